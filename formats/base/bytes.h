@@ -1,0 +1,34 @@
+/* Big-endian integers at any alignment, as the PostgreSQL protocol has them. */
+#ifndef PGHAUL_BASE_BYTES_H
+#define PGHAUL_BASE_BYTES_H
+
+#include <stdint.h>
+#include <string.h>
+
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+#define TO_BIG_ENDIAN(bits, value) (value)
+#else
+#define TO_BIG_ENDIAN(bits, value) __builtin_bswap##bits(value)
+#endif
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+static inline void put_be16(void *out, uint16_t value)
+{
+    value = TO_BIG_ENDIAN(16, value);
+    memcpy(out, &value, sizeof value);
+}
+
+static inline void put_be32(void *out, uint32_t value)
+{
+    value = TO_BIG_ENDIAN(32, value);
+    memcpy(out, &value, sizeof value);
+}
+
+static inline void put_be64(void *out, uint64_t value)
+{
+    value = TO_BIG_ENDIAN(64, value);
+    memcpy(out, &value, sizeof value);
+}
+
+#endif

@@ -1,0 +1,74 @@
+/*
+ * A source of bytes that is read once, in order. Files and memory are streams, and a decompressor is
+ * a stream that owns and reads another. One thread uses a stream at a time.
+ */
+#ifndef PGHAUL_STREAM_STREAM_H
+#define PGHAUL_STREAM_STREAM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "formats/base/buffer.h"
+#include "formats/base/error.h"
+
+typedef struct stream stream;
+
+typedef struct stream_kind {
+    /* Reads at least one byte, or none at the end. `size` is never 0. */
+    int (*read)(size_t *got, stream *in, void *into, size_t size, error *err);
+    /* Releases what the kind holds, but neither `inner` nor the stream's own memory. May be NULL. */
+    void (*release)(stream *in);
+} stream_kind;
+
+/* The first member of every kind of stream, which is allocated with calloc(). */
+struct stream {
+    const stream_kind *kind;
+    stream *inner;  /* owned; NULL for a stream that reads no other */
+    buffer pending; /* peeked and unread bytes: those from `pending_at` on come next */
+    size_t pending_at;
+    uint64_t position; /* bytes handed to the reader, less those that it gave back */
+    bool ended;
+};
+
+/*
+ * Opens a file, a named pipe (without waiting for its writer), or standard input for "-". A read that
+ * waits fails with ERROR_STOPPED once `stop_fd` is readable; -1 is no such descriptor.
+ */
+int stream_open_file(stream **out, const char *path, int stop_fd, error *err);
+
+/* Reads `length` bytes that the caller keeps alive. */
+int stream_open_memory(stream **out, const void *data, size_t length, error *err);
+
+/*
+ * Replaces *in with a decompressor if its first bytes are zstd, gzip or lz4, and sets *codec to that
+ * name, or to NULL for plain input. Other known formats (zip, xz, bzip2) are refused by name. Whatever
+ * the outcome, the caller closes *in.
+ */
+int stream_decompress(stream **in, const char **codec, error *err);
+
+/* Reads up to `size` bytes. *got is 0 only at the end, or when `size` is 0. */
+int stream_read(size_t *got, stream *in, void *into, size_t size, error *err);
+
+/* Appends `size` bytes to `into`, or all that is left. On failure, what was read is still there. */
+int stream_fill(buffer *into, stream *in, size_t size, error *err);
+
+/*
+ * Shows what comes next without consuming it: at least `size` bytes, or all that is left. The bytes
+ * are followed by BUFFER_SLACK readable ones, and are valid until the next call other than a skip.
+ */
+int stream_peek(const char **data, size_t *got, stream *in, size_t size, error *err);
+
+/* Consumes `size` bytes of what the last peek showed. */
+void stream_skip(stream *in, size_t size);
+
+/* Gives back bytes, which are read next. */
+int stream_unread(stream *in, const void *data, size_t size, error *err);
+
+/* The innermost stream's position: how far into the file on disk the reading has come. */
+uint64_t stream_origin_position(const stream *in);
+
+/* Closes the stream and those inside it. Accepts NULL. */
+void stream_close(stream *in);
+
+#endif

@@ -1,0 +1,36 @@
+/*
+ * Turns a value's text into its binary COPY form.
+ *
+ * An encoder accepts only spellings for which it is sure that the server's binary input stores what
+ * its text input would, on every supported version, or refuses the value as its text input would. It
+ * declines all others, valid or not; they are then sent as text, and the server judges them.
+ */
+#ifndef PGHAUL_TYPES_TYPES_H
+#define PGHAUL_TYPES_TYPES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* An encoder writes at most the text's length plus this, scratch bytes included. */
+#define ENCODE_GROWTH 64
+
+/* An encoder may read, and must ignore, this many bytes after the text. */
+#define ENCODE_OVERREAD 32
+
+#define ENCODE_DECLINED (-1)
+
+/* What an encoder may know about its column and connection. */
+typedef struct type_context {
+    int32_t typmod;   /* the column's, or else its domain's; -1 for none */
+    bool zone_is_utc; /* TimeZone is UTC, so a timestamptz needs no offset */
+} type_context;
+
+/* Returns the bytes written, or ENCODE_DECLINED. The text holds no NUL and doesn't end with one. */
+typedef ptrdiff_t (*type_encoder)(char *out, const char *text, size_t length,
+                                  const type_context *context);
+
+/* The encoder for a type that isn't a domain, by its OID, or NULL. */
+type_encoder type_find_encoder(uint32_t oid, bool is_enum);
+
+#endif

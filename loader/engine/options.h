@@ -1,0 +1,59 @@
+/* A job's options, as plain values. loader/job/ fills them in; zero and NULL mean "not given". */
+#ifndef PGHAUL_ENGINE_OPTIONS_H
+#define PGHAUL_ENGINE_OPTIONS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The server can't hold a line or a value of 1 GiB. */
+#define SERVER_RECORD_LIMIT ((uint64_t)0x3fffffff)
+#define DEFAULT_RECORD_LIMIT ((uint64_t)256 * 1000 * 1000)
+
+typedef struct text_list {
+    const char **items;
+    size_t count;
+} text_list;
+
+/* At most one member is set. */
+typedef struct amount {
+    uint64_t rows;
+    uint64_t bytes;
+    bool all;
+} amount;
+
+typedef enum wire_choice {
+    WIRE_AUTO,
+    WIRE_BINARY,
+    WIRE_TEXT,
+} wire_choice;
+
+typedef struct connection_options {
+    const char *dbname, *host, *port, *username, *password, *role;
+    text_list settings; /* each is NAME=VALUE, with a name */
+} connection_options;
+
+typedef struct load_options {
+    const char *table;
+    const char *format;                     /* "csv" or "text" */
+    const char *delimiter, *quote, *escape; /* one byte each */
+    const char *null, *encoding, *columns;
+    bool header, no_header;
+    uint64_t skip;
+    bool truncate;
+} load_options;
+
+typedef struct options {
+    text_list inputs;
+    connection_options connection;
+    uint64_t jobs;
+    amount batch_size, commit_size;
+    uint64_t max_record_size;
+    bool single_transaction;
+    wire_choice wire;
+    text_list reports;
+    bool quiet, verbose, dry_run;
+    load_options load;
+} options;
+
+#endif

@@ -1,0 +1,80 @@
+/*
+ * What all the threads of one run share: its options, its result, the way out to the caller, and the
+ * signal to stop. A command is a function that takes a run.
+ */
+#ifndef PGHAUL_ENGINE_RUN_H
+#define PGHAUL_ENGINE_RUN_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "loader/engine/options.h"
+#include "loader/report/result.h"
+#include "pghaul.h"
+
+typedef struct run {
+    const options *options;
+
+    /* Set before the run starts. */
+    pghaul_progress_fn on_progress;
+    pghaul_message_fn on_message;
+    void *progress_context, *message_context;
+    double started;
+
+    /* Guards the members below it, and is held during callbacks. */
+    pthread_mutex_t lock;
+    result result;
+    const char *phase; /* a literal, or NULL between phases */
+    double phase_started;
+    bool failed;
+    error failure; /* the first, if `failed` */
+
+    /* Progress. `done` counts towards `total`, in any unit; a total of 0 isn't known. */
+    _Atomic uint64_t rows, bytes, done, total;
+
+    /* Once the run is stopping, stop_fds[0] stays readable, which ends every poll() that has it. */
+    atomic_bool stopping, cancelled;
+    int stop_fds[2];
+} run;
+
+int run_init(run *r, const char *command, const options *opts, error *err);
+void run_free(run *r);
+
+/*
+ * Calls `command` and completes the result: its time, and its status and last messages after a
+ * failure. A command that fails may first set result.outcome, and a status of partial or unknown.
+ */
+void run_execute(run *r, int (*command)(run *r, error *err));
+
+/* Stops the run at the user's wish. Safe in a signal handler. */
+void run_cancel(run *r);
+
+/* Stops the run. The first error that isn't ERROR_STOPPED becomes its failure. */
+void run_fail(run *r, const error *err);
+
+static inline bool run_is_stopping(run *r)
+{
+    return atomic_load(&r->stopping);
+}
+
+/* Sends a message with its detail and hint, and keeps it for the report. The run goes on. */
+void run_report(run *r, const char *level, const error *what);
+void run_note(run *r, const char *format, ...) PRINTF_LIKE(2, 3);
+void run_warn(run *r, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Sends a message that the report doesn't keep: one for --verbose, or text for standard output. */
+void run_debug(run *r, const char *format, ...) PRINTF_LIKE(2, 3);
+void run_output(run *r, const char *text);
+
+/* Ends the current phase and starts the next, or none for NULL. */
+void run_enter_phase(run *r, const char *name);
+
+/* Calls the progress callback. */
+void run_show_progress(run *r);
+
+/* Gives the result to one thread, until run_unlock(). No other run_ call may come between them. */
+result *run_lock(run *r);
+void run_unlock(run *r);
+
+#endif

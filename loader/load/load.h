@@ -1,0 +1,9 @@
+/* The `load` command: CSV and COPY text files into one table. */
+#ifndef PGHAUL_LOAD_LOAD_H
+#define PGHAUL_LOAD_LOAD_H
+
+#include "loader/engine/run.h"
+
+int load_run(run *r, error *err);
+
+#endif

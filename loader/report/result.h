@@ -1,0 +1,114 @@
+/*
+ * What a run did: the one model behind the summary and every report. It has no lock of its own; see
+ * loader/engine/run.h. Its strings and arrays live in its arena.
+ */
+#ifndef PGHAUL_REPORT_RESULT_H
+#define PGHAUL_REPORT_RESULT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "formats/base/arena.h"
+#include "formats/base/buffer.h"
+#include "formats/base/error.h"
+
+typedef enum result_status {
+    STATUS_OK,
+    STATUS_REJECTS,
+    STATUS_FAILED,
+    STATUS_PARTIAL, /* failed, and some of the work is committed */
+    STATUS_UNKNOWN, /* failed, and a commit's outcome couldn't be learned */
+    STATUS_INTERRUPTED,
+} result_status;
+
+typedef struct result_table {
+    const char *name; /* with its schema, quoted where SQL needs that */
+    uint64_t rows;    /* committed, by the server's count; in a dry run, read */
+    uint64_t rejected;
+    uint64_t skipped;
+    uint64_t bytes; /* of uncompressed input */
+    uint64_t binary_batches;
+    uint64_t text_batches;
+} result_table;
+
+typedef struct result_input {
+    const char *name;
+    const char *compression; /* NULL for none */
+    const char *detected;    /* what was found without a flag, such as "header"; NULL for nothing */
+} result_input;
+
+typedef struct result_phase {
+    const char *name;
+    double seconds;
+} result_phase;
+
+typedef struct result_setting {
+    const char *name;
+    const char *text; /* NULL where the value is `number` */
+    int64_t number;
+} result_setting;
+
+/* An error or a message. The parts are those of `error`, with NULL for one that isn't known. */
+typedef struct result_message {
+    const char *level; /* "error", "warning" or "note" */
+    const char *message, *detail, *hint, *file, *object, *column, *sqlstate;
+    uint64_t line;
+} result_message;
+
+/* Where the workers' time went, in seconds, summed over them. */
+typedef struct result_waits {
+    double input;  /* reading and decompressing, or waiting for a turn to */
+    double client; /* parsing and encoding */
+    double server; /* sending, and waiting for answers */
+} result_waits;
+
+typedef struct result {
+    arena memory;
+    const char *command;
+    result_status status;
+    bool dry_run;
+    int64_t started; /* Unix time */
+    double seconds;
+    int connections; /* that loaded */
+    result_waits waits;
+    const char *outcome; /* after a failure, what is now in the database; else NULL */
+
+    struct {
+        const char *version, *host, *port, *database, *user; /* NULL before a connection */
+    } server;
+
+    result_table *tables;
+    size_t table_count;
+    result_input *inputs;
+    size_t input_count;
+    result_phase *phases;
+    size_t phase_count;
+    result_setting *settings;
+    size_t setting_count;
+    result_message *messages;
+    size_t message_count;
+} result;
+
+/* These copy their arguments. Running out of memory breaks the arena, which the views check. */
+void result_add_table(result *res, const result_table *table);
+void result_add_input(result *res, const result_input *input);
+void result_add_phase(result *res, const char *name, double seconds);
+void result_add_setting(result *res, const char *name, const char *text);
+void result_add_number(result *res, const char *name, int64_t number);
+void result_add_message(result *res, const char *level, const error *what);
+
+/* The sums over all tables, with no name. */
+result_table result_total(const result *res);
+
+void result_free(result *res);
+
+/* Appends `FILE:LINE: OBJECT: column "NAME": MESSAGE`, less the parts that aren't known. */
+void result_describe(buffer *out, const error *what);
+
+/* The summary for a person, in whole lines. Empty for a failure that loaded nothing. */
+int result_to_text(buffer *out, const result *res, error *err);
+
+/* The JSON report, on one line with no newline. */
+int result_to_json(buffer *out, const result *res, error *err);
+
+#endif
