@@ -1,0 +1,200 @@
+# docs/development.md describes the targets and the variables.
+
+ifeq ($(SANITIZE),address)
+  SANITIZER_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+else ifeq ($(SANITIZE),thread)
+  SANITIZER_FLAGS := -fsanitize=thread
+else ifneq ($(SANITIZE),)
+  $(error SANITIZE must be "address" or "thread")
+endif
+
+BUILD ?= build$(if $(SANITIZE),/$(SANITIZE))
+CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
+PKG_CONFIG ?= pkg-config
+CLANG_FORMAT ?= clang-format
+CLANG_TIDY ?= clang-tidy
+FUZZ_CC ?= clang
+FUZZ_SECONDS ?= 60
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+# Targets that install packages call make again afterwards, so that this search sees them.
+PACKAGES := libpq libzstd liblz4 zlib jansson libxxhash libcrypto
+ifneq ($(ISAL),0)
+  ifeq ($(shell $(PKG_CONFIG) --exists libisal 2>/dev/null && echo found),found)
+    PACKAGES += libisal
+    FEATURES += -DHAVE_ISAL
+  endif
+endif
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null))
+PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null)
+CMOCKA_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags cmocka 2>/dev/null))
+CMOCKA_LIBS := $(shell $(PKG_CONFIG) --libs cmocka 2>/dev/null)
+
+SOURCE_FLAGS := -std=c11 -D_DEFAULT_SOURCE -D_POSIX_C_SOURCE=200809L -D_FILE_OFFSET_BITS=64 \
+    $(FEATURES) -I. -Iinclude $(PACKAGE_CFLAGS) $(CMOCKA_CFLAGS) $(CPPFLAGS) \
+    -Wall -Wextra -Wshadow -Wconversion
+COMPILE := $(CC) $(SOURCE_FLAGS) $(if $(filter 1,$(WERROR)),-Werror) -pthread \
+    $(SANITIZER_FLAGS) $(CFLAGS)
+LINK := $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
+LIBS := $(PACKAGE_LIBS) -lm $(LDLIBS)
+FUZZ_COMPILE := $(FUZZ_CC) $(SOURCE_FLAGS) -O1 -g -fsanitize=address,undefined \
+    -fno-sanitize-recover=all
+
+FORMAT_SOURCES := $(sort $(wildcard formats/*/*.c))
+CLI_SOURCES := $(sort $(wildcard loader/cli/*.c))
+LIBRARY_SOURCES := $(FORMAT_SOURCES) $(filter-out $(CLI_SOURCES),$(sort $(wildcard loader/*/*.c)))
+BENCH_SOURCES := $(sort $(wildcard bench/*.c))
+UNIT_SOURCES := $(sort $(wildcard tests/unit/test_*.c))
+FUZZ_SOURCES := $(sort $(wildcard tests/fuzz/fuzz_*.c))
+SOURCES := $(LIBRARY_SOURCES) $(CLI_SOURCES) $(BENCH_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES)
+HEADERS := $(wildcard include/*.h formats/*/*.h loader/*/*.h bench/*.h tests/*/*.h)
+SCRIPTS := .ci/run .ci/install
+
+objects = $(1:%.c=$(BUILD)/obj/%.o)
+LIBRARY := $(BUILD)/libpghaul.a
+UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
+FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzz/%)
+FUZZ_OBJECTS := $(FORMAT_SOURCES:%.c=$(BUILD)/fuzz/obj/%.o)
+
+# A make that is already parallel shares its job slots; any other gets one per core.
+PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+ifneq ($(V),1)
+  Q := @
+  say = @printf '  %-5s %s\n' $(1) $(2)
+endif
+
+.PHONY: all units objects test check lint lint-format lint-tidy lint-python lint-shell \
+    lint-warnings format fuzz fuzzers bench demo clean FORCE
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SUFFIXES:
+
+# Building
+
+all: $(BUILD)/pghaul $(BUILD)/pghaul-bench
+units: $(UNITS)
+objects: $(call objects,$(SOURCES))
+
+# A record is rewritten only when its text changes, so what depends on it is rebuilt only then.
+quote = '$(subst ','\'',$(1))'
+record = @mkdir -p $(@D); text=$(call quote,$(1)); \
+    test "$$text" = "$$(cat $@ 2>/dev/null)" || printf '%s\n' "$$text" > $@
+
+$(BUILD)/compile.flags: FORCE
+	@$(PKG_CONFIG) --print-errors --short-errors --exists $(PACKAGES) || \
+	    { echo 'A library is missing. On Debian or Ubuntu, run: .ci/install build' >&2; exit 1; }
+	$(call record,$(COMPILE))
+
+$(BUILD)/link.flags: FORCE
+	$(call record,$(LINK) $(LIBS) $(LIBRARY_SOURCES) $(CLI_SOURCES) $(BENCH_SOURCES))
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/compile.flags
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(COMPILE) -MMD -MP -c -o $@ $<
+
+$(LIBRARY): $(call objects,$(LIBRARY_SOURCES)) $(BUILD)/link.flags
+	$(call say,AR,$@)
+	@rm -f $@
+	$(Q)$(AR) qcs $@ $(filter %.o,$^)
+
+$(BUILD)/pghaul: $(call objects,$(CLI_SOURCES)) $(LIBRARY)
+	$(call say,LINK,$@)
+	$(Q)$(LINK) -o $@ $^ $(LIBS)
+
+$(BUILD)/pghaul-bench: $(call objects,$(BENCH_SOURCES)) $(LIBRARY)
+	$(call say,LINK,$@)
+	$(Q)$(LINK) -o $@ $^ $(LIBS)
+
+$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
+	$(call say,LINK,$@)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) -o $@ $^ $(CMOCKA_LIBS) $(LIBS)
+
+clean:
+	rm -rf $(BUILD)
+
+# Tests
+
+# The python3 on the PATH may be a private build that can't see the system's packages.
+PYTHON ?= $(shell .ci/install --python)
+
+test:
+	@.ci/install test
+	@$(MAKE) $(PARALLEL) all units
+	@$(MAKE) --no-print-directory check
+
+check: all units
+	PGHAUL=$(abspath $(BUILD))/pghaul PGHAUL_SANITIZE=$(SANITIZE) \
+	    $(PYTHON) -m pytest -n $(JOBS) $(PYTEST_FLAGS) $(or $(TESTS),tests)
+
+# Lint
+
+lint:
+	@.ci/install lint
+	@$(MAKE) $(PARALLEL) -k -Otarget lint-format lint-python lint-shell lint-warnings lint-tidy
+
+lint-format:
+	$(Q)$(CLANG_FORMAT) --dry-run --Werror $(SOURCES) $(HEADERS)
+
+lint-python:
+	$(Q)flake8 tests
+
+lint-shell:
+	$(Q)shellcheck $(SCRIPTS)
+
+# A build that already treats warnings as errors need not be compiled twice.
+lint-warnings:
+	@$(MAKE) --no-print-directory objects WERROR=1 \
+	    BUILD=$(BUILD)$(if $(filter 1,$(WERROR)),,/lint)
+
+lint-tidy: $(SOURCES:%.c=$(BUILD)/tidy/%.ok)
+
+# Its output is shown only on failure, as it counts aloud the warnings in system headers.
+$(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy
+	$(call say,TIDY,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG_TIDY) --quiet $< -- $(SOURCE_FLAGS) > $@ 2>&1 || { cat $@; exit 1; }
+
+format:
+	$(CLANG_FORMAT) -i $(SOURCES) $(HEADERS)
+
+# Fuzzing
+
+fuzz:
+	@.ci/install fuzz
+	@$(MAKE) $(PARALLEL) fuzzers
+	@set -e; for name in $(or $(FUZZ),$(notdir $(FUZZERS))); do \
+	    mkdir -p $(BUILD)/fuzz/corpus/$$name; \
+	    $(BUILD)/fuzz/$$name -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
+	        -artifact_prefix=$(BUILD)/fuzz/$$name- $(BUILD)/fuzz/corpus/$$name; \
+	done
+
+fuzzers: $(FUZZERS)
+
+$(BUILD)/fuzz/compile.flags: FORCE
+	$(call record,$(FUZZ_COMPILE))
+
+$(BUILD)/fuzz/obj/%.o: %.c $(BUILD)/fuzz/compile.flags
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(FUZZ_COMPILE) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+
+$(BUILD)/fuzz/fuzz_%: $(BUILD)/fuzz/obj/tests/fuzz/fuzz_%.o $(FUZZ_OBJECTS)
+	$(call say,LINK,$@)
+	$(Q)$(FUZZ_COMPILE) -fsanitize=fuzzer -o $@ $^ $(filter-out -lpq,$(LIBS))
+
+# Measuring
+
+bench:
+	@.ci/install demo
+	@$(MAKE) $(PARALLEL) all
+	$(BUILD)/pghaul-bench race $(BENCH_FLAGS)
+
+demo:
+	@.ci/install demo
+	@$(MAKE) $(PARALLEL) all
+	$(BUILD)/pghaul-bench race --workload metrics --scale 0.5 --rounds 1 --against copy
+
+-include $(SOURCES:%.c=$(BUILD)/obj/%.d) $(SOURCES:%.c=$(BUILD)/fuzz/obj/%.d)
