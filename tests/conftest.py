@@ -1,0 +1,56 @@
+"""Fixtures, markers, and the collection of cmocka programs as pytest tests."""
+
+import re
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+import harness  # noqa: E402
+
+harness.isolate_environment()
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """The server that tests share. A test that stops or alters a server starts its own."""
+    with harness.Cluster() as server:
+        yield server
+
+
+@pytest.fixture
+def db(cluster):
+    """An empty database."""
+    with cluster.database() as database:
+        yield database
+
+
+class UnitProgram(pytest.File):
+    """tests/unit/test_NAME.c, which make builds as unit/test_NAME beside the program under test."""
+
+    def collect(self):
+        item = UnitRun.from_parent(self, name=self.path.stem)
+        if re.search(rb"\bpthread_create\b", self.path.read_bytes()):
+            item.add_marker("threaded")
+        yield item
+
+
+class UnitRun(pytest.Item):
+    def runtest(self):
+        result = harness.run(harness.BUILD / "unit" / self.name, cwd=harness.ROOT)
+        if result.code != 0 or "[       OK ]" not in result.stdout:
+            pytest.fail(f"exit code {result.code}\n{result.stdout}{result.stderr}", pytrace=False)
+
+    def reportinfo(self):
+        return self.path, 0, self.name
+
+
+def pytest_collect_file(file_path, parent):
+    if file_path.match("unit/test_*.c"):
+        return UnitProgram.from_parent(parent, path=file_path)
+    return None
+
+
+def pytest_runtest_setup(item):
+    if harness.SANITIZE and item.get_closest_marker("unsanitized"):
+        pytest.skip("needs the build without a sanitizer")
