@@ -1,0 +1,19 @@
+/* The encoders behind type_find_encoder(). Each is a `type_encoder`, and keeps that contract. */
+#ifndef PGHAUL_TYPES_ENCODERS_H
+#define PGHAUL_TYPES_ENCODERS_H
+
+#include "formats/types/types.h"
+
+typedef ptrdiff_t encoder_function(char *out, const char *text, size_t length,
+                                   const type_context *context);
+
+encoder_function encode_bool;
+encoder_function encode_int2, encode_int4, encode_int8, encode_oid;
+encoder_function encode_float4, encode_float8;
+encoder_function encode_numeric;
+encoder_function encode_text, encode_bpchar, encode_jsonb;
+encoder_function encode_date, encode_time, encode_timestamp, encode_timestamptz;
+encoder_function encode_uuid;
+encoder_function encode_bytea;
+
+#endif

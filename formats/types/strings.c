@@ -1,0 +1,60 @@
+/*
+ * Types whose binary form is their text: text, varchar, char(n), json, jsonb and enums. The server
+ * converts it from the client encoding, and checks it, just as it does for text input.
+ */
+#include <string.h>
+
+#include "formats/types/encoders.h"
+
+/* The typmod of char(n) is n plus this. */
+#define TYPMOD_OFFSET 4
+
+#define JSONB_VERSION 1
+
+_Static_assert(ENCODE_OVERREAD < ENCODE_GROWTH, "a block must fit after jsonb's version byte");
+
+static inline void copy_text(char *out, const char *text, size_t length)
+{
+    /* A copy of fixed size needs no call, and no branch on the length. */
+    if (length <= ENCODE_OVERREAD)
+        memcpy(out, text, ENCODE_OVERREAD);
+    else
+        memcpy(out, text, length);
+}
+
+static size_t length_without_padding(const char *text, size_t length)
+{
+    size_t kept = length;
+
+    while (kept > 0 && text[kept - 1] == ' ')
+        kept--;
+    /* Some client encodings take any byte after a lead byte as the rest of its character. */
+    if (kept > 0 && kept < length && (unsigned char)text[kept - 1] >= 0x80)
+        kept++;
+    return kept;
+}
+
+ptrdiff_t encode_text(char *out, const char *text, size_t length, const type_context *context)
+{
+    (void)context;
+    copy_text(out, text, length);
+    return (ptrdiff_t)length;
+}
+
+ptrdiff_t encode_bpchar(char *out, const char *text, size_t length, const type_context *context)
+{
+    /* char(n) pads or trims spaces to n whatever it is sent. With no n, it keeps them as they are.
+     */
+    if (context->typmod >= TYPMOD_OFFSET)
+        length = length_without_padding(text, length);
+    copy_text(out, text, length);
+    return (ptrdiff_t)length;
+}
+
+ptrdiff_t encode_jsonb(char *out, const char *text, size_t length, const type_context *context)
+{
+    (void)context;
+    out[0] = JSONB_VERSION;
+    copy_text(out + 1, text, length);
+    return (ptrdiff_t)length + 1;
+}

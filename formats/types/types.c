@@ -1,0 +1,31 @@
+#include "formats/types/types.h"
+
+#include "formats/base/bytes.h"
+#include "formats/types/encoders.h"
+
+/* The OIDs of built-in types are the same in every version and every database. */
+static const struct {
+    uint32_t oid;
+    type_encoder encode;
+} built_in_types[] = {
+    {16, encode_bool},          {17, encode_bytea},     {20, encode_int8},
+    {21, encode_int2},          {23, encode_int4},      {25, encode_text},
+    {26, encode_oid},           {114, encode_text}, /* json */
+    {700, encode_float4},       {701, encode_float8},   {1042, encode_bpchar},
+    {1043, encode_text}, /* varchar */
+    {1082, encode_date},        {1083, encode_time},    {1114, encode_timestamp},
+    {1184, encode_timestamptz}, {1700, encode_numeric}, {2950, encode_uuid},
+    {3802, encode_jsonb},
+};
+
+type_encoder type_find_encoder(uint32_t oid, bool is_enum)
+{
+    /* An enum's binary form is its label. */
+    if (is_enum)
+        return encode_text;
+    for (size_t i = 0; i < COUNT_OF(built_in_types); i++) {
+        if (built_in_types[i].oid == oid)
+            return built_in_types[i].encode;
+    }
+    return NULL;
+}
