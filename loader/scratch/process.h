@@ -1,0 +1,53 @@
+/*
+ * Child programs, run without a shell.
+ *
+ * A child gets a session of its own, so the terminal's Ctrl-C reaches only the parent, which then
+ * decides how each child ends. It inherits no PG* variable, no signal setting and no other file.
+ */
+#ifndef PGHAUL_SCRATCH_PROCESS_H
+#define PGHAUL_SCRATCH_PROCESS_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "formats/base/error.h"
+
+typedef struct process_user {
+    uid_t uid;
+    gid_t gid;
+} process_user;
+
+typedef struct process_spec {
+    const char *const *argv;  /* ends with NULL; argv[0] is the program's path */
+    const char *directory;    /* to start in, or NULL */
+    const process_user *user; /* to become, or NULL */
+    int input, output, log;   /* its three standard files; -1 is /dev/null */
+} process_spec;
+
+/* A zeroed process is one that isn't running. */
+typedef struct process {
+    pid_t pid;
+    char name[64];
+} process;
+
+/* Fails if the program could not be executed. */
+int process_start(process *out, const process_spec *spec, error *err);
+
+/* Never waits. Fails if the child has ended with any status but 0. */
+int process_poll(bool *running, process *child, error *err);
+
+/* Waits for the child to exit with status 0. If `stop` (which may be NULL) is set, it runs on. */
+int process_wait(process *child, const atomic_bool *stop, error *err);
+
+/* Signals a running child and its process group, and waits; it is killed after `patience` seconds.
+ */
+void process_end(process *child, int signal, double patience);
+
+/* Sleeps between two polls of something awaited since `started`, or fails if `stop` is set. */
+int process_pause(double started, const atomic_bool *stop, error *err);
+
+/* Makes the last lines of a child's log file the error's detail. Returns -1. */
+int process_explain(error *err, int log);
+
+#endif

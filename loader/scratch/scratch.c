@@ -1,0 +1,296 @@
+/*
+ *     pghaul-XXXXXX/        the caller's; the server's user may only pass through
+ *         server.log
+ *         server/           the server's user's, mode 0700, which is all that guards the socket
+ *             .s.PGSQL.5432
+ *             data/
+ */
+#include "loader/scratch/scratch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "formats/base/arena.h"
+#include "formats/base/bytes.h"
+#include "formats/base/clock.h"
+#include "loader/scratch/process.h"
+#include "loader/scratch/programs.h"
+#include "loader/scratch/tree.h"
+
+#define SERVER_USER "nobody"
+#define PORT "5432"
+
+enum {
+    START_SECONDS = 300,
+    STOP_SECONDS = 30,
+    PID_FILE_STATUS_LINE = 8,
+};
+
+struct scratch {
+    arena pool;
+    const char *bindir, *directory, *home, *data, *conninfo;
+    process_user other_user;
+    const process_user *user; /* NULL if the server runs as the caller */
+    int log;
+    process server;
+};
+
+static int check_settings(const scratch_options *options, error *err)
+{
+    for (size_t i = 0; i < options->setting_count; i++) {
+        const char *setting = options->settings[i];
+
+        if (setting[0] == '=' || !strchr(setting, '='))
+            return error_usage(err, "server setting \"%s\" is not NAME=VALUE", setting);
+    }
+    return 0;
+}
+
+static int choose_user(scratch *cluster, error *err)
+{
+    struct passwd entry, *found = NULL;
+    char strings[4096];
+
+    if (geteuid() != 0)
+        return 0;
+    if (getpwnam_r(SERVER_USER, &entry, strings, sizeof strings, &found) != 0 || !found) {
+        error_set(err, "PostgreSQL can't run as root, and there is no user \"%s\"", SERVER_USER);
+        return error_hint(err, "run this as an ordinary user");
+    }
+    cluster->other_user = (process_user){.uid = entry.pw_uid, .gid = entry.pw_gid};
+    cluster->user = &cluster->other_user;
+    return 0;
+}
+
+static int make_directory(scratch *cluster, const char *parent, error *err)
+{
+    if (!parent)
+        parent = getenv("TMPDIR");
+    if (!parent || !*parent)
+        parent = "/tmp";
+
+    char *real = realpath(parent, NULL);
+    if (!real)
+        return error_system(err, errno, "could not use the directory \"%s\"", parent);
+    char *path = (char *)arena_printf(&cluster->pool, "%s/pghaul-XXXXXX", real);
+    free(real);
+    if (arena_check(&cluster->pool, err) < 0)
+        return -1;
+    if (!mkdtemp(path))
+        return error_system(err, errno, "could not make a directory in \"%s\"", parent);
+    cluster->directory = path;
+    return 0;
+}
+
+/* libpq splits a host at commas, and initdb puts its paths into shell commands. */
+static int check_home(const char *home, error *err)
+{
+    const size_t room = sizeof((struct sockaddr_un *)0)->sun_path - sizeof "/.s.PGSQL." PORT;
+
+    if (strlen(home) > room)
+        error_set(err, "the path \"%s\" is too long to hold a socket", home);
+    else if (strpbrk(home, ",'\"\\$`\n"))
+        error_set(err, "the path \"%s\" has a character that PostgreSQL can't take there", home);
+    else
+        return 0;
+    return error_hint(err, "choose another directory with --scratch-dir");
+}
+
+static int furnish_directory(scratch *cluster, error *err)
+{
+    arena *pool = &cluster->pool;
+    const char *log = arena_printf(pool, "%s/server.log", cluster->directory);
+    const process_user *user = cluster->user;
+
+    cluster->home = arena_printf(pool, "%s/server", cluster->directory);
+    cluster->data = arena_printf(pool, "%s/data", cluster->home);
+    /* The empty values keep PGHOSTADDR and PGOPTIONS from applying. */
+    cluster->conninfo = arena_printf(
+        pool, "host='%s' hostaddr='' port=" PORT " user=postgres dbname=postgres options=''",
+        cluster->home);
+    if (arena_check(pool, err) < 0 || check_home(cluster->home, err) < 0)
+        return -1;
+
+    cluster->log = open(log, O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
+    if (cluster->log < 0)
+        return error_system(err, errno, "could not create \"%s\"", log);
+    if (mkdir(cluster->home, 0700) < 0)
+        return error_system(err, errno, "could not create \"%s\"", cluster->home);
+    if (user &&
+        (chown(cluster->home, user->uid, user->gid) < 0 || chmod(cluster->directory, 0711) < 0))
+        return error_system(err, errno, "could not give \"%s\" to the user \"%s\"", cluster->home,
+                            SERVER_USER);
+    return 0;
+}
+
+static int launch(process *out, scratch *cluster, const char *const *argv, error *err)
+{
+    process_spec spec = {
+        .argv = argv,
+        .directory = cluster->home,
+        .user = cluster->user,
+        .input = -1,
+        .output = -1,
+        .log = cluster->log,
+    };
+
+    if (arena_check(&cluster->pool, err) < 0)
+        return -1;
+    if (process_start(out, &spec, err) == 0)
+        return 0;
+    if (cluster->user)
+        error_hint(err, "the user \"%s\" must be able to reach it, and \"%s\"", SERVER_USER,
+                   cluster->directory);
+    return -1;
+}
+
+static int run_initdb(scratch *cluster, const atomic_bool *stop, error *err)
+{
+    const char *argv[] = {
+        arena_printf(&cluster->pool, "%s/initdb", cluster->bindir),
+        "--no-sync",
+        "--auth-local=trust",
+        "--auth-host=reject",
+        "--username=postgres",
+        "--encoding=UTF8",
+        "--locale=C",
+        cluster->data,
+        NULL,
+    };
+    process initdb;
+
+    if (launch(&initdb, cluster, argv, err) < 0)
+        return -1;
+    if (process_wait(&initdb, stop, err) == 0)
+        return 0;
+    process_end(&initdb, SIGTERM, STOP_SECONDS);
+    return process_explain(err, cluster->log);
+}
+
+static int launch_server(scratch *cluster, const scratch_options *options, error *err)
+{
+    arena *pool = &cluster->pool;
+    /* These come last, so that no setting can expose the server or aim it at other data. */
+    const char *fixed[] = {
+        "listen_addresses=",
+        arena_printf(pool, "port=%s", PORT),
+        arena_printf(pool, "unix_socket_directories=\"%s\"", cluster->home),
+        arena_printf(pool, "data_directory=%s", cluster->data),
+    };
+    const size_t given = options->setting_count, total = given + COUNT_OF(fixed);
+    const char **argv = arena_alloc(pool, 3 + 2 * total + 1, sizeof *argv);
+    size_t count = 0;
+
+    if (!argv)
+        return error_no_memory(err);
+    argv[count++] = arena_printf(pool, "%s/postgres", cluster->bindir);
+    argv[count++] = "-D";
+    argv[count++] = cluster->data;
+    for (size_t i = 0; i < total; i++) {
+        argv[count++] = "-c";
+        argv[count++] = i < given ? options->settings[i] : fixed[i - given];
+    }
+    return launch(&cluster->server, cluster, argv, err);
+}
+
+/* As pg_ctl does it. An attempt to connect would depend on the caller's PG* variables. */
+static bool says_ready(const char *pid_file)
+{
+    char text[4096];
+    int fd = open(pid_file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+    if (fd < 0)
+        return false;
+    ssize_t length = read(fd, text, sizeof text - 1);
+    close(fd);
+    text[length > 0 ? length : 0] = '\0';
+
+    const char *line = text;
+    for (int number = 1; number < PID_FILE_STATUS_LINE; number++) {
+        line = strchr(line, '\n');
+        if (!line)
+            return false;
+        line++;
+    }
+    return strncmp(line, "ready", strlen("ready")) == 0;
+}
+
+static int await_server(scratch *cluster, const atomic_bool *stop, error *err)
+{
+    const char *pid_file = arena_printf(&cluster->pool, "%s/postmaster.pid", cluster->data);
+    double started = clock_now();
+
+    if (arena_check(&cluster->pool, err) < 0)
+        return -1;
+    while (!says_ready(pid_file)) {
+        bool running;
+
+        if (process_poll(&running, &cluster->server, err) < 0 || !running ||
+            clock_now() - started > START_SECONDS) {
+            error_set(err, "the throwaway server did not start");
+            return process_explain(err, cluster->log);
+        }
+        if (process_pause(started, stop, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int scratch_start(scratch **out, const scratch_options *options, error *err)
+{
+    scratch *cluster = calloc(1, sizeof *cluster);
+
+    *out = NULL;
+    if (!cluster)
+        return error_no_memory(err);
+    cluster->log = -1;
+    if (check_settings(options, err) < 0 ||
+        programs_find_server(&cluster->bindir, &cluster->pool, options->bindir, err) < 0 ||
+        choose_user(cluster, err) < 0 || make_directory(cluster, options->parent, err) < 0 ||
+        furnish_directory(cluster, err) < 0 || run_initdb(cluster, options->stop, err) < 0 ||
+        launch_server(cluster, options, err) < 0 || await_server(cluster, options->stop, err) < 0) {
+        error secondary;
+
+        scratch_remove(cluster, &secondary);
+        return -1;
+    }
+    *out = cluster;
+    return 0;
+}
+
+const char *scratch_conninfo(const scratch *cluster)
+{
+    return cluster->conninfo;
+}
+
+const char *scratch_bindir(const scratch *cluster)
+{
+    return cluster->bindir;
+}
+
+const char *scratch_directory(const scratch *cluster)
+{
+    return cluster->directory;
+}
+
+int scratch_remove(scratch *cluster, error *err)
+{
+    if (!cluster)
+        return 0;
+
+    /* An immediate shutdown, as a checkpoint would only write what is about to be removed. */
+    process_end(&cluster->server, SIGQUIT, STOP_SECONDS);
+    if (cluster->log >= 0)
+        close(cluster->log);
+    int result = cluster->directory ? tree_remove(cluster->directory, err) : 0;
+    arena_free(&cluster->pool);
+    free(cluster);
+    return result;
+}
