@@ -195,6 +195,7 @@ bench:
 demo:
 	@.ci/install demo
 	@$(MAKE) $(PARALLEL) all
-	$(BUILD)/pghaul-bench race --workload metrics --scale 0.5 --rounds 1 --against copy
+	$(BUILD)/pghaul-bench race --workload metrics --rows 1000000 --rounds 1 \
+	    --contenders pghaul,copy --server-set shared_buffers=512MB
 
 -include $(SOURCES:%.c=$(BUILD)/obj/%.d) $(SOURCES:%.c=$(BUILD)/fuzz/obj/%.d)

@@ -1,0 +1,116 @@
+/* pghaul-bench: makes workloads, and times pghaul beside other ways to load them. */
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/arguments.h"
+#include "bench/race.h"
+#include "formats/base/bytes.h"
+
+enum {
+    EXIT_USAGE = 2,
+    EXIT_SIGNAL_BASE = 128,
+};
+
+extern char **environ;
+
+static atomic_bool stopping;
+static atomic_int stop_signal;
+
+static void on_signal(int number)
+{
+    atomic_store(&stop_signal, number);
+    atomic_store(&stopping, true);
+}
+
+/* Dying at once would leave a server running and gigabytes on disk. */
+static void catch_signals(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+
+    sigemptyset(&action.sa_mask);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction before;
+
+        /* nohup's choice stands. */
+        if (numbers[i] == SIGHUP && sigaction(SIGHUP, NULL, &before) == 0 &&
+            before.sa_handler == SIG_IGN)
+            continue;
+        sigaction(numbers[i], &action, NULL);
+    }
+}
+
+/* libpq would apply the user's PG* variables to the throwaway server. */
+static void forget_pg_variables(void)
+{
+    char **kept = environ;
+
+    for (char **variable = environ; *variable; variable++)
+        if (strncmp(*variable, "PG", 2) != 0)
+            *kept++ = *variable;
+    *kept = NULL;
+}
+
+static int generate(const arguments *args, error *err)
+{
+    row_range rows = arguments_rows(args, args->workloads[0]);
+
+    if (!args->schema)
+        return workload_write(stdout, &rows, NULL, err);
+    fputs(rows.work->schema, stdout);
+    return 0;
+}
+
+static int race(arguments *args, error *err)
+{
+    const char *bindir = getenv("PG_BINDIR");
+
+    if (!args->bindir && bindir && *bindir)
+        args->bindir = bindir;
+    forget_pg_variables();
+    catch_signals();
+    return race_run(args, &stopping, err);
+}
+
+static int run(int argc, char **argv, error *err)
+{
+    arguments args;
+
+    if (arguments_parse(&args, argc, argv, err) < 0)
+        return error_hint(err, "try \"pghaul-bench --help\"");
+    switch (args.command) {
+    case BENCH_GENERATE:
+        return generate(&args, err);
+    case BENCH_RACE:
+        return race(&args, err);
+    case BENCH_HELP:
+        arguments_print_help();
+        break;
+    }
+    return 0;
+}
+
+static void print_part(const char *level, const char *text)
+{
+    if (*text)
+        fprintf(stderr, "pghaul-bench: %s: %s\n", level, text);
+}
+
+int main(int argc, char **argv)
+{
+    error err = {0};
+
+    if (run(argc, argv, &err) == 0) {
+        if (fflush(stdout) == 0 && !ferror(stdout))
+            return EXIT_SUCCESS;
+        error_system(&err, errno, "could not write to standard output");
+    }
+    print_part("error", err.message);
+    print_part("detail", err.detail);
+    print_part("hint", err.hint);
+    if (atomic_load(&stopping))
+        return EXIT_SIGNAL_BASE + atomic_load(&stop_signal);
+    return err.kind == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+}

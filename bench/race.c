@@ -1,0 +1,207 @@
+#include "bench/race.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "bench/standings.h"
+#include "formats/base/bytes.h"
+#include "loader/scratch/programs.h"
+
+/* Durability is on. Neither a checkpoint nor a vacuum starts in the middle of a timed run. */
+static const char *const standard_settings[] = {
+    "fsync=on", "wal_level=replica", "shared_buffers=2GB", "max_wal_size=16GB", "autovacuum=off",
+};
+
+static int find_pghaul(const char **out, arena *pool, const arguments *args, error *err)
+{
+    const char *name = args->pghaul;
+    bool needed = false;
+
+    for (size_t i = 0; i < args->contender_count; i++)
+        needed |= contender_is_pghaul(args->contenders[i]);
+    if (!needed)
+        return 0;
+    if (!name) {
+        const char *self = programs_find(pool, args->program);
+        const char *slash = self ? strrchr(self, '/') : NULL;
+
+        name = slash ? arena_printf(pool, "%.*s/pghaul", (int)(slash - self), self) : "pghaul";
+    }
+    *out = programs_find(pool, name);
+    if (*out)
+        return arena_check(pool, err);
+    error_set(err, "could not find the program \"%s\"", name);
+    return error_hint(err, "name it with --pghaul");
+}
+
+/* A sum doesn't depend on the rows' order, and unlike an XOR it notices a row stored thrice. */
+static int take_checksum(const char **out, const heat *race, error *err)
+{
+    const char *sql = arena_printf(&race->course->pool,
+                                   "SELECT count(*) || ' rows with checksum ' || "
+                                   "coalesce(sum(hashtextextended(t::text, 0)), 0) FROM %s t",
+                                   race->rows.work->name);
+
+    return track_sql(out, race->course, sql, err);
+}
+
+static int empty_table(const heat *race, error *err)
+{
+    const char *sql = arena_printf(&race->course->pool, "TRUNCATE %s", race->rows.work->name);
+
+    if (track_sql(NULL, race->course, sql, err) < 0)
+        return -1;
+    return track_sql(NULL, race->course, "CHECKPOINT", err);
+}
+
+/* This also spares the first contender the cost of untouched buffers and new WAL files. */
+static int load_reference(const char **checksum, const heat *race, error *err)
+{
+    command copy = contender_reference(race);
+    double seconds;
+
+    if (track_sql(NULL, race->course, race->rows.work->schema, err) < 0 ||
+        track_run(&seconds, race->course, &copy, 1, err) < 0)
+        return -1;
+    return take_checksum(checksum, race, err);
+}
+
+static int time_entry(double *seconds, const heat *race, const entry *timed, const char *label,
+                      const char *expected, error *err)
+{
+    const char *stored;
+
+    if (empty_table(race, err) < 0 ||
+        track_run(seconds, race->course, timed->commands, timed->count, err) < 0 ||
+        take_checksum(&stored, race, err) < 0)
+        return -1;
+    if (strcmp(stored, expected) == 0)
+        return 0;
+    error_set(err, "%s stored the wrong rows in %s", label, race->rows.work->name);
+    return error_detail(err, "it stored %s, and the server's own COPY %s", stored, expected);
+}
+
+static int run_rounds(times *lines, const heat *race, const arguments *args, const char *expected,
+                      error *err)
+{
+    const size_t count = args->contender_count;
+    entry entries[MAX_CHOICES] = {0};
+
+    for (size_t i = 0; i < count; i++) {
+        lines[i].label = args->contenders[i]->label;
+        entries[i].commands = arena_alloc(&race->course->pool, race->cores, sizeof(command));
+        if (!entries[i].commands)
+            return error_no_memory(err);
+        if (args->contenders[i]->prepare(&entries[i], race, err) < 0)
+            return -1;
+    }
+    for (size_t round = 0; round < args->rounds; round++) {
+        for (size_t turn = 0; turn < count; turn++) {
+            /* Each round starts with a different contender, so that none gains by its place. */
+            size_t i = (round + turn) % count;
+            double *seconds = &lines[i].seconds[round];
+
+            if (time_entry(seconds, race, &entries[i], lines[i].label, expected, err) < 0)
+                return -1;
+            fprintf(stderr, "%s: round %zu of %" PRIu64 ": %s took %.3f s\n", race->rows.work->name,
+                    round + 1, args->rounds, lines[i].label, *seconds);
+        }
+    }
+    return 0;
+}
+
+static int run_heat(heat *race, const arguments *args, error *err)
+{
+    track *course = race->course;
+    const char *table = race->rows.work->name, *expected;
+    times lines[MAX_CHOICES];
+    struct stat file;
+
+    fprintf(stderr, "%s: preparing %" PRIu64 " rows\n", table, race->rows.end);
+    race->csv = track_file(course, arena_printf(&course->pool, "%s.csv", table));
+    if (track_generate(course, race->csv, &race->rows, err) < 0)
+        return -1;
+    if (stat(race->csv, &file) < 0)
+        return error_system(err, errno, "could not examine \"%s\"", race->csv);
+    if (load_reference(&expected, race, err) < 0 ||
+        run_rounds(lines, race, args, expected, err) < 0)
+        return -1;
+
+    standings_print(&(standings){
+        .workload = table,
+        .rows = race->rows.end,
+        .bytes = (uint64_t)file.st_size,
+        .lines = lines,
+        .count = args->contender_count,
+        .rounds = (size_t)args->rounds,
+    });
+    track_remove_files(course);
+    return track_sql(NULL, course, arena_printf(&course->pool, "DROP TABLE %s", table), err);
+}
+
+/* The settings are read back from the server, so that the record shows what was in force. */
+static int print_conditions(const heat *race, const arguments *args, error *err)
+{
+    const char *settings;
+
+    if (track_sql(&settings, race->course,
+                  "SELECT string_agg(name || '=' || current_setting(name), ' ' ORDER BY name)"
+                  " FROM pg_settings WHERE source = 'command line'"
+                  " AND category !~ '^(Connections|File Locations)'",
+                  err) < 0)
+        return -1;
+    printf("PostgreSQL %s, %zu cores, ",
+           PQparameterStatus(race->course->connection, "server_version"), race->cores);
+    if (args->rounds > 1)
+        printf("medians of %" PRIu64 " interleaved rounds\n", args->rounds);
+    else
+        puts("one round");
+    puts(settings);
+    fflush(stdout);
+    return 0;
+}
+
+static int open_track(track *out, const arguments *args, const atomic_bool *stop, error *err)
+{
+    const char *settings[COUNT_OF(standard_settings) + MAX_CHOICES];
+    scratch_options options = {
+        .bindir = args->bindir,
+        .parent = args->scratch_dir,
+        .settings = settings,
+        .setting_count = COUNT_OF(standard_settings) + args->setting_count,
+        .stop = stop,
+    };
+
+    memcpy(settings, standard_settings, sizeof standard_settings);
+    memcpy(settings + COUNT_OF(standard_settings), args->settings, sizeof args->settings);
+    return track_open(out, &options, err);
+}
+
+int race_run(const arguments *args, const atomic_bool *stop, error *err)
+{
+    long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    track course = {0};
+    heat race = {.course = &course, .cores = cores > 0 ? (size_t)cores : 1};
+    arena paths = {0};
+    error secondary;
+    int result = -1;
+
+    if (find_pghaul(&race.pghaul, &paths, args, err) < 0 ||
+        open_track(&course, args, stop, err) < 0 || print_conditions(&race, args, err) < 0)
+        goto done;
+    for (size_t i = 0; i < args->workload_count; i++) {
+        race.rows = arguments_rows(args, args->workloads[i]);
+        if (run_heat(&race, args, err) < 0)
+            goto done;
+    }
+    result = 0;
+
+done:
+    if (track_close(&course, result == 0 ? err : &secondary) < 0)
+        result = -1;
+    arena_free(&paths);
+    return result;
+}

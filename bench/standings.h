@@ -1,0 +1,26 @@
+/* A race's times, as a table of medians. */
+#ifndef PGHAUL_BENCH_STANDINGS_H
+#define PGHAUL_BENCH_STANDINGS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    MAX_ROUNDS = 100
+};
+
+typedef struct times {
+    const char *label;
+    double seconds[MAX_ROUNDS];
+} times;
+
+typedef struct standings {
+    const char *workload;
+    uint64_t rows, bytes;
+    const times *lines; /* ratios are to the first */
+    size_t count, rounds;
+} standings;
+
+void standings_print(const standings *table);
+
+#endif

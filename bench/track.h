@@ -1,0 +1,46 @@
+/* Where a race is run: a throwaway server, a connection to it, and a directory for files. */
+#ifndef PGHAUL_BENCH_TRACK_H
+#define PGHAUL_BENCH_TRACK_H
+
+#include <libpq-fe.h>
+
+#include "bench/workload.h"
+#include "formats/base/arena.h"
+#include "loader/scratch/scratch.h"
+
+typedef struct track {
+    arena pool; /* holds every string that these functions return */
+    scratch *cluster;
+    PGconn *connection;
+    const atomic_bool *stop;
+    const char **files;
+    size_t file_count;
+} track;
+
+/* A program to run, and files for its standard input and output; NULL is /dev/null. */
+typedef struct command {
+    const char *argv[12];
+    const char *input, *output;
+} command;
+
+/* Call track_close() afterwards, even if this fails. */
+int track_open(track *out, const scratch_options *options, error *err);
+int track_close(track *course, error *err);
+
+/* Runs SQL. Unless `value` is NULL, it gets the first field of the result, which must have one. */
+int track_sql(const char **value, track *course, const char *sql, error *err);
+
+/* The path for a file, which track_remove_files() will remove. */
+const char *track_file(track *course, const char *name);
+void track_remove_files(track *course);
+
+/* Files are flushed to disk as they are made, so that their writing can't slow a timed run. */
+int track_generate(track *course, const char *path, const row_range *range, error *err);
+
+/* psql, running one command on the server. */
+command track_psql(track *course, const char *sql);
+
+/* Runs the commands at once. `seconds` gets the time until the last has succeeded. */
+int track_run(double *seconds, track *course, const command *commands, size_t count, error *err);
+
+#endif

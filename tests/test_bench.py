@@ -1,0 +1,263 @@
+"""pghaul-bench, and through it the throwaway clusters of loader/scratch."""
+
+import os
+import re
+import shutil
+import signal
+import stat
+import statistics
+import tempfile
+from pathlib import Path
+
+import psycopg2
+import pytest
+
+import harness
+
+BENCH = harness.BUILD / "pghaul-bench"
+
+
+def generate(workload, *flags):
+    return harness.run(BENCH, "generate", "--workload", workload, *flags).check().output
+
+
+def processes_in(directory):
+    """Those that name the directory in their arguments, or run in it, as each backend does."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            if (os.fsencode(directory) in (process / "cmdline").read_bytes()
+                    or os.readlink(process / "cwd").startswith(str(directory))):
+                found.append(process.name)
+        except OSError:
+            pass
+    return found
+
+
+@pytest.fixture
+def scratch():
+    """A directory for races, in which they must leave no file and no process."""
+    # pytest's own directories are closed to the user that runs root's servers.
+    with tempfile.TemporaryDirectory(prefix="pghaul race ") as name:
+        os.chmod(name, 0o755)
+        yield Path(name)
+        assert os.listdir(name) == []
+        assert processes_in(name) == []
+
+
+def start_race(scratch, *flags, program=BENCH, **options):
+    return harness.Process(
+        program, "race", "--scratch-dir", scratch, "--pg-bindir", harness.bindir(),
+        "--server-set", "shared_buffers=16MB", *flags, **options)
+
+
+def race(scratch, *flags, **options):
+    with start_race(scratch, *flags, **options) as process:
+        return process.wait()
+
+
+def impostor(directory, script):
+    """Flags that race a shell script as pghaul. It is run as: load -d DB -t TABLE FILE."""
+    path = directory / "impostor"
+    path.write_text(f'#!/bin/sh\nPATH="{harness.bindir()}:$PATH"\n{script}\n')
+    path.chmod(0o755)
+    return ["--workload=metrics", "--rows=50", "--rounds=1", "--contenders=pghaul",
+            "--pghaul", path]
+
+
+def loading(filter_command):
+    return f'{filter_command} "$6" | psql -X -d "$3" -c "COPY $5 FROM STDIN (FORMAT csv)"'
+
+
+@pytest.mark.parametrize("workload, bytes_per_row", [("lineitem", 146), ("metrics", 169)])
+def test_generated_rows_fit_their_table(db, workload, bytes_per_row):
+    data = generate(workload, "--rows", "3000")
+    db.sql(generate(workload, "--schema").decode())
+    assert db.copy(workload, data) == 3000
+    assert db.value(f"SELECT count(DISTINCT t::text) FROM {workload} t") == 3000
+    assert len(data) / 3000 == pytest.approx(bytes_per_row, rel=0.03)
+
+
+def test_lineitem_is_spelled_as_the_server_writes_it_and_has_a_key(db):
+    data = generate("lineitem", "--rows", "3000")
+    db.sql(generate("lineitem", "--schema").decode())
+    db.sql("ALTER TABLE lineitem ADD PRIMARY KEY (l_orderkey, l_linenumber)")
+    db.copy("lineitem", data)
+    assert db.copy_out("(SELECT * FROM lineitem ORDER BY l_orderkey, l_linenumber)") == data
+    assert b'"' in data
+
+
+def test_metrics_has_four_floats_of_15_to_17_digits():
+    rows = [line.split(b",") for line in generate("metrics", "--rows", "500").splitlines()]
+    assert {len(field.replace(b".", b"")) for row in rows for field in row[3:7]} == {15, 16, 17}
+
+
+@pytest.mark.parametrize("workload", ["lineitem", "metrics"])
+def test_rows_depend_on_the_seed_and_not_on_their_number(workload):
+    data = generate(workload, "--rows=100", "--seed=7")
+    assert generate(workload, "--rows=5000", "--seed=7").startswith(data)
+    assert not set(data.splitlines()) & set(generate(workload, "--rows=100").splitlines())
+
+
+def test_scale_multiplies_the_standard_size():
+    assert generate("lineitem", "--scale", "0.001").count(b"\n") == 3000
+    assert generate("metrics", "--scale", "0.001").count(b"\n") == 2000
+
+
+@pytest.mark.parametrize("flag", ["--rows=10", "--schema"])
+def test_generate_reports_a_full_disk(flag):
+    with open("/dev/full", "wb") as full:
+        result = harness.run(BENCH, "generate", "--workload=metrics", flag, stdout=full)
+    assert "No space left" in result.check(1).stderr
+
+
+@pytest.mark.parametrize("line, message", [
+    ("", "no command"),
+    ("sprint", 'unknown command "sprint"'),
+    ("generate", "needs one --workload"),
+    ("generate --workload lineitem,metrics", "needs one --workload"),
+    ("generate --workload line", 'unknown workload "line"'),
+    ("generate --work metrics", '"--work"'),
+    ("generate --workload metrics --rounds 2", '"--rounds"'),
+    ("generate --workload metrics --schema=yes", "takes no value"),
+    ("generate --workload metrics --rows", "needs a value"),
+    ("generate --workload metrics --seed -1", "not a number"),
+    ("generate --workload metrics --rows 5x", "not a number"),
+    ("generate --workload metrics --scale nan", "not a number"),
+    ("generate --workload metrics --rows 1 --scale 1", "together"),
+    ("race --rounds 101", "from 1 to 100"),
+    ("race --contenders copy,", 'unknown contender ""'),
+    ("race --contenders copy --server-set fsync", "not NAME=VALUE"),
+])
+def test_wrong_usage_exits_2(line, message):
+    assert message in harness.run(BENCH, *line.split()).check(2).stderr
+
+
+def test_help_lists_workloads_and_contenders():
+    text = harness.run(BENCH, "--help").check().stdout
+    assert all(word in text for word in ["lineitem", "metrics", "ceiling", "--rounds N"])
+
+
+@pytest.mark.threaded
+def test_race_runs_every_contender_on_every_workload(scratch):
+    result = race(scratch, "--rows=1001", "--rounds=1").check()
+    assert re.findall(r"^(\w+): 1,001 rows", result.stdout, re.M) == ["lineitem", "metrics"]
+    assert re.findall(r"^  (\S\D+?) +\d", result.stdout, re.M) == [
+        "pghaul", "\\copy", "split text", "ceiling"] * 2
+    assert "fsync=on" in result.stdout and "shared_buffers=16MB" in result.stdout
+
+
+def test_race_interleaves_and_gives_medians_of_its_runs(scratch):
+    result = race(scratch, "--workload=metrics", "--rows=5000", "--rounds=3",
+                  "--contenders=copy,ceiling").check()
+    runs = re.findall(r"round \d of 3: (\S+) took (\S+) s", result.stderr)
+    assert [name for name, _ in runs] == [
+        "\\copy", "ceiling", "ceiling", "\\copy", "\\copy", "ceiling"]
+
+    copy, ceiling = ([float(seconds) for name, seconds in runs if name == wanted]
+                     for wanted in ("\\copy", "ceiling"))
+    line = re.search(r"^  ceiling .*", result.stdout, re.M)[0].replace(",", "")
+    median, least, most, _, rows_per_second, ratio, *_ = map(float, re.findall(r"[\d.]+", line))
+    assert [least, median, most] == pytest.approx(sorted(ceiling), abs=0.006)
+    assert 5000 / rows_per_second == pytest.approx(statistics.median(ceiling), rel=0.01, abs=0.001)
+    assert ratio == pytest.approx(
+        statistics.median(a / b for a, b in zip(ceiling, copy)), rel=0.15, abs=0.01)
+
+
+def test_race_splits_fewer_rows_than_cores_and_ignores_pg_variables(scratch):
+    env = {"PGOPTIONS": "-c default_transaction_read_only=on", "PGSERVICE": "missing",
+           "PGDATA": "/nonexistent", "PGCLIENTENCODING": "nonsense"}
+    result = race(scratch, "--workload=lineitem", "--rows=1", "--rounds=1",
+                  "--contenders=split,ceiling", env=env)
+    assert "every run stored the same rows" in result.check().stdout
+
+
+def test_race_accepts_rows_in_another_order(scratch, tmp_path):
+    result = race(scratch, *impostor(tmp_path, loading("sort -r")))
+    assert "every run stored the same rows" in result.check().stdout
+
+
+@pytest.mark.parametrize("damage", ["sed 1d", "sed 1p", "sed 1s/^2024/2025/"])
+def test_race_refuses_wrong_rows(scratch, tmp_path, damage):
+    result = race(scratch, *impostor(tmp_path, loading(damage))).check(1)
+    assert "pghaul stored the wrong rows in metrics" in result.stderr
+    assert "MB/s" not in result.stdout
+
+
+def test_race_shows_why_a_contender_failed(scratch, tmp_path):
+    result = race(scratch, *impostor(tmp_path, "echo out of luck >&2; exit 7")).check(1)
+    assert "impostor exited with status 7" in result.stderr
+    assert "detail: out of luck" in result.stderr
+
+
+def test_race_reports_a_program_that_can_not_be_executed(scratch, tmp_path):
+    flags = impostor(tmp_path, "")
+    flags[-1].write_text("#!/nonexistent\n")
+    assert "could not run" in race(scratch, *flags).check(1).stderr
+
+
+@pytest.mark.parametrize("flags, message", [
+    (["--pghaul=/nonexistent"], "could not find the program"),
+    (["--contenders=copy", "--pg-bindir=/nonexistent"], "does not hold the programs"),
+    (["--contenders=copy", "--scratch-dir=/nonexistent"], "could not use the directory"),
+    (["--contenders=copy", "--server-set=no_such=1"], 'unrecognized configuration parameter'),
+])
+def test_race_explains_a_failure_to_start(scratch, flags, message):
+    assert message in race(scratch, "--rows=1", *flags).check(1).stderr
+
+
+@pytest.mark.parametrize("name, message", [("x" * 100, "too long"), ("a,b", "has a character")])
+def test_a_directory_that_can_not_hold_the_socket_is_refused(scratch, name, message):
+    (scratch / name).mkdir()
+    assert message in race(scratch / name, "--rows=1", "--contenders=copy").check(1).stderr
+    (scratch / name).rmdir()
+
+
+@pytest.mark.parametrize("number, moment", [
+    (signal.SIGINT, "*/server/data"),
+    (signal.SIGHUP, "*/lineitem.csv"),
+    (signal.SIGTERM, "*/command0.log"),
+])
+def test_a_signal_ends_the_race_and_cleans_up(scratch, number, moment):
+    def hear_hangups():
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+    with start_race(scratch, "--rows=100000", "--rounds=100", "--contenders=copy",
+                    preexec_fn=hear_hangups) as process:
+        harness.wait_until(lambda: list(scratch.glob(moment)) or not process.running(), moment)
+        process.signal(number)
+        assert "interrupted" in process.wait().check(128 + number).stderr
+
+
+def test_the_server_is_private_and_its_removal_follows_no_link(scratch, tmp_path):
+    (tmp_path / "precious").write_text("kept")
+    flags = impostor(tmp_path, f'touch "{tmp_path}/started"; exec sleep {harness.TIMEOUT}')
+    with start_race(scratch, *flags, "--server-set=listen_addresses=localhost") as process:
+        try:
+            harness.wait_until(lambda: (tmp_path / "started").exists() or not process.running())
+            [home] = scratch.glob("*/server")
+            assert stat.S_IMODE(home.stat().st_mode) == 0o700
+            assert home.stat().st_uid != 0
+            connection = psycopg2.connect(host=str(home), user="postgres")
+            cursor = connection.cursor()
+            cursor.execute("SHOW listen_addresses")
+            assert cursor.fetchall() == [("",)]
+            connection.close()
+            (home / "link").symlink_to(tmp_path)
+        finally:
+            process.signal(signal.SIGINT)
+            result = process.wait()
+    result.check(130)
+    assert (tmp_path / "precious").read_text() == "kept"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="every other test already runs as an ordinary user")
+def test_race_works_as_an_ordinary_user(scratch):
+    user = harness.unprivileged()
+    os.chown(scratch, user["user"], user["group"])
+    program = Path(shutil.copy(BENCH, scratch))
+    program.chmod(0o755)
+    result = race(scratch, "--workload=metrics", "--rows=10", "--rounds=1", "--contenders=copy",
+                  program=program, cwd=scratch, **user)
+    program.unlink()
+    assert "every run stored the same rows" in result.check().stdout
