@@ -1,6 +1,6 @@
 /*
- * A source of bytes that is read once, in order. Files and memory are streams, and a decompressor is
- * a stream that owns and reads another. One thread uses a stream at a time.
+ * A source of bytes that is read once, in order. Files and memory are streams, and a decompressor
+ * is a stream that owns and reads another. One thread uses a stream at a time.
  */
 #ifndef PGHAUL_STREAM_STREAM_H
 #define PGHAUL_STREAM_STREAM_H
@@ -17,7 +17,8 @@ typedef struct stream stream;
 typedef struct stream_kind {
     /* Reads at least one byte, or none at the end. `size` is never 0. */
     int (*read)(size_t *got, stream *in, void *into, size_t size, error *err);
-    /* Releases what the kind holds, but neither `inner` nor the stream's own memory. May be NULL. */
+    /* Releases what the kind holds, but neither `inner` nor the stream's own memory. May be NULL.
+     */
     void (*release)(stream *in);
 } stream_kind;
 
@@ -28,12 +29,13 @@ struct stream {
     buffer pending; /* peeked and unread bytes: those from `pending_at` on come next */
     size_t pending_at;
     uint64_t position; /* bytes handed to the reader, less those that it gave back */
+    uint64_t size;     /* of a regular file or of memory; 0 where it isn't known */
     bool ended;
 };
 
 /*
- * Opens a file, a named pipe (without waiting for its writer), or standard input for "-". A read that
- * waits fails with ERROR_STOPPED once `stop_fd` is readable; -1 is no such descriptor.
+ * Opens a file, a named pipe (without waiting for its writer), or standard input for "-". A read
+ * that waits fails with ERROR_STOPPED once `stop_fd` is readable; -1 is no such descriptor.
  */
 int stream_open_file(stream **out, const char *path, int stop_fd, error *err);
 
@@ -41,11 +43,20 @@ int stream_open_file(stream **out, const char *path, int stop_fd, error *err);
 int stream_open_memory(stream **out, const void *data, size_t length, error *err);
 
 /*
- * Replaces *in with a decompressor if its first bytes are zstd, gzip or lz4, and sets *codec to that
- * name, or to NULL for plain input. Other known formats (zip, xz, bzip2) are refused by name. Whatever
- * the outcome, the caller closes *in.
+ * Replaces *in with a decompressor if its first bytes are zstd, gzip or lz4, and sets *name to that
+ * name, or to NULL for plain input. Other known formats (zip, xz, bzip2) are refused by name.
+ * Whatever the outcome, the caller closes *in.
  */
-int stream_decompress(stream **in, const char **codec, error *err);
+int stream_decompress(stream **in, const char **name, error *err);
+
+/*
+ * Replaces *in with a decompressor for the codec "zstd", "gzip", "lz4" or "zlib" (one RFC 1950
+ * stream, which can't be told by its content). Whatever the outcome, the caller closes *in.
+ *
+ * Every decompressor delivers what it could decode before it fails for damage, and then keeps
+ * failing.
+ */
+int stream_decompress_as(stream **in, const char *name, error *err);
 
 /* Reads up to `size` bytes. *got is 0 only at the end, or when `size` is 0. */
 int stream_read(size_t *got, stream *in, void *into, size_t size, error *err);
@@ -56,6 +67,7 @@ int stream_fill(buffer *into, stream *in, size_t size, error *err);
 /*
  * Shows what comes next without consuming it: at least `size` bytes, or all that is left. The bytes
  * are followed by BUFFER_SLACK readable ones, and are valid until the next call other than a skip.
+ * On failure, *data and *got show what was read before it.
  */
 int stream_peek(const char **data, size_t *got, stream *in, size_t size, error *err);
 
@@ -67,6 +79,9 @@ int stream_unread(stream *in, const void *data, size_t size, error *err);
 
 /* The innermost stream's position: how far into the file on disk the reading has come. */
 uint64_t stream_origin_position(const stream *in);
+
+/* The innermost stream's size: where its position ends, or 0 if that isn't known. */
+uint64_t stream_origin_size(const stream *in);
 
 /* Closes the stream and those inside it. Accepts NULL. */
 void stream_close(stream *in);

@@ -1,0 +1,188 @@
+/* The stream that every codec runs in: feeds it, joins its frames, and judges how the input ends.
+ */
+#include <stdlib.h>
+
+#include "formats/stream/codec.h"
+
+enum {
+    LARGEST_STEP = 1024 * 1024 * 1024,
+    SKIPPABLE_HEADER = 8
+};
+
+const signature skippable_frame_magic = {"\x50\x2a\x4d\x18", 4, "\xf0\xff\xff\xff"};
+
+typedef struct decoder {
+    stream base;
+    const codec *format;
+    void *state;
+    bool began; /* some frame has begun */
+    bool in_frame;
+    bool starved; /* the codec can do nothing more without input */
+    bool failed;
+    error failure; /* if `failed`; held back until what came before it has been delivered */
+} decoder;
+
+int codec_cut_off(error *err, const codec *format)
+{
+    error_set(err, "the %s data is cut off: it ends in the middle of a frame", format->name);
+    return error_hint(err, "check that the file was written and copied to its end");
+}
+
+int codec_damaged(error *err, const codec *format, const char *cause)
+{
+    return error_set(err, "the %s data is damaged: %s", format->name, cause);
+}
+
+int codec_trailing_bytes(error *err, const codec *format)
+{
+    return error_set(err, "the %s data is followed by bytes that are not %s", format->name,
+                     format->name);
+}
+
+static int pass_one_skippable(stream *in, const codec *format, error *err)
+{
+    const char *data;
+    size_t got;
+    uint64_t left = 0;
+
+    if (stream_peek(&data, &got, in, SKIPPABLE_HEADER, err) < 0)
+        return -1;
+    if (got < SKIPPABLE_HEADER)
+        return codec_cut_off(err, format);
+    for (int i = SKIPPABLE_HEADER - 1; i >= 4; i--)
+        left = left << 8 | (unsigned char)data[i];
+    stream_skip(in, SKIPPABLE_HEADER);
+
+    while (left) {
+        if (stream_peek(&data, &got, in, 1, err) < 0)
+            return -1;
+        if (got == 0)
+            return codec_cut_off(err, format);
+        if (got > left)
+            got = (size_t)left;
+        stream_skip(in, got);
+        left -= got;
+    }
+    return 0;
+}
+
+int decoder_pass_skippable(stream *in, const codec *format, error *err)
+{
+    for (;;) {
+        signature_match match;
+
+        if (signature_peek(&match, in, &skippable_frame_magic, err) < 0)
+            return -1;
+        if (match == MATCH_NONE)
+            return 0;
+        if (pass_one_skippable(in, format, err) < 0)
+            return -1;
+    }
+}
+
+/* Begins the next frame. At a proper end of the input, it succeeds with none begun. */
+static int next_frame(decoder *dec, error *err)
+{
+    const codec *format = dec->format;
+    stream *in = dec->base.inner;
+    signature_match match;
+    const char *data;
+    size_t got;
+
+    if (format->skippable_frames && decoder_pass_skippable(in, format, err) < 0)
+        return -1;
+    if (stream_peek(&data, &got, in, 1, err) < 0)
+        return -1;
+    if (got == 0)
+        return in->position ? 0 : codec_cut_off(err, format);
+
+    if (signature_peek(&match, in, &format->magic, err) < 0)
+        return -1;
+    if (dec->began && (match == MATCH_NONE || format->magic.length == 0))
+        return codec_trailing_bytes(err, format);
+    if (match == MATCH_NONE)
+        return codec_damaged(err, format, "it does not start with a frame");
+    if (match == MATCH_CUT)
+        return codec_cut_off(err, format);
+
+    dec->began = dec->in_frame = true;
+    dec->starved = false;
+    return format->begin(dec->state, in, err);
+}
+
+static int decode_step(size_t *got, decoder *dec, char *into, size_t size, error *err)
+{
+    stream *in = dec->base.inner;
+    codec_step step = {.output = into + *got, .output_size = size - *got};
+
+    if (stream_peek(&step.input, &step.input_size, in, dec->starved ? 1 : 0, err) < 0)
+        return -1;
+    if (dec->starved && step.input_size == 0)
+        return codec_cut_off(err, dec->format);
+    if (step.input_size > LARGEST_STEP)
+        step.input_size = LARGEST_STEP;
+
+    int status = dec->format->decode(dec->state, &step, err);
+    stream_skip(in, step.consumed);
+    *got += step.produced;
+    dec->in_frame = !step.frame_ended;
+    dec->starved = dec->in_frame && step.consumed == 0 && step.produced == 0;
+    if (status == 0 && dec->starved && step.input_size)
+        return codec_damaged(err, dec->format, "decoding makes no progress");
+    return status;
+}
+
+/* Fills `into` as far as it can, but never waits for input while it has something to deliver. */
+static int decode(size_t *got, decoder *dec, char *into, size_t size, error *err)
+{
+    while (*got < size && (*got == 0 || (dec->in_frame && !dec->starved))) {
+        if (!dec->in_frame && next_frame(dec, err) < 0)
+            return -1;
+        if (!dec->in_frame)
+            break;
+        if (decode_step(got, dec, into, size, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int decoder_read(size_t *got, stream *in, void *into, size_t size, error *err)
+{
+    decoder *dec = (decoder *)in;
+
+    *got = 0;
+    if (size > LARGEST_STEP)
+        size = LARGEST_STEP;
+    if (!dec->failed)
+        dec->failed = decode(got, dec, into, size, &dec->failure) < 0;
+    if (dec->failed && *got == 0) {
+        *err = dec->failure;
+        return -1;
+    }
+    return 0;
+}
+
+static void decoder_release(stream *in)
+{
+    decoder *dec = (decoder *)in;
+
+    dec->format->destroy(dec->state);
+}
+
+int decoder_open(stream **in, const codec *format, error *err)
+{
+    static const stream_kind kind = {.read = decoder_read, .release = decoder_release};
+    decoder *dec = calloc(1, sizeof *dec);
+
+    if (dec)
+        dec->state = format->create();
+    if (!dec || !dec->state) {
+        free(dec);
+        return error_no_memory(err);
+    }
+    dec->base.kind = &kind;
+    dec->base.inner = *in;
+    dec->format = format;
+    *in = &dec->base;
+    return 0;
+}
