@@ -100,9 +100,21 @@ void result_add_message(result *res, const char *level, const error *what);
 /* The sums over all tables, with no name. */
 result_table result_total(const result *res);
 
+/* `count` for each second of the run, or 0 if it took no time. */
+double result_rate(const result *res, uint64_t count);
+
+/* "binary", "text" or "mixed", or NULL if the table had no batch. */
+const char *result_wire(const result_table *table);
+
+/* "input", "client" or "server", and its part of the workers' time. NULL if none was measured. */
+const char *result_limit(double *share, const result *res);
+
 void result_free(result *res);
 
-/* Appends `FILE:LINE: OBJECT: column "NAME": MESSAGE`, less the parts that aren't known. */
+/*
+ * Appends `FILE:LINE: OBJECT: column "NAME": MESSAGE`, less the parts that aren't known, as one
+ * line with its control characters escaped.
+ */
 void result_describe(buffer *out, const error *what);
 
 /* The summary for a person, in whole lines. Empty for a failure that loaded nothing. */

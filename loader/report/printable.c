@@ -1,0 +1,75 @@
+#include "loader/report/printable.h"
+
+#include <stdint.h>
+
+/* The length of the character at `text`, or 0 if there is no valid one. Never reads past a NUL. */
+static size_t decode_utf8(uint32_t *code, const char *text)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+
+    *code = bytes[0];
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return 0;
+
+    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    *code &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | (bytes[i] & 0x3fU);
+    }
+    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
+    return *code < smallest[length] || *code > 0x10ffff || surrogate ? 0 : length;
+}
+
+void printable_utf8(buffer *out, const char *text)
+{
+    while (*text) {
+        uint32_t code;
+        size_t length = decode_utf8(&code, text);
+
+        if (length)
+            buffer_append(out, text, length);
+        else
+            buffer_puts(out, "\xef\xbf\xbd");
+        text += length ? length : 1;
+    }
+}
+
+/* The C1 controls, the line and paragraph separators, and the bidirectional overrides. */
+static bool is_wide_control(uint32_t code)
+{
+    return (code >= 0x80 && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+static void escape_byte(buffer *out, unsigned char byte)
+{
+    if (byte == '\n')
+        buffer_puts(out, "\\n");
+    else if (byte == '\r')
+        buffer_puts(out, "\\r");
+    else if (byte == '\t')
+        buffer_puts(out, "\\t");
+    else
+        buffer_printf(out, "\\x%02x", byte);
+}
+
+void printable_line(buffer *out, const char *text)
+{
+    while (*text) {
+        uint32_t code;
+        size_t length = decode_utf8(&code, text);
+
+        if (length == 0 || code < ' ' || code == 0x7f)
+            escape_byte(out, (unsigned char)*text);
+        else if (is_wide_control(code))
+            buffer_printf(out, "\\u%04x", (unsigned)code);
+        else
+            buffer_append(out, text, length);
+        text += length ? length : 1;
+    }
+}

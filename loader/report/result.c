@@ -1,0 +1,145 @@
+/* The model of a run's result, and the figures that every view derives from it. */
+#include "loader/report/result.h"
+
+void result_add_table(result *res, const result_table *table)
+{
+    result_table *tables =
+        arena_extend(&res->memory, res->tables, res->table_count, sizeof *tables);
+
+    if (!tables)
+        return;
+    tables[res->table_count] = *table;
+    tables[res->table_count++].name = arena_text(&res->memory, table->name);
+    res->tables = tables;
+}
+
+void result_add_input(result *res, const result_input *input)
+{
+    result_input *inputs =
+        arena_extend(&res->memory, res->inputs, res->input_count, sizeof *inputs);
+
+    if (!inputs)
+        return;
+    inputs[res->input_count++] = (result_input){
+        .name = arena_text(&res->memory, input->name),
+        .compression = arena_text(&res->memory, input->compression),
+        .detected = arena_text(&res->memory, input->detected),
+    };
+    res->inputs = inputs;
+}
+
+void result_add_phase(result *res, const char *name, double seconds)
+{
+    result_phase *phases =
+        arena_extend(&res->memory, res->phases, res->phase_count, sizeof *phases);
+
+    if (!phases)
+        return;
+    phases[res->phase_count++] = (result_phase){arena_text(&res->memory, name), seconds};
+    res->phases = phases;
+}
+
+static void add_setting(result *res, const char *name, const char *text, int64_t number)
+{
+    result_setting *settings =
+        arena_extend(&res->memory, res->settings, res->setting_count, sizeof *settings);
+
+    if (!settings)
+        return;
+    settings[res->setting_count++] = (result_setting){
+        .name = arena_text(&res->memory, name),
+        .text = arena_text(&res->memory, text),
+        .number = number,
+    };
+    res->settings = settings;
+}
+
+void result_add_setting(result *res, const char *name, const char *text)
+{
+    add_setting(res, name, text ? text : "", 0);
+}
+
+void result_add_number(result *res, const char *name, int64_t number)
+{
+    add_setting(res, name, NULL, number);
+}
+
+static const char *known_part(result *res, const char *text)
+{
+    return *text ? arena_text(&res->memory, text) : NULL;
+}
+
+void result_add_message(result *res, const char *level, const error *what)
+{
+    result_message *messages =
+        arena_extend(&res->memory, res->messages, res->message_count, sizeof *messages);
+
+    if (!messages)
+        return;
+    messages[res->message_count++] = (result_message){
+        .level = arena_text(&res->memory, level),
+        .message = arena_text(&res->memory, what->message),
+        .detail = known_part(res, what->detail),
+        .hint = known_part(res, what->hint),
+        .file = known_part(res, what->file),
+        .object = known_part(res, what->object),
+        .column = known_part(res, what->column),
+        .sqlstate = known_part(res, what->sqlstate),
+        .line = what->line,
+    };
+    res->messages = messages;
+}
+
+result_table result_total(const result *res)
+{
+    result_table total = {0};
+
+    for (size_t i = 0; i < res->table_count; i++) {
+        const result_table *table = &res->tables[i];
+
+        total.rows += table->rows;
+        total.rejected += table->rejected;
+        total.skipped += table->skipped;
+        total.bytes += table->bytes;
+        total.binary_batches += table->binary_batches;
+        total.text_batches += table->text_batches;
+    }
+    return total;
+}
+
+double result_rate(const result *res, uint64_t count)
+{
+    return res->seconds > 0 ? (double)count / res->seconds : 0;
+}
+
+const char *result_wire(const result_table *table)
+{
+    if (table->binary_batches)
+        return table->text_batches ? "mixed" : "binary";
+    return table->text_batches ? "text" : NULL;
+}
+
+const char *result_limit(double *share, const result *res)
+{
+    const result_waits *waits = &res->waits;
+    double total = waits->input + waits->client + waits->server;
+    const char *name = "server";
+    double most = waits->server;
+
+    if (waits->client > most) {
+        name = "client";
+        most = waits->client;
+    }
+    if (waits->input > most) {
+        name = "input";
+        most = waits->input;
+    }
+    *share = total > 0 ? most / total : 0;
+    return total > 0 ? name : NULL;
+}
+
+void result_free(result *res)
+{
+    arena_free(&res->memory);
+    *res = (result){0};
+}

@@ -1,0 +1,152 @@
+/* A result as a person reads it. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "loader/report/printable.h"
+#include "loader/report/result.h"
+
+void result_describe(buffer *out, const error *what)
+{
+    if (*what->file) {
+        printable_line(out, what->file);
+        if (what->line)
+            buffer_printf(out, ":%" PRIu64, what->line);
+        buffer_puts(out, ": ");
+    } else if (what->line) {
+        buffer_printf(out, "line %" PRIu64 ": ", what->line);
+    }
+    if (*what->object) {
+        printable_line(out, what->object);
+        buffer_puts(out, ": ");
+    }
+    if (*what->column) {
+        buffer_puts(out, "column \"");
+        printable_line(out, what->column);
+        buffer_puts(out, "\": ");
+    }
+    printable_line(out, what->message);
+}
+
+static void put_grouped(buffer *out, uint64_t number)
+{
+    char digits[24];
+    int count = snprintf(digits, sizeof digits, "%" PRIu64, number);
+
+    for (int i = 0; i < count; i++) {
+        if (i && (count - i) % 3 == 0)
+            buffer_putc(out, ',');
+        buffer_putc(out, digits[i]);
+    }
+}
+
+static void put_count(buffer *out, uint64_t count, const char *noun)
+{
+    put_grouped(out, count);
+    buffer_printf(out, " %s%s", noun, count == 1 ? "" : "s");
+}
+
+static void put_figures(buffer *out, const result *res, const result_table *total)
+{
+    if (res->table_count == 1 && res->tables[0].name)
+        printable_line(out, res->tables[0].name);
+    else
+        put_count(out, res->table_count, "table");
+    buffer_puts(out, "  ");
+    put_count(out, total->rows, "row");
+    buffer_printf(out, "  %.1f MB  %.*f s  %.1f MB/s  ", (double)total->bytes / 1e6,
+                  res->seconds < 1 ? 2 : 1, res->seconds, result_rate(res, total->bytes) / 1e6);
+    put_grouped(out, (uint64_t)(result_rate(res, total->rows) + 0.5));
+    buffer_puts(out, " rows/s\n");
+}
+
+static void put_wire(buffer *out, const result_table *total)
+{
+    if (total->binary_batches && total->text_batches) {
+        buffer_puts(out, ", binary COPY with ");
+        put_grouped(out, total->text_batches);
+        buffer_puts(out, " of ");
+        put_grouped(out, total->binary_batches + total->text_batches);
+        buffer_puts(out, " batches as text");
+    } else if (result_wire(total)) {
+        buffer_printf(out, ", %s COPY", result_wire(total));
+    }
+}
+
+static void put_method(buffer *out, const result *res, const result_table *total)
+{
+    double share;
+    const char *limit = result_limit(&share, res);
+
+    if (res->dry_run)
+        buffer_puts(out, "dry run, nothing was changed");
+    else
+        put_count(out, (uint64_t)res->connections, "connection");
+    put_wire(out, total);
+    if (limit) {
+        bool busy = strcmp(limit, "client") == 0;
+
+        buffer_printf(out, "; limited by the %s (workers %s %.0f%% of the time)", limit,
+                      busy ? "parsed and encoded" : "waited on it", share * 100);
+    }
+    buffer_putc(out, '\n');
+}
+
+static void put_left_out(buffer *out, uint64_t count, const char *noun, const char *fate)
+{
+    if (count) {
+        put_count(out, count, noun);
+        buffer_printf(out, " %s\n", fate);
+    }
+}
+
+static bool same_finding(const result_input *a, const result_input *b)
+{
+    return a->detected && b->detected && strcmp(a->detected, b->detected) == 0;
+}
+
+static bool is_first_finding(const result *res, size_t index)
+{
+    if (!res->inputs[index].detected)
+        return false;
+    for (size_t i = index; i > 0; i--) {
+        if (same_finding(&res->inputs[i - 1], &res->inputs[index]))
+            return false;
+    }
+    return true;
+}
+
+/* One line for each thing that was found, however many files it was found in. */
+static void put_findings(buffer *out, const result *res)
+{
+    for (size_t i = 0; i < res->input_count; i++) {
+        const result_input *input = &res->inputs[i];
+        size_t count = 0;
+
+        if (!is_first_finding(res, i))
+            continue;
+        for (size_t j = i; j < res->input_count; j++)
+            count += same_finding(input, &res->inputs[j]);
+
+        bool header = strcmp(input->detected, "header") == 0;
+        printable_line(out, header ? "first line taken as a header" : input->detected);
+        if (res->input_count > 1)
+            buffer_printf(out, " in %zu of %zu files", count, res->input_count);
+        buffer_putc(out, '\n');
+    }
+}
+
+int result_to_text(buffer *out, const result *res, error *err)
+{
+    result_table total = result_total(res);
+    bool finished = res->status == STATUS_OK || res->status == STATUS_REJECTS;
+
+    if (finished || (total.rows && !res->dry_run)) {
+        put_figures(out, res, &total);
+        put_method(out, res, &total);
+        put_findings(out, res);
+        put_left_out(out, total.rejected, "row", "rejected");
+        put_left_out(out, total.skipped, "line", "skipped");
+    }
+    return arena_check(&res->memory, err) < 0 ? -1 : buffer_check(out, err);
+}
