@@ -1,0 +1,169 @@
+#include "formats/rows/scanner.h"
+
+void scanner_start(scanner *scan, const dialect *d, classify_fn classify)
+{
+    *scan = (scanner){.classify = classify ? classify : classifier_at(0), .dialect = *d};
+    scan->close_end = SIZE_MAX;
+    if (d->format == ROWS_CSV)
+        scan->targets = (byte_targets){d->delimiter, d->quote, d->escape};
+    else
+        scan->targets = (byte_targets){d->delimiter, '.', '\\'};
+}
+
+static size_t after_highest_bit(uint64_t mask)
+{
+    return BLOCK_SIZE - (size_t)__builtin_clzll(mask);
+}
+
+/* Bit n is the parity of bits 0 to n. */
+static uint64_t prefix_parity(uint64_t mask)
+{
+    mask ^= mask << 1;
+    mask ^= mask << 2;
+    mask ^= mask << 4;
+    mask ^= mask << 8;
+    mask ^= mask << 16;
+    return mask ^ mask << 32;
+}
+
+static void hide_trail_bytes(byte_masks *found, scanner *scan, const char *block, size_t size)
+{
+    uint64_t trails = 0;
+
+    for (size_t i = 0; i < size; i++) {
+        trails |= (uint64_t)scan->trailing << i;
+        scan->trailing = !scan->trailing && is_lead_byte(scan->dialect.leads, block[i]);
+    }
+    found->delimiter &= ~trails;
+    found->quote &= ~trails;
+    found->escape &= ~trails;
+}
+
+/* Returns the bytes that follow a backslash. */
+static uint64_t mark_text(block_marks *out, scanner *scan, const byte_masks *found)
+{
+    uint64_t active = found->escape & ~(uint64_t)scan->escaped;
+
+    if (active & active << 1) {
+        for (uint64_t left = active; left; left &= left - 1) {
+            uint64_t next = (left & -left) << 1;
+
+            active &= ~next;
+            left &= ~next;
+        }
+    }
+    uint64_t escaped = active << 1 | scan->escaped;
+    scan->escaped = active >> 63;
+    out->syntax = active;
+    out->oddities |= escaped & found->quote;
+    return escaped;
+}
+
+static bool quote_opens(const scanner *scan, const char *data, size_t at)
+{
+    if (at == scan->close_end)
+        return true;
+    while (at > scan->field_start && data[at - 1] == ' ')
+        at--;
+    return at == scan->field_start;
+}
+
+/* The rules in full, one byte of interest at a time. Returns the bytes inside quotes. */
+static uint64_t mark_csv_slowly(block_marks *out, scanner *scan, const byte_masks *found,
+                                const char *data, size_t length)
+{
+    const dialect *d = &scan->dialect;
+    uint64_t escapes = d->escape == d->quote ? 0 : found->escape;
+    uint64_t left = found->delimiter | found->lf | found->cr | found->quote | escapes;
+    uint64_t inside = 0;
+
+    for (; left; left &= left - 1) {
+        uint64_t bit = left & -left;
+        size_t at = scan->at + lowest_bit(left);
+
+        if (scan->escaped) {
+            scan->escaped = false;
+            inside |= bit;
+        } else if (scan->in_quote) {
+            inside |= bit;
+            if (bit & found->quote) {
+                scan->in_quote = false;
+                scan->close_end = at + 1;
+                out->syntax |= bit;
+            } else if ((bit & escapes) && at + 1 < length &&
+                       (data[at + 1] == d->quote || data[at + 1] == d->escape)) {
+                scan->escaped = true;
+                out->syntax |= bit;
+            }
+        } else if (bit & found->quote) {
+            scan->in_quote = quote_opens(scan, data, at);
+            if (!scan->in_quote)
+                out->oddities |= bit;
+            else if (at != scan->close_end || d->escape != d->quote)
+                out->syntax |= bit;
+        } else if (bit & (found->delimiter | found->lf | found->cr)) {
+            scan->field_start = at + 1;
+        }
+    }
+    return inside;
+}
+
+/*
+ * Takes every quote as opening or closing, then checks that each opening one was entitled to: that
+ * it follows a separator or a closing quote. Returns the bytes inside quotes.
+ */
+static uint64_t mark_csv(block_marks *out, scanner *scan, const byte_masks *found, const char *data,
+                         size_t length)
+{
+    bool doubles = scan->dialect.escape == scan->dialect.quote;
+    uint64_t inside = scan->in_quote ? UINT64_MAX : 0;
+
+    if (!doubles && (found->escape || scan->escaped))
+        return mark_csv_slowly(out, scan, found, data, length);
+    if (found->quote)
+        inside ^= prefix_parity(found->quote);
+
+    uint64_t separators = (found->delimiter | found->lf | found->cr) & ~inside;
+    if (found->quote) {
+        uint64_t closers = found->quote & ~inside;
+        uint64_t after_closer = closers << 1 | (scan->close_end == scan->at);
+        uint64_t after_separator = separators << 1 | (scan->field_start == scan->at);
+
+        if (found->quote & inside & ~(after_closer | after_separator))
+            return mark_csv_slowly(out, scan, found, data, length);
+        out->syntax = doubles ? found->quote & ~after_closer : found->quote;
+        if (closers)
+            scan->close_end = scan->at + after_highest_bit(closers);
+        scan->in_quote = inside >> 63;
+    }
+    if (separators)
+        scan->field_start = scan->at + after_highest_bit(separators);
+    return inside;
+}
+
+void scanner_next(block_marks *out, scanner *scan, const char *data, size_t length)
+{
+    size_t size = length - scan->at < BLOCK_SIZE ? length - scan->at : BLOCK_SIZE;
+    byte_masks found;
+
+    scan->classify(&found, data + scan->at, &scan->targets);
+    if (size < BLOCK_SIZE) {
+        uint64_t valid = ((uint64_t)1 << size) - 1;
+
+        found = (byte_masks){found.delimiter & valid, found.quote & valid, found.escape & valid,
+                             found.lf & valid,        found.cr & valid,    found.nul & valid};
+    }
+    if (scan->dialect.leads != LEADS_NONE)
+        hide_trail_bytes(&found, scan, data + scan->at, size);
+
+    out->syntax = 0;
+    out->oddities = found.nul;
+    uint64_t hidden = scan->dialect.format == ROWS_CSV ? mark_csv(out, scan, &found, data, length)
+                                                       : mark_text(out, scan, &found);
+    uint64_t cr = found.cr & ~hidden;
+    out->delimiters = found.delimiter & ~hidden;
+    out->ends = cr | (found.lf & ~hidden & ~(cr << 1 | scan->after_cr));
+    out->newlines = (scan->dialect.line_end == LINE_END_CR ? found.cr : found.lf) & hidden;
+    scan->after_cr = cr >> 63;
+    scan->at += BLOCK_SIZE;
+}

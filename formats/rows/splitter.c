@@ -1,0 +1,271 @@
+#include "formats/rows/splitter.h"
+
+#include <string.h>
+
+/*
+ * A value with syntax in it, as the pieces between the syntax. While there is only one piece, as in
+ * "abc", the value stays where it is; a second piece moves it to the splitter's buffer.
+ */
+typedef struct pieces {
+    const char *text;
+    size_t length;
+    size_t next; /* where the piece that is being read began */
+    bool moved;
+    bool needs_server;
+} pieces;
+
+int splitter_start(splitter *split, const batch *in, const dialect *d, classify_fn classify,
+                   error *err)
+{
+    scanner_start(&split->scan, d, classify);
+    split->data = in->data.data;
+    split->length = in->data.length;
+    split->null_length = strlen(d->null);
+    split->at = 0;
+    split->line = in->first_line;
+    split->pending = 0;
+
+    /* No row's values are longer than the batch, so the buffer never moves under them. */
+    buffer_clear(&split->values);
+    buffer_reserve(&split->values, in->data.length);
+    return buffer_check(&split->values, err);
+}
+
+void splitter_free(splitter *split)
+{
+    buffer_free(&split->values);
+}
+
+static void move_piece(pieces *value, buffer *values, const char *text, size_t length)
+{
+    if (!value->moved) {
+        char *start = values->data + values->length;
+
+        if (value->length)
+            memcpy(start, value->text, value->length);
+        values->length += value->length;
+        value->text = start;
+        value->moved = true;
+    }
+    memcpy(values->data + values->length, text, length);
+    values->length += length;
+    value->length += length;
+}
+
+static inline void end_piece(pieces *value, splitter *split, size_t at)
+{
+    if (at <= value->next)
+        return;
+    if (value->length) {
+        move_piece(value, &split->values, split->data + value->next, at - value->next);
+    } else {
+        value->text = split->data + value->next;
+        value->length = at - value->next;
+    }
+}
+
+static int digit_value(char c, int base)
+{
+    int digit = base;
+
+    if (c >= '0' && c <= '9')
+        digit = c - '0';
+    else if ((c | 0x20) >= 'a' && (c | 0x20) <= 'f')
+        digit = (c | 0x20) - 'a' + 10;
+    return digit < base ? digit : -1;
+}
+
+/* Reads what follows a backslash. Returns its length, or 0 for a character that stands for itself.
+ */
+static size_t decode_escape(unsigned char *out, const char *text, size_t length)
+{
+    static const char letters[] = "bfnrtv";
+    static const char controls[] = "\b\f\n\r\t\v";
+    const char *letter = memchr(letters, text[0], sizeof letters - 1);
+
+    if (letter) {
+        *out = (unsigned char)controls[letter - letters];
+        return 1;
+    }
+    int base = text[0] == 'x' ? 16 : 8;
+    size_t first = base == 16;
+    size_t at = first;
+    int value = 0;
+    while (at < length && at < 3 && digit_value(text[at], base) >= 0)
+        value = value * base + digit_value(text[at++], base);
+    *out = (unsigned char)value;
+    return at > first ? at : 0;
+}
+
+static void set_fault(row *out, row_fault fault, size_t index)
+{
+    if (out->fault == FAULT_NONE || fault == FAULT_OPEN_QUOTE) {
+        out->fault = fault;
+        out->fault_field = index;
+    }
+}
+
+static void take_backslash(pieces *value, row *out, splitter *split, size_t index)
+{
+    unsigned char byte;
+
+    if (value->next == split->length) {
+        set_fault(out, FAULT_LAST_BACKSLASH, index);
+        return;
+    }
+    if (split->data[value->next] == 'N')
+        return;
+    size_t used = decode_escape(&byte, split->data + value->next, split->length - value->next);
+    if (used) {
+        move_piece(value, &split->values, (const char *)&byte, 1);
+        value->next += used;
+        value->needs_server |= byte == 0 || byte >= 0x80;
+    }
+}
+
+static inline bool spells_null(const splitter *split, const char *text, size_t length)
+{
+    if (length != split->null_length)
+        return false;
+    for (size_t i = 0; i < length; i++)
+        if (text[i] != split->scan.dialect.null[i])
+            return false;
+    return true;
+}
+
+/* Visits the next marked byte. At the end of the batch, returns its length with no bit. */
+static inline size_t next_mark(uint64_t *bit, uint64_t *pending, splitter *split)
+{
+    while (!*pending) {
+        const block_marks *marks = &split->marks;
+
+        if (split->scan.at >= split->length) {
+            *bit = 0;
+            return split->length;
+        }
+        scanner_next(&split->marks, &split->scan, split->data, split->length);
+        *pending =
+            marks->delimiters | marks->ends | marks->syntax | marks->newlines | marks->oddities;
+    }
+    size_t at = split->scan.at - BLOCK_SIZE + lowest_bit(*pending);
+    *bit = *pending & -*pending;
+    *pending ^= *bit;
+    return at;
+}
+
+/* Where a field ended, and the bit of that separator. */
+typedef struct field_end {
+    size_t at;
+    uint64_t bit;
+} field_end;
+
+/* Reads a field from its first mark on, when that mark isn't the field's end. */
+static field_end take_marked_field(field *to, row *out, splitter *split, size_t start,
+                                   field_end mark)
+{
+    const char *raw = split->data + start;
+    pieces value = {.text = raw, .next = start};
+    bool is_text = split->scan.dialect.format == ROWS_TEXT;
+    bool quoted = false;
+
+    while (mark.bit & ~(split->marks.delimiters | split->marks.ends)) {
+        if (mark.bit & split->marks.syntax) {
+            end_piece(&value, split, mark.at);
+            value.next = mark.at + 1;
+            quoted = !is_text;
+            if (is_text)
+                take_backslash(&value, out, split, out->count);
+        } else if (mark.bit & split->marks.newlines) {
+            split->line++;
+        } else if (split->data[mark.at] == '\0') {
+            set_fault(out, FAULT_NUL, out->count);
+        } else {
+            out->stray_quote = !is_text;
+        }
+        mark.at = next_mark(&mark.bit, &split->pending, split);
+    }
+    end_piece(&value, split, mark.at);
+
+    if (!quoted && spells_null(split, raw, mark.at - start))
+        *to = (field){raw, (uint32_t)(mark.at - start), FIELD_NULL};
+    else if (value.needs_server)
+        *to = (field){raw, (uint32_t)(mark.at - start), FIELD_ESCAPED};
+    else
+        *to = (field){value.text, (uint32_t)value.length, FIELD_VALUE};
+    return mark;
+}
+
+static void end_row(row *out, splitter *split, field_end end)
+{
+    const dialect *d = &split->scan.dialect;
+    size_t next = end.at;
+
+    if (end.bit) {
+        line_end ending = line_end_at(split->data, end.at, split->length);
+
+        if (d->format == ROWS_TEXT && ending != d->line_end)
+            set_fault(out, FAULT_LINE_END, out->count - 1);
+        next += line_end_length(ending);
+    } else if (split->scan.in_quote) {
+        set_fault(out, FAULT_OPEN_QUOTE, out->count - 1);
+    }
+    out->blank = end.at == split->at;
+    out->raw_length = next - split->at;
+    split->at = next;
+    split->line++;
+}
+
+bool splitter_next(row *out, splitter *split)
+{
+    uint64_t pending = split->pending;
+    size_t start = split->at;
+    size_t count = 0;
+    field_end end;
+
+    if (start >= split->length)
+        return false;
+    *out = (row){.fields = split->fields, .raw = split->data + start, .line = split->line};
+    split->values.length = 0;
+    do {
+        field *to = &split->fields[count < MAX_FIELDS ? count : MAX_FIELDS];
+
+        end.at = next_mark(&end.bit, &pending, split);
+        if (__builtin_expect(!(end.bit & ~(split->marks.delimiters | split->marks.ends)), 1)) {
+            const char *text = split->data + start;
+            size_t length = end.at - start;
+
+            *to = (field){text, (uint32_t)length,
+                          spells_null(split, text, length) ? FIELD_NULL : FIELD_VALUE};
+        } else {
+            out->count = count;
+            split->pending = pending;
+            end = take_marked_field(to, out, split, start, end);
+            pending = split->pending;
+        }
+        count++;
+        start = end.at + 1;
+    } while (end.bit & split->marks.delimiters);
+
+    split->pending = pending;
+    out->count = count;
+    end_row(out, split, end);
+    return true;
+}
+
+int row_explain_fault(const row *bad, error *err)
+{
+    switch (bad->fault) {
+    case FAULT_NUL:
+        error_set(err, "the value holds a NUL byte, which PostgreSQL can't store");
+        return error_hint(err, "the file may be damaged, or be in UTF-16");
+    case FAULT_OPEN_QUOTE:
+        error_set(err, "unclosed quote: the input ends inside a quoted value");
+        return error_hint(err, "the file may be cut off, or need --quote or --escape");
+    case FAULT_LAST_BACKSLASH:
+        return error_set(err, "the input ends in the middle of a backslash escape");
+    default:
+        error_set(err, "this line doesn't end as the first line does");
+        return error_hint(err, "in text format, write a carriage return in a value as \\r, and a "
+                               "newline as \\n");
+    }
+}

@@ -1,0 +1,73 @@
+/* Splits a batch into rows and their fields, with quotes and escapes removed. */
+#ifndef PGHAUL_ROWS_SPLITTER_H
+#define PGHAUL_ROWS_SPLITTER_H
+
+#include "formats/rows/cutter.h"
+#include "formats/rows/scanner.h"
+
+/* Fields beyond these are counted but not kept. A table has at most 1,600 columns. */
+#define MAX_FIELDS 4096
+
+typedef enum field_kind {
+    FIELD_VALUE,
+    FIELD_NULL,
+    /* Text format, with its escapes still in place: they spell bytes that only the server can read.
+     */
+    FIELD_ESCAPED,
+} field_kind;
+
+/* The text is followed by BUFFER_SLACK readable bytes. */
+typedef struct field {
+    const char *text;
+    uint32_t length;
+    field_kind kind;
+} field;
+
+typedef enum row_fault {
+    FAULT_NONE,
+    FAULT_NUL,
+    FAULT_OPEN_QUOTE,
+    FAULT_LAST_BACKSLASH,
+    FAULT_LINE_END,
+} row_fault;
+
+/* Valid until the splitter's next call. */
+typedef struct row {
+    const field *fields;
+    size_t count;
+    const char *raw; /* the record as the input has it, line ending included */
+    size_t raw_length;
+    uint64_t line; /* where it begins */
+    bool blank;    /* nothing but a line ending */
+    bool stray_quote;
+    row_fault fault;
+    size_t fault_field;
+} row;
+
+/* A zeroed splitter is ready for splitter_start(). It is large: keep it off the stack. */
+typedef struct splitter {
+    scanner scan;
+    const char *data;
+    size_t length;
+    size_t null_length;
+    size_t at; /* where the next record begins */
+    uint64_t line;
+    block_marks marks;
+    uint64_t pending; /* the marks of the current block that are still to be visited */
+    buffer values;    /* those of one row that had to be put together */
+    field fields[MAX_FIELDS + 1];
+} splitter;
+
+/* The batch must outlive its rows. A NULL `classify` is the fastest. */
+int splitter_start(splitter *split, const batch *in, const dialect *d, classify_fn classify,
+                   error *err);
+
+/* False after the last row. */
+bool splitter_next(row *out, splitter *split);
+
+void splitter_free(splitter *split);
+
+/* Describes a row's fault, without its place. Returns -1. */
+int row_explain_fault(const row *bad, error *err);
+
+#endif
