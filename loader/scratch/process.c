@@ -222,7 +222,7 @@ void process_end(process *child, int signal, double patience)
     if (!child->pid)
         return;
     /* An unreaped child's id can't have been reused, so this reaches no stranger. */
-    kill(-child->pid, signal);
+    kill(child->pid, signal);
     while (process_poll(&running, child, &ignored) == 0 && running) {
         if (clock_now() - started > patience) {
             kill(-child->pid, SIGKILL);

@@ -40,7 +40,9 @@ int process_poll(bool *running, process *child, error *err);
 /* Waits for the child to exit with status 0. If `stop` (which may be NULL) is set, it runs on. */
 int process_wait(process *child, const atomic_bool *stop, error *err);
 
-/* Signals a running child and its process group, and waits; it is killed after `patience` seconds.
+/*
+ * Signals a running child, and waits. The child ends its own children: initdb's would leave shared
+ * memory behind if signalled. After `patience` seconds its whole process group is killed.
  */
 void process_end(process *child, int signal, double patience);
 
