@@ -9,6 +9,15 @@ static const char meanings[256] = {
     ['1'] = 2, ['t'] = 2, ['T'] = 2, ['y'] = 2, ['Y'] = 2,
 };
 
+/* Whether the text is exactly `word`, of at most seven letters, found without a branch. */
+static ALWAYS_INLINE bool is_exactly(span text, const char word[static 8])
+{
+    size_t length = strlen(word);
+    uint64_t differences = (load_word(text.at) ^ load_word(word)) << (64 - 8 * length);
+
+    return (differences | (span_length(text) ^ length)) == 0;
+}
+
 ptrdiff_t encode_bool(char *out, const char *text, size_t length, const type_context *context)
 {
     span word = span_trimmed(text, length);
@@ -22,7 +31,13 @@ ptrdiff_t encode_bool(char *out, const char *text, size_t length, const type_con
         *out = meaning == 2;
         return meaning ? 1 : ENCODE_DECLINED;
     }
-    if (span_abbreviates(word, "true") || span_abbreviates(word, "yes") || span_is(word, "on"))
+
+    bool is_true = is_exactly(word, (const char[8]){"true"});
+    bool is_false = is_exactly(word, (const char[8]){"false"});
+
+    if (is_true != is_false)
+        *out = is_true;
+    else if (span_abbreviates(word, "true") || span_abbreviates(word, "yes") || span_is(word, "on"))
         *out = 1;
     else if (span_abbreviates(word, "false") || span_is(word, "no") ||
              span_abbreviates(word, "off"))

@@ -140,9 +140,10 @@ static ALWAYS_INLINE size_t scan_digits(span *text, uint64_t *value)
         /* A carry can only spoil bytes after the first that isn't a digit. */
         uint64_t others = ((digits + EACH_BYTE(0x7f - 9)) | digits) & EACH_BYTE(0x80);
         size_t count = others ? (size_t)__builtin_ctzll(others) / 8 : 8;
+        size_t most = span_length(*text) < 8 ? span_length(*text) : 8;
 
-        if (count > span_length(*text))
-            count = span_length(*text);
+        if (count > most)
+            count = most;
         if (count == 0)
             break;
         *value = *value * small_power_of_ten(count) + join_eight_digits(digits << (64 - 8 * count));

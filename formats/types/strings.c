@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "formats/types/encoders.h"
+#include "formats/types/scan.h"
 
 /* The typmod of char(n) is n plus this. */
 #define TYPMOD_OFFSET 4
@@ -22,12 +23,23 @@ static inline void copy_text(char *out, const char *text, size_t length)
         memcpy(out, text, length);
 }
 
+static inline size_t length_without_spaces(const char *text, size_t length)
+{
+    while (length > 0) {
+        size_t step = length < 8 ? length : 8;
+        uint64_t others = (load_word(text + length - step) ^ EACH_BYTE(' ')) << (64 - 8 * step);
+
+        if (others != 0)
+            return length - (size_t)__builtin_clzll(others) / 8;
+        length -= step;
+    }
+    return 0;
+}
+
 static size_t length_without_padding(const char *text, size_t length)
 {
-    size_t kept = length;
+    size_t kept = length_without_spaces(text, length);
 
-    while (kept > 0 && text[kept - 1] == ' ')
-        kept--;
     /* Some client encodings take any byte after a lead byte as the rest of its character. */
     if (kept > 0 && kept < length && (unsigned char)text[kept - 1] >= 0x80)
         kept++;

@@ -35,7 +35,8 @@ static void check_integer(const char *out, size_t size, const char *text)
 
     require_all_read(text, end);
     require(errno == 0);
-    require(size == 8 || (value >= -(1LL << (8 * size - 1)) && value < 1LL << (8 * size - 1)));
+    require(size == 8 || (size == 4 && value == (int32_t)value) ||
+            (size == 2 && value == (int16_t)value));
     put_be64(expected, (uint64_t)value);
     require(memcmp(out, expected + 8 - size, size) == 0);
 }

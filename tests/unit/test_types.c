@@ -59,9 +59,9 @@ static void integers_take_only_spellings_common_to_all_versions(void **state)
 
 static void booleans_may_be_abbreviated_unless_ambiguous(void **state)
 {
-    static const char *const pairs[][2] = {{"t", "f"},  {"1", "0"},      {"TRUE", "False"},
-                                           {"Y", "N"},  {" yes", "no "}, {"on", "off"},
-                                           {"tr", "of"}};
+    static const char *const pairs[][2] = {{"t", "f"},   {"1", "0"},       {"TRUE", "False"},
+                                           {"Y", "N"},   {" yes", "no "},  {"on", "off"},
+                                           {"tr", "of"}, {"true", "false"}};
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
@@ -128,6 +128,7 @@ static void padding_is_dropped_only_where_the_server_restores_it(void **state)
     (void)state;
     expect_hex_in(&five, BPCHAR, " a\t  ", "206109");
     expect_hex_in(&five, BPCHAR, "   ", "");
+    expect_hex_in(&five, BPCHAR, "a         b                  ", "6120202020202020202062");
     expect_hex_in(&five, BPCHAR, "\xa4   ", "a420");
     expect_hex_in(&five, VARCHAR, "a ", "6120");
     expect_hex(BPCHAR, "a ", "6120");
