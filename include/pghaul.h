@@ -36,6 +36,13 @@ typedef struct pghaul_progress {
 } pghaul_progress;
 
 /* The library allocates this, and later versions may add members at its end. */
+typedef struct pghaul_command {
+    const char *name;
+    const char *arguments; /* what follows the name on a line of usage */
+    const char *help;
+} pghaul_command;
+
+/* The library allocates this, and later versions may add members at its end. */
 typedef struct pghaul_option {
     const char *name;     /* the long flag, without its dashes */
     char letter;          /* the short flag, or 0 */
@@ -45,14 +52,17 @@ typedef struct pghaul_option {
 } pghaul_option;
 
 /*
- * Callbacks may run on any of the job's threads, but never two at once. A message's level is "error",
- * "detail", "hint", "warning", "note", "debug" (with the option "verbose"), or "output" for what a
- * program would put on standard output, which carries its own newlines.
+ * Callbacks may run on any of the job's threads, but never two at once. A message's level is
+ * "error", "detail", "hint", "warning", "note", "debug" (with the option "verbose"), or "output"
+ * for what a program would put on standard output, which carries its own newlines.
  */
 typedef void (*pghaul_progress_fn)(const pghaul_progress *progress, void *context);
 typedef void (*pghaul_message_fn)(const char *level, const char *text, void *context);
 
 const char *pghaul_version(void);
+
+/* Command number `index`, or NULL past the last one. */
+const pghaul_command *pghaul_command_at(size_t index);
 
 /* Option number `index` of a command, or NULL past the last one and for an unknown command. */
 const pghaul_option *pghaul_option_at(const char *command, size_t index);
@@ -60,7 +70,12 @@ const pghaul_option *pghaul_option_at(const char *command, size_t index);
 /* Returns PGHAUL_OK, PGHAUL_USAGE for an unknown command, or PGHAUL_FAILED. */
 int pghaul_job_new(pghaul_job **out, const char *command);
 
-/* `value` is copied, and is NULL for an option that takes none. Returns as pghaul_job_new(). */
+/*
+ * `value` is copied, and is NULL for an option that takes none. Returns as pghaul_job_new().
+ *
+ * The library never prompts. It takes a password as the option "password-value", which
+ * pghaul_option_at() doesn't list, so that no program offers it on a command line.
+ */
 int pghaul_job_set(pghaul_job *job, const char *name, const char *value);
 
 /* Adds a file to read; "-" is standard input. Returns as pghaul_job_new(). */
@@ -69,7 +84,7 @@ int pghaul_job_add_input(pghaul_job *job, const char *path);
 void pghaul_job_on_progress(pghaul_job *job, pghaul_progress_fn callback, void *context);
 void pghaul_job_on_message(pghaul_job *job, pghaul_message_fn callback, void *context);
 
-/* Runs the job, once, and returns one of the codes above. */
+/* Runs the job, once, and returns one of the codes above. A failure is also sent as messages. */
 int pghaul_job_run(pghaul_job *job);
 
 /* Asks a job to stop and roll back. Safe from any thread, and from a signal handler. */
@@ -80,6 +95,9 @@ const char *pghaul_job_result(pghaul_job *job, const char *format);
 
 /* Why the last call failed, or NULL. The job owns the string. */
 const char *pghaul_job_error(const pghaul_job *job);
+
+/* That failure's SQLSTATE, or NULL. It is "28P01" where the server wants a password. */
+const char *pghaul_job_sqlstate(const pghaul_job *job);
 
 void pghaul_job_free(pghaul_job *job);
 

@@ -1,6 +1,6 @@
 /*
- * What all the threads of one run share: its options, its result, the way out to the caller, and the
- * signal to stop. A command is a function that takes a run.
+ * What all the threads of one run share: its options, its result, the way out to the caller, and
+ * the signal to stop. A command is a function that takes a run.
  */
 #ifndef PGHAUL_ENGINE_RUN_H
 #define PGHAUL_ENGINE_RUN_H
@@ -44,6 +44,7 @@ void run_free(run *r);
 /*
  * Calls `command` and completes the result: its time, and its status and last messages after a
  * failure. A command that fails may first set result.outcome, and a status of partial or unknown.
+ * A run that has already failed or been cancelled is completed without calling the command.
  */
 void run_execute(run *r, int (*command)(run *r, error *err));
 

@@ -90,20 +90,22 @@ void result_add_message(result *res, const char *level, const error *what)
     res->messages = messages;
 }
 
+void result_table_add(result_table *to, const result_table *from)
+{
+    to->rows += from->rows;
+    to->rejected += from->rejected;
+    to->skipped += from->skipped;
+    to->bytes += from->bytes;
+    to->binary_batches += from->binary_batches;
+    to->text_batches += from->text_batches;
+}
+
 result_table result_total(const result *res)
 {
     result_table total = {0};
 
-    for (size_t i = 0; i < res->table_count; i++) {
-        const result_table *table = &res->tables[i];
-
-        total.rows += table->rows;
-        total.rejected += table->rejected;
-        total.skipped += table->skipped;
-        total.bytes += table->bytes;
-        total.binary_batches += table->binary_batches;
-        total.text_batches += table->text_batches;
-    }
+    for (size_t i = 0; i < res->table_count; i++)
+        result_table_add(&total, &res->tables[i]);
     return total;
 }
 

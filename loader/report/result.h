@@ -97,6 +97,9 @@ void result_add_setting(result *res, const char *name, const char *text);
 void result_add_number(result *res, const char *name, int64_t number);
 void result_add_message(result *res, const char *level, const error *what);
 
+/* Adds the counts, and leaves the name. */
+void result_table_add(result_table *to, const result_table *from);
+
 /* The sums over all tables, with no name. */
 result_table result_total(const result *res);
 

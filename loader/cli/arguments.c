@@ -1,0 +1,252 @@
+/*
+ * getopt_long() would accept abbreviations, which a later flag could break. No error here shows a
+ * value or more than a flag's name, because a mistyped argument may hold a password.
+ */
+#include "loader/cli/arguments.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "loader/cli/say.h"
+#include "pghaul.h"
+
+#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
+#define LONGEST_WORD 40
+
+typedef struct parser {
+    arguments *out;
+    char **rest; /* ends with NULL */
+} parser;
+
+/* Finds the known word that a wrong one was most likely meant to be. */
+typedef struct guess {
+    const char *word;
+    size_t length;
+    const char *best;
+    size_t distance;
+} guess;
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Insertions, deletions, changes and swaps of neighbours, between words of up to LONGEST_WORD. */
+static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
+{
+    size_t cost[LONGEST_WORD + 1][LONGEST_WORD + 1];
+
+    for (size_t i = 0; i <= a_length; i++) {
+        for (size_t j = 0; j <= b_length; j++) {
+            if (i == 0 || j == 0) {
+                cost[i][j] = i + j;
+                continue;
+            }
+            cost[i][j] = smaller(smaller(cost[i - 1][j], cost[i][j - 1]) + 1,
+                                 cost[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                cost[i][j] = smaller(cost[i][j], cost[i - 2][j - 2] + 1);
+        }
+    }
+    return cost[a_length][b_length];
+}
+
+static void consider(guess *g, const char *known)
+{
+    size_t length = strlen(known);
+
+    if (g->length > LONGEST_WORD || length > LONGEST_WORD)
+        return;
+
+    bool abbreviated = g->length >= 3 && strncmp(known, g->word, g->length) == 0;
+    size_t distance = abbreviated ? 0 : edit_distance(g->word, g->length, known, length);
+    if (distance <= (g->length > 5 ? 2U : 1U) && (!g->best || distance < g->distance)) {
+        g->best = known;
+        g->distance = distance;
+    }
+}
+
+static int unknown_command(const char *word)
+{
+    guess g = {.word = word, .length = strlen(word)};
+    const pghaul_command *command;
+
+    for (size_t i = 0; (command = pghaul_command_at(i)); i++)
+        consider(&g, command->name);
+    if (*word == '-' || word[strspn(word, WORD_CHARACTERS)])
+        say("error", "the first argument must be a command");
+    else
+        say("error", "unknown command \"%s\"", word);
+    if (!g.best)
+        return say_see_help(NULL);
+    say("hint", "did you mean \"%s\"?", g.best);
+    return PGHAUL_USAGE;
+}
+
+static int unknown_flag(const char *command, const char *name)
+{
+    guess g = {.word = name, .length = strspn(name, WORD_CHARACTERS)};
+    const pghaul_option *option;
+
+    for (size_t i = 0; (option = pghaul_option_at(command, i)); i++)
+        consider(&g, option->name);
+    consider(&g, "help");
+    consider(&g, "version");
+    say("error", "unknown option --%.*s", (int)g.length, name);
+    if (!g.best)
+        return say_see_help(command);
+    say("hint", "did you mean --%s?", g.best);
+    return PGHAUL_USAGE;
+}
+
+static const pghaul_option *find_name(const char *command, const char *name, size_t length)
+{
+    const pghaul_option *option;
+
+    for (size_t i = 0; (option = pghaul_option_at(command, i)); i++) {
+        if (strlen(option->name) == length && memcmp(option->name, name, length) == 0)
+            break;
+    }
+    return option;
+}
+
+static const pghaul_option *find_letter(const char *command, char letter)
+{
+    const pghaul_option *option;
+
+    for (size_t i = 0; (option = pghaul_option_at(command, i)); i++) {
+        if (option->letter == letter)
+            break;
+    }
+    return option;
+}
+
+static void add(parser *p, const char *name, const char *value)
+{
+    p->out->items[p->out->count++] = (argument){name, value};
+}
+
+static int add_option(parser *p, const pghaul_option *option, const char *value)
+{
+    if (option->argument && !value) {
+        if (!*p->rest) {
+            say("error", "--%s needs a value", option->name);
+            return say_see_help(p->out->command);
+        }
+        value = *p->rest++;
+    }
+    add(p, option->name, value);
+    return PGHAUL_OK;
+}
+
+static int parse_long(parser *p, const char *text)
+{
+    size_t length = strcspn(text, "=");
+    const pghaul_option *option = find_name(p->out->command, text, length);
+
+    if (!option)
+        return unknown_flag(p->out->command, text);
+    return add_option(p, option, text[length] ? text + length + 1 : NULL);
+}
+
+static int parse_bundle(parser *p, const char *letters)
+{
+    for (; *letters; letters++) {
+        const pghaul_option *option = find_letter(p->out->command, *letters);
+
+        if (option && option->argument)
+            return add_option(p, option, letters[1] ? letters + 1 : NULL);
+        if (option) {
+            add(p, option->name, NULL);
+        } else if (*letters == '?') {
+            p->out->help = true;
+        } else if (*letters == 'V') {
+            p->out->version = true;
+        } else {
+            say("error", "unknown option -%c", *letters > ' ' && *letters <= '~' ? *letters : '?');
+            return say_see_help(p->out->command);
+        }
+    }
+    return PGHAUL_OK;
+}
+
+static bool take_program_flag(arguments *out, const char *word)
+{
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-?") == 0)
+        out->help = true;
+    else if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0)
+        out->version = true;
+    else
+        return false;
+    return true;
+}
+
+static int parse_after_command(parser *p)
+{
+    bool only_files = false;
+    int code = PGHAUL_OK;
+
+    while (code == PGHAUL_OK && *p->rest && !p->out->help && !p->out->version) {
+        const char *word = *p->rest++;
+
+        if (only_files || word[0] != '-' || word[1] == '\0')
+            add(p, NULL, word);
+        else if (strcmp(word, "--") == 0)
+            only_files = true;
+        else if (!take_program_flag(p->out, word))
+            code = word[1] == '-' ? parse_long(p, word + 2) : parse_bundle(p, word + 1);
+    }
+    return code;
+}
+
+static bool is_command(const char *word)
+{
+    const pghaul_command *command;
+
+    for (size_t i = 0; (command = pghaul_command_at(i)); i++) {
+        if (strcmp(command->name, word) == 0)
+            return true;
+    }
+    return false;
+}
+
+int arguments_parse(arguments *out, int argc, char **argv)
+{
+    size_t most = 0;
+
+    *out = (arguments){0};
+    if (argc < 2) {
+        say("error", "no command was given");
+        return say_see_help(NULL);
+    }
+    if (take_program_flag(out, argv[1]))
+        return PGHAUL_OK;
+    if (!is_command(argv[1]))
+        return unknown_command(argv[1]);
+    out->command = argv[1];
+
+    /* Each letter of a bundle can be an option. */
+    for (int i = 1; i < argc; i++)
+        most += argv[i][0] == '-' ? strlen(argv[i]) : 1;
+    out->items = calloc(most, sizeof *out->items);
+    if (!out->items) {
+        say("error", "out of memory");
+        return PGHAUL_FAILED;
+    }
+    return parse_after_command(&(parser){.out = out, .rest = argv + 2});
+}
+
+bool arguments_has(const arguments *args, const char *name)
+{
+    for (size_t i = 0; i < args->count; i++) {
+        if (args->items[i].name && strcmp(args->items[i].name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+void arguments_free(arguments *args)
+{
+    free(args->items);
+    *args = (arguments){0};
+}

@@ -1,0 +1,66 @@
+#include "loader/cli/help.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "pghaul.h"
+
+static void print_option(const pghaul_option *option)
+{
+    char letter[] = {'-', option->letter, ',', '\0'};
+    char flag[64];
+
+    snprintf(flag, sizeof flag, "%s%s%s", option->name, option->argument ? "=" : "",
+             option->argument ? option->argument : "");
+    printf(" %3s --%-20s %s\n", option->letter ? letter : "", flag, option->help);
+}
+
+static void print_program_options(void)
+{
+    puts("\nGeneral:");
+    print_option(&(pghaul_option){.name = "help", .letter = '?', .help = "show this help"});
+    print_option(&(pghaul_option){.name = "version", .letter = 'V', .help = "show the version"});
+}
+
+static void print_command(const pghaul_command *command)
+{
+    const pghaul_option *option;
+    const char *group = "";
+
+    printf("pghaul %s: %s\n\nUsage:\n  pghaul %s %s\n\n", command->name, command->help,
+           command->name, command->arguments);
+    puts("With no file, or with \"-\", it reads standard input. Input may be compressed with\n"
+         "zstd, gzip or lz4.");
+    for (size_t i = 0; (option = pghaul_option_at(command->name, i)); i++) {
+        if (strcmp(group, option->group) != 0)
+            printf("\n%s:\n", option->group);
+        group = option->group;
+        print_option(option);
+    }
+    print_program_options();
+}
+
+static void print_program(void)
+{
+    const pghaul_command *command;
+
+    puts("pghaul loads data into PostgreSQL, in parallel and over binary COPY.\n\n"
+         "Usage:\n  pghaul COMMAND [OPTION...] [FILE...]\n\nCommands:");
+    for (size_t i = 0; (command = pghaul_command_at(i)); i++)
+        printf("  %-10s%s\n", command->name, command->help);
+    print_program_options();
+    puts("\nRun \"pghaul COMMAND --help\" for a command's options.");
+}
+
+void help_print(const char *command)
+{
+    const pghaul_command *known;
+
+    for (size_t i = 0; command && (known = pghaul_command_at(i)); i++) {
+        if (strcmp(known->name, command) == 0) {
+            print_command(known);
+            return;
+        }
+    }
+    print_program();
+}

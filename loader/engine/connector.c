@@ -1,0 +1,114 @@
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE /* for sched_getaffinity() */
+#endif
+
+#include "loader/engine/connector.h"
+
+#include <sched.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A trigger may raise one for every row. */
+#define NOTICE_LIMIT 50
+
+/* Beyond this, connections mostly wait for each other in the server's WAL and relation locks. */
+#define LARGEST_DEFAULT_JOBS 32
+
+static void pass_notice(const char *severity, const error *notice, void *context)
+{
+    connector *c = context;
+    uint64_t count = atomic_fetch_add(&c->notices, 1);
+
+    if (count < NOTICE_LIMIT)
+        run_report(c->run, strcmp(severity, "WARNING") == 0 ? "warning" : "note", notice);
+    else if (count == NOTICE_LIMIT)
+        run_note(c->run, "further notices from the server are not shown");
+}
+
+void connector_init(connector *c, run *r)
+{
+    *c = (connector){.run = r};
+    c->server = (pg_server){
+        .options = &r->options->connection,
+        .stop_fd = r->stop_fds[0],
+        .on_notice = pass_notice,
+        .notice_context = c,
+    };
+}
+
+void connector_free(connector *c)
+{
+    pg_server_free(&c->server);
+}
+
+static void describe_server(connector *c, pg_conn *conn)
+{
+    result *res = run_lock(c->run);
+
+    if (!res->server.version) {
+        res->server.version = arena_text(&res->memory, pg_parameter(conn, "server_version"));
+        res->server.host = arena_text(&res->memory, PQhost(conn->raw));
+        res->server.port = arena_text(&res->memory, PQport(conn->raw));
+        res->server.database = arena_text(&res->memory, PQdb(conn->raw));
+        res->server.user = arena_text(&res->memory, PQuser(conn->raw));
+        if (pg_encoding_was_chosen(conn))
+            c->chosen = charset_find(pg_parameter(conn, "client_encoding"));
+    }
+    run_unlock(c->run);
+}
+
+int connector_open(pg_conn **out, connector *c, const char *database, error *err)
+{
+    if (pg_connect(out, &c->server, database, err))
+        return -1;
+    describe_server(c, *out);
+
+    bool is_raw = strcmp(pg_parameter(*out, "server_encoding"), "SQL_ASCII") == 0;
+    const char *encoding = is_raw ? "SQL_ASCII" : "UTF8";
+    if (strcmp(pg_parameter(*out, "client_encoding"), encoding) == 0 ||
+        pg_executef(*out, err, "SET client_encoding = '%s'", encoding) == 0)
+        return 0;
+    pg_close(*out);
+    *out = NULL;
+    return -1;
+}
+
+size_t connector_processors(void)
+{
+    long count = sysconf(_SC_NPROCESSORS_ONLN);
+
+#ifdef CPU_COUNT
+    cpu_set_t allowed;
+
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        count = CPU_COUNT(&allowed);
+#endif
+    return count > 0 ? (size_t)count : 1;
+}
+
+size_t connector_wanted_jobs(const options *opts)
+{
+    size_t processors = connector_processors();
+
+    if (opts->jobs)
+        return (size_t)opts->jobs;
+    return processors < LARGEST_DEFAULT_JOBS ? processors : LARGEST_DEFAULT_JOBS;
+}
+
+int connector_fit_jobs(size_t *jobs, connector *c, pg_conn *conn, size_t spare, error *err)
+{
+    int slots;
+
+    if (*jobs <= 1)
+        return 0;
+    if (pg_free_slots(&slots, conn, err))
+        return -1;
+
+    size_t possible = (size_t)slots > spare ? (size_t)slots - spare + 1 : 1;
+    if (possible < *jobs) {
+        run_note(c->run, "using %zu connection%s, not %zu: the server has too few free slots",
+                 possible, possible == 1 ? "" : "s", *jobs);
+        *jobs = possible;
+    }
+    return 0;
+}

@@ -1,0 +1,205 @@
+#include "loader/engine/crew.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "loader/engine/team.h"
+
+#define SQLSTATE_NO_PRIVILEGE "42501"
+#define SQLSTATE_LOCK_NOT_AVAILABLE "55P03"
+
+static bool commits_together(const crew *c)
+{
+    return !c->commit_size.rows && !c->commit_size.bytes;
+}
+
+int crew_start(crew *c, pg_conn *conn, size_t jobs, error *err)
+{
+    c->lanes = calloc(jobs, sizeof *c->lanes);
+    if (!c->lanes)
+        return error_no_memory(err);
+    c->lanes[c->lane_count++].conn = conn;
+    return 0;
+}
+
+/*
+ * A lane that asked for the table later could queue behind an outsider who waits for the first.
+ * Someone who may insert only some columns can't lock it, and has to rely on the watchdog.
+ */
+static int lock_table(crew *c, lane *l, const char *manner, error *err)
+{
+    l->in_transaction = true;
+    if (pg_executef(l->conn, err, "BEGIN; LOCK TABLE ONLY %s IN ROW EXCLUSIVE MODE %s",
+                    c->table->name, manner) == 0)
+        return 0;
+    if (strcmp(err->sqlstate, SQLSTATE_NO_PRIVILEGE) != 0)
+        return -1;
+    return lane_rollback(l, err) || lane_begin(l, err) ? -1 : 0;
+}
+
+static int start_watchdog(crew *c, size_t jobs, error *err)
+{
+    pg_conn *conn;
+
+    if (connector_open(&conn, c->connector, NULL, err))
+        return -1;
+    if (watchdog_start(&c->dog, conn, jobs, err) == 0)
+        return 0;
+    pg_close(conn);
+    return -1;
+}
+
+static int add_lane(crew *c, error *err)
+{
+    lane *l = &c->lanes[c->lane_count];
+
+    if (connector_open(&l->conn, c->connector, NULL, err) ||
+        (commits_together(c) &&
+         (lock_table(c, l, "NOWAIT", err) || watchdog_add(&c->dog, l, err)))) {
+        lane_close(l);
+        return -1;
+    }
+    c->lane_count++;
+    return 0;
+}
+
+static int settle_for_fewer(crew *c, size_t jobs, const error *why)
+{
+    bool is_queued = strcmp(why->sqlstate, SQLSTATE_LOCK_NOT_AVAILABLE) == 0;
+
+    if (why->kind == ERROR_STOPPED)
+        return -1;
+    run_note(c->connector->run, "using %zu connection%s, not %zu: %s", c->lane_count,
+             c->lane_count == 1 ? "" : "s", jobs,
+             is_queued ? "someone is waiting to lock the table" : why->message);
+    return 0;
+}
+
+int crew_grow(crew *c, size_t jobs, error *err)
+{
+    if (jobs > 1 && commits_together(c)) {
+        if (start_watchdog(c, jobs, err))
+            return settle_for_fewer(c, jobs, err);
+        if (lock_table(c, c->lanes, "", err) || watchdog_add(&c->dog, c->lanes, err))
+            return -1;
+    }
+    while (c->lane_count < jobs)
+        if (add_lane(c, err))
+            return settle_for_fewer(c, jobs, err);
+    return 0;
+}
+
+/* A lane that commits by itself must not linger: another may be waiting for one of its keys. */
+static int finish_lane(crew *c, lane *l, error *err)
+{
+    if (run_is_stopping(c->connector->run))
+        return error_stopped(err);
+    return commits_together(c) ? lane_prepare(l, err) : lane_commit(l, err);
+}
+
+static void work(void *context, size_t index)
+{
+    crew *c = context;
+    run *r = c->connector->run;
+    pump *p = calloc(1, sizeof *p);
+    error err;
+
+    if (!p) {
+        error_no_memory(&err);
+        run_fail(r, &err);
+        return;
+    }
+    p->run = r;
+    if (c->lane_count == 1) {
+        pump_drain_in_turn(p, c->feed, c->lanes, c->commit_size);
+    } else if (pump_drain(p, c->feed, &c->lanes[index], c->commit_size, &err) ||
+               finish_lane(c, &c->lanes[index], &err)) {
+        watchdog_explain(&err, &c->dog, index, &c->lanes[index]);
+        run_fail(r, &err);
+    }
+    pump_finish(p);
+    free(p);
+}
+
+static void keep_watch(void *context)
+{
+    crew *c = context;
+    error err;
+
+    if (watchdog_check(&c->dog, &err))
+        run_fail(c->connector->run, &err);
+}
+
+/* A lane may have waited long for the others. If it has been cut off, none may commit. */
+static int check_all_alive(crew *c, error *err)
+{
+    for (size_t i = 0; i < c->lane_count; i++)
+        if (pg_send(c->lanes[i].conn, "", err))
+            return -1;
+    for (size_t i = 0; i < c->lane_count; i++)
+        if (pg_collect(NULL, c->lanes[i].conn, err))
+            return -1;
+    return 0;
+}
+
+/* Once one COMMIT is on its way, the best outcome left is that all the others follow. */
+static int commit_all(crew *c, error *err)
+{
+    error later;
+    int status = 0;
+
+    if (c->lane_count > 1 && check_all_alive(c, err))
+        return -1;
+    if (run_is_stopping(c->connector->run))
+        return error_stopped(err);
+    for (size_t i = 0; i < c->lane_count; i++)
+        status |= lane_send_commit(&c->lanes[i], status ? &later : err);
+    for (size_t i = 0; i < c->lane_count; i++)
+        status |= lane_await_commit(&c->lanes[i], status ? &later : err);
+    return status;
+}
+
+int crew_load(crew *c, error *err)
+{
+    run *r = c->connector->run;
+    team workers = {r, c->lane_count > 1 ? c->lane_count : c->threads, work, keep_watch, c};
+
+    if (workers.size == 1 && c->feed->ended)
+        work(c, 0);
+    else
+        team_run(&workers);
+    if (run_is_stopping(r))
+        return error_stopped(err);
+    if ((c->lane_count == 1 && lane_prepare(c->lanes, err)) || commit_all(c, err))
+        return -1;
+    return c->lanes->conn ? pg_settle(c->lanes->conn, err) : 0;
+}
+
+result_table crew_committed(const crew *c)
+{
+    result_table total = {0};
+
+    for (size_t i = 0; i < c->lane_count; i++)
+        result_table_add(&total, &c->lanes[i].committed);
+    return total;
+}
+
+result_table crew_in_doubt(const crew *c)
+{
+    result_table total = {0};
+
+    for (size_t i = 0; i < c->lane_count; i++)
+        if (c->lanes[i].in_doubt)
+            result_table_add(&total, &c->lanes[i].pending);
+    return total;
+}
+
+void crew_free(crew *c)
+{
+    watchdog_free(&c->dog);
+    for (size_t i = 0; i < c->lane_count; i++)
+        lane_close(&c->lanes[i]);
+    free(c->lanes);
+    c->lanes = NULL;
+    c->lane_count = 0;
+}

@@ -1,0 +1,38 @@
+/* The threads and connections that load one table from one feed, and commit it. */
+#ifndef PGHAUL_ENGINE_CREW_H
+#define PGHAUL_ENGINE_CREW_H
+
+#include "loader/engine/connector.h"
+#include "loader/engine/pump.h"
+#include "loader/engine/watchdog.h"
+
+typedef struct crew {
+    /* The caller sets these. */
+    connector *connector;
+    feed *feed;
+    const table_info *table;
+    amount commit_size; /* zeroed: every lane commits at the end, and only if all have succeeded */
+    size_t threads;     /* that share the lane, where there is only one */
+
+    lane *lanes;
+    size_t lane_count;
+    watchdog dog;
+} crew;
+
+/* Makes `conn` the first lane, with room for `jobs`. Takes it over if it succeeds. */
+int crew_start(crew *c, pg_conn *conn, size_t jobs, error *err);
+
+/* Adds lanes up to `jobs`. Settles for fewer, with a note, where it can't have them at once. */
+int crew_grow(crew *c, size_t jobs, error *err);
+
+/* Loads all that the feed has, and commits it durably. */
+int crew_load(crew *c, error *err);
+
+/* What is committed, and what may be. */
+result_table crew_committed(const crew *c);
+result_table crew_in_doubt(const crew *c);
+
+/* Hangs up, which rolls back what is left. */
+void crew_free(crew *c);
+
+#endif

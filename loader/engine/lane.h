@@ -1,0 +1,54 @@
+/*
+ * One connection's share of a load: its transaction, its open COPY, and the count of what went
+ * through them. A lane with no connection only counts, for a dry run. One thread uses it at a time.
+ */
+#ifndef PGHAUL_ENGINE_LANE_H
+#define PGHAUL_ENGINE_LANE_H
+
+#include "loader/engine/encode.h"
+#include "loader/report/result.h"
+
+/* A zeroed lane, given a connection, is ready for use. */
+typedef struct lane {
+    pg_conn *conn; /* owned */
+    bool freeze;   /* the table was created or truncated in this transaction */
+    bool in_transaction;
+    bool in_doubt;                   /* COMMIT was sent, and its answer has not come */
+    result_table pending, committed; /* neither has a name */
+    uint64_t commits;
+
+    /* The open COPY, if there is a plan. */
+    const copy_plan *plan;
+    bool binary;
+    uint64_t copy_rows, copy_bytes;
+    line_map lines;
+    buffer sql, context;
+
+    /* Odd while the lane is with the server, and never the same for two visits. Any thread reads
+     * it. */
+    _Atomic uint64_t visit;
+} lane;
+
+int lane_begin(lane *l, error *err);
+
+/* Sends rows, beginning a transaction or a COPY as needed. An error may be about earlier rows. */
+int lane_send(lane *l, const payload *rows, error *err);
+
+/* Ends the open COPY, if any, which moves its rows into `pending`. */
+int lane_end_copy(lane *l, error *err);
+
+/* Has the server make every check that could still fail the transaction. */
+int lane_prepare(lane *l, error *err);
+
+/* Commits in two steps, so that many lanes can do it at once. They outlast a stop by a moment. */
+int lane_send_commit(lane *l, error *err);
+int lane_await_commit(lane *l, error *err);
+int lane_commit(lane *l, error *err);
+
+/* Forgets the transaction and leaves the connection ready for another. */
+int lane_rollback(lane *l, error *err);
+
+/* Closes the connection, which rolls back. The counts stay. */
+void lane_close(lane *l);
+
+#endif

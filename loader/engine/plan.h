@@ -1,0 +1,61 @@
+/* How the records of an input become rows of a table. Nothing here changes once workers can see it.
+ */
+#ifndef PGHAUL_ENGINE_PLAN_H
+#define PGHAUL_ENGINE_PLAN_H
+
+#include <stdatomic.h>
+
+#include "formats/rows/dialect.h"
+#include "formats/types/types.h"
+#include "loader/engine/options.h"
+#include "loader/pg/table.h"
+
+typedef struct copy_column {
+    const column_info *info;
+    size_t field;
+    type_encoder encode; /* NULL if its type has none */
+    type_context context;
+} copy_column;
+
+typedef struct copy_plan {
+    const table_info *table;
+    copy_column *columns; /* in the table's order, so that files in any order can share a COPY */
+    size_t column_count;
+    const column_info **fields; /* the column of each field of a record */
+    size_t field_count;
+    bool in_order;          /* field n is column n, and there are no others */
+    const char *target;     /* `table (columns)` */
+    const charset *charset; /* of the data, or NULL where that is the session's */
+    wire_choice wire;
+    bool one_statement; /* all the rows must go in one COPY */
+    bool drops_rows;    /* the server may rightly store fewer rows than it was sent */
+} copy_plan;
+
+/* What a plan takes from the run, whichever input it is for. */
+typedef struct plan_rules {
+    const table_info *table;
+    const charset *charset;
+    wire_choice wire;
+    bool zone_is_utc;
+    bool one_statement;
+} plan_rules;
+
+/* One file, or one table's data in a dump. */
+typedef struct source {
+    const char *name;
+    dialect dialect;
+    const copy_plan *plan;
+    bool trusts_server; /* a server will see the rows, so text need not be checked first */
+    atomic_bool warned_of_quote, told_of_text;
+} source;
+
+/* `fields` names a different column for each field, and is copied. */
+int plan_build(const copy_plan **out, arena *memory, const plan_rules *rules,
+               const column_info *const *fields, size_t field_count, error *err);
+
+/* The first column whose type has no binary encoder, or NULL. */
+const column_info *plan_text_column(const copy_plan *plan);
+
+bool plan_zone_is_utc(const pg_conn *conn);
+
+#endif

@@ -1,0 +1,136 @@
+#include "loader/engine/pump.h"
+
+#include <inttypes.h>
+
+#include "formats/base/clock.h"
+
+/* Small enough that a batch and its encoding stay in a core's cache. */
+#define DEFAULT_BATCH_BYTES ((uint64_t)256 * 1024)
+
+static uint64_t smaller_limit(uint64_t a, uint64_t b)
+{
+    return a == 0 || (b != 0 && b < a) ? b : a;
+}
+
+cut_limit pump_batch_limit(const options *opts)
+{
+    cut_limit limit = {opts->batch_size.rows, opts->batch_size.bytes};
+
+    if (!limit.records && !limit.bytes)
+        limit.bytes = DEFAULT_BATCH_BYTES;
+    limit.records = smaller_limit(limit.records, opts->commit_size.rows);
+    limit.bytes = smaller_limit(limit.bytes, opts->commit_size.bytes);
+    return limit;
+}
+
+/* Adds the time since *since to *total, and starts the next stretch. */
+static void charge(double *total, double *since)
+{
+    double now = clock_now();
+
+    *total += now - *since;
+    *since = now;
+}
+
+static void tell_of_oddities(run *r, const payload *rows, source *from)
+{
+    if (rows->stray_quote_line && !atomic_exchange(&from->warned_of_quote, true)) {
+        error warning;
+
+        error_set(&warning, "a quote inside a value was taken as an ordinary character");
+        error_at(&warning, from->name, rows->stray_quote_line);
+        run_report(r, "warning", &warning);
+    }
+    if (rows->declined_column && !atomic_exchange(&from->told_of_text, true))
+        run_debug(r, "%s:%" PRIu64 ": column \"%s\": batches with a value like this go as text",
+                  from->name, rows->declined_line, rows->declined_column->name);
+}
+
+/* Leaves rows->plan NULL when the feed has no more. */
+static int take_payload(payload *rows, pump *p, feed *f, double *since, error *err)
+{
+    rows->plan = NULL;
+    p->parcel.from = NULL;
+    if (run_is_stopping(p->run))
+        return error_stopped(err);
+
+    int status = feed_next(&p->parcel, f, err);
+    charge(&p->waits.input, since);
+    if (status || !p->parcel.from)
+        return status;
+    if (encode_batch(rows, &p->encoder, &p->parcel.batch, p->parcel.from, err))
+        return -1;
+    tell_of_oddities(p->run, rows, p->parcel.from);
+    charge(&p->waits.client, since);
+    return 0;
+}
+
+static bool commit_is_due(const lane *l, amount size)
+{
+    uint64_t records = l->pending.rows + l->pending.skipped + l->copy_rows;
+
+    return (size.rows && records >= size.rows) || (size.bytes && l->pending.bytes >= size.bytes);
+}
+
+static int deliver(pump *p, const payload *rows, lane *l, amount commit_size, error *err)
+{
+    if (lane_send(l, rows, err))
+        return -1;
+    atomic_fetch_add(&p->run->rows, rows->rows);
+    atomic_fetch_add(&p->run->bytes, rows->input_bytes);
+    if (!commit_is_due(l, commit_size))
+        return 0;
+    if (lane_end_copy(l, err))
+        return -1;
+    return run_is_stopping(p->run) ? error_stopped(err) : lane_commit(l, err);
+}
+
+int pump_drain(pump *p, feed *f, lane *l, amount commit_size, error *err)
+{
+    double since = clock_now();
+    payload rows;
+
+    for (;;) {
+        if (take_payload(&rows, p, f, &since, err))
+            return -1;
+        if (!rows.plan)
+            return 0;
+        if (deliver(p, &rows, l, commit_size, err))
+            return -1;
+        charge(&p->waits.server, &since);
+    }
+}
+
+void pump_drain_in_turn(pump *p, feed *f, lane *l, amount commit_size)
+{
+    double since = clock_now();
+    payload rows;
+    error err;
+
+    do {
+        int status = take_payload(&rows, p, f, &since, &err);
+
+        if (p->parcel.from)
+            feed_await_turn(f, &p->parcel);
+        if (status == 0 && rows.plan && !run_is_stopping(p->run))
+            status = deliver(p, &rows, l, commit_size, &err);
+        if (status)
+            run_fail(p->run, &err);
+        if (p->parcel.from)
+            feed_pass_turn(f);
+        charge(l->conn ? &p->waits.server : &p->waits.client, &since);
+    } while (p->parcel.from);
+}
+
+void pump_finish(pump *p)
+{
+    result *res = run_lock(p->run);
+
+    res->waits.input += p->waits.input;
+    res->waits.client += p->waits.client;
+    res->waits.server += p->waits.server;
+    run_unlock(p->run);
+    p->waits = (result_waits){0};
+    buffer_free(&p->parcel.batch.data);
+    encoder_free(&p->encoder);
+}

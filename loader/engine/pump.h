@@ -1,0 +1,35 @@
+/* What a worker does with table data: take a batch from a feed, encode it, send it down a lane. */
+#ifndef PGHAUL_ENGINE_PUMP_H
+#define PGHAUL_ENGINE_PUMP_H
+
+#include "loader/engine/feed.h"
+#include "loader/engine/lane.h"
+#include "loader/engine/run.h"
+
+/* One for each thread. A zeroed pump, given a run, is ready. It is large: keep it off the stack. */
+typedef struct pump {
+    run *run;
+    parcel parcel;
+    encoder encoder;
+    result_waits waits;
+} pump;
+
+/* The batches that the run's options ask for. None is larger than a commit. */
+cut_limit pump_batch_limit(const options *opts);
+
+/*
+ * Works until the feed has no more, committing whenever `commit_size` is reached; a zeroed size
+ * never is. The last COPY and transaction are left open.
+ */
+int pump_drain(pump *p, feed *f, lane *l, amount commit_size, error *err);
+
+/*
+ * The same for one of several threads that share a lane. Rows reach it in the input's order. A
+ * failure goes to run_fail() before the next thread has its turn.
+ */
+void pump_drain_in_turn(pump *p, feed *f, lane *l, amount commit_size);
+
+/* Adds the pump's waits to the run's result, and frees its memory. */
+void pump_finish(pump *p);
+
+#endif

@@ -1,0 +1,28 @@
+#include "loader/engine/settings.h"
+
+#include <inttypes.h>
+
+#include "loader/engine/pump.h"
+
+static void add_amount(result *res, const char *name, uint64_t rows, uint64_t bytes)
+{
+    char text[48] = "all";
+
+    if (rows || bytes)
+        snprintf(text, sizeof text, "%" PRIu64 " %s", rows ? rows : bytes, rows ? "rows" : "bytes");
+    result_add_setting(res, name, text);
+}
+
+void settings_record(run *r, size_t jobs, amount commit_size)
+{
+    static const char *const wires[] = {"auto", "binary", "text"};
+    cut_limit limit = pump_batch_limit(r->options);
+    result *res = run_lock(r);
+
+    res->connections = r->options->dry_run ? 0 : (int)jobs;
+    result_add_number(res, "jobs", (int64_t)jobs);
+    add_amount(res, "batch_size", limit.records, limit.bytes);
+    add_amount(res, "commit_size", commit_size.rows, commit_size.bytes);
+    result_add_setting(res, "wire", wires[r->options->wire]);
+    run_unlock(r);
+}

@@ -1,0 +1,10 @@
+/* The rules that span several options, which can be applied only once all of them are in. */
+#ifndef PGHAUL_JOB_CHECK_H
+#define PGHAUL_JOB_CHECK_H
+
+#include "loader/job/table.h"
+
+int check_request(const request *req, const command_row *command, error *err);
+int check_load(const options *opts, error *err);
+
+#endif

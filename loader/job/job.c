@@ -1,0 +1,240 @@
+/* The job behind the public API: gathers options, runs a command, and keeps what came of it. */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "loader/job/check.h"
+#include "loader/job/reports.h"
+#include "loader/job/table.h"
+#include "loader/job/value.h"
+#include "pghaul.h"
+
+#define VERSION "0.1.0"
+
+struct pghaul_job {
+    run run; /* lives as long as the job, which makes cancelling safe at any time */
+    const command_row *command;
+    request request;
+    arena memory; /* the request's strings and lists */
+    reports reports;
+    bool ran;
+    buffer json, text;
+
+    /* About the last call. */
+    bool failed;
+    buffer error_text;
+    char sqlstate[sizeof((error *)0)->sqlstate];
+};
+
+const char *pghaul_version(void)
+{
+    return VERSION;
+}
+
+int pghaul_job_new(pghaul_job **out, const char *command)
+{
+    const command_row *row = table_command(command);
+    error err;
+
+    *out = NULL;
+    if (!row)
+        return PGHAUL_USAGE;
+
+    pghaul_job *job = calloc(1, sizeof *job);
+    if (!job || run_init(&job->run, row->about.name, &job->request.options, &err) < 0) {
+        free(job);
+        return PGHAUL_FAILED;
+    }
+    job->command = row;
+    *out = job;
+    return PGHAUL_OK;
+}
+
+/* Records how a call ended, and returns its code. */
+static int conclude(pghaul_job *job, int status, const error *err)
+{
+    job->failed = status < 0;
+    if (!job->failed)
+        return PGHAUL_OK;
+    buffer_clear(&job->error_text);
+    result_describe(&job->error_text, err);
+    buffer_text(&job->error_text);
+    memcpy(job->sqlstate, err->sqlstate, sizeof job->sqlstate);
+    return err->kind == ERROR_USAGE ? PGHAUL_USAGE : PGHAUL_FAILED;
+}
+
+static int check_unused(const pghaul_job *job, error *err)
+{
+    return job->ran ? error_usage(err, "the job has already run") : 0;
+}
+
+static int assign(pghaul_job *job, option_parser parse, assignment set, error *err)
+{
+    if (check_unused(job, err) < 0)
+        return -1;
+    set.memory = &job->memory;
+    set.value = arena_text(&job->memory, set.value);
+    return arena_check(&job->memory, err) < 0 ? -1 : parse(&set, err);
+}
+
+static int set_option(pghaul_job *job, const char *name, const char *value, error *err)
+{
+    const option_row *row = table_option(job->command, name);
+
+    if (!row)
+        return error_usage(err, "%s has no option --%s", job->command->about.name,
+                           name ? name : "");
+    if (row->about.argument && !value)
+        return error_usage(err, "--%s needs a value", name);
+    if (!row->about.argument && value)
+        return error_usage(err, "--%s takes no value", name);
+
+    assignment set = {.field = (char *)&job->request + row->offset, .name = name, .value = value};
+    return assign(job, row->parse, set, err);
+}
+
+int pghaul_job_set(pghaul_job *job, const char *name, const char *value)
+{
+    error err;
+
+    return conclude(job, set_option(job, name, value, &err), &err);
+}
+
+int pghaul_job_add_input(pghaul_job *job, const char *path)
+{
+    assignment set = {.field = &job->request.options.inputs, .value = path ? path : ""};
+    error err;
+
+    return conclude(job, assign(job, value_input, set, &err), &err);
+}
+
+void pghaul_job_on_progress(pghaul_job *job, pghaul_progress_fn callback, void *context)
+{
+    job->run.on_progress = callback;
+    job->run.progress_context = context;
+}
+
+void pghaul_job_on_message(pghaul_job *job, pghaul_message_fn callback, void *context)
+{
+    job->run.on_message = callback;
+    job->run.message_context = context;
+}
+
+static int prepare(pghaul_job *job, error *err)
+{
+    if (check_request(&job->request, job->command, err) < 0)
+        return -1;
+    return reports_open(&job->reports, &job->request.options, err);
+}
+
+/*
+ * A write to a closed pipe must fail, not kill the host program. Blocking the signal does that
+ * without touching its handler, and the job's other threads inherit the mask.
+ */
+static void block_sigpipe(sigset_t *before)
+{
+    sigset_t only;
+
+    sigemptyset(&only);
+    sigaddset(&only, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &only, before);
+}
+
+static void restore_sigpipe(const sigset_t *before)
+{
+    sigset_t only, pending;
+    int number;
+
+    if (sigismember(before, SIGPIPE))
+        return;
+    sigemptyset(&only);
+    sigaddset(&only, SIGPIPE);
+    if (sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE))
+        sigwait(&only, &number);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+}
+
+static int exit_code(pghaul_job *job)
+{
+    run *r = &job->run;
+    int code = conclude(job, r->failed ? -1 : 0, &r->failure);
+
+    if (r->failed)
+        return atomic_load(&r->cancelled) ? PGHAUL_INTERRUPTED : code;
+    if (r->result.status == STATUS_REJECTS)
+        return PGHAUL_REJECTS;
+    return r->result.status == STATUS_OK ? PGHAUL_OK : PGHAUL_FAILED;
+}
+
+int pghaul_job_run(pghaul_job *job)
+{
+    sigset_t before;
+    error err;
+
+    if (check_unused(job, &err) < 0)
+        return conclude(job, -1, &err);
+    job->ran = true;
+
+    block_sigpipe(&before);
+    if (prepare(job, &err) < 0)
+        run_fail(&job->run, &err);
+    run_execute(&job->run, job->command->execute);
+    reports_finish(&job->reports, &job->run);
+    restore_sigpipe(&before);
+    return exit_code(job);
+}
+
+void pghaul_job_cancel(pghaul_job *job)
+{
+    run_cancel(&job->run);
+}
+
+/* A view is made once, so that the strings handed out stay valid until the job is freed. */
+static int render(buffer *view, int (*make)(buffer *, const result *, error *), const result *res,
+                  error *err)
+{
+    if (view->data || make(view, res, err) == 0)
+        return 0;
+    buffer_free(view);
+    return -1;
+}
+
+const char *pghaul_job_result(pghaul_job *job, const char *format)
+{
+    bool json = format && strcmp(format, "json") == 0;
+    buffer *view = json ? &job->json : &job->text;
+    error err;
+
+    if (!json && !(format && strcmp(format, "text") == 0))
+        error_usage(&err, "a result's format must be json or text");
+    else if (!job->ran)
+        error_usage(&err, "the job has not run");
+    else if (render(view, json ? result_to_json : result_to_text, &job->run.result, &err) == 0)
+        return buffer_text(view);
+    conclude(job, -1, &err);
+    return NULL;
+}
+
+const char *pghaul_job_error(const pghaul_job *job)
+{
+    if (!job->failed)
+        return NULL;
+    return job->error_text.broken || !job->error_text.data ? "out of memory" : job->error_text.data;
+}
+
+const char *pghaul_job_sqlstate(const pghaul_job *job)
+{
+    return job->failed && *job->sqlstate ? job->sqlstate : NULL;
+}
+
+void pghaul_job_free(pghaul_job *job)
+{
+    if (!job)
+        return;
+    run_free(&job->run);
+    arena_free(&job->memory);
+    buffer_free(&job->json);
+    buffer_free(&job->text);
+    buffer_free(&job->error_text);
+    free(job);
+}

@@ -1,0 +1,282 @@
+#include "loader/job/value.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+#include "formats/base/bytes.h"
+#include "loader/job/conninfo.h"
+
+#define DIGITS "0123456789"
+#define UNIT_NAMES "B, kB, MB, GB, KiB, MiB or GiB"
+#define GIB ((uint64_t)1 << 30)
+#define MOST_JOBS 1024
+
+/* Counts reach SQL as bigint, and the report as signed integers. */
+#define LARGEST_COUNT ((uint64_t)INT64_MAX)
+
+static int wrong_value(const assignment *set, const char *expected, error *err)
+{
+    return error_usage(err, "--%s must be %s, not \"%s\"", set->name, expected, set->value);
+}
+
+static int too_large(const assignment *set, error *err)
+{
+    return error_usage(err, "--%s is too large: \"%s\"", set->name, set->value);
+}
+
+static int store_text(const assignment *set, const char *text)
+{
+    *(const char **)set->field = text;
+    return 0;
+}
+
+static int add_to_list(const assignment *set, error *err)
+{
+    text_list *list = set->field;
+    const char **items = arena_extend(set->memory, (void *)list->items, list->count, sizeof *items);
+
+    if (!items)
+        return error_no_memory(err);
+    items[list->count++] = set->value;
+    list->items = items;
+    return 0;
+}
+
+int value_flag(const assignment *set, error *err)
+{
+    (void)err;
+    *(bool *)set->field = true;
+    return 0;
+}
+
+int value_text(const assignment *set, error *err)
+{
+    (void)err;
+    return store_text(set, set->value);
+}
+
+int value_name(const assignment *set, error *err)
+{
+    if (!*set->value)
+        return error_usage(err, "--%s cannot be empty", set->name);
+    return store_text(set, set->value);
+}
+
+int value_single_name(const assignment *set, error *err)
+{
+    if (*(const char **)set->field)
+        return error_usage(err, "--%s can be given only once", set->name);
+    return value_name(set, err);
+}
+
+int value_character(const assignment *set, error *err)
+{
+    if (strlen(set->value) != 1)
+        return wrong_value(set, "a single one-byte character", err);
+    return store_text(set, set->value);
+}
+
+int value_delimiter(const assignment *set, error *err)
+{
+    if (strcmp(set->value, "\\t") == 0 || strcmp(set->value, "tab") == 0)
+        return store_text(set, "\t");
+    return value_character(set, err);
+}
+
+int value_format(const assignment *set, error *err)
+{
+    if (strcmp(set->value, "tsv") == 0)
+        return error_usage(err, "--format has no \"tsv\"; use --delimiter tab");
+    if (strcmp(set->value, "csv") != 0 && strcmp(set->value, "text") != 0)
+        return wrong_value(set, "csv or text", err);
+    return store_text(set, set->value);
+}
+
+int value_wire(const assignment *set, error *err)
+{
+    static const char *const names[] = {
+        [WIRE_AUTO] = "auto", [WIRE_BINARY] = "binary", [WIRE_TEXT] = "text"};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (strcmp(set->value, names[i]) == 0) {
+            *(wire_choice *)set->field = (wire_choice)i;
+            return 0;
+        }
+    }
+    return wrong_value(set, "auto, binary or text", err);
+}
+
+int value_dbname(const assignment *set, error *err)
+{
+    return conninfo_check(set->value, err) < 0 ? -1 : store_text(set, set->value);
+}
+
+int value_host(const assignment *set, error *err)
+{
+    if (conninfo_is_misplaced(set->value))
+        return error_usage(err, "a connection string goes after --dbname, not --host");
+    return store_text(set, set->value);
+}
+
+int value_port(const assignment *set, error *err)
+{
+    if (!conninfo_is_port_list(set->value))
+        return wrong_value(set, "a number from 1 to 65535", err);
+    return store_text(set, set->value);
+}
+
+/* Reads the digits that the value starts with, and returns what follows. NULL on overflow. */
+static const char *read_digits(uint64_t *number, const char *text)
+{
+    for (*number = 0; *text >= '0' && *text <= '9'; text++) {
+        uint64_t digit = (uint64_t)(*text - '0');
+
+        if (*number > (LARGEST_COUNT - digit) / 10)
+            return NULL;
+        *number = *number * 10 + digit;
+    }
+    return text;
+}
+
+static int read_count(uint64_t *number, const assignment *set, error *err)
+{
+    if (!*set->value || set->value[strspn(set->value, DIGITS)])
+        return wrong_value(set, "a whole number", err);
+    return read_digits(number, set->value) ? 0 : too_large(set, err);
+}
+
+int value_count(const assignment *set, error *err)
+{
+    uint64_t number = 0;
+
+    if (read_count(&number, set, err) < 0)
+        return -1;
+    *(uint64_t *)set->field = number;
+    return 0;
+}
+
+int value_jobs(const assignment *set, error *err)
+{
+    uint64_t number = 0;
+
+    if (read_count(&number, set, err) < 0)
+        return -1;
+    if (number < 1 || number > MOST_JOBS)
+        return error_usage(err, "--%s must be from 1 to %d, not %" PRIu64, set->name, MOST_JOBS,
+                           number);
+    *(uint64_t *)set->field = number;
+    return 0;
+}
+
+/* The bytes in a unit, or 0 for a word that isn't one. */
+static uint64_t unit_size(const char *word)
+{
+    static const struct {
+        const char *name;
+        uint64_t size;
+    } units[] = {{"B", 1},         {"kB", 1000},     {"MB", 1000000}, {"GB", 1000000000},
+                 {"KiB", 1 << 10}, {"MiB", 1 << 20}, {"GiB", GIB}};
+
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (strcasecmp(word, units[i].name) == 0)
+            return units[i].size;
+    }
+    return 0;
+}
+
+/* A bare number becomes rows, and one with a unit becomes bytes. */
+static int read_amount(amount *out, const assignment *set, const char *expected, error *err)
+{
+    uint64_t number;
+    const char *rest = read_digits(&number, set->value);
+
+    if (!rest)
+        return too_large(set, err);
+
+    uint64_t unit = *rest ? unit_size(rest + (*rest == ' ')) : 1;
+    if (rest == set->value || unit == 0)
+        return wrong_value(set, expected, err);
+    if (number == 0)
+        return error_usage(err, "--%s must be more than zero", set->name);
+    if (number > LARGEST_COUNT / unit)
+        return too_large(set, err);
+    *out = *rest ? (amount){.bytes = number * unit} : (amount){.rows = number};
+    return 0;
+}
+
+int value_record_size(const assignment *set, error *err)
+{
+    amount size = {0};
+
+    if (read_amount(&size, set, "a whole number of " UNIT_NAMES, err) < 0)
+        return -1;
+
+    uint64_t bytes = size.bytes ? size.bytes : size.rows;
+    if (bytes > GIB)
+        return wrong_value(set, "at most 1GiB, which is the server's own limit", err);
+    *(uint64_t *)set->field = bytes < SERVER_RECORD_LIMIT ? bytes : SERVER_RECORD_LIMIT;
+    return 0;
+}
+
+int value_batch_size(const assignment *set, error *err)
+{
+    amount size = {0};
+
+    if (read_amount(&size, set, "a whole number of rows, or of " UNIT_NAMES, err) < 0)
+        return -1;
+    if (size.bytes > GIB)
+        return wrong_value(set, "at most 1GiB", err);
+    *(amount *)set->field = size;
+    return 0;
+}
+
+int value_commit_size(const assignment *set, error *err)
+{
+    if (strcmp(set->value, "all") != 0)
+        return read_amount(set->field, set, "all, or a whole number of rows or of " UNIT_NAMES,
+                           err);
+    *(amount *)set->field = (amount){.all = true};
+    return 0;
+}
+
+int value_setting(const assignment *set, error *err)
+{
+    /* The value isn't shown, since a setting can hold a secret. */
+    if (*set->value == '=' || !strchr(set->value, '='))
+        return error_usage(err, "--%s must have the form NAME=VALUE", set->name);
+    return add_to_list(set, err);
+}
+
+static bool has_dash(const text_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (strcmp(list->items[i], "-") == 0)
+            return true;
+    }
+    return false;
+}
+
+int value_report(const assignment *set, error *err)
+{
+    const char *suffix = strrchr(set->value, '.');
+
+    if (!*set->value)
+        return error_usage(err, "--%s cannot be empty", set->name);
+    if (suffix && strcasecmp(suffix, ".html") == 0)
+        return error_usage(err, "HTML reports are not supported; name a .json file");
+    if (strcmp(set->value, "-") == 0 && has_dash(set->field))
+        return error_usage(err, "--%s names standard output twice", set->name);
+    return add_to_list(set, err);
+}
+
+int value_input(const assignment *set, error *err)
+{
+    if (!*set->value)
+        return error_usage(err, "a file name cannot be empty");
+    if (conninfo_is_misplaced(set->value))
+        return error_usage(err, "a connection string goes after --dbname, not among the files");
+    if (strcmp(set->value, "-") == 0 && has_dash(set->field))
+        return error_usage(err, "standard input is given twice, but can be read only once");
+    return add_to_list(set, err);
+}

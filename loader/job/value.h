@@ -1,0 +1,38 @@
+/* The parsers that option rows name, by the type of the field that each one fills. */
+#ifndef PGHAUL_JOB_VALUE_H
+#define PGHAUL_JOB_VALUE_H
+
+#include "loader/job/table.h"
+
+/* bool */
+int value_flag(const assignment *set, error *err);
+
+/* const char *. A later value replaces an earlier one, except for a single name. */
+int value_text(const assignment *set, error *err);
+int value_name(const assignment *set, error *err); /* not empty */
+int value_single_name(const assignment *set, error *err);
+int value_character(const assignment *set, error *err);
+int value_delimiter(const assignment *set, error *err);
+int value_format(const assignment *set, error *err);
+int value_dbname(const assignment *set, error *err);
+int value_host(const assignment *set, error *err);
+int value_port(const assignment *set, error *err);
+
+/* uint64_t */
+int value_count(const assignment *set, error *err);
+int value_jobs(const assignment *set, error *err);
+int value_record_size(const assignment *set, error *err);
+
+/* amount */
+int value_batch_size(const assignment *set, error *err);
+int value_commit_size(const assignment *set, error *err);
+
+/* wire_choice */
+int value_wire(const assignment *set, error *err);
+
+/* text_list, which each value is added to */
+int value_setting(const assignment *set, error *err);
+int value_report(const assignment *set, error *err);
+int value_input(const assignment *set, error *err);
+
+#endif

@@ -1,0 +1,49 @@
+/* One file of a load, opened and read as far as its first row of data. */
+#ifndef PGHAUL_LOAD_INPUT_H
+#define PGHAUL_LOAD_INPUT_H
+
+#include "loader/engine/plan.h"
+#include "loader/engine/run.h"
+#include "loader/load/columns.h"
+
+/* What all the files of a load share. One thread uses it at a time. Keep it off the stack. */
+typedef struct intake {
+    run *run;
+    arena *memory; /* of the sources and plans */
+    plan_rules rules;
+    dialect dialect;
+    const charset *charset; /* of the data */
+    column_list columns;    /* of a file with no header */
+
+    const copy_plan *last_plan;
+    column_list named;
+    batch first;
+    splitter split;
+} intake;
+
+typedef struct input {
+    stream *stream;
+    cutter cutter;
+    source *source;
+    result_input found;
+    uint64_t skipped;  /* blank lines before the header */
+    uint64_t preamble; /* bytes before the data */
+    bool is_reordered; /* the header has --columns' names in another order */
+} input;
+
+/* `rules.charset` is worked out here. `chosen` is the user's client_encoding, or NULL. */
+int intake_start(intake *in, const charset *session, const charset *chosen, error *err);
+void intake_free(intake *in);
+
+/* The caller closes *out, whatever the outcome. */
+int input_open(input *out, intake *in, const char *path, error *err);
+
+/* Gives a batch of no records at the end. An error has its file and line. */
+int input_next(batch *out, input *file, cut_limit limit, error *err);
+
+void input_close(input *file);
+
+/* A path as messages have it. */
+const char *input_name(const char *path);
+
+#endif

@@ -1,0 +1,130 @@
+#include "loader/load/reader.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool reader_can_reread(const char *path)
+{
+    struct stat status;
+
+    return strcmp(path, "-") != 0 && strncmp(path, "/dev/", 5) != 0 && stat(path, &status) == 0 &&
+           S_ISREG(status.st_mode);
+}
+
+/* Opening a named pipe and closing it again would end its writer. */
+static int examine(struct stat *status, const char *path, error *err)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+
+    if (is_stdin ? fstat(STDIN_FILENO, status) : (stat(path, status) || access(path, R_OK)))
+        return error_system(err, errno, "could not open \"%s\"", input_name(path));
+    if (S_ISDIR(status->st_mode))
+        return error_set(err, "\"%s\" is a directory, not a file", input_name(path));
+    return 0;
+}
+
+static int try_input(reader *rd, const char *path, error *err)
+{
+    input file;
+    int status = input_open(&file, rd->intake, path, err);
+
+    input_close(&file);
+    return status;
+}
+
+int reader_survey(reader *rd, bool thoroughly, error *err)
+{
+    run *r = rd->intake->run;
+    const text_list *paths = &r->options->inputs;
+    uint64_t total = 0;
+    bool is_known = true;
+
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *path = paths->items[i];
+        struct stat status;
+
+        if (examine(&status, path, err) ||
+            (thoroughly && reader_can_reread(path) && try_input(rd, path, err)))
+            return -1;
+        is_known = is_known && S_ISREG(status.st_mode);
+        total += (uint64_t)status.st_size;
+    }
+    atomic_store(&r->total, is_known ? total : 0);
+    return 0;
+}
+
+static void warn_at(run *r, const char *file, uint64_t line, const char *text)
+{
+    error warning;
+
+    error_set(&warning, "%s", text);
+    error_at(&warning, file, line);
+    run_report(r, "warning", &warning);
+}
+
+static int open_next(reader *rd, error *err)
+{
+    run *r = rd->intake->run;
+    input *file = &rd->file;
+
+    if (input_open(file, rd->intake, r->options->inputs.items[rd->next++], err))
+        return -1;
+    result_add_input(run_lock(r), &file->found);
+    run_unlock(r);
+    rd->unsent.skipped += file->skipped;
+    rd->unsent.bytes += file->preamble;
+    if (file->is_reordered)
+        warn_at(r, file->found.name, 0,
+                "the header's names are in another order than --columns, which is followed");
+
+    const copy_plan *plan = file->source->plan;
+    const column_info *column = plan == rd->told_plan ? NULL : plan_text_column(plan);
+    if (column)
+        run_debug(r, "column \"%s\": type %s has no binary encoder, so rows go as text",
+                  column->name, column->type_name);
+    rd->told_plan = plan;
+    return 0;
+}
+
+static void finish_file(reader *rd)
+{
+    input *file = &rd->file;
+
+    if (file->stream->position)
+        rd->saw_bytes = true;
+    else
+        warn_at(rd->intake->run, file->found.name, 0, "the input is empty");
+    rd->finished_size += stream_origin_position(file->stream);
+    input_close(file);
+}
+
+int reader_read(parcel *out, void *context, error *err)
+{
+    reader *rd = context;
+    run *r = rd->intake->run;
+    input *file = &rd->file;
+    const batch *cut = &out->batch;
+
+    while (file->stream || rd->next < r->options->inputs.count) {
+        if ((!file->stream && open_next(rd, err)) || input_next(&out->batch, file, rd->limit, err))
+            return -1;
+        if (!cut->records) {
+            finish_file(rd);
+            continue;
+        }
+        if (cut->unterminated)
+            warn_at(r, file->found.name, cut->first_line + cut->lines - 1,
+                    "the last line has no newline, so the file may be cut off");
+        atomic_store(&r->done, rd->finished_size + stream_origin_position(file->stream));
+        out->from = file->source;
+        return 0;
+    }
+    return 0;
+}
+
+void reader_close(reader *rd)
+{
+    input_close(&rd->file);
+}

@@ -1,0 +1,35 @@
+/* The files of a load, one after another, as the batches of a feed. */
+#ifndef PGHAUL_LOAD_READER_H
+#define PGHAUL_LOAD_READER_H
+
+#include "loader/engine/feed.h"
+#include "loader/load/input.h"
+
+/* A zeroed reader, given its first two members, is ready. The feed's lock guards it. */
+typedef struct reader {
+    intake *intake;
+    cut_limit limit;
+
+    size_t next; /* of the run's inputs */
+    input file;
+    uint64_t finished_size; /* on disk, of the files before it */
+    result_table unsent;    /* headers and the like, which reach no worker */
+    bool saw_bytes;
+    const copy_plan *told_plan;
+} reader;
+
+/*
+ * Checks that every input is there, and gives the run its total size. With `thoroughly`, also reads
+ * the start of each that can be read twice.
+ */
+int reader_survey(reader *rd, bool thoroughly, error *err);
+
+/* A feed_reader. */
+int reader_read(parcel *out, void *context, error *err);
+
+void reader_close(reader *rd);
+
+/* Whether a path can be opened again, and read from its start. */
+bool reader_can_reread(const char *path);
+
+#endif

@@ -1,0 +1,14 @@
+/* --truncate: empties the table, as late and as reversibly as the load allows. */
+#ifndef PGHAUL_LOAD_TRUNCATE_H
+#define PGHAUL_LOAD_TRUNCATE_H
+
+#include "loader/engine/feed.h"
+#include "loader/engine/lane.h"
+
+/* Empties the table in the lane's transaction, which may then freeze its rows. */
+int truncate_within(lane *l, const table_info *table, error *err);
+
+/* Empties it and commits, as other lanes need, but only if the server can read the first batch. */
+int truncate_before(lane *l, const parcel *first, error *err);
+
+#endif

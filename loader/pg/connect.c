@@ -1,0 +1,207 @@
+#include "loader/pg/connect.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "formats/base/arena.h"
+#include "loader/pg/errand.h"
+#include "loader/pg/quote.h"
+
+#define MAX_PARAMETERS 16
+
+/* It owns its strings, because it may outlive the run that gave it up. */
+typedef struct attempt {
+    arena memory;
+    const char *keywords[MAX_PARAMETERS + 1], *values[MAX_PARAMETERS + 1];
+    size_t count;
+    PGconn *raw;
+} attempt;
+
+static void add_parameter(attempt *a, const char *keyword, const char *value)
+{
+    if (!value)
+        return;
+    a->keywords[a->count] = keyword;
+    a->values[a->count++] = arena_text(&a->memory, value);
+}
+
+static void make_attempt(void *subject)
+{
+    attempt *a = subject;
+
+    a->raw = PQconnectdbParams(a->keywords, a->values, 1);
+}
+
+static void free_attempt(void *subject)
+{
+    attempt *a = subject;
+
+    PQfinish(a->raw);
+    arena_free(&a->memory);
+    free(a);
+}
+
+/* Later parameters win, and only the first "dbname" is read as a connection string. */
+static void add_parameters(attempt *a, const pg_server *server, const char *database)
+{
+    const connection_options *given = server->options;
+
+    /* A peer that has gone silent is noticed within about a minute. */
+    add_parameter(a, "keepalives_idle", "30");
+    add_parameter(a, "keepalives_interval", "10");
+    add_parameter(a, "keepalives_count", "3");
+    add_parameter(a, "fallback_application_name", "pghaul");
+    add_parameter(a, "host", given->host);
+    add_parameter(a, "port", given->port);
+    add_parameter(a, "user", given->username);
+    add_parameter(a, "password", given->password);
+    add_parameter(a, "dbname", given->dbname ? given->dbname : "");
+    add_parameter(a, "dbname", database);
+    add_parameter(a, "host", server->host);
+    add_parameter(a, "hostaddr", server->address);
+    add_parameter(a, "port", server->port);
+}
+
+static int fail_to_connect(PGconn *raw, error *err)
+{
+    if (!raw)
+        return error_no_memory(err);
+    pg_connection_error(raw, err);
+
+    /* libpq quotes a connection string that it can't parse, password and all. */
+    if (!PQdb(raw) && (strstr(err->message, "://") || strstr(err->message, "missing \"=\"") ||
+                       strstr(err->message, "percent-encoded")))
+        return error_usage(err, "the connection string is not valid");
+    if (PQconnectionNeedsPassword(raw))
+        memcpy(err->sqlstate, "28P01", sizeof err->sqlstate);
+    return -1;
+}
+
+static int pin_host(pg_server *server, PGconn *raw, error *err)
+{
+    if (server->host)
+        return 0;
+    server->host = strdup(PQhost(raw));
+    server->address = strdup(PQhostaddr(raw));
+    server->port = strdup(PQport(raw));
+    return server->host && server->address && server->port ? 0 : error_no_memory(err);
+}
+
+void pg_session_setup(buffer *sql, const pg_conn *conn, const connection_options *given)
+{
+    int version = PQserverVersion(conn->raw);
+
+    /* A load is one long statement, and a worker may sit idle while it waits for the others. */
+    buffer_puts(sql, "SET statement_timeout = 0; SET lock_timeout = 0;"
+                     "SET idle_in_transaction_session_timeout = 0;"
+                     "SET default_transaction_isolation = 'read committed';");
+    if (version >= 140000)
+        buffer_puts(sql, "SET idle_session_timeout = 0;");
+    if (version >= 170000)
+        buffer_puts(sql, "SET transaction_timeout = 0;");
+
+    for (size_t i = 0; i < given->settings.count; i++) {
+        const char *setting = given->settings.items[i];
+        size_t name_length = strcspn(setting, "=");
+
+        buffer_puts(sql, "SELECT pg_catalog.set_config(");
+        quote_literal_slice(sql, setting, name_length);
+        buffer_puts(sql, ", ");
+        quote_literal(sql, setting + name_length + 1);
+        buffer_puts(sql, ", false);");
+    }
+    if (given->role) {
+        buffer_puts(sql, "SET ROLE ");
+        quote_name(sql, given->role);
+        buffer_putc(sql, ';');
+    }
+}
+
+static int set_up_session(pg_conn *conn, const connection_options *given, error *err)
+{
+    buffer sql = {0};
+
+    pg_session_setup(&sql, conn, given);
+    int status = pg_execute_buffer(conn, &sql, err);
+    buffer_free(&sql);
+    return status;
+}
+
+int pg_connect(pg_conn **out, pg_server *server, const char *database, error *err)
+{
+    attempt *a = calloc(1, sizeof *a);
+    pg_conn *conn = NULL;
+
+    *out = NULL;
+    if (!a)
+        return error_no_memory(err);
+    add_parameters(a, server, database);
+    if (arena_check(&a->memory, err))
+        goto done;
+    if (errand_run(make_attempt, free_attempt, a, server->stop_fd, -1, err))
+        return -1;
+    if (PQstatus(a->raw) != CONNECTION_OK) {
+        fail_to_connect(a->raw, err);
+        goto done;
+    }
+    if (pin_host(server, a->raw, err) || pg_adopt(&conn, a->raw, server->stop_fd, err))
+        goto done;
+    a->raw = NULL;
+    conn->on_notice = server->on_notice;
+    conn->notice_context = server->notice_context;
+    if (set_up_session(conn, server->options, err))
+        pg_close(conn);
+    else
+        *out = conn;
+done:
+    free_attempt(a);
+    return *out ? 0 : -1;
+}
+
+bool pg_encoding_was_chosen(pg_conn *conn)
+{
+    PQconninfoOption *all = PQconninfo(conn->raw);
+    bool chosen =
+        strcmp(pg_parameter(conn, "client_encoding"), pg_parameter(conn, "server_encoding")) != 0;
+
+    for (const PQconninfoOption *option = all; option && option->keyword; option++)
+        if (strcmp(option->keyword, "client_encoding") == 0 && option->val && *option->val)
+            chosen = true;
+    PQconninfoFree(all);
+    return chosen;
+}
+
+int pg_free_slots(int *out, pg_conn *conn, error *err)
+{
+    /* Without privileges backend_type is hidden, but only clients have both a user and a database.
+     */
+    static const char sql[] =
+        "WITH a AS (SELECT datid, usesysid FROM pg_catalog.pg_stat_get_activity(NULL)"
+        "           WHERE datid IS NOT NULL AND usesysid IS NOT NULL)"
+        "SELECT least(pg_catalog.current_setting('max_connections')::int"
+        "   - pg_catalog.current_setting('superuser_reserved_connections')::int"
+        "   - coalesce(pg_catalog.current_setting('reserved_connections', true)::int, 0)"
+        "   - (SELECT count(*) FROM a),"
+        "  CASE WHEN NOT r.rolsuper AND r.rolconnlimit >= 0"
+        "   THEN r.rolconnlimit - (SELECT count(*) FROM a WHERE usesysid = r.oid) END,"
+        "  CASE WHEN NOT r.rolsuper AND d.datconnlimit >= 0"
+        "   THEN d.datconnlimit - (SELECT count(*) FROM a WHERE datid = d.oid) END)"
+        " FROM pg_catalog.pg_roles r, pg_catalog.pg_database d"
+        " WHERE r.rolname = session_user AND d.datname = pg_catalog.current_database()";
+    PGresult *res;
+
+    if (pg_query(&res, conn, sql, 0, NULL, err))
+        return -1;
+    int64_t slots = PQntuples(res) ? pg_get_int(res, 0, 0) : 0;
+    *out = slots > 0 ? (int)slots : 0;
+    PQclear(res);
+    return 0;
+}
+
+void pg_server_free(pg_server *server)
+{
+    free(server->host);
+    free(server->address);
+    free(server->port);
+    server->host = server->address = server->port = NULL;
+}

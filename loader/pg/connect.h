@@ -1,0 +1,36 @@
+/* Opens connections as psql would, and makes them fit for a long load. */
+#ifndef PGHAUL_PG_CONNECT_H
+#define PGHAUL_PG_CONNECT_H
+
+#include "loader/engine/options.h"
+#include "loader/pg/connection.h"
+
+/* Where a run's connections go. Once pg_connect() has succeeded, threads may share it. */
+typedef struct pg_server {
+    const connection_options *options;
+    int stop_fd;
+    pg_notice_fn on_notice;
+    void *notice_context;
+
+    /* The options may name several hosts. Every connection goes to the one that answered first. */
+    char *host, *address, *port;
+} pg_server;
+
+/* A NULL `database` is the one that the options name. */
+int pg_connect(pg_conn **out, pg_server *server, const char *database, error *err);
+
+/*
+ * The statements that give a session pghaul's settings, and then the user's role and settings.
+ * pg_connect() runs them; they are needed again after RESET ALL.
+ */
+void pg_session_setup(buffer *sql, const pg_conn *conn, const connection_options *given);
+
+/* Whether the user chose the connection's client_encoding, rather than getting the server's. */
+bool pg_encoding_was_chosen(pg_conn *conn);
+
+/* How many more connections the server, the database and the role would accept now. */
+int pg_free_slots(int *out, pg_conn *conn, error *err);
+
+void pg_server_free(pg_server *server);
+
+#endif

@@ -1,0 +1,315 @@
+#include "loader/pg/connection.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "formats/base/clock.h"
+#include "loader/pg/errand.h"
+
+static const char *result_field(const PGresult *res, int code)
+{
+    const char *text = PQresultErrorField(res, code);
+
+    return text ? text : "";
+}
+
+static bool ends_session(const PGresult *res)
+{
+    const char *severity = result_field(res, PG_DIAG_SEVERITY_NONLOCALIZED);
+
+    return strcmp(severity, "FATAL") == 0 || strcmp(severity, "PANIC") == 0;
+}
+
+static int copy_result(const PGresult *res, error *err)
+{
+    error_set(err, "%s", result_field(res, PG_DIAG_MESSAGE_PRIMARY));
+    error_detail(err, "%s", result_field(res, PG_DIAG_MESSAGE_DETAIL));
+    error_hint(err, "%s", result_field(res, PG_DIAG_MESSAGE_HINT));
+    error_column(err, result_field(res, PG_DIAG_COLUMN_NAME));
+    snprintf(err->sqlstate, sizeof err->sqlstate, "%s", result_field(res, PG_DIAG_SQLSTATE));
+    if (ends_session(res))
+        err->kind = ERROR_CONNECTION;
+    return -1;
+}
+
+static void receive_notice(void *argument, const PGresult *res)
+{
+    pg_conn *conn = argument;
+    error notice;
+
+    copy_result(res, &notice);
+    if (ends_session(res))
+        conn->farewell = notice;
+    else if (conn->on_notice)
+        conn->on_notice(result_field(res, PG_DIAG_SEVERITY_NONLOCALIZED), &notice,
+                        conn->notice_context);
+}
+
+int pg_connection_error(const PGconn *raw, error *err)
+{
+    const char *text = PQerrorMessage(raw);
+    size_t first = strcspn(text, "\n");
+    size_t length = 0;
+
+    error_set(err, "%.*s", (int)first, first ? text : "the connection to the server was lost");
+    for (text += first; *text && length + 2 < sizeof err->detail;) {
+        size_t space = strspn(text, " \t\n");
+
+        text += space;
+        if (space && length && *text)
+            err->detail[length++] = ' ';
+        if (*text)
+            err->detail[length++] = *text++;
+    }
+    err->kind = ERROR_CONNECTION;
+    return -1;
+}
+
+/* The server's last words explain a broken connection better than libpq can. */
+int pg_broken(pg_conn *conn, error *err)
+{
+    pg_connection_error(conn->raw, err);
+    if (!PQisBusy(conn->raw)) {
+        PGresult *res = PQgetResult(conn->raw);
+
+        if (res && ends_session(res))
+            copy_result(res, &conn->farewell);
+        PQclear(res);
+    }
+    if (conn->farewell.message[0])
+        *err = conn->farewell;
+    return -1;
+}
+
+int pg_result_error(pg_conn *conn, const PGresult *res, error *err)
+{
+    if (PQresultErrorField(res, PG_DIAG_SQLSTATE))
+        return copy_result(res, err);
+    if (PQresultStatus(res) == PGRES_FATAL_ERROR)
+        return pg_broken(conn, err);
+    error_set(err, "unexpected answer from the server: %s", PQresStatus(PQresultStatus(res)));
+    err->kind = ERROR_CONNECTION;
+    return -1;
+}
+
+int pg_adopt(pg_conn **out, PGconn *raw, int stop_fd, error *err)
+{
+    if (PQsetnonblocking(raw, 1))
+        return pg_connection_error(raw, err);
+    *out = calloc(1, sizeof **out);
+    if (!*out)
+        return error_no_memory(err);
+    (*out)->raw = raw;
+    (*out)->stop_fd = stop_fd;
+    PQsetNoticeReceiver(raw, receive_notice, *out);
+    return 0;
+}
+
+static void send_cancel(void *request)
+{
+    char ignored[256];
+
+    PQcancel(request, ignored, sizeof ignored);
+}
+
+static void free_cancel(void *request)
+{
+    PQfreeCancel(request);
+}
+
+void pg_cancel(PGcancel *request)
+{
+    error ignored;
+
+    if (request && errand_run(send_cancel, free_cancel, request, -1, 1, &ignored) == 0)
+        PQfreeCancel(request);
+}
+
+void pg_close(pg_conn *conn)
+{
+    if (!conn)
+        return;
+
+    /* A server that is working or waiting for a lock wouldn't notice that its client has gone. */
+    if (PQtransactionStatus(conn->raw) == PQTRANS_ACTIVE)
+        pg_cancel(PQgetCancel(conn->raw));
+    PQfinish(conn->raw);
+    free(conn);
+}
+
+int pg_wait(pg_conn *conn, short events, error *err)
+{
+    struct pollfd fds[] = {{.fd = PQsocket(conn->raw), .events = (short)(events | POLLIN)},
+                           {.fd = conn->stop_fd, .events = POLLIN}};
+
+    if (fds[0].fd < 0)
+        return pg_broken(conn, err);
+    while (!fds[0].revents) {
+        bool in_grace = conn->grace > 0 && conn->deadline > 0;
+        double left = in_grace ? conn->deadline - clock_now() : 0;
+
+        if (left < 0)
+            return error_stopped(err);
+        if (poll(fds, in_grace ? 1 : 2, in_grace ? (int)(left * 1000) + 1 : -1) < 0) {
+            if (errno != EINTR)
+                return error_system(err, errno, "could not wait for the server");
+        } else if (!in_grace && fds[1].revents) {
+            if (conn->grace <= 0)
+                return error_stopped(err);
+            conn->deadline = clock_now() + conn->grace;
+        }
+    }
+    if (fds[0].revents & ~POLLOUT) {
+        conn->heard = true;
+        if (!PQconsumeInput(conn->raw))
+            return pg_broken(conn, err);
+    }
+    return 0;
+}
+
+int pg_flush(pg_conn *conn, error *err)
+{
+    for (;;) {
+        int left = PQflush(conn->raw);
+
+        if (left < 0)
+            return pg_broken(conn, err);
+        if (left == 0)
+            return 0;
+        if (pg_wait(conn, POLLOUT, err))
+            return -1;
+    }
+}
+
+int pg_send(pg_conn *conn, const char *sql, error *err)
+{
+    return PQsendQuery(conn->raw, sql) ? pg_flush(conn, err) : pg_broken(conn, err);
+}
+
+int pg_next_result(PGresult **out, pg_conn *conn, error *err)
+{
+    *out = NULL;
+    while (PQisBusy(conn->raw))
+        if (pg_wait(conn, POLLIN, err))
+            return -1;
+    *out = PQgetResult(conn->raw);
+    return 0;
+}
+
+int pg_collect(PGresult **out, pg_conn *conn, error *err)
+{
+    PGresult *last = NULL;
+    PGresult *res;
+    error later;
+    int status = 0;
+
+    while (status == 0 || err->kind == ERROR_FAILED) {
+        if (pg_next_result(&res, conn, status ? &later : err)) {
+            if (status)
+                err->kind = later.kind;
+            status = -1;
+            break;
+        }
+        if (!res)
+            break;
+        PQclear(last);
+        last = res;
+
+        ExecStatusType kind = PQresultStatus(res);
+        if (kind != PGRES_COMMAND_OK && kind != PGRES_TUPLES_OK && kind != PGRES_EMPTY_QUERY)
+            status = pg_result_error(conn, res, err);
+    }
+    if (out)
+        *out = status ? NULL : last;
+    if (!out || status)
+        PQclear(last);
+    return status;
+}
+
+int pg_query(PGresult **out, pg_conn *conn, const char *sql, int count, const char *const *values,
+             error *err)
+{
+    int sent = count ? PQsendQueryParams(conn->raw, sql, count, NULL, values, NULL, NULL, 0)
+                     : PQsendQuery(conn->raw, sql);
+
+    if (out)
+        *out = NULL;
+    if (!sent)
+        return pg_broken(conn, err);
+    return pg_flush(conn, err) ? -1 : pg_collect(out, conn, err);
+}
+
+int pg_execute(pg_conn *conn, const char *sql, error *err)
+{
+    return pg_query(NULL, conn, sql, 0, NULL, err);
+}
+
+int pg_execute_buffer(pg_conn *conn, buffer *sql, error *err)
+{
+    return buffer_check(sql, err) ? -1 : pg_execute(conn, buffer_text(sql), err);
+}
+
+int pg_executef(pg_conn *conn, error *err, const char *format, ...)
+{
+    buffer sql = {0};
+    va_list args;
+
+    va_start(args, format);
+    buffer_vprintf(&sql, format, args);
+    va_end(args);
+    int status = pg_execute_buffer(conn, &sql, err);
+    buffer_free(&sql);
+    return status;
+}
+
+int pg_make_durable(pg_conn *conn, error *err)
+{
+    /*
+     * A synchronous commit flushes all the WAL before it, but only if its transaction wrote some.
+     * These two writes need no privilege by default, fire no trigger and leave nothing behind.
+     */
+    static const char synchronous[] =
+        "SELECT pg_catalog.set_config('synchronous_commit', 'on', true)"
+        " WHERE pg_catalog.current_setting('synchronous_commit') = 'off';";
+
+    if (pg_executef(conn, err, "%s SELECT pg_catalog.lo_unlink(pg_catalog.lo_create(0))",
+                    synchronous) == 0)
+        return 0;
+    if (err->kind != ERROR_FAILED)
+        return -1;
+    return pg_executef(
+        conn, err, "%s SELECT pg_catalog.pg_logical_emit_message(true, 'pghaul', '')", synchronous);
+}
+
+int pg_settle(pg_conn *conn, error *err)
+{
+    PGresult *res;
+
+    conn->grace = 1;
+    if (pg_query(&res, conn, "SHOW synchronous_commit", 0, NULL, err))
+        return -1;
+
+    bool is_off = strcmp(PQgetvalue(res, 0, 0), "off") == 0;
+    PQclear(res);
+    return is_off ? pg_make_durable(conn, err) : 0;
+}
+
+const char *pg_parameter(const pg_conn *conn, const char *name)
+{
+    const char *value = PQparameterStatus(conn->raw, name);
+
+    return value ? value : "";
+}
+
+int64_t pg_get_int(const PGresult *res, int row, int column)
+{
+    return strtoll(PQgetvalue(res, row, column), NULL, 10);
+}
+
+bool pg_get_bool(const PGresult *res, int row, int column)
+{
+    return PQgetvalue(res, row, column)[0] == 't';
+}

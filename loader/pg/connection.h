@@ -1,0 +1,72 @@
+/*
+ * A libpq connection whose every wait ends, with ERROR_STOPPED, when the run stops. After that
+ * error or ERROR_CONNECTION it is only good for closing. One thread uses it at a time.
+ */
+#ifndef PGHAUL_PG_CONNECTION_H
+#define PGHAUL_PG_CONNECTION_H
+
+#include <libpq-fe.h>
+#include <stdbool.h>
+
+#include "formats/base/buffer.h"
+
+/* A notice or warning from the server; `severity` is not translated. */
+typedef void (*pg_notice_fn)(const char *severity, const error *notice, void *context);
+
+typedef struct pg_conn {
+    PGconn *raw;
+    int stop_fd;
+    double grace;    /* seconds for which a wait outlasts the stop */
+    double deadline; /* when that grace ends; 0 until the stop is seen */
+    bool heard;      /* the server sent something while it was being sent COPY data */
+    error farewell;  /* a FATAL message that came between statements, if it has a message */
+    pg_notice_fn on_notice;
+    void *notice_context;
+} pg_conn;
+
+/* Takes `raw` over if it succeeds. */
+int pg_adopt(pg_conn **out, PGconn *raw, int stop_fd, error *err);
+
+/* Cancels what is running and hangs up, which rolls back. Accepts NULL. */
+void pg_close(pg_conn *conn);
+
+/* Asks the server to cancel what the connection is running, and frees `request`. Waits a second. */
+void pg_cancel(PGcancel *request);
+
+/* Runs one or more statements, and drops their rows. */
+int pg_execute(pg_conn *conn, const char *sql, error *err);
+int pg_execute_buffer(pg_conn *conn, buffer *sql, error *err);
+int pg_executef(pg_conn *conn, error *err, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Runs one statement with text parameters, or several with none. The caller clears *out. */
+int pg_query(PGresult **out, pg_conn *conn, const char *sql, int count, const char *const *values,
+             error *err);
+
+/* The steps of the above. pg_collect() reads every result, and gives the last if `out` isn't NULL.
+ */
+int pg_send(pg_conn *conn, const char *sql, error *err);
+int pg_flush(pg_conn *conn, error *err);
+int pg_next_result(PGresult **out, pg_conn *conn, error *err);
+int pg_collect(PGresult **out, pg_conn *conn, error *err);
+
+/* Waits until the socket is ready for any of poll()'s `events`, and reads what has come. */
+int pg_wait(pg_conn *conn, short events, error *err);
+
+/* These fill *err from a failed result, or from a failed connection, and return -1. */
+int pg_result_error(pg_conn *conn, const PGresult *res, error *err);
+int pg_broken(pg_conn *conn, error *err);
+int pg_connection_error(const PGconn *raw, error *err);
+
+/* Makes sure that all that has been committed, even asynchronously, is on the server's disk. */
+int pg_make_durable(pg_conn *conn, error *err);
+
+/* The same, for a connection whose own commits may have been asynchronous. Outlasts a stop. */
+int pg_settle(pg_conn *conn, error *err);
+
+/* A setting that the server reports, or "". */
+const char *pg_parameter(const pg_conn *conn, const char *name);
+
+int64_t pg_get_int(const PGresult *res, int row, int column);
+bool pg_get_bool(const PGresult *res, int row, int column);
+
+#endif

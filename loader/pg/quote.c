@@ -1,0 +1,30 @@
+#include "loader/pg/quote.h"
+
+#include <string.h>
+
+void quote_name(buffer *sql, const char *name)
+{
+    buffer_putc(sql, '"');
+    for (; *name; name++) {
+        if (*name == '"')
+            buffer_putc(sql, '"');
+        buffer_putc(sql, *name);
+    }
+    buffer_putc(sql, '"');
+}
+
+void quote_literal_slice(buffer *sql, const char *text, size_t length)
+{
+    buffer_puts(sql, memchr(text, '\\', length) ? " E'" : "'");
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] == '\'' || text[i] == '\\')
+            buffer_putc(sql, text[i]);
+        buffer_putc(sql, text[i]);
+    }
+    buffer_putc(sql, '\'');
+}
+
+void quote_literal(buffer *sql, const char *text)
+{
+    quote_literal_slice(sql, text, strlen(text));
+}

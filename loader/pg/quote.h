@@ -1,0 +1,13 @@
+/* Puts names and values into SQL. The text must be in an encoding that a server could have. */
+#ifndef PGHAUL_PG_QUOTE_H
+#define PGHAUL_PG_QUOTE_H
+
+#include "formats/base/buffer.h"
+
+void quote_name(buffer *sql, const char *name);
+
+/* These are right whatever standard_conforming_strings is. */
+void quote_literal(buffer *sql, const char *text);
+void quote_literal_slice(buffer *sql, const char *text, size_t length);
+
+#endif

@@ -1,0 +1,114 @@
+#include "loader/pg/table.h"
+
+#include <string.h>
+
+static const char table_sql[] =
+    "SELECT c.oid, pg_catalog.format('%I.%I', n.nspname, c.relname), c.relname, c.relkind,"
+    " EXISTS (SELECT FROM pg_catalog.pg_trigger t WHERE t.tgrelid = ANY (tree)"
+    "   AND NOT t.tgisinternal AND t.tgtype & 4 <> 0 AND t.tgenabled IN ('A',"
+    "   CASE pg_catalog.current_setting('session_replication_role')"
+    "     WHEN 'replica' THEN 'R' ELSE 'O' END::\"char\")),"
+    " EXISTS (SELECT FROM pg_catalog.pg_constraint k WHERE k.contype = 'f'"
+    "   AND k.conrelid = ANY (tree) AND k.confrelid = ANY (tree)),"
+    " EXISTS (SELECT FROM pg_catalog.pg_class p WHERE p.oid = ANY (tree) AND p.relkind = 'f')"
+    " FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace,"
+    " LATERAL (SELECT c.oid || ARRAY(SELECT relid::pg_catalog.oid"
+    "   FROM pg_catalog.pg_partition_tree(c.oid)) OFFSET 0) AS family (tree)"
+    " WHERE c.oid = pg_catalog.to_regclass($1)";
+
+/* A domain's type modifier is that of the innermost domain, which is the only one that can have it.
+ */
+static const char columns_sql[] =
+    "WITH RECURSIVE base (attnum, type, typmod, kind, parent, parent_typmod) AS ("
+    "  SELECT a.attnum, t.oid, a.atttypmod, t.typtype, t.typbasetype, t.typtypmod"
+    "  FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_type t ON t.oid = a.atttypid"
+    "  WHERE a.attrelid = $1::pg_catalog.oid AND a.attnum > 0 AND NOT a.attisdropped"
+    " UNION ALL"
+    "  SELECT b.attnum, t.oid, b.parent_typmod, t.typtype, t.typbasetype, t.typtypmod"
+    "  FROM base b JOIN pg_catalog.pg_type t ON t.oid = b.parent WHERE b.kind = 'd')"
+    "SELECT a.attname, pg_catalog.quote_ident(a.attname),"
+    " pg_catalog.format_type(a.atttypid, a.atttypmod), b.type, b.typmod, b.kind = 'e',"
+    " a.attgenerated <> '', a.attidentity <> '' OR (a.atthasdef AND EXISTS ("
+    "   SELECT FROM pg_catalog.pg_attrdef d WHERE d.adrelid = a.attrelid AND d.adnum = a.attnum"
+    "   AND pg_catalog.pg_get_expr(d.adbin, d.adrelid) LIKE '%nextval(%'))"
+    " FROM base b JOIN pg_catalog.pg_attribute a"
+    "   ON a.attrelid = $1::pg_catalog.oid AND a.attnum = b.attnum"
+    " WHERE b.kind <> 'd' ORDER BY a.attnum";
+
+static int fail_missing(pg_conn *conn, const char *name, error *err)
+{
+    static const char sql[] =
+        "SELECT pg_catalog.format('%I.%I', n.nspname, c.relname)"
+        " FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace"
+        " WHERE c.relkind IN ('r', 'p', 'f', 'v') AND pg_catalog.lower($1) IN"
+        "  (pg_catalog.lower(c.relname), pg_catalog.lower(n.nspname || '.' || c.relname))"
+        " ORDER BY 1 LIMIT 1";
+    PGresult *res;
+
+    if (pg_query(&res, conn, sql, 1, &name, err))
+        return -1;
+    error_set(err, "table %s does not exist", name);
+    memcpy(err->sqlstate, "42P01", sizeof err->sqlstate);
+    if (PQntuples(res))
+        error_hint(err, "did you mean %s?", PQgetvalue(res, 0, 0));
+    PQclear(res);
+    return -1;
+}
+
+static int describe_columns(table_info *table, arena *memory, pg_conn *conn, const char *oid,
+                            error *err)
+{
+    PGresult *res;
+
+    if (pg_query(&res, conn, columns_sql, 1, &oid, err))
+        return -1;
+    table->columns = arena_alloc(memory, (size_t)PQntuples(res) + 1, sizeof *table->columns);
+    for (int i = 0; table->columns && i < PQntuples(res); i++)
+        table->columns[table->column_count++] = (column_info){
+            .name = arena_text(memory, PQgetvalue(res, i, 0)),
+            .quoted = arena_text(memory, PQgetvalue(res, i, 1)),
+            .type_name = arena_text(memory, PQgetvalue(res, i, 2)),
+            .base_type = (uint32_t)pg_get_int(res, i, 3),
+            .typmod = (int32_t)pg_get_int(res, i, 4),
+            .is_enum = pg_get_bool(res, i, 5),
+            .generated = pg_get_bool(res, i, 6),
+            .serial = pg_get_bool(res, i, 7),
+        };
+    PQclear(res);
+    return arena_check(memory, err);
+}
+
+int table_describe(table_info *out, arena *memory, pg_conn *conn, const char *name, error *err)
+{
+    PGresult *res;
+
+    if (pg_query(&res, conn, table_sql, 1, &name, err)) {
+        bool is_bad_name = strcmp(err->sqlstate, "42602") == 0;
+
+        return is_bad_name ? fail_missing(conn, name, err) : -1;
+    }
+    if (PQntuples(res) == 0) {
+        PQclear(res);
+        return fail_missing(conn, name, err);
+    }
+    *out = (table_info){
+        .oid = (uint32_t)pg_get_int(res, 0, 0),
+        .name = arena_text(memory, PQgetvalue(res, 0, 1)),
+        .bare_name = arena_text(memory, PQgetvalue(res, 0, 2)),
+        .kind = PQgetvalue(res, 0, 3)[0],
+        .has_triggers = pg_get_bool(res, 0, 4),
+        .refers_to_itself = pg_get_bool(res, 0, 5),
+        .has_foreign_part = pg_get_bool(res, 0, 6),
+    };
+    int status = describe_columns(out, memory, conn, PQgetvalue(res, 0, 0), err);
+    PQclear(res);
+    return status;
+}
+
+const column_info *table_find_column(const table_info *table, const char *name)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (strcmp(table->columns[i].name, name) == 0)
+            return &table->columns[i];
+    return NULL;
+}

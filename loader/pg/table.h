@@ -1,0 +1,37 @@
+/* What the catalog says about a table that is to be loaded. */
+#ifndef PGHAUL_PG_TABLE_H
+#define PGHAUL_PG_TABLE_H
+
+#include "formats/base/arena.h"
+#include "loader/pg/connection.h"
+
+typedef struct column_info {
+    const char *name;
+    const char *quoted; /* as SQL needs it */
+    const char *type_name;
+    uint32_t base_type; /* under any domains */
+    int32_t typmod;
+    bool is_enum;
+    bool generated;
+    bool serial; /* its default comes from a sequence */
+} column_info;
+
+/* The flags speak of the table and all its partitions. */
+typedef struct table_info {
+    uint32_t oid;
+    const char *name;      /* with its schema, as SQL needs it */
+    const char *bare_name; /* as the server's messages have it */
+    char kind;             /* pg_class.relkind */
+    column_info *columns;
+    size_t column_count;
+    bool has_triggers; /* the user's own, on INSERT */
+    bool refers_to_itself;
+    bool has_foreign_part;
+} table_info;
+
+/* `name` is as SQL would have it. The strings are allocated from `memory`. */
+int table_describe(table_info *out, arena *memory, pg_conn *conn, const char *name, error *err);
+
+const column_info *table_find_column(const table_info *table, const char *name);
+
+#endif
