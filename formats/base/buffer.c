@@ -78,7 +78,7 @@ char *buffer_take(buffer *buf)
 {
     char *text = NULL;
 
-    if (!buf->broken && buffer_reserve(buf, 0)) {
+    if (buffer_reserve(buf, 0)) {
         text = buf->data;
         text[buf->length] = '\0';
         buf->data = NULL;

@@ -28,7 +28,8 @@ bool buffer_grow(buffer *buf, size_t extra);
 /* Makes room for `extra` more bytes. False if there is no memory. */
 static inline bool buffer_reserve(buffer *buf, size_t extra)
 {
-    return (buf->data && extra <= buf->capacity - buf->length) || buffer_grow(buf, extra);
+    return (buf->data && !buf->broken && extra <= buf->capacity - buf->length) ||
+           buffer_grow(buf, extra);
 }
 
 void buffer_append(buffer *buf, const void *data, size_t length);
