@@ -57,7 +57,9 @@ char *write_text_field(char *out, const field *value, lead_rule leads)
             *out++ = '\\';
         }
         *out++ = (char)(letter ? letter : c);
-        if (is_lead_byte(leads, c) && text < end && (unsigned char)*text > '\r')
+
+        /* Even a tab: its escape's backslash would make a broken character into a valid one. */
+        if (is_lead_byte(leads, c) && text < end)
             *out++ = *text++;
     }
     return out;
