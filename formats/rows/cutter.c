@@ -1,6 +1,7 @@
 #include "formats/rows/cutter.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "formats/rows/scanner.h"
 
@@ -33,18 +34,17 @@ static int fail_at_record(const cutter *cut, const cutting *c, error *err)
     return -1;
 }
 
-static int fail_too_long(const cutter *cut, const cutting *c, error *err)
+static int fail_too_long(const cutter *cut, const cutting *c, bool in_quote, error *err)
 {
     error_set(err, "the record that begins here is longer than the limit of %" PRIu64 " bytes",
               cut->record_limit);
-    if (c->scan.in_quote)
+    if (in_quote)
         error_detail(err, "a quote in it is still open");
     error_hint(err, "if the record is meant to be this long, raise --max-record-size");
     return fail_at_record(cut, c, err);
 }
 
-/* Old servers stop at a `\.` anywhere and drop the rest of the data, so only a whole line counts.
- */
+/* Old servers stop at a `\.` anywhere and drop the rest, so only a whole line counts. */
 static int take_marker(cutter *cut, cutting *c, size_t dot, error *err)
 {
     const buffer *data = &c->out->data;
@@ -58,6 +58,8 @@ static int take_marker(cutter *cut, cutting *c, size_t dot, error *err)
     c->consumed = dot + 1;
     if (!last)
         c->consumed += line_end_length(line_end_at(data->data, dot + 1, data->length));
+    cut->marker_length = c->consumed - c->end;
+    memcpy(cut->marker, data->data + c->end, cut->marker_length);
     c->full = cut->ended = cut->saw_marker = true;
     return 0;
 }
@@ -81,7 +83,7 @@ static int take_block(cutter *cut, cutting *c, error *err)
             continue;
         }
         if (at - c->end > cut->record_limit)
-            return fail_too_long(cut, c, err);
+            return fail_too_long(cut, c, false, err);
 
         line_end ending = line_end_at(data, at, length);
         if (cut->dialect.line_end == LINE_END_UNKNOWN) {
@@ -111,7 +113,7 @@ static size_t next_read_size(const cutter *cut, const cutting *c)
 {
     uint64_t length = c->out->data.length;
 
-    if (c->limit.bytes == UINT64_MAX)
+    if (c->limit.records || c->limit.bytes == UINT64_MAX)
         return SMALLEST_READ + length / 4;
     if (length >= c->limit.bytes)
         return SMALLEST_READ + (length - c->end) / 4;
@@ -150,7 +152,7 @@ static int read_until_full(cutter *cut, cutting *c, error *err)
 
         size_t scanned = at_end ? data->length : c->scan.at;
         if (scanned > c->end && scanned - c->end > cut->record_limit)
-            return fail_too_long(cut, c, err);
+            return fail_too_long(cut, c, c->scan.in_quote, err);
         if (at_end)
             return 0;
     }
@@ -162,6 +164,7 @@ int cutter_next(batch *out, cutter *cut, cut_limit limit, error *err)
 
     *out = (batch){.data = out->data, .first_record = cut->record, .first_line = cut->line};
     buffer_clear(&out->data);
+    cut->marker_length = 0;
     if (cut->ended)
         return 0;
     if (limit.bytes == 0)
@@ -190,13 +193,16 @@ int cutter_next(batch *out, cutter *cut, cut_limit limit, error *err)
 
 int cutter_undo(cutter *cut, const batch *last, error *err)
 {
-    if (cut->saw_marker && stream_unread(cut->in, "\\.\n", 3, err))
+    if (last->records == 0 && cut->marker_length == 0)
+        return 0;
+    if (stream_unread(cut->in, cut->marker, cut->marker_length, err))
         return -1;
+    cut->marker_length = 0;
     cut->record = last->first_record;
     cut->line = last->first_line;
     cut->bytes -= last->data.length;
     cut->ended = cut->saw_marker = false;
-    return last->data.length ? stream_unread(cut->in, last->data.data, last->data.length, err) : 0;
+    return stream_unread(cut->in, last->data.data, last->data.length, err);
 }
 
 int cutter_skip_lines(cutter *cut, uint64_t count, error *err)

@@ -31,6 +31,8 @@ typedef struct cutter {
     uint64_t bytes;        /* cut so far */
     bool ended;
     bool saw_marker; /* the text format's line `\.` ended the data, and has been consumed */
+    char marker[4];  /* that line as the input has it, if the last call consumed it */
+    size_t marker_length;
 } cutter;
 
 void cutter_start(cutter *cut, stream *in, const dialect *d, uint64_t record_limit);
