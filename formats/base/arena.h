@@ -1,8 +1,8 @@
 /*
  * Memory for many small things that are all freed together. A zeroed arena is ready for use.
  *
- * A failed allocation sets `broken`. The string functions then return "", so a caller copies a whole
- * structure and checks once.
+ * A failed allocation sets `broken`. The string functions then return "", so a caller copies a
+ * whole structure and checks once.
  */
 #ifndef PGHAUL_BASE_ARENA_H
 #define PGHAUL_BASE_ARENA_H
@@ -21,7 +21,7 @@ typedef struct arena {
 void *arena_alloc(arena *pool, size_t count, size_t size);
 
 /*
- * Returns an array with room for item number `count`: `items` itself, or a larger copy of it, or NULL.
+ * Returns an array with room for item number `count`: `items` itself, or a larger copy, or NULL.
  * `items` must be NULL or come from this function, called for every count so far.
  */
 void *arena_extend(arena *pool, void *items, size_t count, size_t size);

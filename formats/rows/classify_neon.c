@@ -3,8 +3,7 @@
 #ifdef CLASSIFY_NEON
 #include <arm_neon.h>
 
-/* NEON has no movemask: each match keeps its own bit, and pairwise sums gather eight into a byte.
- */
+/* NEON has no movemask: each match keeps its own bit, and pairwise sums gather them. */
 static inline uint64_t equal(const uint8x16_t bytes[4], char c)
 {
     const uint8x16_t bits = vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201));

@@ -75,8 +75,7 @@ static int digit_value(char c, int base)
     return digit < base ? digit : -1;
 }
 
-/* Reads what follows a backslash. Returns its length, or 0 for a character that stands for itself.
- */
+/* Reads what follows a backslash. Returns its length, or 0 if it stands for itself. */
 static size_t decode_escape(unsigned char *out, const char *text, size_t length)
 {
     static const char letters[] = "bfnrtv";

@@ -11,8 +11,7 @@
 typedef enum field_kind {
     FIELD_VALUE,
     FIELD_NULL,
-    /* Text format, with its escapes still in place: they spell bytes that only the server can read.
-     */
+    /* Text format, with its escapes in place: they spell bytes that only the server can read. */
     FIELD_ESCAPED,
 } field_kind;
 

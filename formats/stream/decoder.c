@@ -1,5 +1,4 @@
-/* The stream that every codec runs in: feeds it, joins its frames, and judges how the input ends.
- */
+/* The stream that every codec runs in: feeds it, joins its frames, and judges how they end. */
 #include <stdlib.h>
 
 #include "formats/stream/codec.h"

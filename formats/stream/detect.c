@@ -51,8 +51,7 @@ static bool is_printable(const char *data, size_t length)
     return true;
 }
 
-/* An input that ends inside a signature is a cut-off file, unless it could be text: zstd's is "(".
- */
+/* Input that ends inside a signature is cut off, unless it could be text, as zstd's "(" is. */
 static int starts_with(bool *found, stream *in, const signature *magic, error *err)
 {
     signature_match match;

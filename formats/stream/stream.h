@@ -17,8 +17,7 @@ typedef struct stream stream;
 typedef struct stream_kind {
     /* Reads at least one byte, or none at the end. `size` is never 0. */
     int (*read)(size_t *got, stream *in, void *into, size_t size, error *err);
-    /* Releases what the kind holds, but neither `inner` nor the stream's own memory. May be NULL.
-     */
+    /* Releases what the kind holds, but neither `inner` nor the stream itself. May be NULL. */
     void (*release)(stream *in);
 } stream_kind;
 

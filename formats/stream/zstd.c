@@ -4,8 +4,7 @@
 
 #include "formats/stream/codec.h"
 
-/* The most that `zstd --long` can ask for: 2 GiB. Only the part that a frame fills is ever touched.
- */
+/* The most that `zstd --long` can ask for: 2 GiB. Only the part that a frame fills is touched. */
 #define WINDOW_LOG_LIMIT (sizeof(size_t) > 4 ? 31 : 30)
 
 static void *zstd_create(void)

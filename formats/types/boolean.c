@@ -2,8 +2,7 @@
 #include "formats/types/encoders.h"
 #include "formats/types/scan.h"
 
-/* One more than the value that a first character stands for, so that true and false don't branch.
- */
+/* One more than the value that a first character stands for, so that neither value branches. */
 static const char meanings[256] = {
     ['0'] = 1, ['f'] = 1, ['F'] = 1, ['n'] = 1, ['N'] = 1,
     ['1'] = 2, ['t'] = 2, ['T'] = 2, ['y'] = 2, ['Y'] = 2,

@@ -1,5 +1,4 @@
-/* int2, int4, int8 and oid. Forms such as 1_000 and 0x10 are declined: only 16 and later take them.
- */
+/* int2, int4, int8 and oid. Declines forms such as 1_000 and 0x10, which need 16 or later. */
 #include "formats/base/bytes.h"
 #include "formats/types/encoders.h"
 #include "formats/types/scan.h"

@@ -55,8 +55,7 @@ ptrdiff_t encode_text(char *out, const char *text, size_t length, const type_con
 
 ptrdiff_t encode_bpchar(char *out, const char *text, size_t length, const type_context *context)
 {
-    /* char(n) pads or trims spaces to n whatever it is sent. With no n, it keeps them as they are.
-     */
+    /* char(n) pads or trims spaces to n whatever it is sent. With no n, it keeps them. */
     if (context->typmod >= TYPMOD_OFFSET)
         length = length_without_padding(text, length);
     copy_text(out, text, length);

@@ -2,8 +2,8 @@
  * Turns a value's text into its binary COPY form.
  *
  * An encoder accepts only spellings for which it is sure that the server's binary input stores what
- * its text input would, on every supported version, or refuses the value as its text input would. It
- * declines all others, valid or not; they are then sent as text, and the server judges them.
+ * its text input would, on every supported version, or refuses the value as its text input would.
+ * It declines all others, valid or not; they are then sent as text, and the server judges them.
  */
 #ifndef PGHAUL_TYPES_TYPES_H
 #define PGHAUL_TYPES_TYPES_H

@@ -1,5 +1,4 @@
-/* uuid: 32 hex digits, bare or grouped 8-4-4-4-12, in braces or not. The server allows no spaces.
- */
+/* uuid: 32 hex digits, bare or grouped 8-4-4-4-12, in braces or not. Spaces are not allowed. */
 #include "formats/types/encoders.h"
 #include "formats/types/hex.h"
 

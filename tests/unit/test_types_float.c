@@ -165,8 +165,7 @@ static void printed_doubles_match_at_every_precision(void **state)
     }
 }
 
-/* An odd number one bit longer than the significand is a tie, and stays one times 2^k or over 2^k.
- */
+/* An odd number one bit longer than the significand is a tie, also when scaled by 2^k. */
 static void ties_go_to_even_and_their_neighbours_do_not(void **state)
 {
     const uint64_t limit = UINT64_C(1000000000000000000);
