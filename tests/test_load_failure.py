@@ -75,10 +75,58 @@ def test_a_key_repeated_in_two_workers_fails_without_a_hang(table, commit):
 
 
 @pytest.mark.threaded
-@pytest.mark.parametrize("constraint", [
-    "UNIQUE (id) DEFERRABLE INITIALLY DEFERRED", "EXCLUDE (id WITH =)"])
-def test_other_conflicts_between_workers_fail_before_any_commit(db, constraint):
-    db.sql(f"CREATE TABLE t (id int, v text, {constraint})")
+def test_a_duplicate_of_a_deferred_key_is_traced_to_its_line(db):
+    db.sql("CREATE TABLE t (id int UNIQUE DEFERRABLE INITIALLY DEFERRED, v text)")
+    [error] = db.load("t", numbered(1, 5000) + "7,x\n", *PARALLEL).check(1).report["errors"]
+    assert (error["line"], error["column"], error["sqlstate"]) == (5001, "id", "23505")
+    assert db.value("SELECT count(*) FROM t") == 0
+
+
+@pytest.mark.threaded
+def test_the_watchdog_works_under_another_role(table):
+    role = f"lesser_{table.name}"
+    table.sql(f"CREATE ROLE {role}; GRANT ALL ON t TO {role}")
+    data = numbered(1, 3000) + numbered(1, 200)
+    result = table.load("t", data, *PARALLEL, "--role", role).check(1)
+    assert result.report["errors"][0]["sqlstate"] == "23505"
+    assert_unchanged(table)
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("flags", [PARALLEL, ("-1",), (*PARALLEL, "--commit-size", "50")])
+def test_a_type_changed_under_the_load_stores_no_altered_value(db, flags):
+    db.sql("CREATE TABLE t (id int, v text)")
+    changer = db.connect(autocommit=False)
+    changer.cursor().execute("LOCK t IN SHARE MODE")
+    process = db.start_pghaul("load", "-t", "t", *flags, db.file(numbered(1, 1000)))
+    db.wait_for(f"SELECT count(*) > 0 {LOADERS} AND wait_event_type = 'Lock'")
+    changer.cursor().execute("ALTER TABLE t ALTER id TYPE real")
+    changer.commit()
+    assert 'column "id": its type was changed' in process.wait().check(1).stderr
+    assert db.value("SELECT count(*) FROM t") == 0
+
+
+def test_a_single_copy_notices_an_error_before_the_input_ends(db):
+    if db.cluster.version < 140000:
+        pytest.skip("older servers send other messages during a COPY")
+    db.sql("CREATE TABLE t (id int PRIMARY KEY REFERENCES t, v text)")
+    process = db.start_pghaul("load", "-t", "t", "--batch-size", "50", stdin=subprocess.PIPE)
+    process.write("1,a\nx,b\n")
+
+    def refuses_more():
+        try:
+            process.write(numbered(2, 2000))
+        except BrokenPipeError:
+            return True
+        return False
+
+    harness.wait_until(refuses_more)
+    assert "stdin:2: " in process.wait(close_stdin=False).check(1).stderr
+
+
+@pytest.mark.threaded
+def test_an_exclusion_conflict_between_workers_fails_before_any_commit(db):
+    db.sql("CREATE TABLE t (id int, v text, EXCLUDE (id WITH =))")
     result = db.load("t", numbered(1, 5000) + numbered(1, 200), *PARALLEL).check(1)
     assert result.report["errors"][0]["sqlstate"] in ("23505", "23P01", "23000", "40P01")
     assert db.value("SELECT count(*) FROM t") == 0
@@ -164,7 +212,8 @@ def test_a_worker_that_is_cut_off_keeps_the_others_from_committing(table):
 
 @pytest.mark.threaded
 def test_a_failure_after_some_commits_counts_them(table):
-    result = table.load("t", numbered(1, 5000) + "x,y\n", "-j", "2", "--commit-size", "100").check(1)
+    data = numbered(1, 5000) + "x,y\n"
+    result = table.load("t", data, "-j", "2", "--commit-size", "100").check(1)
     committed = table.value("SELECT count(*) - 1 FROM t")
     assert 0 < committed <= 5000
     assert (result.report["status"], result.report["rows"]) == ("partial", committed)

@@ -136,6 +136,28 @@ def test_truncate_touches_nothing_if_the_input_starts_badly(table, first, second
 
 
 @pytest.mark.threaded
+def test_truncate_touches_nothing_if_a_later_pipe_starts_badly(table):
+    table.pghaul("load", "-t", "t", "--truncate", *PARALLEL, table.file(numbered(500)), "-",
+                 stdin="id,v,nope\n").check(1)
+    assert table.rows("SELECT * FROM t") == [(0, "old")]
+
+
+@pytest.mark.threaded
+def test_truncate_touches_nothing_without_the_right_to_insert(table):
+    role = f"emptier_{table.name}"
+    table.sql(f"CREATE ROLE {role}; GRANT TRUNCATE ON t TO {role}")
+    table.load("t", numbered(500), "--truncate", "--role", role, *PARALLEL).check(1)
+    assert table.rows("SELECT * FROM t") == [(0, "old")]
+
+
+def test_files_with_different_columns_cannot_share_a_single_copy(db):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, parent int REFERENCES t)")
+    result = db.pghaul("load", "-t", "t", db.file("id,parent\n1,2\n"), db.file("id\n2\n")).check(1)
+    assert "separate commands" in result.stderr
+    assert db.value("SELECT count(*) FROM t") == 0
+
+
+@pytest.mark.threaded
 def test_a_late_failure_keeps_the_old_rows_only_in_a_single_transaction(table):
     data = numbered(1000) + "x,y\n"
     table.load("t", data, "--truncate", "-1", *PARALLEL).check(1)

@@ -39,9 +39,10 @@ static int lock_table(crew *c, lane *l, const char *manner, error *err)
 
 static int start_watchdog(crew *c, size_t jobs, error *err)
 {
-    pg_conn *conn;
+    pg_conn *conn = NULL;
 
-    if (connector_open(&conn, c->connector, NULL, err))
+    /* Lanes that commit by themselves can't hide a deadlock, so theirs only needs to know them. */
+    if (commits_together(c) && connector_open(&conn, c->connector, NULL, err))
         return -1;
     if (watchdog_start(&c->dog, conn, jobs, err) == 0)
         return 0;
@@ -54,8 +55,7 @@ static int add_lane(crew *c, error *err)
     lane *l = &c->lanes[c->lane_count];
 
     if (connector_open(&l->conn, c->connector, NULL, err) ||
-        (commits_together(c) &&
-         (lock_table(c, l, "NOWAIT", err) || watchdog_add(&c->dog, l, err)))) {
+        (commits_together(c) && lock_table(c, l, "NOWAIT", err)) || watchdog_add(&c->dog, l, err)) {
         lane_close(l);
         return -1;
     }
@@ -77,10 +77,11 @@ static int settle_for_fewer(crew *c, size_t jobs, const error *why)
 
 int crew_grow(crew *c, size_t jobs, error *err)
 {
-    if (jobs > 1 && commits_together(c)) {
+    if (jobs > 1) {
         if (start_watchdog(c, jobs, err))
             return settle_for_fewer(c, jobs, err);
-        if (lock_table(c, c->lanes, "", err) || watchdog_add(&c->dog, c->lanes, err))
+        if ((commits_together(c) && lock_table(c, c->lanes, "", err)) ||
+            watchdog_add(&c->dog, c->lanes, err))
             return -1;
     }
     while (c->lane_count < jobs)
@@ -112,6 +113,9 @@ static void work(void *context, size_t index)
     p->run = r;
     if (c->lane_count == 1) {
         pump_drain_in_turn(p, c->feed, c->lanes, c->commit_size);
+        if (atomic_fetch_sub(&c->sharing, 1) == 1 && !run_is_stopping(r) &&
+            lane_prepare(c->lanes, &err))
+            run_fail(r, &err);
     } else if (pump_drain(p, c->feed, &c->lanes[index], c->commit_size, &err) ||
                finish_lane(c, &c->lanes[index], &err)) {
         watchdog_explain(&err, &c->dog, index, &c->lanes[index]);
@@ -154,8 +158,12 @@ static int commit_all(crew *c, error *err)
         return error_stopped(err);
     for (size_t i = 0; i < c->lane_count; i++)
         status |= lane_send_commit(&c->lanes[i], status ? &later : err);
-    for (size_t i = 0; i < c->lane_count; i++)
+    for (size_t i = 0; i < c->lane_count; i++) {
+        /* After a stop, all the lanes share one moment of grace. */
+        if (i > 0)
+            c->lanes[i].conn->deadline = c->lanes[i - 1].conn->deadline;
         status |= lane_await_commit(&c->lanes[i], status ? &later : err);
+    }
     return status;
 }
 
@@ -164,41 +172,33 @@ int crew_load(crew *c, error *err)
     run *r = c->connector->run;
     team workers = {r, c->lane_count > 1 ? c->lane_count : c->threads, work, keep_watch, c};
 
-    if (workers.size == 1 && c->feed->ended)
-        work(c, 0);
-    else
-        team_run(&workers);
+    atomic_store(&c->sharing, workers.size);
+    team_run(&workers);
     if (run_is_stopping(r))
         return error_stopped(err);
-    if ((c->lane_count == 1 && lane_prepare(c->lanes, err)) || commit_all(c, err))
+    if (commit_all(c, err))
         return -1;
     return c->lanes->conn ? pg_settle(c->lanes->conn, err) : 0;
 }
 
-result_table crew_committed(const crew *c)
+crew_tally crew_count(const crew *c)
 {
-    result_table total = {0};
+    crew_tally total = {0};
 
-    for (size_t i = 0; i < c->lane_count; i++)
-        result_table_add(&total, &c->lanes[i].committed);
-    return total;
-}
-
-result_table crew_in_doubt(const crew *c)
-{
-    result_table total = {0};
-
-    for (size_t i = 0; i < c->lane_count; i++)
-        if (c->lanes[i].in_doubt)
-            result_table_add(&total, &c->lanes[i].pending);
+    for (const lane *l = c->lanes; l && l < c->lanes + c->lane_count; l++) {
+        result_table_add(&total.committed, &l->committed);
+        total.commits += l->commits;
+        total.commits_in_doubt += l->in_doubt;
+        if (l->in_doubt)
+            result_table_add(&total.in_doubt, &l->pending);
+    }
     return total;
 }
 
 void crew_free(crew *c)
 {
     watchdog_free(&c->dog);
-    for (size_t i = 0; i < c->lane_count; i++)
-        lane_close(&c->lanes[i]);
+    lane_close_all(c->lanes, c->lane_count);
     free(c->lanes);
     c->lanes = NULL;
     c->lane_count = 0;

@@ -17,6 +17,7 @@ typedef struct crew {
     lane *lanes;
     size_t lane_count;
     watchdog dog;
+    _Atomic size_t sharing; /* threads that are still at work on the only lane */
 } crew;
 
 /* Makes `conn` the first lane, with room for `jobs`. Takes it over if it succeeds. */
@@ -28,9 +29,13 @@ int crew_grow(crew *c, size_t jobs, error *err);
 /* Loads all that the feed has, and commits it durably. */
 int crew_load(crew *c, error *err);
 
-/* What is committed, and what may be. */
-result_table crew_committed(const crew *c);
-result_table crew_in_doubt(const crew *c);
+/* A trigger may send its rows elsewhere, so a commit of no rows can still have changed things. */
+typedef struct crew_tally {
+    result_table committed, in_doubt;
+    uint64_t commits, commits_in_doubt;
+} crew_tally;
+
+crew_tally crew_count(const crew *c);
 
 /* Hangs up, which rolls back what is left. */
 void crew_free(crew *c);

@@ -1,6 +1,7 @@
 #include "loader/engine/lane.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "loader/engine/copy_error.h"
@@ -96,6 +97,13 @@ static int end_copy(lane *l, error *err)
     l->pending.rows += stored;
     l->pending.skipped += l->copy_rows - stored;
     l->copy_rows = 0;
+
+    /* Binary COPY checks lengths, not types. Only now is the table sure to be locked. */
+    if (l->binary && l->checked != plan->table) {
+        if (table_check_types(plan->table, l->conn, err))
+            return -1;
+        l->checked = plan->table;
+    }
     return 0;
 }
 
@@ -122,9 +130,11 @@ static int send_rows(lane *l, const payload *rows, error *err)
         return -1;
 
     /* What the server sent may be an error, which libpq shows only once the COPY has ended. */
-    if (!rows->plan->one_statement && (l->conn->heard || l->copy_bytes >= COPY_SPAN))
-        return end_copy(l, err);
-    return 0;
+    if (!rows->plan->one_statement)
+        return l->conn->heard || l->copy_bytes >= COPY_SPAN ? end_copy(l, err) : 0;
+    if (!pg_copy_has_failed(l->conn))
+        return 0;
+    return end_copy(l, err) ? -1 : error_set(err, "the server stalled in the middle of a message");
 }
 
 int lane_send(lane *l, const payload *rows, error *err)
@@ -180,6 +190,7 @@ static void forget_transaction(lane *l)
 {
     l->pending = (result_table){0};
     l->in_transaction = l->freeze = false;
+    l->checked = NULL;
 }
 
 int lane_await_commit(lane *l, error *err)
@@ -231,4 +242,19 @@ void lane_close(lane *l)
     line_map_free(&l->lines);
     buffer_free(&l->sql);
     buffer_free(&l->context);
+}
+
+void lane_close_all(lane *lanes, size_t count)
+{
+    pg_conn **conns = calloc(count + 1, sizeof(pg_conn *));
+
+    for (size_t i = 0; conns && i < count; i++) {
+        conns[i] = lanes[i].conn;
+        lanes[i].conn = NULL;
+    }
+    if (conns)
+        pg_close_all(conns, count);
+    free(conns);
+    for (size_t i = 0; i < count; i++)
+        lane_close(&lanes[i]);
 }

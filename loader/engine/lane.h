@@ -13,6 +13,7 @@ typedef struct lane {
     pg_conn *conn; /* owned */
     bool freeze;   /* the table was created or truncated in this transaction */
     bool in_transaction;
+    const table_info *checked;       /* its types are known to hold for this transaction */
     bool in_doubt;                   /* COMMIT was sent, and its answer has not come */
     result_table pending, committed; /* neither has a name */
     uint64_t commits;
@@ -24,8 +25,7 @@ typedef struct lane {
     line_map lines;
     buffer sql, context;
 
-    /* Odd while the lane is with the server, and never the same for two visits. Any thread reads
-     * it. */
+    /* Odd while the lane is with the server, and new for each visit. Any thread may read it. */
     _Atomic uint64_t visit;
 } lane;
 
@@ -50,5 +50,6 @@ int lane_rollback(lane *l, error *err);
 
 /* Closes the connection, which rolls back. The counts stay. */
 void lane_close(lane *l);
+void lane_close_all(lane *lanes, size_t count);
 
 #endif

@@ -1,5 +1,4 @@
-/* How the records of an input become rows of a table. Nothing here changes once workers can see it.
- */
+/* How an input's records become rows of a table. Nothing here changes once workers can see it. */
 #ifndef PGHAUL_ENGINE_PLAN_H
 #define PGHAUL_ENGINE_PLAN_H
 

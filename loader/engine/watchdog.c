@@ -31,6 +31,9 @@ static const char index_sql[] =
 
 int watchdog_start(watchdog *dog, pg_conn *conn, size_t capacity, error *err)
 {
+    /* Only the role that logged in is sure to be allowed to cancel the lanes. */
+    if (conn && pg_execute(conn, "SET ROLE NONE", err))
+        return -1;
     *dog = (watchdog){.watches = calloc(capacity, sizeof *dog->watches)};
     if (!dog->watches)
         return error_no_memory(err);
@@ -121,6 +124,29 @@ static bool is_lane(const watchdog *dog, int pid)
     return false;
 }
 
+static bool names_number(const char *text, int number)
+{
+    char *end;
+
+    for (; *(text += strcspn(text, "0123456789")); text = end)
+        if (strtol(text, &end, 10) == number)
+            return true;
+    return false;
+}
+
+/* The server's account of a deadlock has a line for each process in it. */
+static bool is_among_lanes(const watchdog *dog, const char *detail)
+{
+    size_t processes = 1;
+    size_t lanes = 0;
+
+    for (const char *at = strchr(detail, '\n'); at; at = strchr(at + 1, '\n'))
+        processes++;
+    for (size_t i = 0; i < dog->count; i++)
+        lanes += names_number(detail, dog->watches[i].pid);
+    return lanes >= processes;
+}
+
 /* False if the lane wasn't waiting to insert into a unique index. */
 static bool explain_duplicate(error *cause, lane *l)
 {
@@ -135,7 +161,7 @@ static bool explain_duplicate(error *cause, lane *l)
     if (found) {
         error_set(cause, "duplicate key value violates unique constraint \"%s\"",
                   PQgetvalue(res, 0, 0));
-        error_detail(cause, "another row of the input has the same key");
+        error_detail(cause, "another row of the input, before or after this one, has the same key");
         error_column(cause, PQgetvalue(res, 0, 1));
         memcpy(cause->sqlstate, "23505", sizeof cause->sqlstate);
     }
@@ -149,7 +175,7 @@ void watchdog_explain(error *err, const watchdog *dog, size_t index, lane *l)
     bool cancelled = blocker && strcmp(err->sqlstate, "57014") == 0;
     error cause;
 
-    if (!cancelled && strcmp(err->sqlstate, "40P01") != 0)
+    if (!cancelled && (strcmp(err->sqlstate, "40P01") != 0 || !is_among_lanes(dog, err->detail)))
         return;
     if (cancelled && !is_lane(dog, blocker)) {
         error_set(&cause,

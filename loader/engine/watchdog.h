@@ -23,7 +23,7 @@ typedef struct watchdog {
     size_t count;
 } watchdog;
 
-/* Takes `conn` over if it succeeds. */
+/* Takes `conn` over if it succeeds. With none, the watchdog only explains errors. */
 int watchdog_start(watchdog *dog, pg_conn *conn, size_t capacity, error *err);
 
 /* Call it before the lane's thread starts. Lanes are numbered in the order of these calls. */

@@ -60,6 +60,8 @@ static const char *need_for_one_connection(const table_info *table)
         return "has triggers, which must see every earlier row";
     if (table->refers_to_itself)
         return "has a foreign key to itself";
+    if (table->has_deferrable_key)
+        return "has a deferrable key, whose duplicates could not be traced across connections";
     return table->has_foreign_part ? "is, or has, a foreign table" : NULL;
 }
 
@@ -92,18 +94,32 @@ static size_t jobs_for_input(const load *ld)
     return jobs;
 }
 
+/* Its start can't be read ahead of its turn: one writer may be filling the pipes one by one. */
+static bool has_later_pipe(const text_list *paths)
+{
+    for (size_t i = 1; i < paths->count; i++)
+        if (!reader_can_reread(paths->items[i]))
+            return true;
+    return false;
+}
+
 static int choose_method(load *ld, error *err)
 {
     const options *opts = ld->run->options;
     const char *need = need_for_one_connection(&ld->table);
+    bool in_one_commit = ld->intake.rules.one_statement;
     crew *c = &ld->crew;
 
+    if (!need && opts->load.truncate && !ld->feed.ended && has_later_pipe(&opts->inputs)) {
+        need = "must keep its rows until the last pipe has been read";
+        in_one_commit = true;
+    }
     *c = (crew){.connector = &ld->connector, .feed = &ld->feed, .table = &ld->table};
-    if (!ld->intake.rules.one_statement)
+    if (!in_one_commit)
         c->commit_size = (amount){.rows = opts->commit_size.rows, .bytes = opts->commit_size.bytes};
     if (need && !opts->single_transaction)
         run_note(ld->run, "%s %s, so it is loaded on one connection%s", ld->table.name, need,
-                 ld->intake.rules.one_statement ? ", in one transaction" : "");
+                 in_one_commit ? ", in one transaction" : "");
 
     c->threads = opts->dry_run ? connector_wanted_jobs(opts) : THREADS_PER_LANE;
     if (ld->feed.ended || connector_processors() == 1)
@@ -183,26 +199,31 @@ static int perform(load *ld, error *err)
     return crew_load(&ld->crew, err);
 }
 
-static void describe_outcome(result *res, const load *ld, uint64_t rows)
+static void describe_outcome(result *res, const load *ld)
 {
+    crew_tally tally = crew_count(&ld->crew);
+    uint64_t rows = tally.committed.rows;
     const char *name = ld->table.name;
     const lane *first = ld->crew.lanes;
     bool truncates = ld->run->options->load.truncate && first;
     bool emptied = truncates && first->commits;
-    uint64_t doubtful = crew_in_doubt(&ld->crew).rows;
+    bool diverted = tally.commits && ld->table.has_triggers;
     buffer text = {0};
 
     if (emptied)
         buffer_printf(&text, "%s was emptied; ", name);
     if (rows)
         buffer_printf(&text, "%" PRIu64 " rows were committed, and are in %s", rows, name);
-    if (doubtful || (truncates && first->in_doubt)) {
+    if (tally.commits_in_doubt) {
         buffer_printf(&text,
                       "%sit is not known whether the commit of %" PRIu64 " rows%s went through",
-                      rows ? "; " : "", doubtful, truncates && !emptied ? " and the TRUNCATE" : "");
+                      rows ? "; " : "", tally.in_doubt.rows + tally.in_doubt.skipped,
+                      truncates && !emptied ? " and the TRUNCATE" : "");
         res->status = STATUS_UNKNOWN;
-    } else if (rows || emptied) {
-        buffer_puts(&text, rows ? "" : "no new row was committed");
+    } else if (rows || emptied || diverted) {
+        if (!rows)
+            buffer_puts(&text,
+                        diverted ? "the triggers' work was committed" : "no new row was committed");
         res->status = STATUS_PARTIAL;
     } else {
         buffer_printf(&text, "nothing was committed; %s is unchanged", name);
@@ -213,7 +234,7 @@ static void describe_outcome(result *res, const load *ld, uint64_t rows)
 
 static void record_result(load *ld, bool failed)
 {
-    result_table loaded = crew_committed(&ld->crew);
+    result_table loaded = crew_count(&ld->crew).committed;
     result *res = run_lock(ld->run);
 
     loaded.name = ld->table.name;
@@ -223,7 +244,7 @@ static void record_result(load *ld, bool failed)
         loaded = (result_table){.name = loaded.name};
     result_add_table(res, &loaded);
     if (failed && !res->dry_run)
-        describe_outcome(res, ld, loaded.rows);
+        describe_outcome(res, ld);
     run_unlock(ld->run);
 }
 
@@ -245,6 +266,8 @@ int load_run(run *r, error *err)
     crew_free(&ld->crew);
     pg_close(ld->conn);
     reader_close(&ld->reader);
+    if (r->failed && strcmp(r->failure.sqlstate, "22021") == 0 && !r->failure.hint[0])
+        error_hint(&r->failure, "name the file's character set with --encoding");
     if (r->failed && ld->intake.last_plan)
         locate_key(&r->failure, &ld->intake);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "loader/pg/copy.h"
 #include "loader/pg/quote.h"
 
 int truncate_within(lane *l, const table_info *table, error *err)
@@ -55,8 +56,21 @@ static int try_on_stand_in(lane *l, payload rows, error *err)
     return status ? -1 : lane_rollback(l, err);
 }
 
+/* The right to empty a table is not the right to fill it, and row security forbids COPY. */
+static int try_empty_copy(lane *l, const copy_plan *plan, error *err)
+{
+    uint64_t rows;
+
+    buffer_clear(&l->sql);
+    buffer_printf(&l->sql, "COPY %s FROM STDIN", plan->target);
+    if (buffer_check(&l->sql, err) || pg_copy_begin(l->conn, buffer_text(&l->sql), err))
+        return -1;
+    return pg_copy_end(&rows, &l->context, l->conn, err);
+}
+
 int truncate_before(lane *l, const parcel *first, error *err)
 {
+    const copy_plan *plan = first->from->plan;
     encoder *enc = calloc(1, sizeof *enc);
     payload rows;
 
@@ -68,7 +82,7 @@ int truncate_before(lane *l, const parcel *first, error *err)
         status = try_on_stand_in(l, rows, err);
     encoder_free(enc);
     free(enc);
-    if (status || truncate_within(l, first->from->plan->table, err))
+    if (status || truncate_within(l, plan->table, err) || try_empty_copy(l, plan, err))
         return -1;
     return lane_commit(l, err);
 }

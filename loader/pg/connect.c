@@ -173,8 +173,7 @@ bool pg_encoding_was_chosen(pg_conn *conn)
 
 int pg_free_slots(int *out, pg_conn *conn, error *err)
 {
-    /* Without privileges backend_type is hidden, but only clients have both a user and a database.
-     */
+    /* backend_type may be hidden, but only clients have both a user and a database. */
     static const char sql[] =
         "WITH a AS (SELECT datid, usesysid FROM pg_catalog.pg_stat_get_activity(NULL)"
         "           WHERE datid IS NOT NULL AND usesysid IS NOT NULL)"

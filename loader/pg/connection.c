@@ -40,6 +40,7 @@ static void receive_notice(void *argument, const PGresult *res)
     pg_conn *conn = argument;
     error notice;
 
+    conn->unexplained_at = 0;
     copy_result(res, &notice);
     if (ends_session(res))
         conn->farewell = notice;
@@ -108,36 +109,51 @@ int pg_adopt(pg_conn **out, PGconn *raw, int stop_fd, error *err)
     return 0;
 }
 
-static void send_cancel(void *request)
+static void send_cancels(void *subject)
 {
     char ignored[256];
 
-    PQcancel(request, ignored, sizeof ignored);
+    for (PGcancel **request = subject; *request; request++)
+        PQcancel(*request, ignored, sizeof ignored);
 }
 
-static void free_cancel(void *request)
+static void free_cancels(void *subject)
 {
-    PQfreeCancel(request);
+    for (PGcancel **request = subject; *request; request++)
+        PQfreeCancel(*request);
+    free(subject);
 }
 
-void pg_cancel(PGcancel *request)
+/* A server that is working or waiting for a lock wouldn't notice that its client has gone. */
+static void cancel_active(pg_conn *const *conns, size_t count)
 {
+    PGcancel **requests = calloc(count + 1, sizeof(PGcancel *));
+    size_t active = 0;
     error ignored;
 
-    if (request && errand_run(send_cancel, free_cancel, request, -1, 1, &ignored) == 0)
-        PQfreeCancel(request);
+    if (!requests)
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (conns[i] && PQtransactionStatus(conns[i]->raw) == PQTRANS_ACTIVE &&
+            (requests[active] = PQgetCancel(conns[i]->raw)))
+            active++;
+    if (!active || errand_run(send_cancels, free_cancels, requests, -1, 1, &ignored) == 0)
+        free_cancels(requests);
+}
+
+void pg_close_all(pg_conn *const *conns, size_t count)
+{
+    cancel_active(conns, count);
+    for (size_t i = 0; i < count; i++) {
+        if (conns[i])
+            PQfinish(conns[i]->raw);
+        free(conns[i]);
+    }
 }
 
 void pg_close(pg_conn *conn)
 {
-    if (!conn)
-        return;
-
-    /* A server that is working or waiting for a lock wouldn't notice that its client has gone. */
-    if (PQtransactionStatus(conn->raw) == PQTRANS_ACTIVE)
-        pg_cancel(PQgetCancel(conn->raw));
-    PQfinish(conn->raw);
-    free(conn);
+    pg_close_all(&conn, 1);
 }
 
 int pg_wait(pg_conn *conn, short events, error *err)
@@ -150,12 +166,14 @@ int pg_wait(pg_conn *conn, short events, error *err)
     while (!fds[0].revents) {
         bool in_grace = conn->grace > 0 && conn->deadline > 0;
         double left = in_grace ? conn->deadline - clock_now() : 0;
+        int ready =
+            in_grace ? poll(fds, 1, left > 0 ? (int)(left * 1000) + 1 : 0) : poll(fds, 2, -1);
 
-        if (left < 0)
-            return error_stopped(err);
-        if (poll(fds, in_grace ? 1 : 2, in_grace ? (int)(left * 1000) + 1 : -1) < 0) {
+        if (ready < 0) {
             if (errno != EINTR)
                 return error_system(err, errno, "could not wait for the server");
+        } else if (ready == 0) {
+            return error_stopped(err);
         } else if (!in_grace && fds[1].revents) {
             if (conn->grace <= 0)
                 return error_stopped(err);
@@ -164,6 +182,7 @@ int pg_wait(pg_conn *conn, short events, error *err)
     }
     if (fds[0].revents & ~POLLOUT) {
         conn->heard = true;
+        conn->unexplained_at = clock_now();
         if (!PQconsumeInput(conn->raw))
             return pg_broken(conn, err);
     }

@@ -16,10 +16,11 @@ typedef void (*pg_notice_fn)(const char *severity, const error *notice, void *co
 typedef struct pg_conn {
     PGconn *raw;
     int stop_fd;
-    double grace;    /* seconds for which a wait outlasts the stop */
-    double deadline; /* when that grace ends; 0 until the stop is seen */
-    bool heard;      /* the server sent something while it was being sent COPY data */
-    error farewell;  /* a FATAL message that came between statements, if it has a message */
+    double grace;          /* seconds for which a wait outlasts the stop */
+    double deadline;       /* when that grace ends; 0 until the stop is seen */
+    bool heard;            /* the server sent something while it was being sent COPY data */
+    double unexplained_at; /* when it last did, or 0 if a notice has come since */
+    error farewell;        /* a FATAL message that came between statements, if it has a message */
     pg_notice_fn on_notice;
     void *notice_context;
 } pg_conn;
@@ -30,8 +31,8 @@ int pg_adopt(pg_conn **out, PGconn *raw, int stop_fd, error *err);
 /* Cancels what is running and hangs up, which rolls back. Accepts NULL. */
 void pg_close(pg_conn *conn);
 
-/* Asks the server to cancel what the connection is running, and frees `request`. Waits a second. */
-void pg_cancel(PGcancel *request);
+/* The same for many, giving a silent server one second for all of them. */
+void pg_close_all(pg_conn *const *conns, size_t count);
 
 /* Runs one or more statements, and drops their rows. */
 int pg_execute(pg_conn *conn, const char *sql, error *err);
@@ -42,8 +43,7 @@ int pg_executef(pg_conn *conn, error *err, const char *format, ...) PRINTF_LIKE(
 int pg_query(PGresult **out, pg_conn *conn, const char *sql, int count, const char *const *values,
              error *err);
 
-/* The steps of the above. pg_collect() reads every result, and gives the last if `out` isn't NULL.
- */
+/* The steps of the above. pg_collect() reads every result, and gives the last to any `out`. */
 int pg_send(pg_conn *conn, const char *sql, error *err);
 int pg_flush(pg_conn *conn, error *err);
 int pg_next_result(PGresult **out, pg_conn *conn, error *err);

@@ -3,6 +3,10 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include "formats/base/clock.h"
+
+#define NOTICE_SECONDS 2
+
 /* Both ends hold a whole message in memory, and libpq shifts what it couldn't send yet. */
 #define MESSAGE_SIZE 65536
 
@@ -36,6 +40,7 @@ int pg_copy_begin(pg_conn *conn, const char *sql, error *err)
         PQclear(res);
         if (kind == PGRES_COPY_IN) {
             conn->heard = false;
+            conn->unexplained_at = 0;
             return 0;
         }
     }
@@ -54,6 +59,13 @@ int pg_copy_put(pg_conn *conn, const char *data, size_t length, error *err)
 
     struct pollfd readable = {.fd = PQsocket(conn->raw), .events = POLLIN};
     return poll(&readable, 1, 0) > 0 ? pg_wait(conn, POLLIN, err) : 0;
+}
+
+/* A notice would have been whole by now. Before 14, the server also reports settings in a COPY. */
+bool pg_copy_has_failed(const pg_conn *conn)
+{
+    return conn->unexplained_at > 0 && clock_now() - conn->unexplained_at > NOTICE_SECONDS &&
+           PQserverVersion(conn->raw) >= 140000;
 }
 
 static int end_data(PGresult **out, pg_conn *conn, const char *reason, error *err)

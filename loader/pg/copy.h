@@ -13,6 +13,9 @@ int pg_copy_begin(pg_conn *conn, const char *sql, error *err);
  */
 int pg_copy_put(pg_conn *conn, const char *data, size_t length, error *err);
 
+/* For a COPY that must not be ended on suspicion: whether what was heard can only be an error. */
+bool pg_copy_has_failed(const pg_conn *conn);
+
 /*
  * Ends the data, and finishes the statements that came after the COPY. If the server refused it,
  * `context` gets the server's account of where it was.

@@ -1,5 +1,4 @@
-/* Makes a libpq call that blocks, such as connecting or cancelling, in a way that can be given up.
- */
+/* Makes a blocking libpq call, such as a connect or a cancel, in a way that can be given up. */
 #ifndef PGHAUL_PG_ERRAND_H
 #define PGHAUL_PG_ERRAND_H
 

@@ -10,14 +10,15 @@ static const char table_sql[] =
     "     WHEN 'replica' THEN 'R' ELSE 'O' END::\"char\")),"
     " EXISTS (SELECT FROM pg_catalog.pg_constraint k WHERE k.contype = 'f'"
     "   AND k.conrelid = ANY (tree) AND k.confrelid = ANY (tree)),"
-    " EXISTS (SELECT FROM pg_catalog.pg_class p WHERE p.oid = ANY (tree) AND p.relkind = 'f')"
+    " EXISTS (SELECT FROM pg_catalog.pg_class p WHERE p.oid = ANY (tree) AND p.relkind = 'f'),"
+    " EXISTS (SELECT FROM pg_catalog.pg_constraint k WHERE k.conrelid = ANY (tree)"
+    "   AND k.contype IN ('p', 'u', 'x') AND k.condeferrable)"
     " FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace,"
     " LATERAL (SELECT c.oid || ARRAY(SELECT relid::pg_catalog.oid"
     "   FROM pg_catalog.pg_partition_tree(c.oid)) OFFSET 0) AS family (tree)"
     " WHERE c.oid = pg_catalog.to_regclass($1)";
 
-/* A domain's type modifier is that of the innermost domain, which is the only one that can have it.
- */
+/* Of nested domains, only the innermost can have a type modifier. */
 static const char columns_sql[] =
     "WITH RECURSIVE base (attnum, type, typmod, kind, parent, parent_typmod) AS ("
     "  SELECT a.attnum, t.oid, a.atttypmod, t.typtype, t.typbasetype, t.typtypmod"
@@ -30,7 +31,8 @@ static const char columns_sql[] =
     " pg_catalog.format_type(a.atttypid, a.atttypmod), b.type, b.typmod, b.kind = 'e',"
     " a.attgenerated <> '', a.attidentity <> '' OR (a.atthasdef AND EXISTS ("
     "   SELECT FROM pg_catalog.pg_attrdef d WHERE d.adrelid = a.attrelid AND d.adnum = a.attnum"
-    "   AND pg_catalog.pg_get_expr(d.adbin, d.adrelid) LIKE '%nextval(%'))"
+    "   AND pg_catalog.pg_get_expr(d.adbin, d.adrelid) LIKE '%nextval(%')),"
+    " a.atttypid, a.atttypmod"
     " FROM base b JOIN pg_catalog.pg_attribute a"
     "   ON a.attrelid = $1::pg_catalog.oid AND a.attnum = b.attnum"
     " WHERE b.kind <> 'd' ORDER BY a.attnum";
@@ -73,6 +75,8 @@ static int describe_columns(table_info *table, arena *memory, pg_conn *conn, con
             .is_enum = pg_get_bool(res, i, 5),
             .generated = pg_get_bool(res, i, 6),
             .serial = pg_get_bool(res, i, 7),
+            .type = (uint32_t)pg_get_int(res, i, 8),
+            .declared_typmod = (int32_t)pg_get_int(res, i, 9),
         };
     PQclear(res);
     return arena_check(memory, err);
@@ -99,8 +103,35 @@ int table_describe(table_info *out, arena *memory, pg_conn *conn, const char *na
         .has_triggers = pg_get_bool(res, 0, 4),
         .refers_to_itself = pg_get_bool(res, 0, 5),
         .has_foreign_part = pg_get_bool(res, 0, 6),
+        .has_deferrable_key = pg_get_bool(res, 0, 7),
     };
     int status = describe_columns(out, memory, conn, PQgetvalue(res, 0, 0), err);
+    PQclear(res);
+    return status;
+}
+
+int table_check_types(const table_info *table, pg_conn *conn, error *err)
+{
+    static const char sql[] =
+        "SELECT attname, atttypid, atttypmod FROM pg_catalog.pg_attribute"
+        " WHERE attrelid = $1::pg_catalog.regclass AND attnum > 0 AND NOT attisdropped"
+        " ORDER BY attnum";
+    PGresult *res;
+    int status = 0;
+
+    if (pg_query(&res, conn, sql, 1, &table->name, err))
+        return -1;
+    for (int i = 0; status == 0 && i < PQntuples(res); i++) {
+        const char *name = PQgetvalue(res, i, 0);
+        bool in_place = (size_t)i < table->column_count && !strcmp(table->columns[i].name, name);
+        const column_info *column = in_place ? &table->columns[i] : table_find_column(table, name);
+
+        if (column && (column->type != pg_get_int(res, i, 1) ||
+                       column->declared_typmod != pg_get_int(res, i, 2))) {
+            error_set(err, "its type was changed while %s was being loaded", table->name);
+            status = error_column(err, name);
+        }
+    }
     PQclear(res);
     return status;
 }

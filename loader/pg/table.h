@@ -9,6 +9,8 @@ typedef struct column_info {
     const char *name;
     const char *quoted; /* as SQL needs it */
     const char *type_name;
+    uint32_t type;
+    int32_t declared_typmod;
     uint32_t base_type; /* under any domains */
     int32_t typmod;
     bool is_enum;
@@ -27,10 +29,14 @@ typedef struct table_info {
     bool has_triggers; /* the user's own, on INSERT */
     bool refers_to_itself;
     bool has_foreign_part;
+    bool has_deferrable_key;
 } table_info;
 
 /* `name` is as SQL would have it. The strings are allocated from `memory`. */
 int table_describe(table_info *out, arena *memory, pg_conn *conn, const char *name, error *err);
+
+/* Fails unless each column that was described, and is still there, has the same type. */
+int table_check_types(const table_info *table, pg_conn *conn, error *err);
 
 const column_info *table_find_column(const table_info *table, const char *name);
 
