@@ -76,13 +76,12 @@ static NEVER_INLINE int put_long_groups(char *out, const decimal *number, int pa
     return (int)count;
 }
 
-ptrdiff_t encode_numeric(char *out, const char *text, size_t length, const type_context *context)
+static NEVER_INLINE ptrdiff_t encode_any(char *out, const char *text, size_t length)
 {
     span trimmed = span_trimmed(text, length);
     decimal number;
     int groups;
 
-    (void)context;
     if (!decimal_parse(&number, trimmed))
         return encode_word(out, trimmed);
 
@@ -105,4 +104,43 @@ ptrdiff_t encode_numeric(char *out, const char *text, size_t length, const type_
     if (groups == 0)
         return put_header(out, 0, 0, SIGN_PLUS, scale);
     return put_header(out, groups, weight, number.negative ? SIGN_MINUS : SIGN_PLUS, scale);
+}
+
+/* The two groups that eight digits spell, the first in the upper half. */
+static ALWAYS_INLINE uint64_t join_groups(uint64_t digits)
+{
+    uint64_t fours = join_digit_fours(digits);
+
+    return (uint32_t)(fours << 16 | fours >> 32);
+}
+
+/* Most values have up to eight digits on each side of the point, which are already in groups. */
+ptrdiff_t encode_numeric(char *out, const char *text, size_t length, const type_context *context)
+{
+    span rest = {text, text + length};
+    bool negative = scan_sign(&rest);
+    size_t size = span_length(rest);
+    uint64_t before = load_word(rest.at) ^ EACH_BYTE('0');
+    uint64_t others = mark_non_digits(before);
+    size_t run = others ? (size_t)__builtin_ctzll(others) / 8 : 8;
+    size_t whole = run < size ? run : size;
+    size_t scale = size - whole - (whole < size);
+
+    (void)context;
+    if (whole == 0 || scale > 8 || (whole < size && rest.at[whole] != '.'))
+        return encode_any(out, text, length);
+
+    uint64_t kept = ~(UINT64_MAX << 4 * scale << 4 * scale);
+    uint64_t after = (load_word(rest.at + whole + 1) ^ EACH_BYTE('0')) & kept;
+    if (mark_non_digits(after))
+        return encode_any(out, text, length);
+
+    uint64_t groups = join_groups(before << (64 - 8 * whole)) << 32 | join_groups(after);
+    int leading = __builtin_clzll(groups | 1) / 16;
+    int trailing = __builtin_ctzll(groups | UINT64_C(1) << 63) / 16;
+    int any = -(groups != 0);
+
+    put_be64(out + HEADER_SIZE, groups << (16 * leading));
+    return put_header(out, (4 - leading - trailing) & any, (1 - leading) & any,
+                      SIGN_MINUS & -negative & any, (int)scale);
 }

@@ -112,13 +112,24 @@ static ALWAYS_INLINE uint64_t join_digit_pairs(uint64_t digits)
     return digits * 10 + (digits >> 8);
 }
 
+/* Makes each half the number that its four digits spell. */
+static ALWAYS_INLINE uint64_t join_digit_fours(uint64_t digits)
+{
+    uint64_t twos = join_digit_pairs(digits) & UINT64_C(0x00ff00ff00ff00ff);
+
+    return ((twos * (1 + (100 << 16))) >> 16) & UINT64_C(0x0000ffff0000ffff);
+}
+
 /* The number whose digits are the bytes of `digits`, the lowest byte leading. */
 static ALWAYS_INLINE uint64_t join_eight_digits(uint64_t digits)
 {
-    uint64_t twos = join_digit_pairs(digits) & UINT64_C(0x00ff00ff00ff00ff);
-    uint64_t fours = ((twos * (1 + (100 << 16))) >> 16) & UINT64_C(0x0000ffff0000ffff);
+    return (join_digit_fours(digits) * (1 + (UINT64_C(10000) << 32))) >> 32;
+}
 
-    return (fours * (1 + (UINT64_C(10000) << 32))) >> 32;
+/* Sets the top bit of each byte above 9. A carry can only spoil bytes after the first of those. */
+static ALWAYS_INLINE uint64_t mark_non_digits(uint64_t digits)
+{
+    return ((digits + EACH_BYTE(0x7f - 9)) | digits) & EACH_BYTE(0x80);
 }
 
 /* `exponent` is at most 8. */
@@ -137,8 +148,7 @@ static ALWAYS_INLINE size_t scan_digits(span *text, uint64_t *value)
 
     for (;;) {
         uint64_t digits = load_word(text->at) ^ EACH_BYTE('0');
-        /* A carry can only spoil bytes after the first that isn't a digit. */
-        uint64_t others = ((digits + EACH_BYTE(0x7f - 9)) | digits) & EACH_BYTE(0x80);
+        uint64_t others = mark_non_digits(digits);
         size_t count = others ? (size_t)__builtin_ctzll(others) / 8 : 8;
         size_t most = span_length(*text) < 8 ? span_length(*text) : 8;
 

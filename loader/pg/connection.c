@@ -5,9 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "formats/base/clock.h"
 #include "loader/pg/errand.h"
+
+#define LOCAL_SOCKET_BUFFER (2 * 1024 * 1024)
 
 static const char *result_field(const PGresult *res, int code)
 {
@@ -96,6 +99,20 @@ int pg_result_error(pg_conn *conn, const PGresult *res, error *err)
     return -1;
 }
 
+/*
+ * TCP sizes its own buffer, but a local socket's holds less than a batch, and the server would idle
+ * while the next is encoded.
+ */
+static void widen_local_socket(int fd)
+{
+    struct sockaddr_storage address;
+    socklen_t length = sizeof address;
+    int size = LOCAL_SOCKET_BUFFER;
+
+    if (getsockname(fd, (struct sockaddr *)&address, &length) == 0 && address.ss_family == AF_UNIX)
+        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof size);
+}
+
 int pg_adopt(pg_conn **out, PGconn *raw, int stop_fd, error *err)
 {
     if (PQsetnonblocking(raw, 1))
@@ -103,6 +120,7 @@ int pg_adopt(pg_conn **out, PGconn *raw, int stop_fd, error *err)
     *out = calloc(1, sizeof **out);
     if (!*out)
         return error_no_memory(err);
+    widen_local_socket(PQsocket(raw));
     (*out)->raw = raw;
     (*out)->stop_fd = stop_fd;
     PQsetNoticeReceiver(raw, receive_notice, *out);
