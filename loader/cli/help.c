@@ -5,6 +5,8 @@
 
 #include "pghaul.h"
 
+#define FLAG_WIDTH 20
+
 static void print_option(const pghaul_option *option)
 {
     char letter[] = {'-', option->letter, ',', '\0'};
@@ -12,7 +14,10 @@ static void print_option(const pghaul_option *option)
 
     snprintf(flag, sizeof flag, "%s%s%s", option->name, option->argument ? "=" : "",
              option->argument ? option->argument : "");
-    printf(" %3s --%-20s %s\n", option->letter ? letter : "", flag, option->help);
+    printf(" %3s --%-*s", option->letter ? letter : "", FLAG_WIDTH, flag);
+    if (strlen(flag) > FLAG_WIDTH)
+        printf("\n%*s", FLAG_WIDTH + 7, "");
+    printf(" %s\n", option->help);
 }
 
 static void print_program_options(void)

@@ -6,14 +6,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "formats/dump/options.h"
+
 /* The server can't hold a line or a value of 1 GiB. */
 #define SERVER_RECORD_LIMIT ((uint64_t)0x3fffffff)
 #define DEFAULT_RECORD_LIMIT ((uint64_t)256 * 1000 * 1000)
-
-typedef struct text_list {
-    const char **items;
-    size_t count;
-} text_list;
 
 /* At most one member is set. */
 typedef struct amount {
@@ -43,6 +40,19 @@ typedef struct load_options {
     bool truncate;
 } load_options;
 
+typedef struct restore_options {
+    dump_options dump;
+    text_list filters;
+    bool data_only, schema_only, statistics_only, statistics;
+    bool ignored; /* flags that ask for what is always done */
+
+    const char *file, *restrict_key;
+    bool list;
+
+    bool exit_on_error, no_data_for_failed_tables, create_roles, no_analyze;
+    uint64_t transaction_size, server_memory;
+} restore_options;
+
 typedef struct options {
     text_list inputs;
     connection_options connection;
@@ -54,6 +64,7 @@ typedef struct options {
     text_list reports;
     bool quiet, verbose, dry_run;
     load_options load;
+    restore_options restore;
 } options;
 
 #endif

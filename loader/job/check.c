@@ -1,5 +1,7 @@
 #include "loader/job/check.h"
 
+#include "formats/base/bytes.h"
+
 static int conflict(const char *one, const char *other, error *err)
 {
     return error_usage(err, "--%s and --%s cannot be used together", one, other);
@@ -29,4 +31,52 @@ int check_load(const options *opts, error *err)
     if (opts->inputs.count == 0)
         return error_usage(err, "no input was given");
     return 0;
+}
+
+static int check_restore_conflicts(const options *opts, error *err)
+{
+    const restore_options *given = &opts->restore;
+    const dump_options *dump = &given->dump;
+    const struct {
+        const char *one, *other;
+        bool both;
+    } pairs[] = {
+        {"dbname", "file", opts->connection.dbname && given->file},
+        {"dry-run", "file", opts->dry_run && given->file},
+        {"schema-only", "data-only", given->schema_only && given->data_only},
+        {"schema-only", "statistics-only", given->schema_only && given->statistics_only},
+        {"data-only", "statistics-only", given->data_only && given->statistics_only},
+        {"data-only", "no-data", given->data_only && dump->no_data},
+        {"schema-only", "no-schema", given->schema_only && dump->no_schema},
+        {"statistics-only", "no-statistics", given->statistics_only && dump->no_statistics},
+        {"statistics", "no-statistics", given->statistics && dump->no_statistics},
+        {"clean", "data-only", dump->clean && given->data_only},
+        {"create", "single-transaction", dump->create && opts->single_transaction},
+        {"transaction-size", "single-transaction",
+         given->transaction_size && opts->single_transaction},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        if (pairs[i].both)
+            return conflict(pairs[i].one, pairs[i].other, err);
+    return 0;
+}
+
+int check_restore(const options *opts, error *err)
+{
+    const restore_options *given = &opts->restore;
+
+    if (opts->inputs.count != 1)
+        return error_usage(err, "restore takes one dump, not %zu", opts->inputs.count);
+    if (!opts->connection.dbname && !given->file && !given->list) {
+        error_usage(err, "no database was given");
+        return error_hint(err, "name it with --dbname (-d), or write a script with --file (-f)");
+    }
+    if (given->dump.if_exists && !given->dump.clean)
+        return error_usage(err, "--if-exists needs --clean");
+    if (given->dump.with_dependents && !given->dump.tables.count && !given->filters.count)
+        return error_usage(err, "--with-dependents needs --table");
+    if (given->restrict_key && !given->file)
+        return error_usage(err, "--restrict-key needs --file");
+    return check_restore_conflicts(opts, err);
 }

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "formats/base/bytes.h"
+#include "formats/dump/statement.h"
 #include "loader/job/conninfo.h"
 
 #define DIGITS "0123456789"
@@ -33,14 +34,8 @@ static int store_text(const assignment *set, const char *text)
 
 static int add_to_list(const assignment *set, error *err)
 {
-    text_list *list = set->field;
-    const char **items = arena_extend(set->memory, (void *)list->items, list->count, sizeof *items);
-
-    if (!items)
-        return error_no_memory(err);
-    items[list->count++] = set->value;
-    list->items = items;
-    return 0;
+    text_list_add(set->field, set->memory, set->value);
+    return arena_check(set->memory, err);
 }
 
 int value_flag(const assignment *set, error *err)
@@ -156,6 +151,13 @@ int value_count(const assignment *set, error *err)
     return 0;
 }
 
+int value_positive(const assignment *set, error *err)
+{
+    if (!set->value[strspn(set->value, "0")])
+        return error_usage(err, "--%s must be more than zero", set->name);
+    return value_count(set, err);
+}
+
 int value_jobs(const assignment *set, error *err)
 {
     uint64_t number = 0;
@@ -219,6 +221,18 @@ int value_record_size(const assignment *set, error *err)
     return 0;
 }
 
+int value_memory(const assignment *set, error *err)
+{
+    amount size = {0};
+
+    if (read_amount(&size, set, "a whole number of " UNIT_NAMES, err) < 0)
+        return -1;
+    if (size.bytes < 1000000)
+        return wrong_value(set, "at least 1MB, with its unit", err);
+    *(uint64_t *)set->field = size.bytes;
+    return 0;
+}
+
 int value_batch_size(const assignment *set, error *err)
 {
     amount size = {0};
@@ -248,13 +262,55 @@ int value_setting(const assignment *set, error *err)
     return add_to_list(set, err);
 }
 
-static bool has_dash(const text_list *list)
+int value_names(const assignment *set, error *err)
 {
-    for (size_t i = 0; i < list->count; i++) {
-        if (strcmp(list->items[i], "-") == 0)
-            return true;
+    if (!*set->value)
+        return error_usage(err, "--%s cannot be empty", set->name);
+    return add_to_list(set, err);
+}
+
+int value_role_pair(const assignment *set, error *err)
+{
+    const char *equals = strchr(set->value, '=');
+
+    if (!equals || equals == set->value || !equals[1])
+        return wrong_value(set, "OLD=NEW", err);
+    return add_to_list(set, err);
+}
+
+int value_dump_format(const assignment *set, error *err)
+{
+    static const char *const names[] = {"custom", "directory", "tar", "plain"};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (*set->value && strncasecmp(set->value, names[i], strlen(set->value)) == 0)
+            return store_text(set, names[i]);
+    return wrong_value(set, "custom, directory, tar or plain", err);
+}
+
+int value_section(const assignment *set, error *err)
+{
+    static const struct {
+        const char *name;
+        dump_section bit;
+    } sections[] = {
+        {"pre-data", SECTION_PRE_DATA}, {"data", SECTION_DATA}, {"post-data", SECTION_POST_DATA}};
+
+    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+        if (strcmp(set->value, sections[i].name) == 0) {
+            *(unsigned *)set->field |= sections[i].bit;
+            return 0;
+        }
     }
-    return false;
+    return wrong_value(set, "pre-data, data or post-data", err);
+}
+
+int value_restrict_key(const assignment *set, error *err)
+{
+    for (const char *at = set->value; *at; at++)
+        if (!strchr(DIGITS, *at) && ((*at | 0x20) < 'a' || (*at | 0x20) > 'z'))
+            return wrong_value(set, "letters and digits", err);
+    return value_name(set, err);
 }
 
 int value_report(const assignment *set, error *err)
@@ -265,7 +321,7 @@ int value_report(const assignment *set, error *err)
         return error_usage(err, "--%s cannot be empty", set->name);
     if (suffix && strcasecmp(suffix, ".html") == 0)
         return error_usage(err, "HTML reports are not supported; name a .json file");
-    if (strcmp(set->value, "-") == 0 && has_dash(set->field))
+    if (strcmp(set->value, "-") == 0 && text_list_has(set->field, "-"))
         return error_usage(err, "--%s names standard output twice", set->name);
     return add_to_list(set, err);
 }
@@ -276,7 +332,7 @@ int value_input(const assignment *set, error *err)
         return error_usage(err, "a file name cannot be empty");
     if (conninfo_is_misplaced(set->value))
         return error_usage(err, "a connection string goes after --dbname, not among the files");
-    if (strcmp(set->value, "-") == 0 && has_dash(set->field))
+    if (strcmp(set->value, "-") == 0 && text_list_has(set->field, "-"))
         return error_usage(err, "standard input is given twice, but can be read only once");
     return add_to_list(set, err);
 }

@@ -14,14 +14,21 @@ int value_single_name(const assignment *set, error *err);
 int value_character(const assignment *set, error *err);
 int value_delimiter(const assignment *set, error *err);
 int value_format(const assignment *set, error *err);
+int value_dump_format(const assignment *set, error *err);
+int value_restrict_key(const assignment *set, error *err);
 int value_dbname(const assignment *set, error *err);
 int value_host(const assignment *set, error *err);
 int value_port(const assignment *set, error *err);
 
 /* uint64_t */
 int value_count(const assignment *set, error *err);
+int value_positive(const assignment *set, error *err);
+int value_memory(const assignment *set, error *err);
 int value_jobs(const assignment *set, error *err);
 int value_record_size(const assignment *set, error *err);
+
+/* unsigned, which each value is added to */
+int value_section(const assignment *set, error *err);
 
 /* amount */
 int value_batch_size(const assignment *set, error *err);
@@ -31,6 +38,8 @@ int value_commit_size(const assignment *set, error *err);
 int value_wire(const assignment *set, error *err);
 
 /* text_list, which each value is added to */
+int value_names(const assignment *set, error *err);
+int value_role_pair(const assignment *set, error *err);
 int value_setting(const assignment *set, error *err);
 int value_report(const assignment *set, error *err);
 int value_input(const assignment *set, error *err);

@@ -67,7 +67,8 @@ typedef struct result {
     const char *command;
     result_status status;
     bool dry_run;
-    int64_t started; /* Unix time */
+    bool has_no_summary; /* its output was a script or a listing */
+    int64_t started;     /* Unix time */
     double seconds;
     int connections; /* that loaded */
     result_waits waits;

@@ -141,7 +141,7 @@ int result_to_text(buffer *out, const result *res, error *err)
     result_table total = result_total(res);
     bool finished = res->status == STATUS_OK || res->status == STATUS_REJECTS;
 
-    if (finished || (total.rows && !res->dry_run)) {
+    if (!res->has_no_summary && (finished || (total.rows && !res->dry_run))) {
         put_figures(out, res, &total);
         put_method(out, res, &total);
         put_findings(out, res);

@@ -1,0 +1,39 @@
+/* Which parts of a dump are wanted, and how: pg_restore's flags. Zero and NULL mean "not given". */
+#ifndef PGHAUL_DUMP_OPTIONS_H
+#define PGHAUL_DUMP_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "formats/base/arena.h"
+#include "formats/base/text_list.h"
+
+typedef struct dump_options {
+    const char *format; /* "custom", "directory", "tar" or "plain" */
+    uint64_t record_limit;
+
+    /* A name that matches nothing is an error. */
+    text_list schemas, excluded_schemas, tables, indexes, functions, triggers;
+    bool with_dependents;
+    const char *use_list;
+    unsigned sections; /* a mask of dump_section */
+    bool no_schema, no_data, no_statistics;
+
+    bool no_owner, no_privileges, no_comments, no_security_labels, no_policies;
+    bool no_publications, no_subscriptions, no_tablespaces, no_table_access_method;
+    text_list role_map; /* each is OLD=NEW */
+
+    bool clean, if_exists, create;
+    bool disable_triggers, enable_row_security, use_set_session_authorization;
+    const char *superuser;
+
+    /* The steps are for a script, not for a server: they keep pg_restore's order and comments. */
+    bool for_script;
+    bool verbose; /* those comments, and a listing, say more */
+} dump_options;
+
+/* Adds the names in a file of pg_restore's --filter rules; "-" is standard input. */
+int dump_options_read_filter(dump_options *opts, arena *memory, const char *path, int stop_fd,
+                             error *err);
+
+#endif

@@ -1,0 +1,25 @@
+/* The kinds of dump that dump_open() puts together. Each takes its input over, even on failure. */
+#ifndef PGHAUL_DUMP_SOURCES_H
+#define PGHAUL_DUMP_SOURCES_H
+
+#include "formats/dump/archive.h"
+#include "formats/dump/dump.h"
+
+/* The steps of the entries that the options select. */
+int archive_steps_open(dump **out, archive *ar, const dump_options *opts, error *err);
+
+/*
+ * Every step of an SQL script, read as psql would. `start` is the session's state at its first
+ * byte. It reads no option but record_limit and for_script. A script that has pg_dump's or
+ * pg_dumpall's opening comment must have the closing one.
+ */
+int script_open(dump **out, stream *in, const sql_context *start, const dump_options *opts,
+                error *err);
+
+/* Replaces a plain dump with one that has only the steps that the options select. */
+int script_select(dump **d, const dump_options *opts, error *err);
+
+/* Replaces a dump with one whose roles are renamed as opts->role_map says. */
+int role_map_apply(dump **d, const dump_options *opts, error *err);
+
+#endif
