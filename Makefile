@@ -48,7 +48,7 @@ UNIT_SOURCES := $(sort $(wildcard tests/unit/test_*.c))
 FUZZ_SOURCES := $(sort $(wildcard tests/fuzz/fuzz_*.c))
 SOURCES := $(LIBRARY_SOURCES) $(CLI_SOURCES) $(BENCH_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES)
 HEADERS := $(wildcard include/*.h formats/*/*.h loader/*/*.h bench/*.h tests/*/*.h)
-SCRIPTS := .ci/run .ci/install
+SCRIPTS := .ci/run .ci/install tests/fixtures/make.sh
 
 objects = $(1:%.c=$(BUILD)/obj/%.o)
 LIBRARY := $(BUILD)/libpghaul.a
