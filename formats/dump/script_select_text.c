@@ -1,0 +1,272 @@
+#include "formats/dump/script_select_text.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "formats/dump/token.h"
+
+static void *copy_array(arena *memory, const void *items, size_t count, size_t size)
+{
+    void *copy = items ? arena_alloc(memory, count, size) : NULL;
+
+    return copy ? memcpy(copy, items, count * size) : NULL;
+}
+
+static sql_name copy_name(arena *memory, sql_name name)
+{
+    return (sql_name){arena_text(memory, name.schema), arena_text(memory, name.name)};
+}
+
+void step_detach(step *st, arena *memory)
+{
+    statement *about = &st->about;
+
+    if (st->kind == STEP_SQL)
+        st->text = arena_slice(memory, st->text, st->length);
+    else
+        st->text = arena_text(memory, st->text);
+    st->user = arena_text(memory, st->user);
+    st->remark = arena_text(memory, st->remark);
+    if (st->kind != STEP_SQL)
+        return;
+
+    about->type = arena_text(memory, about->type);
+    about->object = copy_name(memory, about->object);
+    about->table = copy_name(memory, about->table);
+    about->referenced = copy_name(memory, about->referenced);
+    about->value = arena_text(memory, about->value);
+    about->tablespace = arena_text(memory, about->tablespace);
+    about->roles = copy_array(memory, about->roles, about->role_count, sizeof *about->roles);
+    for (size_t i = 0; about->roles && i < about->role_count; i++)
+        about->roles[i].name = arena_text(memory, about->roles[i].name);
+}
+
+static token peek(tokenizer from)
+{
+    return token_next(&from);
+}
+
+static const char *end_of(token tok)
+{
+    return tok.text + tok.length;
+}
+
+/* Removes the text from `start` to `end`, with the roles that it names. */
+static void cut(step *st, arena *memory, const char *start, const char *end)
+{
+    size_t at = (size_t)(start - st->text), length = (size_t)(end - start), kept = 0;
+    statement *about = &st->about;
+    char *text = arena_alloc(memory, st->length - length + 1, 1);
+    role_mention *roles = arena_alloc(memory, about->role_count, sizeof *roles);
+
+    if (!text || !roles)
+        return;
+    memcpy(text, st->text, at);
+    memcpy(text + at, end, st->length - at - length);
+    st->text = text;
+    st->length -= length;
+
+    for (size_t i = 0; i < about->role_count; i++) {
+        role_mention role = about->roles[i];
+
+        if (role.at >= at + length)
+            role.at -= length;
+        else if (role.at >= at)
+            continue;
+        roles[kept++] = role;
+    }
+    about->roles = roles;
+    about->role_count = kept;
+}
+
+/* Passes over the value of a clause such as OWNER [=] name, and returns its end. */
+static const char *skip_value(tokenizer *from)
+{
+    token value = token_next(from);
+
+    return end_of(token_is_symbol(value, '=') ? token_next(from) : value);
+}
+
+void step_cut_owner(step *st, arena *memory, const sql_context *context)
+{
+    tokenizer from = tokenizer_start(st->text, st->length, context);
+    bool is_schema = strcmp(st->about.type, "SCHEMA") == 0;
+    token before = token_next(&from), tok;
+
+    /* A database or a tablespace may itself be called `owner`. */
+    for (int at = 1; (tok = token_next(&from)).kind != TOKEN_END; at++, before = tok) {
+        if (is_schema ? !token_is_word(tok, "AUTHORIZATION")
+                      : at < 3 || !token_is_word(tok, "OWNER") || token_is_symbol(before, '='))
+            continue;
+
+        /* A schema with no name takes its owner's, which therefore stays, as a name alone. */
+        if (is_schema && (at == 2 || (at == 5 && token_is_word(before, "EXISTS")))) {
+            if (token_is_among(peek(from), "CURRENT_USER CURRENT_ROLE SESSION_USER"))
+                return;
+            cut(st, memory, end_of(before), end_of(tok));
+            st->about.role_count = 0;
+        } else {
+            cut(st, memory, end_of(before), skip_value(&from));
+        }
+        return;
+    }
+}
+
+static bool cut_a_tablespace(step *st, arena *memory, const sql_context *context)
+{
+    tokenizer from = tokenizer_start(st->text, st->length, context);
+    token before[3] = {token_next(&from)}, tok;
+    int depth = 0;
+
+    for (; (tok = token_next(&from)).kind != TOKEN_END; before[0] = tok) {
+        bool is_of_key = token_is_word(before[0], "INDEX") && token_is_word(before[1], "USING");
+
+        /* The word isn't reserved, so a column or an object may have it for a name. */
+        if (token_is_word(tok, "TABLESPACE") && (depth == 0 || is_of_key)) {
+            tokenizer ahead = from;
+            token value = token_next(&ahead);
+
+            if (token_is_symbol(value, '='))
+                value = token_next(&ahead);
+            if (is_of_key ||
+                strcmp(token_name(memory, value, context), st->about.tablespace) == 0) {
+                cut(st, memory, end_of(before[is_of_key ? 2 : 0]), end_of(value));
+                return is_of_key && !memory->broken;
+            }
+        }
+        depth += token_is_symbol(tok, '(') - token_is_symbol(tok, ')');
+        before[2] = before[1];
+        before[1] = before[0];
+    }
+    return false;
+}
+
+void step_cut_tablespaces(step *st, arena *memory, const sql_context *context)
+{
+    /* The table's own clause comes after those of its keys, and ends the search. */
+    while (cut_a_tablespace(st, memory, context))
+        continue;
+    st->about.tablespace = NULL;
+}
+
+static bool ends_argument(token tok)
+{
+    return tok.kind == TOKEN_END || token_is_symbol(tok, ',') || token_is_symbol(tok, ')') ||
+           token_is_word(tok, "ORDER");
+}
+
+/* Two names in a row are an argument's and its type's, unless they are one type's. */
+static bool is_argument_name(token first, token second)
+{
+    return token_is_name(first) && token_is_name(second) &&
+           !token_is_among(second, "PRECISION VARYING WITH WITHOUT DEFAULT ORDER ARRAY");
+}
+
+/* Appends the next argument's type, if it is an input. Returns the token that ends it. */
+static token read_argument(buffer *types, tokenizer *from)
+{
+    token tok = token_next(from);
+    bool is_input = true, has_default = false;
+
+    if (token_is_among(tok, "IN OUT INOUT VARIADIC")) {
+        is_input = !token_is_word(tok, "OUT");
+        tok = token_next(from);
+    }
+    if (!ends_argument(tok) && is_argument_name(tok, peek(*from)))
+        tok = token_next(from);
+
+    const char *start = tok.text, *end = start;
+    for (int depth = 0; tok.kind != TOKEN_END && (depth > 0 || !ends_argument(tok));
+         tok = token_next(from)) {
+        depth += token_is_symbol(tok, '(') + token_is_symbol(tok, '[');
+        depth -= token_is_symbol(tok, ')') + token_is_symbol(tok, ']');
+        has_default |= token_is_word(tok, "DEFAULT") || token_is_symbol(tok, '=');
+        if (!has_default)
+            end = end_of(tok);
+    }
+    if (is_input && end > start && *start != '*') {
+        buffer_puts(types, types->length ? ", " : "");
+        buffer_append(types, start, (size_t)(end - start));
+    }
+    return tok;
+}
+
+const char *step_signature(const step *st, arena *memory, const sql_context *context)
+{
+    tokenizer from = tokenizer_start(st->text, st->length, context);
+    buffer types = {0};
+    token tok;
+
+    do
+        tok = token_next(&from);
+    while (tok.kind != TOKEN_END && !token_is_symbol(tok, '('));
+    while (tok.kind != TOKEN_END && !token_is_symbol(tok, ')')) {
+        if (token_is_word(tok, "ORDER"))
+            token_next(&from);
+        tok = read_argument(&types, &from);
+    }
+
+    const char *signature =
+        arena_printf(memory, "%s(%s)", st->about.object.name, buffer_text(&types));
+    memory->broken |= types.broken;
+    buffer_free(&types);
+    return signature;
+}
+
+static bool begins_with_words(tokenizer from, const char *words)
+{
+    while (*words) {
+        size_t length = strcspn(words, " ");
+        token tok = token_next(&from);
+
+        if (tok.kind != TOKEN_WORD || tok.length != length ||
+            strncasecmp(tok.text, words, length) != 0)
+            return false;
+        words += length + (words[length] == ' ');
+    }
+    return true;
+}
+
+bool step_has_words(const step *st, const char *words, const sql_context *context)
+{
+    tokenizer from = tokenizer_start(st->text, st->length, context);
+
+    while (!begins_with_words(from, words))
+        if (token_next(&from).kind == TOKEN_END)
+            return false;
+    return true;
+}
+
+static bool is_name_byte(char c)
+{
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+}
+
+bool step_mentions(const step *st, const char *name)
+{
+    size_t length = strlen(name);
+
+    for (size_t at = 0; at + length <= st->length; at++)
+        if ((at == 0 || !is_name_byte(st->text[at - 1])) &&
+            strncasecmp(st->text + at, name, length) == 0 && !is_name_byte(st->text[at + length]))
+            return true;
+    return false;
+}
+
+const char *step_table_text(const step *st, arena *memory, const sql_context *context)
+{
+    tokenizer from = tokenizer_start(st->text, st->length, context);
+    token first;
+
+    token_next(&from);
+    first = token_next(&from);
+    if (token_is_among(first, "INTO BINARY"))
+        first = token_next(&from);
+
+    token last = first;
+    while (token_is_symbol(peek(from), '.')) {
+        token_next(&from);
+        last = token_next(&from);
+    }
+    return arena_slice(memory, first.text, (size_t)(end_of(last) - first.text));
+}

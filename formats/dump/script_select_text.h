@@ -1,0 +1,29 @@
+/* What selecting needs from a statement's text. Results live in `memory`, which the caller checks.
+ */
+#ifndef PGHAUL_DUMP_SCRIPT_SELECT_TEXT_H
+#define PGHAUL_DUMP_SCRIPT_SELECT_TEXT_H
+
+#include "formats/dump/dump.h"
+
+/* Gives the step strings of its own, so that it outlives the next dump_next(). */
+void step_detach(step *st, arena *memory);
+
+/* Takes the owner out of CREATE SCHEMA, CREATE DATABASE or CREATE TABLESPACE. */
+void step_cut_owner(step *st, arena *memory, const sql_context *context);
+
+/* Takes the TABLESPACE clauses out of a statement that makes something. */
+void step_cut_tablespaces(step *st, arena *memory, const sql_context *context);
+
+/* A function's name and the types of its inputs, as an archive has them: `f(integer, text)`. */
+const char *step_signature(const step *st, arena *memory, const sql_context *context);
+
+/* Whether the statement has these key words in a row. They have spaces between them. */
+bool step_has_words(const step *st, const char *words, const sql_context *context);
+
+/* Whether the name stands anywhere in the text, in any case, even within a string. */
+bool step_mentions(const step *st, const char *name);
+
+/* The table of a COPY or an INSERT, as it is written there. */
+const char *step_table_text(const step *st, arena *memory, const sql_context *context);
+
+#endif
