@@ -40,7 +40,7 @@ typedef enum statement_kind {
     STATEMENT_FOREIGN_KEY,  /* ALTER TABLE ... ADD CONSTRAINT: FOREIGN KEY */
     STATEMENT_REFRESH,      /* REFRESH MATERIALIZED VIEW */
     STATEMENT_COPY,         /* COPY ... FROM stdin */
-    STATEMENT_INSERT,       /* INSERT INTO ... VALUES, or DEFAULT VALUES */
+    STATEMENT_INSERT,       /* INSERT INTO ... VALUES with no call or query, or DEFAULT VALUES */
     STATEMENT_SETVAL,       /* SELECT setval() with literals */
     STATEMENT_LARGE_OBJECT, /* SELECT lo_create(), lo_open(), lowrite(), lo_close(), lo_unlink() */
     STATEMENT_STATISTICS,   /* SELECT * FROM pg_restore_relation_stats(), and its kin */
@@ -77,9 +77,14 @@ typedef struct statement {
      * on; "" if there is none. An owner, privilege, comment, label or drop has its object's type.
      */
     const char *type;
+    /*
+     * A routine's name has its input types, as an archive's tag does: "f(integer, text)". A part of
+     * a table has its own name alone. An attachment is its partition's, a default its column's, and
+     * a rollback its savepoint's.
+     */
     sql_name object;
-    sql_name table;      /* the relation that it is, is on, or fills */
-    sql_name referenced; /* by a foreign key */
+    sql_name table;      /* the relation that it is, is on, or fills; a partition's parent */
+    sql_name referenced; /* by a foreign key; the parent of an attached index */
     dump_section section;
 
     const char *value;      /* of a SET: its first, unquoted; NULL for RESET and DEFAULT */
@@ -92,9 +97,9 @@ typedef struct statement {
     bool creates;        /* it begins with CREATE */
     bool is_only;        /* ONLY stands before the table */
     bool is_unique;      /* of an index or key */
-    bool has_expression; /* of an index or key: it is on something other than plain columns */
-    bool is_not_valid;   /* of a constraint */
-    bool has_options;    /* of a COPY: anything follows stdin */
+    bool has_expression; /* of an index or key: it has more than plain columns, or a WHERE */
+    bool is_not_valid;   /* of a constraint: NOT VALID or NOT ENFORCED */
+    bool has_options;    /* of a COPY: anything follows stdin, or BINARY or OIDS precedes it */
     bool is_binary;      /* of a COPY */
 } statement;
 

@@ -38,7 +38,7 @@ tokenizer tokenizer_start(const char *text, size_t length, const sql_context *co
 /* After the last token it gives TOKEN_END, again and again. */
 token token_next(tokenizer *from);
 
-/* Whether it is this word, in any case and with no quotes. */
+/* Whether it is this word, in any case and with no quotes. A space ends `word` too. */
 bool token_is_word(token tok, const char *word);
 
 /* The same, for any of the words in a list with spaces between them. */
