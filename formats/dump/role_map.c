@@ -54,34 +54,40 @@ static bool is_type(const step *st, const char *type)
     return strcmp(st->about.type, type) == 0;
 }
 
+/* ALTER ROLE name IN DATABASE, which is a part of that database. */
+static bool is_database_setting(const role_map *map, const step *st)
+{
+    sql_context context = context_of(map);
+    size_t after = st->about.roles[0].at + st->about.roles[0].length;
+    tokenizer from = tokenizer_start(st->text + after, st->length - after, &context);
+
+    return token_is_word(token_next(&from), "IN") && token_is_word(token_next(&from), "DATABASE");
+}
+
 /* The new role is someone else's: the dump must not create, alter, describe or drop it. */
 static bool defines_mapped_role(const role_map *map, const step *st)
 {
-    const statement *about = &st->about;
-    sql_context context = context_of(map);
+    return is_type(st, "ROLE") && st->about.kind != STATEMENT_PRIVILEGE &&
+           new_name(map, st->about.object.name) && !is_database_setting(map, st);
+}
 
-    if (about->kind == STATEMENT_PRIVILEGE || about->role_count == 0 ||
-        !new_name(map, about->roles[0].name))
-        return false;
-    if (is_type(st, "ROLE"))
-        return true;
-
-    /* Other forms of these, such as DROP ROLE with a list, have no type. */
-    tokenizer from = tokenizer_start(st->text, st->length, &context);
-    return is_type(st, "") && token_is_among(token_next(&from), "CREATE ALTER DROP") &&
-           token_is_among(token_next(&from), "ROLE USER GROUP");
+/* In a list, a mapped role would take the new one down with it. */
+static bool drops_several_roles(const step *st)
+{
+    return is_type(st, "ROLE") && st->about.kind == STATEMENT_DROP && st->about.role_count > 1;
 }
 
 /* CREATE SCHEMA AUTHORIZATION names the schema after the role. Returns where a name would stand. */
 static const char *missing_schema_name(const step *st, const sql_context *context)
 {
     tokenizer from = tokenizer_start(st->text, st->length, context);
-    token tok = token_next(&from);
 
     if (!st->about.creates || !is_type(st, "SCHEMA"))
         return NULL;
     token_next(&from);
-    tok = token_next(&from);
+    token_next(&from);
+
+    token tok = token_next(&from);
     if (token_is_word(tok, "IF") && token_is_word(token_next(&from), "NOT")) {
         token_next(&from);
         tok = token_next(&from);
@@ -158,6 +164,12 @@ static int rename_in_step(bool *is_kept, role_map *map, step *st, error *err)
         st->user = new_name(map, st->user);
     if (st->kind != STEP_SQL || !names_mapped_role(map, &st->about))
         return 0;
+    if (drops_several_roles(st)) {
+        const char *text = "statement left out: it drops several roles, and one is mapped";
+
+        *st = (step){.kind = STEP_REFUSED, .text = text, .length = strlen(text), .line = st->line};
+        return 0;
+    }
     *is_kept = !defines_mapped_role(map, st);
     return *is_kept ? rename_in_statement(map, st, err) : 0;
 }
@@ -191,7 +203,7 @@ static int relay_step(const step *seen, void *context, error *err)
 
     if (rename_in_step(&is_kept, relay->map, &renamed, err))
         return -1;
-    return is_kept ? relay->visit(&renamed, relay->context, err) : 0;
+    return is_kept && renamed.kind == seen->kind ? relay->visit(&renamed, relay->context, err) : 0;
 }
 
 static int map_preview(dump *d, step_visitor visit, void *context, error *err)

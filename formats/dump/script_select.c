@@ -67,11 +67,6 @@ static bool is_statement(const step *st, statement_kind kind)
     return st->kind == STEP_SQL && st->about.kind == kind;
 }
 
-static bool has_rows(const step *st)
-{
-    return st->kind == STEP_COPY || is_statement(st, STATEMENT_INSERT);
-}
-
 static void give(selection *sel, const step *st)
 {
     sel->ready[sel->ready_count++] = *st;
@@ -172,7 +167,7 @@ static void switch_triggers(selection *sel, const char *how, const step *cause)
 static void enable_triggers_before(selection *sel, const step *st)
 {
     if (!sel->quiet_table ||
-        (is_statement(st, STATEMENT_INSERT) &&
+        (step_has_rows(st, &sel->context) &&
          strcmp(sel->quiet_table, step_table_text(st, &sel->scratch, &sel->context)) == 0))
         return;
     switch_triggers(sel, "ENABLE", st);
@@ -277,7 +272,7 @@ static bool ends_wait(const selection *sel, const waiting *newest)
     const step *st = &newest->step;
 
     if (st->kind == STEP_END || st->kind == STEP_CONNECT || st->kind == STEP_DATA_IS_NEEDED ||
-        has_rows(st) || is_statement(st, STATEMENT_LARGE_OBJECT))
+        step_has_rows(st, &sel->context) || is_statement(st, STATEMENT_LARGE_OBJECT))
         return true;
     return sel->first == newest && !verdict_is_open(&newest->verdict);
 }
@@ -344,7 +339,7 @@ static int read_step(selection *sel, error *err)
         refuse(sel, &st, judged.refusal);
 
     /* Large objects are made amid the definitions, so unwanted ones must not move the line. */
-    if (judged.is_wanted || has_rows(&st))
+    if (judged.is_wanted || step_has_rows(&st, &sel->context))
         join_line(sel, &st, judged);
     else
         sel->has_left_out = true;

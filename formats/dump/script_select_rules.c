@@ -5,47 +5,6 @@
 #include "formats/base/bytes.h"
 #include "formats/dump/script_select_text.h"
 
-/* Lists of types, with a bar after each. */
-#define RELATIONS "TABLE|VIEW|FOREIGN TABLE|MATERIALIZED VIEW|SEQUENCE|COLUMN|"
-#define CONTENTS "TABLE DATA|MATERIALIZED VIEW DATA|SEQUENCE SET|"
-#define ROUTINES "FUNCTION|PROCEDURE|AGGREGATE|ROUTINE|"
-#define CONSTRAINTS "CONSTRAINT|CHECK CONSTRAINT|FK CONSTRAINT|"
-#define LARGE_OBJECTS "LARGE OBJECT|BLOB|BLOBS|BLOB METADATA|"
-#define PUBLICATIONS "PUBLICATION|PUBLICATION TABLE|PUBLICATION TABLES IN SCHEMA|"
-#define DATABASES "DATABASE|DATABASE PROPERTIES|"
-#define IN_NO_SCHEMA                                                                               \
-    LARGE_OBJECTS DATABASES                                                                        \
-        "SCHEMA|EXTENSION|ROLE|ROLE MEMBERSHIP|TABLESPACE|CAST|TRANSFORM|LANGUAGE|"                \
-        "PROCEDURAL LANGUAGE|ACCESS METHOD|FOREIGN DATA WRAPPER|SERVER|FOREIGN SERVER|"            \
-        "USER MAPPING|EVENT TRIGGER|PUBLICATION|SUBSCRIPTION|SUBSCRIPTION TABLE|DEFAULT ACL|"      \
-        "PARAMETER|"
-
-typedef enum part {
-    PART_DEFINITION,
-    PART_DATA,
-    PART_STATISTICS,
-} part;
-
-/* The archive entry that a statement would be in, or that it would follow and depend on. */
-typedef struct entry {
-    const step *step;
-    const char *type;
-    sql_name name;   /* a routine's has its arguments */
-    const char *key; /* among selector.post_data, with the schema; or NULL */
-    dump_section section;
-    part part;
-} entry;
-
-static bool is_among(const char *type, const char *types)
-{
-    size_t length = strlen(type);
-
-    for (; *types; types = strchr(types, '|') + 1)
-        if (strncmp(types, type, length) == 0 && types[length] == '|')
-            return true;
-    return false;
-}
-
 static bool selects_by_type(const dump_options *opts)
 {
     return opts->tables.count || opts->indexes.count || opts->functions.count ||
@@ -57,77 +16,11 @@ bool selects_by_name(const dump_options *opts)
     return selects_by_type(opts) || opts->schemas.count || opts->excluded_schemas.count;
 }
 
-static bool is_attribute(const statement *about)
+static bool selects_by_part(const dump_options *opts)
 {
-    return about->kind == STATEMENT_OWNER || about->kind == STATEMENT_PRIVILEGE ||
-           about->kind == STATEMENT_COMMENT || about->kind == STATEMENT_LABEL ||
-           about->kind == STATEMENT_STATISTICS;
-}
+    const unsigned all = SECTION_PRE_DATA | SECTION_DATA | SECTION_POST_DATA;
 
-/* Relations and indexes share a name space, and statistics don't say which they are about. */
-static const char *key_of(selector *rules, const entry *e)
-{
-    const char *table = e->step->about.table.name;
-
-    if (!e->name.name)
-        return NULL;
-    if (is_among(e->type, CONSTRAINTS))
-        return arena_printf(&rules->scratch, "constraint \"%s\" %s", table ? table : "",
-                            e->name.name);
-    if (is_among(e->type, RELATIONS "INDEX|STATISTICS DATA|"))
-        return arena_printf(&rules->scratch, "relation %s", e->name.name);
-    return arena_printf(&rules->scratch, "%s %s", is_among(e->type, ROUTINES) ? "routine" : e->type,
-                        e->name.name);
-}
-
-static bool is_post_data(const selector *rules, const entry *e)
-{
-    return e->key && name_map_get(&rules->post_data, e->name.schema, e->key);
-}
-
-/* pg_dump puts off what depends on a post-data object, such as a view that needs a primary key. */
-static void place_in_section(selector *rules, entry *e)
-{
-    const statement *about = &e->step->about;
-    bool is_late = rules->is_past_data && rules->info->is_generated;
-
-    if (about->kind == STATEMENT_DROP || is_among(e->type, DATABASES))
-        return;
-    if (is_attribute(about) && is_among(e->type, CONSTRAINTS) && !is_post_data(rules, e)) {
-        /* It is written within CREATE TABLE or CREATE DOMAIN, and has no entry of its own. */
-        e->type = about->table.name ? "TABLE" : "DOMAIN";
-        e->name = about->table.name ? about->table : e->name;
-        e->section = SECTION_PRE_DATA;
-    } else if (is_post_data(rules, e) || (is_late && about->creates) ||
-               (is_late && about->kind == STATEMENT_STATISTICS)) {
-        e->section = SECTION_POST_DATA;
-    }
-    if (e->section != SECTION_POST_DATA || is_attribute(about))
-        return;
-    rules->is_past_data = true;
-    if (e->key && (about->creates || is_among(e->type, CONSTRAINTS)))
-        name_map_put(&rules->post_data, &rules->memory, e->name.schema, e->key, rules);
-}
-
-static entry entry_of(selector *rules, const step *st)
-{
-    const statement *about = &st->about;
-    entry e = {st, about->type, about->object, NULL, about->section, PART_DEFINITION};
-
-    if (about->table.name && (!e.name.name || is_among(e.type, "COLUMN|TABLE DATA|")))
-        e.name = about->table;
-    if (!e.name.schema)
-        e.name.schema = about->table.schema;
-    if (e.name.name && is_among(e.type, ROUTINES))
-        e.name.name = step_signature(st, &rules->scratch, rules->context);
-
-    if (about->kind == STATEMENT_STATISTICS)
-        e.part = PART_STATISTICS;
-    else if (st->kind == STEP_COPY || is_among(e.type, LARGE_OBJECTS "TABLE DATA|SEQUENCE SET|"))
-        e.part = PART_DATA;
-    e.key = key_of(rules, &e);
-    place_in_section(rules, &e);
-    return e;
+    return opts->no_schema || opts->no_data || (opts->sections && opts->sections != all);
 }
 
 static bool is_switched_off(const selector *rules, const step *st)
@@ -143,20 +36,17 @@ static bool is_switched_off(const selector *rules, const step *st)
                (opts->no_table_access_method && strcmp(name, "default_table_access_method") == 0);
     }
 
-    bool alters = about->kind == STATEMENT_ALTER || about->kind == STATEMENT_GLOBAL;
     return (opts->no_owner && about->kind == STATEMENT_OWNER) ||
            (opts->no_privileges && about->kind == STATEMENT_PRIVILEGE &&
-            !is_among(type, "ROLE|ROLE MEMBERSHIP|")) ||
+            !type_is_among(type, "ROLE|")) ||
            (opts->no_comments && about->kind == STATEMENT_COMMENT) ||
            (opts->no_security_labels && about->kind == STATEMENT_LABEL) ||
-           (opts->no_policies && is_among(type, "POLICY|ROW SECURITY|")) ||
-           (opts->no_publications && is_among(type, PUBLICATIONS)) ||
-           (opts->no_subscriptions && is_among(type, "SUBSCRIPTION|SUBSCRIPTION TABLE|")) ||
-           (opts->no_tablespaces && is_among(type, "TABLESPACE|")) ||
-           (opts->no_tablespaces && alters &&
-            step_has_words(st, "SET TABLESPACE", rules->context)) ||
-           (opts->no_table_access_method && alters &&
-            step_has_words(st, "SET ACCESS METHOD", rules->context));
+           (opts->no_policies && type_is_among(type, "POLICY|ROW SECURITY|")) ||
+           (opts->no_publications && type_is_among(type, PUBLICATIONS)) ||
+           (opts->no_subscriptions && type_is_among(type, "SUBSCRIPTION|")) ||
+           (opts->no_tablespaces && type_is_among(type, "TABLESPACE|")) ||
+           (opts->no_tablespaces && step_only_sets(st, "TABLESPACE", rules->context)) ||
+           (opts->no_table_access_method && step_only_sets(st, "ACCESS METHOD", rules->context));
 }
 
 static bool is_part_wanted(const dump_options *opts, const entry *e)
@@ -169,11 +59,11 @@ static bool is_part_wanted(const dump_options *opts, const entry *e)
 }
 
 /* Notes the match, for selector_finish(). */
-static bool matches(selector *rules, const char *flag, const text_list *names, const char *name)
+static bool matches(selector *rules, const char *noun, const text_list *names, const char *name)
 {
     if (!name || !text_list_has(names, name))
         return false;
-    name_map_put(&rules->matched, &rules->memory, flag, name, rules);
+    name_map_put(&rules->matched, &rules->memory, noun, name, rules);
     return true;
 }
 
@@ -185,7 +75,7 @@ static bool matches_routine(selector *rules, const entry *e)
 
     /* An aggregate of no arguments is name(*), except to GRANT. */
     return matches(rules, "function", names, name) ||
-           (name[length - 2] == '(' &&
+           (length > 2 && name[length - 2] == '(' &&
             matches(rules, "function", names,
                     arena_printf(&rules->scratch, "%.*s*)", (int)length - 1, name)));
 }
@@ -207,29 +97,25 @@ static bool matches_type_and_name(selector *rules, const entry *e)
     if (!e->name.name || rules->scratch.broken)
         return false;
     if (e->part == PART_STATISTICS)
-        return text_list_has(&opts->tables, e->name.name) ||
-               text_list_has(&opts->indexes, e->name.name);
-    if (is_among(e->type, RELATIONS CONTENTS))
+        return matches(rules, "table", &opts->tables, e->name.name) ||
+               matches(rules, "index", &opts->indexes, e->name.name);
+    if (type_is_among(e->type, RELATIONS CONTENTS))
         return matches(rules, "table", &opts->tables, e->name.name);
-    if (is_among(e->type, "INDEX|"))
+    if (type_is_among(e->type, "INDEX|"))
         return matches(rules, "index", &opts->indexes, e->name.name);
-    if (is_among(e->type, ROUTINES))
+    if (type_is_among(e->type, ROUTINES))
         return matches_routine(rules, e);
-    return is_among(e->type, "TRIGGER|") && matches_trigger(rules, e);
+    return type_is_among(e->type, "TRIGGER|") && matches_trigger(rules, e);
 }
 
 /* As in an archive, a schema is not in itself: -n doesn't create it, and -N does. */
 static bool matches_schemas(selector *rules, const entry *e)
 {
     const dump_options *opts = rules->opts;
-    bool is_schema = is_among(e->type, "SCHEMA|");
+    bool is_schema = type_is_among(e->type, "SCHEMA|");
     const char *name = is_schema ? e->name.name : e->name.schema;
-
-    if (!is_schema && is_among(e->type, IN_NO_SCHEMA) && !is_among(e->type, "DEFAULT ACL|"))
-        name = NULL;
-
     bool is_included = matches(rules, "schema", &opts->schemas, name);
-    bool is_excluded = matches(rules, "excluded schema", &opts->excluded_schemas, name);
+    bool is_excluded = matches(rules, "schema", &opts->excluded_schemas, name);
     if (is_schema)
         return !opts->schemas.count;
     return (is_included || !opts->schemas.count) && !is_excluded;
@@ -251,26 +137,24 @@ static relative *learn_family(selector *rules, const entry *e)
 {
     const statement *about = &e->step->about;
 
-    if (is_among(e->type, PUBLICATIONS "SUBSCRIPTION TABLE|"))
+    if (type_is_among(e->type, PUBLICATIONS))
         return NULL;
-    if (is_among(e->type, "STATISTICS|") && e->key) {
+    if (type_is_among(e->type, "STATISTICS|") && e->key) {
         sql_name own = {e->name.schema, e->key};
 
         tie(rules, own, about->table);
         return find(rules, own);
     }
     if (about->kind == STATEMENT_INDEX || about->kind == STATEMENT_KEY ||
-        is_among(e->type, "SEQUENCE|SEQUENCE OWNED BY|"))
+        type_is_among(e->type, "SEQUENCE|SEQUENCE OWNED BY|"))
         tie(rules, e->name, about->table);
-    if (is_among(e->type, "TABLE ATTACH|")) {
-        tie(rules, e->name, about->table);
-        return find(rules, about->table);
-    }
-    if (e->part == PART_STATISTICS || is_among(e->type, "INDEX|INDEX ATTACH|"))
+    if (type_is_among(e->type, "TABLE|FOREIGN TABLE|TABLE ATTACH|"))
+        tie(rules, about->table, about->referenced);
+    if (e->part == PART_STATISTICS || type_is_among(e->type, "INDEX|INDEX ATTACH|"))
         return find(rules, e->name);
     if (about->table.name)
         return find(rules, about->table);
-    return is_among(e->type, RELATIONS CONTENTS) ? find(rules, e->name) : NULL;
+    return type_is_among(e->type, RELATIONS CONTENTS) ? find(rules, e->name) : NULL;
 }
 
 static verdict judge_names(selector *rules, const entry *e)
@@ -279,22 +163,20 @@ static verdict judge_names(selector *rules, const entry *e)
     const statement *about = &e->step->about;
 
     /* As under -C. But dropping the database would destroy all that isn't selected. */
-    if (is_among(e->type, DATABASES))
+    if (type_is_among(e->type, DATABASES))
         return (verdict){.is_wanted = !selects_by_name(opts) ||
-                                      !step_has_words(e->step, "DROP DATABASE", rules->context)};
+                                      !step_begins_with(e->step, "DROP", rules->context)};
 
     bool is_in_schemas = matches_schemas(rules, e);
     bool is_named = is_in_schemas && (!selects_by_type(opts) || matches_type_and_name(rules, e));
-    if (!opts->with_dependents || !opts->tables.count)
+    if (!opts->with_dependents || !opts->tables.count || !is_in_schemas)
         return (verdict){.is_wanted = is_named};
 
     relative *owner = learn_family(rules, e);
-    if (is_named && is_among(e->type, RELATIONS CONTENTS))
+    if (is_named && type_is_among(e->type, RELATIONS CONTENTS))
         family_join(&rules->family, find(rules, e->name));
     if (is_named || !owner)
         return (verdict){.is_wanted = is_named};
-    if (e->name.schema && text_list_has(&opts->excluded_schemas, e->name.schema))
-        return (verdict){.is_wanted = false};
     return (verdict){.is_wanted = true, .needs = {owner, find(rules, about->referenced)}};
 }
 
@@ -326,8 +208,7 @@ static verdict judge_unknown(const selector *rules, const step *st)
     }
     if (opts->excluded_schemas.count)
         return refuse("the schema that it acts on is not known");
-    if (opts->no_schema || opts->no_data ||
-        (opts->sections && opts->sections != (SECTION_PRE_DATA | SECTION_DATA | SECTION_POST_DATA)))
+    if (selects_by_part(opts))
         return refuse("whether it is a definition or data is not known");
     return (verdict){.is_wanted = true};
 }
@@ -337,7 +218,7 @@ static bool lacks_schema(const selector *rules, const entry *e)
     const dump_options *opts = rules->opts;
 
     return (opts->schemas.count || opts->excluded_schemas.count) && !e->name.schema &&
-           !is_among(e->type, IN_NO_SCHEMA);
+           !type_is_among(e->type, MAY_HAVE_NO_SCHEMA);
 }
 
 /* As pg_restore does, this takes a dump with no definitions for one that was restored with -a. */
@@ -349,7 +230,7 @@ static bool restores_only_data(const selector *rules)
 
 static verdict judge_entry(selector *rules, const step *st)
 {
-    entry e = entry_of(rules, st);
+    entry e = entry_of(&rules->entries, st);
     bool is_wanted = is_part_wanted(rules->opts, &e) && !is_switched_off(rules, st);
 
     if (lacks_schema(rules, &e)) {
@@ -359,12 +240,30 @@ static verdict judge_entry(selector *rules, const step *st)
     }
 
     verdict judged = judge_names(rules, &e);
-    rules->has_definitions |= e.part == PART_DEFINITION && !is_among(e.type, DATABASES);
+    rules->has_definitions |= e.part == PART_DEFINITION && !type_is_among(e.type, DATABASES);
     if (!is_wanted)
         return (verdict){.is_wanted = false};
     judged.disables_triggers = rules->opts->disable_triggers && restores_only_data(rules) &&
-                               (st->kind == STEP_COPY || st->about.kind == STATEMENT_INSERT);
+                               step_has_rows(st, rules->context);
     return judged;
+}
+
+/* Some statements have a type, and yet do more than an entry of that type would. */
+static bool is_attributed(const selector *rules, const step *st)
+{
+    const statement *about = &st->about;
+
+    if (about->kind != STATEMENT_OTHER)
+        return true;
+    if (!about->object.name && !about->table.name)
+        return false;
+    if (step_begins_with(st, "DROP", rules->context) ||
+        step_begins_with(st, "CREATE SCHEMA", rules->context))
+        return !selects_by_name(rules->opts);
+
+    /* CREATE TABLE AS is both a definition and data. */
+    return !(about->creates && type_is_among(about->type, "TABLE|") &&
+             selects_by_part(rules->opts));
 }
 
 static verdict judge_statement(selector *rules, const step *st)
@@ -377,20 +276,25 @@ static verdict judge_statement(selector *rules, const step *st)
     case STATEMENT_ROLLBACK:
         return (verdict){.is_wanted = !is_switched_off(rules, st)};
     default:
-        if (st->about.type[0] && st->about.section)
+        if (is_attributed(rules, st))
             return judge_entry(rules, st);
         return is_switched_off(rules, st) ? (verdict){0} : judge_unknown(rules, st);
     }
 }
 
+static void enter_database(selector *rules)
+{
+    rules->family = (family){0};
+    rules->entries =
+        (entry_finder){rules->info, rules->context, &rules->memory, .scratch = &rules->scratch};
+    rules->has_definitions = false;
+}
+
 int selector_judge(verdict *out, selector *rules, const step *st, error *err)
 {
     *out = (verdict){.is_wanted = true};
-    if (st->kind == STEP_CONNECT && st->text) {
-        rules->family = (family){0};
-        rules->post_data = (name_map){0};
-        rules->is_past_data = rules->has_definitions = false;
-    }
+    if (st->kind == STEP_CONNECT && st->text)
+        enter_database(rules);
     if (st->kind != STEP_SQL && st->kind != STEP_COPY)
         return 0;
 
@@ -410,6 +314,24 @@ void selector_start(selector *out, const dump_options *opts, const dump_info *in
                     const sql_context *context)
 {
     *out = (selector){.opts = opts, .info = info, .context = context};
+    enter_database(out);
+}
+
+static int check_found(selector *rules, const char *noun, const text_list *names, error *err)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = names->items[i];
+
+        if (name_map_get(&rules->matched, noun, name))
+            continue;
+        error_set(err, "%s \"%s\" not found", noun, name);
+        if (names == &rules->opts->triggers)
+            return error_hint(err, "write the table's name, a space, and the trigger's");
+        if (names == &rules->opts->functions)
+            return error_hint(err, "write it with its argument types, as in f(integer, text)");
+        return error_hint(err, "write the name alone, in its own case, with no quotes");
+    }
+    return 0;
 }
 
 /*
@@ -419,24 +341,14 @@ void selector_start(selector *out, const dump_options *opts, const dump_info *in
 int selector_finish(selector *rules, error *err)
 {
     const dump_options *opts = rules->opts;
-    const struct {
-        const char *flag;
-        const text_list *names;
-    } lists[] = {
-        {"schema", &opts->schemas},     {"excluded schema", &opts->excluded_schemas},
-        {"table", &opts->tables},       {"index", &opts->indexes},
-        {"function", &opts->functions}, {"trigger", &opts->triggers},
-    };
 
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        for (size_t j = 0; j < lists[i].names->count; j++) {
-            const char *name = lists[i].names->items[j];
-
-            if (!name_map_get(&rules->matched, lists[i].flag, name))
-                return error_set(err, "%s \"%s\" is not in the dump", lists[i].flag, name);
-        }
-    }
-    return 0;
+    if (check_found(rules, "schema", &opts->schemas, err) ||
+        check_found(rules, "schema", &opts->excluded_schemas, err) ||
+        check_found(rules, "table", &opts->tables, err) ||
+        check_found(rules, "index", &opts->indexes, err) ||
+        check_found(rules, "function", &opts->functions, err))
+        return -1;
+    return check_found(rules, "trigger", &opts->triggers, err);
 }
 
 void selector_free(selector *rules)

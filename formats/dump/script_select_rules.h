@@ -2,7 +2,7 @@
 #ifndef PGHAUL_DUMP_SCRIPT_SELECT_RULES_H
 #define PGHAUL_DUMP_SCRIPT_SELECT_RULES_H
 
-#include "formats/dump/dump.h"
+#include "formats/dump/script_select_entry.h"
 #include "formats/dump/script_select_family.h"
 
 typedef struct verdict {
@@ -17,13 +17,12 @@ typedef struct selector {
     const dump_info *info;
     const sql_context *context;
     name_map matched; /* by the flag's word and the name that was given */
-    bool has_definitions;
     arena memory;
 
     /* Of the database that the script is in. */
     family family;
-    name_map post_data; /* the objects made in that section */
-    bool is_past_data;
+    entry_finder entries;
+    bool has_definitions;
 
     arena scratch; /* for one statement */
 } selector;

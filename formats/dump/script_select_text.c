@@ -122,7 +122,8 @@ static bool cut_a_tablespace(step *st, arena *memory, const sql_context *context
         bool is_of_key = token_is_word(before[0], "INDEX") && token_is_word(before[1], "USING");
 
         /* The word isn't reserved, so a column or an object may have it for a name. */
-        if (token_is_word(tok, "TABLESPACE") && (depth == 0 || is_of_key)) {
+        if (token_is_word(tok, "TABLESPACE") && (depth == 0 || is_of_key) &&
+            !token_is_word(before[0], "SET")) {
             tokenizer ahead = from;
             token value = token_next(&ahead);
 
@@ -146,71 +147,8 @@ void step_cut_tablespaces(step *st, arena *memory, const sql_context *context)
     /* The table's own clause comes after those of its keys, and ends the search. */
     while (cut_a_tablespace(st, memory, context))
         continue;
-    st->about.tablespace = NULL;
-}
-
-static bool ends_argument(token tok)
-{
-    return tok.kind == TOKEN_END || token_is_symbol(tok, ',') || token_is_symbol(tok, ')') ||
-           token_is_word(tok, "ORDER");
-}
-
-/* Two names in a row are an argument's and its type's, unless they are one type's. */
-static bool is_argument_name(token first, token second)
-{
-    return token_is_name(first) && token_is_name(second) &&
-           !token_is_among(second, "PRECISION VARYING WITH WITHOUT DEFAULT ORDER ARRAY");
-}
-
-/* Appends the next argument's type, if it is an input. Returns the token that ends it. */
-static token read_argument(buffer *types, tokenizer *from)
-{
-    token tok = token_next(from);
-    bool is_input = true, has_default = false;
-
-    if (token_is_among(tok, "IN OUT INOUT VARIADIC")) {
-        is_input = !token_is_word(tok, "OUT");
-        tok = token_next(from);
-    }
-    if (!ends_argument(tok) && is_argument_name(tok, peek(*from)))
-        tok = token_next(from);
-
-    const char *start = tok.text, *end = start;
-    for (int depth = 0; tok.kind != TOKEN_END && (depth > 0 || !ends_argument(tok));
-         tok = token_next(from)) {
-        depth += token_is_symbol(tok, '(') + token_is_symbol(tok, '[');
-        depth -= token_is_symbol(tok, ')') + token_is_symbol(tok, ']');
-        has_default |= token_is_word(tok, "DEFAULT") || token_is_symbol(tok, '=');
-        if (!has_default)
-            end = end_of(tok);
-    }
-    if (is_input && end > start && *start != '*') {
-        buffer_puts(types, types->length ? ", " : "");
-        buffer_append(types, start, (size_t)(end - start));
-    }
-    return tok;
-}
-
-const char *step_signature(const step *st, arena *memory, const sql_context *context)
-{
-    tokenizer from = tokenizer_start(st->text, st->length, context);
-    buffer types = {0};
-    token tok;
-
-    do
-        tok = token_next(&from);
-    while (tok.kind != TOKEN_END && !token_is_symbol(tok, '('));
-    while (tok.kind != TOKEN_END && !token_is_symbol(tok, ')')) {
-        if (token_is_word(tok, "ORDER"))
-            token_next(&from);
-        tok = read_argument(&types, &from);
-    }
-
-    const char *signature =
-        arena_printf(memory, "%s(%s)", st->about.object.name, buffer_text(&types));
-    memory->broken |= types.broken;
-    buffer_free(&types);
-    return signature;
+    if (!step_has_words(st, "SET TABLESPACE", context))
+        st->about.tablespace = NULL;
 }
 
 static bool begins_with_words(tokenizer from, const char *words)
@@ -227,6 +165,18 @@ static bool begins_with_words(tokenizer from, const char *words)
     return true;
 }
 
+bool step_begins_with(const step *st, const char *words, const sql_context *context)
+{
+    return begins_with_words(tokenizer_start(st->text, st->length, context), words);
+}
+
+bool step_has_rows(const step *st, const sql_context *context)
+{
+    if (st->kind != STEP_SQL)
+        return st->kind == STEP_COPY;
+    return st->about.table.name && step_begins_with(st, "INSERT", context);
+}
+
 bool step_has_words(const step *st, const char *words, const sql_context *context)
 {
     tokenizer from = tokenizer_start(st->text, st->length, context);
@@ -235,6 +185,21 @@ bool step_has_words(const step *st, const char *words, const sql_context *contex
         if (token_next(&from).kind == TOKEN_END)
             return false;
     return true;
+}
+
+bool step_only_sets(const step *st, const char *words, const sql_context *context)
+{
+    tokenizer from = tokenizer_start(st->text, st->length, context);
+    bool sets = false;
+
+    if (!token_is_word(token_next(&from), "ALTER"))
+        return false;
+    for (token tok; (tok = token_next(&from)).kind != TOKEN_END;) {
+        if (token_is_symbol(tok, ','))
+            return false;
+        sets |= token_is_word(tok, "SET") && begins_with_words(from, words);
+    }
+    return sets;
 }
 
 static bool is_name_byte(char c)

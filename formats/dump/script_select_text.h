@@ -14,11 +14,15 @@ void step_cut_owner(step *st, arena *memory, const sql_context *context);
 /* Takes the TABLESPACE clauses out of a statement that makes something. */
 void step_cut_tablespaces(step *st, arena *memory, const sql_context *context);
 
-/* A function's name and the types of its inputs, as an archive has them: `f(integer, text)`. */
-const char *step_signature(const step *st, arena *memory, const sql_context *context);
+/* Whether it is a COPY from the dump, or an INSERT of any form. */
+bool step_has_rows(const step *st, const sql_context *context);
 
 /* Whether the statement has these key words in a row. They have spaces between them. */
 bool step_has_words(const step *st, const char *words, const sql_context *context);
+bool step_begins_with(const step *st, const char *words, const sql_context *context);
+
+/* Whether it is an ALTER whose one action is SET and then these words. */
+bool step_only_sets(const step *st, const char *words, const sql_context *context);
 
 /* Whether the name stands anywhere in the text, in any case, even within a string. */
 bool step_mentions(const step *st, const char *name);
