@@ -156,7 +156,7 @@ static const flag flags[] = {
     {"scale", "X", BOTH, set_scale, "a multiple of the workload's rows (default: 1)"},
     {"rows", "N", BOTH, set_rows, "a number of rows, in place of --scale"},
     {"seed", "N", BOTH, set_seed, "the same seed gives the same rows (default: 1)"},
-    {"schema", NULL, BENCH_GENERATE, set_schema, "write the CREATE TABLE instead of the rows"},
+    {"schema", NULL, BENCH_GENERATE, set_schema, "write the tables' SQL, without the rows"},
     {"contenders", "NAMES", BENCH_RACE, set_contenders, "ratios are to the first (default: all)"},
     {"rounds", "N", BENCH_RACE, set_rounds, "runs of each contender (default: 5)"},
     {"server-set", "NAME=VALUE", BENCH_RACE, set_setting, "a server setting; repeatable"},
@@ -198,14 +198,46 @@ static int parse_flags(arguments *args, int argc, char **argv, error *err)
     return 0;
 }
 
+static bool has_contender(const arguments *args, const workload *work)
+{
+    for (size_t i = 0; i < args->contender_count; i++)
+        if (contender_takes(args->contenders[i], work))
+            return true;
+    return false;
+}
+
+static bool has_workload(const arguments *args, const contender *who)
+{
+    for (size_t i = 0; i < args->workload_count; i++)
+        if (contender_takes(who, args->workloads[i]))
+            return true;
+    return false;
+}
+
+/* A list that wasn't given gets all that go with the other. */
 static void choose_all_by_default(arguments *args)
 {
     if (args->workload_count == 0)
         for (size_t i = 0; workload_at(i); i++)
-            args->workloads[args->workload_count++] = workload_at(i);
+            if (args->contender_count == 0 || has_contender(args, workload_at(i)))
+                args->workloads[args->workload_count++] = workload_at(i);
     if (args->contender_count == 0)
         for (size_t i = 0; contender_at(i); i++)
-            args->contenders[args->contender_count++] = contender_at(i);
+            if (has_workload(args, contender_at(i)))
+                args->contenders[args->contender_count++] = contender_at(i);
+}
+
+static int check_all_take_part(const arguments *args, error *err)
+{
+    for (size_t i = 0; i < args->workload_count; i++)
+        if (!has_contender(args, args->workloads[i]))
+            return error_usage(err, "none of the contenders can run the workload \"%s\"",
+                               args->workloads[i]->name);
+    for (size_t i = 0; i < args->contender_count; i++)
+        if (!has_workload(args, args->contenders[i]))
+            return error_usage(err, "the contender \"%s\" can run none of the workloads",
+                               args->contenders[i]->name);
+    return 0;
 }
 
 int arguments_parse(arguments *out, int argc, char **argv, error *err)
@@ -231,7 +263,7 @@ int arguments_parse(arguments *out, int argc, char **argv, error *err)
     if (out->command == BENCH_GENERATE && out->workload_count != 1)
         return error_usage(err, "generate needs one --workload");
     choose_all_by_default(out);
-    return 0;
+    return check_all_take_part(out, err);
 }
 
 row_range arguments_rows(const arguments *args, const workload *work)
@@ -260,16 +292,16 @@ static void print_flags(const char *heading, unsigned commands)
 void arguments_print_help(void)
 {
     puts("Usage:\n"
-         "  pghaul-bench generate --workload NAME [OPTION...]   write CSV to standard output\n"
-         "  pghaul-bench race [OPTION...]                       time loads on a throwaway server");
+         "  pghaul-bench generate --workload NAME [OPTION...]   print CSV, or a script for psql\n"
+         "  pghaul-bench race [OPTION...]                       time runs on a throwaway server");
     print_flags("Options", BOTH);
     print_flags("Options of generate", BENCH_GENERATE);
     print_flags("Options of race", BENCH_RACE);
     puts("\nWorkloads (lists are separated by commas):");
     for (size_t i = 0; workload_at(i); i++)
-        printf("  %-9s %" PRIu64 " %s\n", workload_at(i)->name, workload_at(i)->rows,
+        printf("  %-10s %" PRIu64 " %s\n", workload_at(i)->name, workload_at(i)->rows,
                workload_at(i)->summary);
     puts("\nContenders:");
     for (size_t i = 0; contender_at(i); i++)
-        printf("  %-9s %s\n", contender_at(i)->name, contender_at(i)->summary);
+        printf("  %-10s %s\n", contender_at(i)->name, contender_at(i)->summary);
 }

@@ -5,41 +5,28 @@
 
 #include "formats/base/bytes.h"
 
-static command copy_from(const heat *race, const char *path, const char *format)
-{
-    const char *sql = arena_printf(&race->course->pool, "\\copy %s FROM pstdin (FORMAT %s)",
-                                   race->rows.work->name, format);
-    command psql = track_psql(race->course, sql);
-
-    psql.input = path;
-    return psql;
-}
-
-command contender_reference(const heat *race)
-{
-    return copy_from(race, race->csv, "csv");
-}
-
 static const char *part_file(const heat *race, size_t part, const char *suffix)
 {
     return track_file(race->course, arena_printf(&race->course->pool, "part%zu.%s", part, suffix));
 }
 
+static int enter(entry *out, command timed)
+{
+    out->commands[out->count++] = timed;
+    return 0;
+}
+
 static int prepare_pghaul(entry *out, const heat *race, error *err)
 {
-    const char *conninfo = scratch_conninfo(race->course->cluster);
-
     (void)err;
-    out->commands[out->count++] = (command){
-        .argv = {race->pghaul, "load", "-d", conninfo, "-t", race->rows.work->name, race->csv}};
-    return 0;
+    return enter(out, (command){.argv = {race->pghaul, "load", "-d", race->conninfo, "-t",
+                                         race->rows.work->name, race->input}});
 }
 
 static int prepare_copy(entry *out, const heat *race, error *err)
 {
     (void)err;
-    out->commands[out->count++] = contender_reference(race);
-    return 0;
+    return enter(out, load_copy(race, race->input, "csv"));
 }
 
 static int prepare_split(entry *out, const heat *race, error *err)
@@ -52,7 +39,7 @@ static int prepare_split(entry *out, const heat *race, error *err)
         share.end = race->rows.end * (part + 1) / race->cores;
         if (track_generate(race->course, path, &share, err) < 0)
             return -1;
-        out->commands[out->count++] = copy_from(race, path, "csv");
+        enter(out, load_copy(race, path, "csv"));
     }
     return 0;
 }
@@ -76,22 +63,65 @@ static int prepare_ceiling(entry *out, const heat *race, error *err)
                                  "COPY (SELECT * FROM %s WHERE ctid >= '(%" PRIu64 ",0)'"
                                  " AND ctid < '(%" PRIu64 ",0)') TO STDOUT (FORMAT binary)",
                                  table, first, end));
-        double seconds;
 
         export.output = part_file(race, part, "binary");
-        if (track_run(&seconds, course, &export, 1, err) < 0)
+        if (track_do(course, export, err) < 0)
             return -1;
-        out->commands[out->count++] = copy_from(race, export.output, "binary");
+        enter(out, load_copy(race, export.output, "binary"));
     }
     return 0;
 }
 
+static command pghaul_restore(const heat *race, const char *dump)
+{
+    return (command){.argv = {race->pghaul, "restore", "-d", race->conninfo, dump}};
+}
+
+static int prepare_custom(entry *out, const heat *race, error *err)
+{
+    (void)err;
+    return enter(out, pghaul_restore(race, race->restore.archive));
+}
+
+static int prepare_plain(entry *out, const heat *race, error *err)
+{
+    (void)err;
+    return enter(out, pghaul_restore(race, race->input));
+}
+
+static int prepare_pg_restore(entry *out, const heat *race, error *err)
+{
+    const char *jobs = arena_printf(&race->course->pool, "-j%zu", race->cores);
+
+    (void)err;
+    return enter(out, (command){.argv = {track_program(race->course, "pg_restore"), jobs, "-d",
+                                         race->conninfo, race->restore.archive}});
+}
+
+static int prepare_psql(entry *out, const heat *race, error *err)
+{
+    (void)err;
+    return enter(out, (command){.argv = {track_program(race->course, "psql"), "--no-psqlrc", "-d",
+                                         race->conninfo, "-f", race->input}});
+}
+
+#define ANY_RESTORE (WORKLOAD_RESTORE | WORKLOAD_DISTANT_RESTORE)
+
 static const contender contenders[] = {
-    {"pghaul", "pghaul", "pghaul load, with default flags", prepare_pghaul},
-    {"copy", "\\copy", "psql's \\copy", prepare_copy},
-    {"split", "split text", "split beforehand; one CSV COPY per core", prepare_split},
-    {"ceiling", "ceiling", "encoded and split beforehand; one binary COPY per core",
-     prepare_ceiling},
+    {"pghaul", "pghaul", "pghaul load, with default flags", WORKLOAD_LOAD, true, NULL,
+     prepare_pghaul},
+    {"copy", "\\copy", "psql's \\copy", WORKLOAD_LOAD, false, NULL, prepare_copy},
+    {"split", "split text", "split beforehand; one CSV COPY per core", WORKLOAD_LOAD, false, NULL,
+     prepare_split},
+    {"ceiling", "ceiling", "encoded and split beforehand; one binary COPY per core", WORKLOAD_LOAD,
+     false, NULL, prepare_ceiling},
+    {"custom", "pghaul custom", "pghaul restore of a custom archive, with default flags",
+     ANY_RESTORE, true, "pg_restore", prepare_custom},
+    {"plain", "pghaul plain", "pghaul restore of a plain dump, with default flags",
+     WORKLOAD_RESTORE, true, "psql", prepare_plain},
+    {"pg_restore", "pg_restore -j", "pg_restore of the archive, with one job per core", ANY_RESTORE,
+     false, NULL, prepare_pg_restore},
+    {"psql", "psql -f", "psql running the plain dump", WORKLOAD_RESTORE, false, NULL, prepare_psql},
 };
 
 const contender *contender_at(size_t index)
@@ -99,7 +129,7 @@ const contender *contender_at(size_t index)
     return index < COUNT_OF(contenders) ? &contenders[index] : NULL;
 }
 
-bool contender_is_pghaul(const contender *who)
+bool contender_takes(const contender *who, const workload *work)
 {
-    return who->prepare == prepare_pghaul;
+    return (who->kinds & work->kind) != 0;
 }

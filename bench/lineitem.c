@@ -1,8 +1,6 @@
-/* Rows shaped like TPC-H's lineitem table. They are not those of its own generator. */
-#include <string.h>
+#include "bench/lineitem.h"
 
-#include "bench/fields.h"
-#include "bench/random.h"
+#include "bench/columns.h"
 #include "bench/workload.h"
 #include "formats/base/bytes.h"
 
@@ -30,98 +28,79 @@ static const char *const modes[] = {
     "TRUCK     ", "MAIL      ", "FOB       ",
 };
 
-/* The word with a comma makes about one comment in ten need quotes. */
-static const char *const words[] = {
-    "crates", "pallets", "parcels", "invoices", "drums",   "cartons", "orders", "returns",
-    "arrive", "wait",    "travel",  "settle",   "stack",   "depart",  "clear",  "rest",
-    "early",  "late,",   "gently",  "promptly", "heavy",   "sealed",  "urgent", "spare",
-    "beside", "under",   "after",   "the",      "against", "dock.",   "near",   "ledger",
-    "at",     "yard",    "fragile", "partial",  "in",      "transit", "among",  "weekly",
-};
-
-static const char *pick(rng *dice, const char *const *choices, size_t count)
+/* The order that a row belongs to, and its line in that order, both from 0. */
+static uint64_t order_of(uint64_t *line, uint64_t index)
 {
-    return choices[rng_between(dice, 0, count - 1)];
+    uint64_t order = index / CYCLE_ROWS * CYCLE_ORDERS;
+
+    *line = index % CYCLE_ROWS;
+    for (uint64_t lines = 1; *line >= lines; lines++, order++)
+        *line -= lines;
+    return order;
 }
 
-static void put_comment(buffer *out, rng *dice)
+uint64_t lineitem_order_count(uint64_t rows)
 {
-    size_t wanted = (size_t)rng_between(dice, COMMENT_MIN, COMMENT_MAX);
-    char text[COMMENT_MAX];
+    uint64_t line;
 
-    for (size_t length = 0; length < wanted;) {
-        for (const char *c = pick(dice, words, COUNT_OF(words)); *c && length < wanted; c++)
-            text[length++] = *c;
-        if (length < wanted)
-            text[length++] = ' ';
-    }
-
-    const char *quote = memchr(text, ',', wanted) ? "\"" : "";
-    buffer_puts(out, quote);
-    buffer_append(out, text, wanted);
-    buffer_puts(out, quote);
+    return order_of(&line, rows - 1) + 1;
 }
 
-static void put_integer(buffer *out, uint64_t value)
+uint64_t lineitem_order_key(uint64_t order)
 {
-    field_digits(out, value, 1);
-    buffer_putc(out, ',');
+    return order * 4 + 1;
 }
 
-static void put_hundredths(buffer *out, uint64_t value)
+uint64_t lineitem_order_day(uint64_t seed, uint64_t order)
 {
-    field_decimal(out, value, 2);
-    buffer_putc(out, ',');
+    rng dice = rng_for(~seed, order);
+
+    return rng_between(&dice, FIRST_ORDER_DAY, LAST_ORDER_DAY);
 }
 
-static void put_date(buffer *out, uint64_t day)
+uint64_t lineitem_supplier(const stock *goods, uint64_t part, uint64_t choice)
 {
-    field_date(out, day);
-    buffer_putc(out, ',');
+    return (part + choice * (goods->suppliers / SUPPLIERS_PER_PART)) % goods->suppliers + 1;
 }
 
-static void put_text(buffer *out, const char *text)
+void lineitem_write(buffer *out, const stock *goods, uint64_t seed, uint64_t index)
 {
-    buffer_puts(out, text);
-    buffer_putc(out, ',');
-}
-
-static void write_lineitem(buffer *out, uint64_t seed, uint64_t index)
-{
-    uint64_t order = index / CYCLE_ROWS * CYCLE_ORDERS, line = index % CYCLE_ROWS;
-
-    for (uint64_t lines = 1; line >= lines; lines++, order++)
-        line -= lines;
-
-    rng dice = rng_for(seed, index), order_dice = rng_for(~seed, order);
-    uint64_t ordered = rng_between(&order_dice, FIRST_ORDER_DAY, LAST_ORDER_DAY);
+    rng dice = rng_for(seed, index);
+    uint64_t line, order = order_of(&line, index), ordered = lineitem_order_day(seed, order);
     uint64_t shipped = ordered + rng_between(&dice, 1, 121);
     uint64_t received = shipped + rng_between(&dice, 1, 30);
     uint64_t quantity = rng_between(&dice, 1, 50);
     const char *returned = rng_between(&dice, 0, 1) ? "R" : "A";
+    uint64_t part = rng_between(&dice, 1, goods->parts);
 
-    put_integer(out, order * 4 + 1);
-    put_integer(out, rng_between(&dice, 1, 100000));
-    put_integer(out, rng_between(&dice, 1, 5000));
-    put_integer(out, line + 1);
-    put_hundredths(out, quantity * 100);
-    put_hundredths(out, quantity * rng_between(&dice, 90000, 200000));
-    put_hundredths(out, rng_between(&dice, 0, 10));
-    put_hundredths(out, rng_between(&dice, 0, 8));
-    put_text(out, received > CURRENT_DAY ? "N" : returned);
-    put_text(out, shipped > CURRENT_DAY ? "O" : "F");
-    put_date(out, shipped);
-    put_date(out, ordered + rng_between(&dice, 30, 90));
-    put_date(out, received);
-    put_text(out, pick(&dice, instructions, COUNT_OF(instructions)));
-    put_text(out, pick(&dice, modes, COUNT_OF(modes)));
-    put_comment(out, &dice);
-    buffer_putc(out, '\n');
+    column_integer(out, lineitem_order_key(order));
+    column_integer(out, part);
+    column_integer(out,
+                   lineitem_supplier(goods, part, rng_between(&dice, 0, SUPPLIERS_PER_PART - 1)));
+    column_integer(out, line + 1);
+    column_hundredths(out, quantity * 100);
+    column_hundredths(out, quantity * rng_between(&dice, 90000, 200000));
+    column_hundredths(out, rng_between(&dice, 0, 10));
+    column_hundredths(out, rng_between(&dice, 0, 8));
+    column_text(out, received > CURRENT_DAY ? "N" : returned);
+    column_text(out, shipped > CURRENT_DAY ? "O" : "F");
+    column_date(out, shipped);
+    column_date(out, ordered + rng_between(&dice, 30, 90));
+    column_date(out, received);
+    column_choice(out, &dice, instructions, COUNT_OF(instructions));
+    column_choice(out, &dice, modes, COUNT_OF(modes));
+    column_last_words(out, &dice, COMMENT_MIN, COMMENT_MAX);
+}
+
+static void write_lineitem(buffer *out, uint64_t seed, uint64_t index)
+{
+    lineitem_write(out, &(stock){.parts = 100000, .suppliers = 5000}, seed, index);
 }
 
 const workload lineitem_workload = {
     .name = "lineitem",
     .summary = "order lines as in TPC-H: integers, numerics, dates and text",
+    .kind = WORKLOAD_LOAD,
     .schema = "CREATE TABLE lineitem (\n"
               "    l_orderkey bigint NOT NULL,\n"
               "    l_partkey integer NOT NULL,\n"

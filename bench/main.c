@@ -1,4 +1,4 @@
-/* pghaul-bench: makes workloads, and times pghaul beside other ways to load them. */
+/* pghaul-bench: makes workloads, and times pghaul beside other ways to load or restore them. */
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -57,10 +57,9 @@ static int generate(const arguments *args, error *err)
 {
     row_range rows = arguments_rows(args, args->workloads[0]);
 
-    if (!args->schema)
-        return workload_write(stdout, &rows, NULL, err);
-    fputs(rows.work->schema, stdout);
-    return 0;
+    if (args->schema)
+        return workload_write_schema(stdout, &rows, err);
+    return workload_write(stdout, &rows, NULL, err);
 }
 
 static int race(arguments *args, error *err)

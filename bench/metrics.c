@@ -66,6 +66,7 @@ static void write_metrics(buffer *out, uint64_t seed, uint64_t index)
 const workload metrics_workload = {
     .name = "metrics",
     .summary = "device readings: timestamptz, uuid, integers, floats and bool",
+    .kind = WORKLOAD_LOAD,
     .schema = "CREATE TABLE metrics (\n"
               "    taken_at timestamptz NOT NULL,\n"
               "    device uuid NOT NULL,\n"

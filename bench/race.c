@@ -21,7 +21,7 @@ static int find_pghaul(const char **out, arena *pool, const arguments *args, err
     bool needed = false;
 
     for (size_t i = 0; i < args->contender_count; i++)
-        needed |= contender_is_pghaul(args->contenders[i]);
+        needed |= args->contenders[i]->is_pghaul;
     if (!needed)
         return 0;
     if (!name) {
@@ -37,109 +37,86 @@ static int find_pghaul(const char **out, arena *pool, const arguments *args, err
     return error_hint(err, "name it with --pghaul");
 }
 
-/* A sum doesn't depend on the rows' order, and unlike an XOR it notices a row stored thrice. */
-static int take_checksum(const char **out, const heat *race, error *err)
+static const discipline *discipline_of(const heat *race)
 {
-    const char *sql = arena_printf(&race->course->pool,
-                                   "SELECT count(*) || ' rows with checksum ' || "
-                                   "coalesce(sum(hashtextextended(t::text, 0)), 0) FROM %s t",
-                                   race->rows.work->name);
-
-    return track_sql(out, race->course, sql, err);
-}
-
-static int empty_table(const heat *race, error *err)
-{
-    const char *sql = arena_printf(&race->course->pool, "TRUNCATE %s", race->rows.work->name);
-
-    if (track_sql(NULL, race->course, sql, err) < 0)
-        return -1;
-    return track_sql(NULL, race->course, "CHECKPOINT", err);
-}
-
-/* This also spares the first contender the cost of untouched buffers and new WAL files. */
-static int load_reference(const char **checksum, const heat *race, error *err)
-{
-    command copy = contender_reference(race);
-    double seconds;
-
-    if (track_sql(NULL, race->course, race->rows.work->schema, err) < 0 ||
-        track_run(&seconds, race->course, &copy, 1, err) < 0)
-        return -1;
-    return take_checksum(checksum, race, err);
+    return race->rows.work->kind == WORKLOAD_LOAD ? &load_discipline : &restore_discipline;
 }
 
 static int time_entry(double *seconds, const heat *race, const entry *timed, const char *label,
-                      const char *expected, error *err)
-{
-    const char *stored;
-
-    if (empty_table(race, err) < 0 ||
-        track_run(seconds, race->course, timed->commands, timed->count, err) < 0 ||
-        take_checksum(&stored, race, err) < 0)
-        return -1;
-    if (strcmp(stored, expected) == 0)
-        return 0;
-    error_set(err, "%s stored the wrong rows in %s", label, race->rows.work->name);
-    return error_detail(err, "it stored %s, and the server's own COPY %s", stored, expected);
-}
-
-static int run_rounds(times *lines, const heat *race, const arguments *args, const char *expected,
                       error *err)
 {
-    const size_t count = args->contender_count;
+    const discipline *rules = discipline_of(race);
+
+    if (rules->empty(race, err) < 0 || track_sql(NULL, race->course, "CHECKPOINT", err) < 0 ||
+        track_run(seconds, race->course, timed->commands, timed->count, err) < 0)
+        return -1;
+    return rules->check(race, label, err);
+}
+
+static int run_rounds(times *lines, size_t count, size_t rounds, const heat *race, error *err)
+{
     entry entries[MAX_CHOICES] = {0};
 
     for (size_t i = 0; i < count; i++) {
-        lines[i].label = args->contenders[i]->label;
         entries[i].commands = arena_alloc(&race->course->pool, race->cores, sizeof(command));
         if (!entries[i].commands)
             return error_no_memory(err);
-        if (args->contenders[i]->prepare(&entries[i], race, err) < 0)
+        if (lines[i].who->prepare(&entries[i], race, err) < 0)
             return -1;
     }
-    for (size_t round = 0; round < args->rounds; round++) {
+    for (size_t round = 0; round < rounds; round++) {
         for (size_t turn = 0; turn < count; turn++) {
             /* Each round starts with a different contender, so that none gains by its place. */
             size_t i = (round + turn) % count;
+            const char *label = lines[i].who->label;
             double *seconds = &lines[i].seconds[round];
 
-            if (time_entry(seconds, race, &entries[i], lines[i].label, expected, err) < 0)
+            if (time_entry(seconds, race, &entries[i], label, err) < 0)
                 return -1;
-            fprintf(stderr, "%s: round %zu of %" PRIu64 ": %s took %.3f s\n", race->rows.work->name,
-                    round + 1, args->rounds, lines[i].label, *seconds);
+            fprintf(stderr, "%s: round %zu of %zu: %s took %.3f s\n", race->rows.work->name,
+                    round + 1, rounds, label, *seconds);
         }
     }
     return 0;
 }
 
+static size_t line_up(times *lines, const arguments *args, const workload *work)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < args->contender_count; i++)
+        if (contender_takes(args->contenders[i], work))
+            lines[count++].who = args->contenders[i];
+    return count;
+}
+
 static int run_heat(heat *race, const arguments *args, error *err)
 {
-    track *course = race->course;
-    const char *table = race->rows.work->name, *expected;
+    const discipline *rules = discipline_of(race);
+    const workload *work = race->rows.work;
     times lines[MAX_CHOICES];
+    const size_t count = line_up(lines, args, work), rounds = (size_t)args->rounds;
     struct stat file;
 
-    fprintf(stderr, "%s: preparing %" PRIu64 " rows\n", table, race->rows.end);
-    race->csv = track_file(course, arena_printf(&course->pool, "%s.csv", table));
-    if (track_generate(course, race->csv, &race->rows, err) < 0)
+    fprintf(stderr, "%s: preparing %" PRIu64 " rows\n", work->name, race->rows.end);
+    if (rules->prepare(race, err) < 0)
         return -1;
-    if (stat(race->csv, &file) < 0)
-        return error_system(err, errno, "could not examine \"%s\"", race->csv);
-    if (load_reference(&expected, race, err) < 0 ||
-        run_rounds(lines, race, args, expected, err) < 0)
+    if (stat(race->input, &file) < 0)
+        return error_system(err, errno, "could not examine \"%s\"", race->input);
+    if (run_rounds(lines, count, rounds, race, err) < 0)
         return -1;
 
     standings_print(&(standings){
-        .workload = table,
-        .rows = race->rows.end,
+        .workload = work->name,
+        .verdict = rules->verdict,
+        .rows = race->total_rows,
         .bytes = (uint64_t)file.st_size,
         .lines = lines,
-        .count = args->contender_count,
-        .rounds = (size_t)args->rounds,
+        .count = count,
+        .rounds = rounds,
     });
-    track_remove_files(course);
-    return track_sql(NULL, course, arena_printf(&course->pool, "DROP TABLE %s", table), err);
+    track_remove_files(race->course);
+    return rules->finish(race, err);
 }
 
 /* The settings are read back from the server, so that the record shows what was in force. */

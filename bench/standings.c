@@ -66,21 +66,42 @@ static void print_range(spread values)
     printf(" %13s", text);
 }
 
+static void print_duel(const times *line, const times *rival, size_t rounds)
+{
+    spread ratio = ratios_of(line, rival, rounds);
+
+    printf("  time of %s / %s: %.2f", line->who->name, rival->who->name, ratio.median);
+    if (rounds > 1)
+        printf(" (%.2f-%.2f)", ratio.least, ratio.most);
+    printf(", so %.2f times as fast\n", 1 / ratio.median);
+}
+
+static void print_duels(const standings *table)
+{
+    for (size_t i = 0; i < table->count; i++) {
+        const char *rival = table->lines[i].who->rival;
+
+        for (size_t j = 0; rival && j < table->count; j++)
+            if (strcmp(table->lines[j].who->name, rival) == 0)
+                print_duel(&table->lines[i], &table->lines[j], table->rounds);
+    }
+}
+
 void standings_print(const standings *table)
 {
     const double megabytes = (double)table->bytes / 1e6;
     const bool several = table->rounds > 1;
     const char *range_heading = several ? "       (range)" : "";
 
-    printf("\n%s: %s rows, %.1f MB; every run stored the same rows\n", table->workload,
-           with_commas(table->rows).text, megabytes);
-    printf("  %-10s %8s%s %8s %11s  time / %s\n", "", "seconds", range_heading, "MB/s", "rows/s",
-           table->lines[0].label);
+    printf("\n%s: %s rows, %.1f MB; every run %s\n", table->workload, with_commas(table->rows).text,
+           megabytes, table->verdict);
+    printf("  %-13s %8s%s %8s %11s  time / %s\n", "", "seconds", range_heading, "MB/s", "rows/s",
+           table->lines[0].who->label);
     for (size_t i = 0; i < table->count; i++) {
         spread seconds = spread_of(table->lines[i].seconds, table->rounds);
         spread ratio = ratios_of(&table->lines[i], &table->lines[0], table->rounds);
 
-        printf("  %-10s %8.2f", table->lines[i].label, seconds.median);
+        printf("  %-13s %8.2f", table->lines[i].who->label, seconds.median);
         if (several)
             print_range(seconds);
         printf(" %8.1f %11s %6.2f", megabytes / seconds.median,
@@ -89,5 +110,6 @@ void standings_print(const standings *table)
             print_range(ratio);
         putchar('\n');
     }
+    print_duels(table);
     fflush(stdout);
 }

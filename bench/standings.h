@@ -2,20 +2,19 @@
 #ifndef PGHAUL_BENCH_STANDINGS_H
 #define PGHAUL_BENCH_STANDINGS_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "bench/contender.h"
 
 enum {
     MAX_ROUNDS = 100
 };
 
 typedef struct times {
-    const char *label;
+    const contender *who;
     double seconds[MAX_ROUNDS];
 } times;
 
 typedef struct standings {
-    const char *workload;
+    const char *workload, *verdict;
     uint64_t rows, bytes;
     const times *lines; /* ratios are to the first */
     size_t count, rounds;

@@ -48,9 +48,40 @@ int track_open(track *out, const scratch_options *options, error *err)
 
 int track_close(track *course, error *err)
 {
+    track_close_proxy(course);
     PQfinish(course->connection);
     arena_free(&course->pool);
     return scratch_remove(course->cluster, err);
+}
+
+/* In a conninfo, the last value of a keyword holds. */
+const char *track_conninfo(track *course, const char *database)
+{
+    return arena_printf(&course->pool, "%s dbname=%s", scratch_conninfo(course->cluster), database);
+}
+
+/* The password goes in a file, since any user can read a program's arguments. */
+int track_open_proxy(const char **conninfo, track *course, const char *database, double round_trip,
+                     error *err)
+{
+    arena *pool = &course->pool;
+    const char *passfile = track_file(course, "pgpass");
+    const char *socket = arena_printf(pool, "%s/.s.PGSQL.%s", PQhost(course->connection),
+                                      PQport(course->connection));
+
+    if (arena_check(pool, err) < 0 || proxy_start(&course->gate, socket, round_trip, err) < 0)
+        return -1;
+    *conninfo = arena_printf(
+        pool, "%s host=127.0.0.1 port=%u sslmode=disable gssencmode=disable passfile='%s'",
+        track_conninfo(course, database), proxy_port(course->gate), passfile);
+    return track_write(course, passfile,
+                       arena_printf(pool, "*:*:*:*:%s\n", proxy_password(course->gate)), err);
+}
+
+void track_close_proxy(track *course)
+{
+    proxy_stop(course->gate);
+    course->gate = NULL;
 }
 
 static int await_result(track *course, error *err)
@@ -132,9 +163,14 @@ int track_generate(track *course, const char *path, const row_range *range, erro
     return result;
 }
 
+const char *track_program(track *course, const char *name)
+{
+    return arena_printf(&course->pool, "%s/%s", scratch_bindir(course->cluster), name);
+}
+
 command track_psql(track *course, const char *sql)
 {
-    const char *psql = arena_printf(&course->pool, "%s/psql", scratch_bindir(course->cluster));
+    const char *psql = track_program(course, "psql");
 
     return (command){.argv = {psql, "--no-psqlrc", "--quiet", "--no-password", "--dbname",
                               scratch_conninfo(course->cluster), "--command", sql}};
@@ -146,6 +182,19 @@ static int open_file(int *out, const char *path, int flags, error *err)
         return 0;
     *out = open(path, flags | O_CLOEXEC, 0600);
     return *out < 0 ? error_system(err, errno, "could not open \"%s\"", path) : 0;
+}
+
+int track_write(track *course, const char *path, const char *text, error *err)
+{
+    int fd = -1;
+
+    if (arena_check(&course->pool, err) < 0 ||
+        open_file(&fd, path, O_WRONLY | O_CREAT | O_EXCL, err) < 0)
+        return -1;
+    int result = dprintf(fd, "%s", text) < 0 ? -1 : 0;
+    if (close(fd) < 0 || result < 0)
+        return error_system(err, errno, "could not write \"%s\"", path);
+    return 0;
 }
 
 static int open_files(runner *run, track *course, const command *cmd, size_t number, error *err)
@@ -212,4 +261,11 @@ int track_run(double *seconds, track *course, const command *commands, size_t co
         close_file(runners[i].log);
     }
     return result;
+}
+
+int track_do(track *course, command cmd, error *err)
+{
+    double seconds;
+
+    return track_run(&seconds, course, &cmd, 1, err);
 }

@@ -1,16 +1,9 @@
 #include "bench/workload.h"
 
-#include <errno.h>
-
 #include "formats/base/bytes.h"
 
-enum {
-    WRITE_SIZE = 256 * 1024
-};
-
 static const workload *const workloads[] = {
-    &lineitem_workload,
-    &metrics_workload,
+    &lineitem_workload, &metrics_workload, &warehouse_workload, &many_workload, &latency_workload,
 };
 
 const workload *workload_at(size_t index)
@@ -18,23 +11,40 @@ const workload *workload_at(size_t index)
     return index < COUNT_OF(workloads) ? workloads[index] : NULL;
 }
 
+static int fill_sheet(sheet *out, const row_range *range, bool with_rows, error *err)
+{
+    const workload *work = range->work;
+
+    if (work->kind != WORKLOAD_LOAD)
+        return work->write_script(out, range, with_rows, err);
+    if (!with_rows) {
+        buffer_puts(&out->text, work->schema);
+        return 0;
+    }
+    for (uint64_t index = range->first; index < range->end; index++) {
+        work->write_row(&out->text, range->seed, index);
+        if (sheet_spill(out, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int write_file(FILE *file, const row_range *range, bool with_rows, const atomic_bool *stop,
+                      error *err)
+{
+    sheet out = {.file = file, .name = range->work->name, .stop = stop};
+    int result = fill_sheet(&out, range, with_rows, err) < 0 ? -1 : sheet_flush(&out, err);
+
+    buffer_free(&out.text);
+    return result;
+}
+
 int workload_write(FILE *out, const row_range *range, const atomic_bool *stop, error *err)
 {
-    buffer rows = {0};
-    int result = 0;
+    return write_file(out, range, true, stop, err);
+}
 
-    for (uint64_t index = range->first; index < range->end && result == 0;) {
-        buffer_clear(&rows);
-        while (index < range->end && rows.length < WRITE_SIZE && !rows.broken)
-            range->work->write_row(&rows, range->seed, index++);
-
-        if (stop && atomic_load(stop))
-            result = error_stopped(err);
-        else if (buffer_check(&rows, err) < 0)
-            result = -1;
-        else if (fwrite(rows.data, 1, rows.length, out) != rows.length || fflush(out) != 0)
-            result = error_system(err, errno, "could not write the %s rows", range->work->name);
-    }
-    buffer_free(&rows);
-    return result;
+int workload_write_schema(FILE *out, const row_range *range, error *err)
+{
+    return write_file(out, range, false, NULL, err);
 }

@@ -1,35 +1,53 @@
-/* Generated tables to load. A workload is one file, and one row in the table in workload.c. */
+/*
+ * Generated tables to load, and databases to restore. A workload is one file, and one row in the
+ * table in workload.c.
+ */
 #ifndef PGHAUL_BENCH_WORKLOAD_H
 #define PGHAUL_BENCH_WORKLOAD_H
 
-#include <stdatomic.h>
 #include <stdint.h>
-#include <stdio.h>
 
-#include "formats/base/buffer.h"
+#include "bench/sheet.h"
 
-typedef struct workload {
-    const char *name; /* also its table's */
-    const char *summary;
-    const char *schema;
-    uint64_t rows; /* at scale 1 */
+/* Each is a bit, so that a contender can name all that it takes part in. */
+typedef enum workload_kind {
+    WORKLOAD_LOAD = 1 << 0,
+    WORKLOAD_RESTORE = 1 << 1,
+    WORKLOAD_DISTANT_RESTORE = 1 << 2, /* through the proxy */
+} workload_kind;
 
-    /* Appends a CSV line that depends only on the seed and the index. */
-    void (*write_row)(buffer *out, uint64_t seed, uint64_t index);
-} workload;
+typedef struct workload workload;
 
-/* The rows of a workload from `first` up to, but not including, `end`. */
+/* The rows of a workload from `first` up to, but not including, `end`. A database has no parts. */
 typedef struct row_range {
     const workload *work;
     uint64_t seed, first, end;
 } row_range;
 
-extern const workload lineitem_workload, metrics_workload;
+struct workload {
+    const char *name;
+    const char *summary;
+    workload_kind kind;
+    uint64_t rows; /* at scale 1 */
+
+    /* For a load: a table of the workload's name, and a CSV line that depends on nothing else. */
+    const char *schema;
+    void (*write_row)(buffer *out, uint64_t seed, uint64_t index);
+
+    /* For a restore: a psql script that builds the database. */
+    int (*write_script)(sheet *out, const row_range *size, bool with_rows, error *err);
+};
+
+extern const workload lineitem_workload, metrics_workload, warehouse_workload, many_workload,
+    latency_workload;
 
 /* NULL past the last one. */
 const workload *workload_at(size_t index);
 
-/* Writes CSV with no header, and flushes it. `stop` may be NULL. */
+/* Writes CSV with no header, or a database's script, and flushes it. `stop` may be NULL. */
 int workload_write(FILE *out, const row_range *range, const atomic_bool *stop, error *err);
+
+/* Writes the SQL that makes the tables and leaves them empty. */
+int workload_write_schema(FILE *out, const row_range *range, error *err);
 
 #endif

@@ -6,6 +6,7 @@ import shutil
 import signal
 import stat
 import statistics
+import sys
 import tempfile
 from pathlib import Path
 
@@ -56,17 +57,41 @@ def race(scratch, *flags, **options):
         return process.wait()
 
 
-def impostor(directory, script):
-    """Flags that race a shell script as pghaul. It is run as: load -d DB -t TABLE FILE."""
+def impostor(directory, script, workload="metrics", contenders="pghaul", rows=50):
+    """Flags that race a shell script as pghaul.
+
+    It is run as `load -d DB -t TABLE FILE` or as `restore -d DB FILE`.
+    """
     path = directory / "impostor"
     path.write_text(f'#!/bin/sh\nPATH="{harness.bindir()}:$PATH"\n{script}\n')
     path.chmod(0o755)
-    return ["--workload=metrics", "--rows=50", "--rounds=1", "--contenders=pghaul",
+    return [f"--workload={workload}", f"--rows={rows}", "--rounds=1", f"--contenders={contenders}",
             "--pghaul", path]
 
 
 def loading(filter_command):
     return f'{filter_command} "$6" | psql -X -d "$3" -c "COPY $5 FROM STDIN (FORMAT csv)"'
+
+
+def build(db, workload, *flags):
+    db.client("psql", "--set=ON_ERROR_STOP=1", stdin=generate(workload, *flags)).check()
+
+
+def row_counts(db):
+    return {table: db.value(f"SELECT count(*) FROM {table}") for table, in
+            db.rows("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")}
+
+
+def key_counts(db):
+    """Primary keys, foreign keys, and other indexes."""
+    return db.rows("""
+        SELECT count(*) FILTER (WHERE contype = 'p'), count(*) FILTER (WHERE contype = 'f'),
+               (SELECT count(*) FROM pg_index WHERE NOT indisunique AND indrelid >= 16384)
+        FROM pg_constraint WHERE connamespace = 'public'::regnamespace""")[0]
+
+
+def labels(result):
+    return re.findall(r"^  (?!time of)(\S\D+?) +\d", result.stdout, re.M)
 
 
 @pytest.mark.parametrize("workload, bytes_per_row", [("lineitem", 146), ("metrics", 169)])
@@ -104,6 +129,39 @@ def test_scale_multiplies_the_standard_size():
     assert generate("metrics", "--scale", "0.001").count(b"\n") == 2000
 
 
+def test_warehouse_has_the_proportions_and_keys_of_tpch(db):
+    build(db, "warehouse", "--scale=0.002")
+    assert row_counts(db) == {"region": 5, "nation": 25, "supplier": 10, "customer": 150,
+                              "part": 200, "partsupp": 800, "orders": 1502, "lineitem": 6000}
+    assert key_counts(db) == (8, 8, 4)
+    assert db.value("SELECT count(DISTINCT l_orderkey) FROM lineitem") == 1502
+    assert len(db.client("pg_dump").check().output) == pytest.approx(614e6 * 0.002, rel=0.05)
+
+
+@pytest.mark.parametrize("rows", [1, 29, 3001])
+def test_warehouse_keeps_its_keys_at_any_size(db, rows):
+    build(db, "warehouse", f"--rows={rows}")
+    assert row_counts(db)["lineitem"] == rows
+
+
+@pytest.mark.parametrize("workload, scale", [("many", 0.01), ("latency", 0.1)])
+def test_many_scales_by_tables_of_50_rows(db, workload, scale):
+    build(db, workload, f"--scale={scale}")
+    assert list(row_counts(db).values()) == [50] * 30
+    assert key_counts(db) == (30, 27, 30)
+    assert db.rows("SELECT last_value FROM pg_sequences") == [(50,)] * 30
+
+
+@pytest.mark.parametrize("workload, tables", [("warehouse", 8), ("many", 3)])
+def test_a_database_follows_its_seed_and_its_schema_has_no_rows(db, workload, tables):
+    script = generate(workload, "--rows=101", "--seed=7")
+    assert script == generate(workload, "--rows=101", "--seed=7")
+    assert script != generate(workload, "--rows=101")
+    build(db, workload, "--rows=101", "--schema")
+    assert list(row_counts(db).values()) == [0] * tables
+    assert key_counts(db)[0] == tables
+
+
 @pytest.mark.parametrize("flag", ["--rows=10", "--schema"])
 def test_generate_reports_a_full_disk(flag):
     with open("/dev/full", "wb") as full:
@@ -127,6 +185,8 @@ def test_generate_reports_a_full_disk(flag):
     ("generate --workload metrics --rows 1 --scale 1", "together"),
     ("race --rounds 101", "from 1 to 100"),
     ("race --contenders copy,", 'unknown contender ""'),
+    ("race --workload latency --contenders psql", 'can run the workload "latency"'),
+    ("race --workload many --contenders psql,copy", 'contender "copy" can run none'),
     ("race --contenders copy --server-set fsync", "not NAME=VALUE"),
 ])
 def test_wrong_usage_exits_2(line, message):
@@ -135,16 +195,96 @@ def test_wrong_usage_exits_2(line, message):
 
 def test_help_lists_workloads_and_contenders():
     text = harness.run(BENCH, "--help").check().stdout
-    assert all(word in text for word in ["lineitem", "metrics", "ceiling", "--rounds N"])
+    assert all(word in text for word in ["lineitem", "latency", "ceiling", "psql", "--rounds N"])
 
 
 @pytest.mark.threaded
-def test_race_runs_every_contender_on_every_workload(scratch):
-    result = race(scratch, "--rows=1001", "--rounds=1").check()
+def test_race_runs_every_contender_on_every_load(scratch):
+    result = race(scratch, "--workload=lineitem,metrics", "--rows=1001", "--rounds=1").check()
     assert re.findall(r"^(\w+): 1,001 rows", result.stdout, re.M) == ["lineitem", "metrics"]
-    assert re.findall(r"^  (\S\D+?) +\d", result.stdout, re.M) == [
-        "pghaul", "\\copy", "split text", "ceiling"] * 2
+    assert labels(result) == ["pghaul", "\\copy", "split text", "ceiling"] * 2
     assert "fsync=on" in result.stdout and "shared_buffers=16MB" in result.stdout
+
+
+@pytest.mark.skip(reason="needs pghaul restore")
+@pytest.mark.threaded
+def test_race_runs_every_contender_on_every_restore(scratch):
+    result = race(scratch, "--workload=warehouse,many,latency", "--rows=101", "--rounds=1").check()
+    everyone = ["pghaul custom", "pghaul plain", "pg_restore -j", "psql -f"]
+    assert labels(result) == everyone * 2 + ["pghaul custom", "pg_restore -j"]
+
+
+def test_race_picks_the_workloads_that_its_contenders_can_run(scratch):
+    result = race(scratch, "--contenders=psql", "--rows=1", "--rounds=1").check()
+    assert re.findall(r"^(\w+): (\d+) rows", result.stdout, re.M) == [
+        ("warehouse", str(5 + 25 + 4 + 4 + 4 + 16 + 1 + 1)), ("many", "1")]
+
+
+def test_race_gives_each_dump_to_pghaul_and_compares_it_with_its_rival(scratch, tmp_path):
+    script = f"""head -c 2 "$4" >> "{tmp_path}/seen"; sleep 0.2
+                 pg_restore -d "$3" "$4" || psql -X -d "$3" -f "$4" """
+    result = race(scratch, *impostor(tmp_path, script, "many", "custom,plain,pg_restore,psql", 500))
+    assert "every run restored the same schema and rows" in result.check().stdout
+    assert (tmp_path / "seen").read_text() == "PG--"
+
+    seconds = [float(text) for text in re.findall(r"took (\S+) s", result.stderr)]
+    duels = re.findall(r"time of (.*): (\S+), so (\S+) times as fast", result.stdout)
+    assert [names for names, _, _ in duels] == ["custom / pg_restore", "plain / psql"]
+    for (_, ratio, speed), ours, theirs in zip(duels, seconds[:2], seconds[2:]):
+        assert float(ratio) == pytest.approx(ours / theirs, rel=0.1, abs=0.01)
+        assert float(speed) == pytest.approx(theirs / ours, rel=0.1, abs=0.01)
+
+
+@pytest.mark.parametrize("damage, message, detail", [
+    ("DROP INDEX t00001_parent_idx", "made the wrong schema", "t00001_parent_idx"),
+    ("UPDATE t00001 SET amount = amount + 1 WHERE id = 7", "stored the wrong rows", "in t00001"),
+    ("ALTER SEQUENCE t00000_id_seq RESTART", "stored the wrong rows", "t00000_id_seq at (1,f)"),
+])
+def test_race_refuses_a_wrong_restore(scratch, tmp_path, damage, message, detail):
+    script = f'psql -X -d "$3" -f "$4" -c "RESET search_path; {damage}"'
+    result = race(scratch, *impostor(tmp_path, script, "many", "plain", 100)).check(1)
+    assert f"pghaul plain {message} in many" in result.stderr and detail in result.stderr
+    assert "MB/s" not in result.stdout
+
+
+PROXY_CLIENT = """
+import sys, threading, time, psycopg2, pytest
+
+conninfo = sys.argv[1]
+for password in ("wrong", "0" * 32):
+    with pytest.raises(psycopg2.OperationalError):
+        psycopg2.connect(conninfo, password=password)
+
+connection = psycopg2.connect(conninfo)
+connection.autocommit = True
+cursor = connection.cursor()
+started = time.monotonic()
+for _ in range(5):
+    cursor.execute("SELECT")
+assert time.monotonic() - started >= 5 * 0.020
+
+text = ",".join(map(str, range(500000)))
+cursor.execute("SELECT %s", [text])
+assert cursor.fetchall() == [(text,)]
+
+cursor.execute("SET statement_timeout = '60s'")
+done = threading.Event()
+def keep_cancelling():
+    while not done.wait(0.1):
+        connection.cancel()
+threading.Thread(target=keep_cancelling, daemon=True).start()
+with pytest.raises(psycopg2.errors.QueryCanceled, match="user request"):
+    cursor.execute("SELECT pg_sleep(100)")
+done.set()
+"""
+
+
+@pytest.mark.threaded
+def test_the_proxy_wants_a_password_delays_each_answer_and_loses_nothing(scratch, tmp_path):
+    (tmp_path / "client.py").write_text(PROXY_CLIENT)
+    script = f'"{sys.executable}" "{tmp_path}/client.py" "$3" && pg_restore -d "$3" "$4"'
+    result = race(scratch, *impostor(tmp_path, script, "latency", "custom,pg_restore", 1))
+    assert labels(result.check()) == ["pghaul custom", "pg_restore -j"]
 
 
 def test_race_interleaves_and_gives_medians_of_its_runs(scratch):
