@@ -12,6 +12,9 @@ int archive_steps_open(dump **out, archive *ar, const dump_options *opts, error 
  * Every step of an SQL script, read as psql would. `start` is the session's state at its first
  * byte. It reads no option but record_limit and for_script. A script that has pg_dump's or
  * pg_dumpall's opening comment must have the closing one.
+ *
+ * A remark never holds a backslash command or a byte-order mark. A command's step stands for its
+ * whole line, and a COPY's for its newline, its data and the line `\.` too.
  */
 int script_open(dump **out, stream *in, const sql_context *start, const dump_options *opts,
                 error *err);
