@@ -52,6 +52,17 @@ static statement_kind classify_label(parser *p)
     return annotate(p, STATEMENT_LABEL);
 }
 
+/* How pg_dumpall makes a template database fit to be dropped. */
+static statement_kind classify_update(parser *p)
+{
+    if (take_words(p, "pg_catalog") && take_symbol(p, '.') &&
+        take_words(p, "pg_database SET datistemplate") && take_symbol(p, '=') &&
+        take_words(p, "FALSE WHERE datname") && take_symbol(p, '=') &&
+        take_string(&p->out->object.name, p))
+        parser_describe(p, "DATABASE", SECTION_PRE_DATA);
+    return STATEMENT_OTHER;
+}
+
 static const struct {
     const char *words;
     statement_kind (*classify)(parser *p);
@@ -72,6 +83,7 @@ static const struct {
     {"DROP OWNED BY", .classify = classify_owned},
     {"REASSIGN OWNED BY", .classify = classify_owned},
     {"DROP", .classify = classify_drop},
+    {"UPDATE", .classify = classify_update},
     {"COMMIT", .classify = classify_commit},
     {"END", .classify = classify_commit},
     {"ROLLBACK", .classify = classify_rollback},

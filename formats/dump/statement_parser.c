@@ -33,6 +33,17 @@ bool is_temp_schema(const char *name)
     return name && (strcmp(name, "pg_temp") == 0 || strncmp(name, "pg_temp_", 8) == 0);
 }
 
+/* It allocates only for a likely name, as every row of a long INSERT may have a qualified one. */
+static bool is_temp_token(const parser *p, token tok)
+{
+    const size_t length = sizeof "pg_temp" - 1, quote = tok.text[0] == '"';
+    bool has_escapes = tok.kind == TOKEN_QUOTED && !quote;
+    bool is_likely = tok.length >= quote + length &&
+                     token_is_word((token){TOKEN_WORD, tok.text + quote, length}, "pg_temp");
+
+    return (is_likely || has_escapes) && is_temp_schema(token_value(p->memory, tok, p->context));
+}
+
 void parser_advance(parser *p)
 {
     token passed = p->tok;
@@ -45,7 +56,7 @@ void parser_advance(parser *p)
     else if (closes(passed) || passed.kind == TOKEN_BROKEN)
         p->is_damaged = true;
     else if (token_is_symbol(p->tok, '.') && token_is_name(passed))
-        p->names_temp |= is_temp_schema(token_value(p->memory, passed, p->context));
+        p->names_temp |= is_temp_token(p, passed);
 }
 
 token parser_peek(const parser *p)

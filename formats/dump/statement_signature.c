@@ -113,15 +113,18 @@ static bool pass_mode_and_name(parser *p)
 static void append_arguments(buffer *tag, parser *p)
 {
     const char *separator = "";
+    bool is_last;
 
     take_words(p, "ORDER BY");
     do {
+        /* An aggregate repeats a variadic argument after ORDER BY, yet has it only once. */
+        is_last = token_is_word(p->tok, "VARIADIC");
         if (pass_mode_and_name(p) && !parser_at_item_end(p)) {
             buffer_puts(tag, separator);
             append_type(tag, p, AFTER_TYPE);
             separator = ", ";
         }
-    } while (take_words(p, "ORDER BY") || parser_next_item(p));
+    } while ((!is_last && take_words(p, "ORDER BY")) || parser_next_item(p));
 }
 
 bool take_routine(parser *p)

@@ -217,7 +217,7 @@ static token_kind pass_dollar_quoted(tokenizer *t, size_t length)
     const char *tag = t->at;
 
     for (t->at += length; (t->at = memchr(t->at, '$', (size_t)(t->end - t->at))); t->at++) {
-        if (tag_length(t) == length && memcmp(t->at, tag, length) == 0) {
+        if ((size_t)(t->end - t->at) >= length && memcmp(t->at, tag, length) == 0) {
             t->at += length;
             return TOKEN_STRING;
         }
