@@ -54,9 +54,9 @@ static char take_code(command_line *line, int base, int most)
 static void take_escape(buffer *out, command_line *line)
 {
     static const char letters[] = "ntbrf", meanings[] = "\n\t\b\r\f";
-    const char *letter = memchr(letters, *line->at, strlen(letters));
+    const char *letter = strchr(letters, *line->at);
 
-    if (letter) {
+    if (letter && *letter) {
         buffer_putc(out, meanings[letter - letters]);
         line->at++;
     } else if (digit_at(line, line->at, 8) >= 0) {

@@ -104,6 +104,22 @@ int data_pass_over(script *s, error *err)
     return 0;
 }
 
+/* These two find whether the script can go on after a bad row, as it would in psql. */
+static bool pass_over_line_and_rest(script *s)
+{
+    error ignored;
+
+    return take_line(NULL, &s->input, &ignored) == 0 && data_pass_over(s, &ignored) == 0;
+}
+
+static bool pass_over_batch_and_rest(script *s, const batch *failed)
+{
+    error ignored;
+
+    return stream_unread(s->input.in, failed->data.data, failed->data.length, &ignored) == 0 &&
+           data_pass_over(s, &ignored) == 0;
+}
+
 static int cut_lines(batch *out, script_data *self, cut_limit limit, error *err)
 {
     script_input *input = &self->from->input;
@@ -113,21 +129,14 @@ static int cut_lines(batch *out, script_data *self, cut_limit limit, error *err)
             return -1;
         if (self->has_ended)
             break;
-        if (take_line(&out->data, input, err))
+        if (take_line(&out->data, input, err)) {
+            self->has_ended = err->kind == ERROR_FAILED && pass_over_line_and_rest(self->from);
             return -1;
+        }
         out->lines = ++out->records;
     } while (out->records != limit.records && (!limit.bytes || out->data.length < limit.bytes));
     self->cut.record += out->records;
     return 0;
-}
-
-/* Reads the failed batch again, as psql would, to find whether the script can go on after it. */
-static bool pass_over_rest(script *s, batch *failed)
-{
-    error ignored;
-
-    return stream_unread(s->input.in, failed->data.data, failed->data.length, &ignored) == 0 &&
-           data_pass_over(s, &ignored) == 0;
 }
 
 static int cut_records(batch *out, script_data *self, cut_limit limit, error *err)
@@ -136,7 +145,7 @@ static int cut_records(batch *out, script_data *self, cut_limit limit, error *er
     cutter *cut = &self->cut;
 
     if (cutter_next(out, cut, limit, err)) {
-        self->has_ended = err->kind == ERROR_FAILED && pass_over_rest(self->from, out);
+        self->has_ended = err->kind == ERROR_FAILED && pass_over_batch_and_rest(self->from, out);
         return -1;
     }
     self->base.dialect.line_end = cut->dialect.line_end;

@@ -174,7 +174,7 @@ static int note_comment(script *s, const char *comment, error *err)
 
 int frame_read_comment(script *s, error *err)
 {
-    char comment[LONGEST_COMMENT];
+    char comment[LONGEST_COMMENT] = "";
     size_t kept = 0, length, used;
     const char *data;
 
@@ -191,7 +191,6 @@ int frame_read_comment(script *s, error *err)
             return -1;
         input_skip(&s->input, data, used);
     } while (length && used == length);
-    comment[kept] = '\0';
 
     if (length == 0 && kept > 1 && s->base.info.is_generated &&
         (after_prefix(DUMP_OPENING, comment) || after_prefix(CLUSTER_OPENING, comment))) {
