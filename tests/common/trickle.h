@@ -27,15 +27,15 @@ static inline int trickle_read(size_t *got, stream *in, void *into, size_t size,
     return 0;
 }
 
-/* No read yields more than `step` bytes; 0 is no limit. */
-static inline stream *trickle_open(const void *data, size_t length, size_t step)
+/* No read yields more than `piece` bytes; 0 is no limit. */
+static inline stream *trickle_open(const void *data, size_t length, size_t piece)
 {
     static const stream_kind kind = {.read = trickle_read};
     trickle *self = calloc(1, sizeof *self);
 
     if (!self)
         abort();
-    *self = (trickle){{.kind = &kind}, data, length, .step = step ? step : SIZE_MAX};
+    *self = (trickle){{.kind = &kind}, data, length, .step = piece ? piece : SIZE_MAX};
     return &self->base;
 }
 
