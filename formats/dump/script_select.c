@@ -11,6 +11,7 @@
 #include <strings.h>
 
 #include "formats/base/bytes.h"
+#include "formats/dump/script_select_outlet.h"
 #include "formats/dump/script_select_rules.h"
 #include "formats/dump/script_select_text.h"
 #include "formats/dump/sources.h"
@@ -18,242 +19,41 @@
 typedef struct waiting {
     step step;
     verdict verdict;
+    bool follows_gap; /* something before it was left out without joining the line */
     struct waiting *next;
 } waiting;
-
-/* A statement that is given out only if something comes that needs it. */
-typedef struct postponed {
-    step step;
-    arena memory;
-    bool is_present;
-} postponed;
 
 typedef struct selection {
     dump base;
     dump *inner;
-    const dump_options *opts;
     sql_context context;
     selector rules;
 
     /* The last in line may borrow its strings from the inner dump, but only once the line moves. */
     waiting *first, *last;
-    bool is_moving;
+    bool is_moving, has_gap;
     arena line_memory;
 
-    postponed begin;
-    bool has_left_out; /* anything, since that BEGIN */
+    outlet outlet;
 
-    postponed authorization; /* the SET SESSION AUTHORIZATION that the script is under */
-    bool is_authorization_given;
-    bool is_authorized; /* what has been given out is under one, this or an earlier */
-
-    const char *quiet_table; /* its triggers are disabled; in `quiet_memory` */
-    arena quiet_memory;
-
-    /* At most: ENABLE TRIGGER, BEGIN, two changes of role, DISABLE TRIGGER, and the step itself. */
-    step ready[8];
-    size_t ready_count, ready_at;
-    arena scratch; /* holds what they don't borrow */
+    /* A failure waits until the outlet has wound up. */
+    bool has_failed;
+    error failure;
 } selection;
-
-static bool is_setting(const step *st, const char *name)
-{
-    return st->kind == STEP_SQL && st->about.kind == STATEMENT_SET && st->about.object.name &&
-           strcmp(st->about.object.name, name) == 0;
-}
-
-static bool is_statement(const step *st, statement_kind kind)
-{
-    return st->kind == STEP_SQL && st->about.kind == kind;
-}
-
-static void give(selection *sel, const step *st)
-{
-    sel->ready[sel->ready_count++] = *st;
-}
-
-/* A statement of our own, which stands at the line of the one that called for it. */
-static step compose(selection *sel, const char *text, const step *cause)
-{
-    step made = {.kind = STEP_SQL, .text = text, .length = strlen(text), .line = cause->line};
-
-    made.remark = cause->remark ? "\n" : NULL;
-    statement_classify(&made.about, &sel->scratch, text, made.length, &sel->context);
-    return made;
-}
-
-static void give_text(selection *sel, const char *text, const step *cause)
-{
-    step made = compose(sel, text, cause);
-
-    give(sel, &made);
-}
-
-static void postpone(postponed *slot, const step *st)
-{
-    arena_free(&slot->memory);
-    slot->step = *st;
-    step_detach(&slot->step, &slot->memory);
-    slot->is_present = true;
-}
-
-static void give_postponed(selection *sel, const postponed *slot)
-{
-    step copy = slot->step;
-
-    step_detach(&copy, &sel->scratch);
-    give(sel, &copy);
-}
-
-static void give_begin(selection *sel)
-{
-    if (sel->begin.is_present)
-        give_postponed(sel, &sel->begin);
-    sel->begin.is_present = false;
-}
-
-static void become_self(selection *sel, const step *cause)
-{
-    if (sel->is_authorized)
-        give_text(sel, "RESET SESSION AUTHORIZATION;", cause);
-    sel->is_authorized = sel->is_authorization_given = false;
-}
-
-/*
- * pg_dump writes an owner as a string, and a grantor as a name. -O keeps the grantor, since a grant
- * by anyone else would be another grant.
- */
-static bool needs_authorization(const selection *sel, const step *st)
-{
-    const statement *set = &sel->authorization.step.about;
-
-    return sel->authorization.is_present &&
-           (!sel->opts->no_owner || (is_statement(st, STATEMENT_PRIVILEGE) && set->role_count &&
-                                     !set->roles[0].is_literal));
-}
-
-static void give_authorization(selection *sel, const step *st)
-{
-    if (!needs_authorization(sel, st)) {
-        become_self(sel, st);
-    } else if (!sel->is_authorization_given) {
-        give_postponed(sel, &sel->authorization);
-        sel->is_authorized = sel->is_authorization_given = true;
-    }
-}
-
-static void change_authorization(selection *sel, const step *st)
-{
-    sel->authorization.is_present = sel->is_authorization_given = false;
-    if (st->about.value) {
-        postpone(&sel->authorization, st);
-    } else if (sel->is_authorized) {
-        give_begin(sel);
-        give(sel, st);
-        sel->is_authorized = false;
-    }
-}
-
-/* Only a superuser may switch a foreign key's triggers. */
-static void switch_triggers(selection *sel, const char *how, const step *cause)
-{
-    become_self(sel, cause);
-    give_text(sel,
-              arena_printf(&sel->scratch, "ALTER TABLE %s %s TRIGGER ALL;", sel->quiet_table, how),
-              cause);
-}
-
-/* A run of INSERTs into one table shares one pair of statements. */
-static void enable_triggers_before(selection *sel, const step *st)
-{
-    if (!sel->quiet_table ||
-        (step_has_rows(st, &sel->context) &&
-         strcmp(sel->quiet_table, step_table_text(st, &sel->scratch, &sel->context)) == 0))
-        return;
-    switch_triggers(sel, "ENABLE", st);
-    sel->quiet_table = NULL;
-    arena_free(&sel->quiet_memory);
-}
-
-static void disable_triggers_for(selection *sel, const step *st)
-{
-    if (sel->quiet_table)
-        return;
-    sel->quiet_table = step_table_text(st, &sel->quiet_memory, &sel->context);
-    switch_triggers(sel, "DISABLE", st);
-}
-
-static void edit(selection *sel, step *st)
-{
-    const char *type = st->about.type;
-
-    if (sel->opts->no_owner && st->about.creates &&
-        (strcmp(type, "SCHEMA") == 0 || strcmp(type, "DATABASE") == 0 ||
-         strcmp(type, "TABLESPACE") == 0))
-        step_cut_owner(st, &sel->scratch, &sel->context);
-    if (sel->opts->no_tablespaces && st->about.tablespace)
-        step_cut_tablespaces(st, &sel->scratch, &sel->context);
-    if (sel->opts->enable_row_security && is_setting(st, "row_security")) {
-        const char *remark = st->remark;
-
-        *st = compose(sel, "SET row_security = on;", st);
-        st->remark = remark;
-    }
-}
-
-static void give_statement(selection *sel, step *st, const verdict *judged)
-{
-    give_begin(sel);
-    if (judged->disables_triggers)
-        disable_triggers_for(sel, st);
-    if (!is_statement(st, STATEMENT_SET) || is_setting(st, "role"))
-        give_authorization(sel, st);
-    edit(sel, st);
-    if (is_statement(st, STATEMENT_BEGIN)) {
-        postpone(&sel->begin, st);
-        sel->has_left_out = false;
-    } else {
-        give(sel, st);
-    }
-}
-
-static void give_wanted(selection *sel, step *st, const verdict *judged)
-{
-    enable_triggers_before(sel, st);
-    if (is_setting(st, "session_authorization")) {
-        change_authorization(sel, st);
-    } else if (is_statement(st, STATEMENT_COMMIT) && sel->begin.is_present && sel->has_left_out) {
-        /* A transaction goes with its contents, as that of the large objects does. */
-        sel->begin.is_present = false;
-    } else if (st->kind == STEP_SQL || st->kind == STEP_COPY) {
-        give_statement(sel, st, judged);
-    } else {
-        give_begin(sel);
-        give(sel, st);
-    }
-    if (st->kind == STEP_CONNECT)
-        sel->authorization.is_present = sel->is_authorization_given = sel->is_authorized = false;
-}
-
-static void close_data(step *st)
-{
-    if (st->kind == STEP_COPY && st->data)
-        st->data->close(st->data);
-    st->data = NULL;
-}
 
 static int leave_line(selection *sel, error *err)
 {
     waiting *next = sel->first;
 
     sel->first = next->next;
+    sel->outlet.has_left_out |= next->follows_gap;
     if (next->step.kind == STEP_END && selector_finish(&sel->rules, err))
         return -1;
     if (verdict_settle(&next->verdict)) {
-        give_wanted(sel, &next->step, &next->verdict);
+        outlet_put(&sel->outlet, &next->step, next->verdict.disables_triggers);
     } else {
-        sel->has_left_out = true;
-        close_data(&next->step);
+        sel->outlet.has_left_out = true;
+        step_close_data(&next->step);
     }
     return 0;
 }
@@ -262,7 +62,7 @@ static void refuse(selection *sel, step *st, const char *reason)
 {
     const char *text = arena_printf(&sel->line_memory, "statement left out: %s", reason);
 
-    close_data(st);
+    step_close_data(st);
     *st = (step){.kind = STEP_REFUSED, .text = text, .length = strlen(text), .line = st->line};
 }
 
@@ -272,7 +72,7 @@ static bool ends_wait(const selection *sel, const waiting *newest)
     const step *st = &newest->step;
 
     if (st->kind == STEP_END || st->kind == STEP_CONNECT || st->kind == STEP_DATA_IS_NEEDED ||
-        step_has_rows(st, &sel->context) || is_statement(st, STATEMENT_LARGE_OBJECT))
+        step_has_rows(st, &sel->context) || step_is(st, STATEMENT_LARGE_OBJECT))
         return true;
     return sel->first == newest && !verdict_is_open(&newest->verdict);
 }
@@ -282,10 +82,11 @@ static void join_line(selection *sel, step *st, verdict judged)
     waiting *newest = arena_alloc(&sel->line_memory, 1, sizeof *newest);
 
     if (!newest) {
-        close_data(st);
+        step_close_data(st);
         return;
     }
-    *newest = (waiting){*st, judged, NULL};
+    *newest = (waiting){*st, judged, sel->has_gap, NULL};
+    sel->has_gap = false;
     *(sel->first ? &sel->last->next : &sel->first) = newest;
     sel->last = newest;
     sel->is_moving = ends_wait(sel, newest);
@@ -307,10 +108,10 @@ static void follow_settings(selection *sel, const step *st)
 {
     const char *value = st->about.value;
 
-    if (is_setting(st, "standard_conforming_strings")) {
+    if (step_sets(st, "standard_conforming_strings")) {
         sel->context.backslash_escapes =
             value && (strcasecmp(value, "off") == 0 || strcasecmp(value, "false") == 0);
-    } else if (is_setting(st, "client_encoding")) {
+    } else if (step_sets(st, "client_encoding")) {
         const charset *set = value ? charset_find(value) : NULL;
 
         sel->context.leads = set ? set->leads : LEADS_NONE;
@@ -332,7 +133,7 @@ static int read_step(selection *sel, error *err)
         return -1;
     follow_settings(sel, &st);
     if (selector_judge(&judged, &sel->rules, &st, err)) {
-        close_data(&st);
+        step_close_data(&st);
         return -1;
     }
     if (judged.refusal)
@@ -342,18 +143,7 @@ static int read_step(selection *sel, error *err)
     if (judged.is_wanted || step_has_rows(&st, &sel->context))
         join_line(sel, &st, judged);
     else
-        sel->has_left_out = true;
-    return 0;
-}
-
-static int check_memory(const selection *sel, error *err)
-{
-    const arena *all[] = {&sel->line_memory, &sel->scratch, &sel->begin.memory,
-                          &sel->authorization.memory, &sel->quiet_memory};
-
-    for (size_t i = 0; i < COUNT_OF(all); i++)
-        if (arena_check(all[i], err))
-            return -1;
+        sel->has_gap = true;
     return 0;
 }
 
@@ -361,14 +151,19 @@ static int selection_next(step *out, dump *d, error *err)
 {
     selection *sel = (selection *)d;
 
-    while (sel->ready_at == sel->ready_count) {
-        sel->ready_at = sel->ready_count = 0;
-        arena_free(&sel->scratch);
-        if ((sel->first && sel->is_moving ? leave_line(sel, err) : read_step(sel, err)) ||
-            check_memory(sel, err))
+    while (!outlet_take(out, &sel->outlet)) {
+        if (sel->has_failed) {
+            *err = sel->failure;
+            return -1;
+        }
+        if (sel->first && sel->is_moving ? leave_line(sel, &sel->failure)
+                                         : read_step(sel, &sel->failure)) {
+            sel->has_failed = true;
+            outlet_wind_up(&sel->outlet);
+        }
+        if (arena_check(&sel->line_memory, err) || outlet_check(&sel->outlet, err))
             return -1;
     }
-    *out = sel->ready[sel->ready_at++];
     return 0;
 }
 
@@ -376,17 +171,12 @@ static void selection_close(dump *d)
 {
     selection *sel = (selection *)d;
 
-    for (size_t i = sel->ready_at; i < sel->ready_count; i++)
-        close_data(&sel->ready[i]);
+    outlet_free(&sel->outlet);
     for (waiting *next = sel->first; next; next = next->next)
-        close_data(&next->step);
+        step_close_data(&next->step);
     sel->inner->close(sel->inner);
     selector_free(&sel->rules);
     arena_free(&sel->line_memory);
-    arena_free(&sel->begin.memory);
-    arena_free(&sel->authorization.memory);
-    arena_free(&sel->quiet_memory);
-    arena_free(&sel->scratch);
     free(sel);
 }
 
@@ -442,7 +232,7 @@ int script_select(dump **d, const dump_options *opts, error *err)
     }
     sel->base = (dump){.info = inner->info, .next = selection_next, .close = selection_close};
     sel->inner = inner;
-    sel->opts = opts;
+    sel->outlet = (outlet){.opts = opts, .info = &inner->info, .context = &sel->context};
     selector_start(&sel->rules, opts, &inner->info, &sel->context);
     *d = &sel->base;
     return 0;

@@ -92,7 +92,7 @@ static void correct_type(entry_finder *finder, entry *e)
 entry entry_of(entry_finder *finder, const step *st)
 {
     const statement *about = &st->about;
-    entry e = {st, about->type, about->object, NULL, about->section, PART_DEFINITION};
+    entry e = {st, about->type, about->object, .section = about->section};
 
     if (about->table.name && (!e.name.name || type_is_among(e.type, "COLUMN|")))
         e.name = about->table;
@@ -100,6 +100,10 @@ entry entry_of(entry_finder *finder, const step *st)
         e.part = PART_STATISTICS;
     else if (type_is_among(e.type, LARGE_OBJECTS "TABLE DATA|SEQUENCE SET|"))
         e.part = PART_DATA;
+    if (type_is_among(e.type, "TABLE ATTACH|"))
+        e.parent = about->table;
+    else if (about->creates && type_is_among(e.type, "TABLE|FOREIGN TABLE|"))
+        e.parent = step_partition_of(st, finder->scratch, finder->context);
     correct_type(finder, &e);
     e.key = key_of(finder, &e);
     place_in_section(finder, &e);

@@ -33,6 +33,7 @@ typedef struct entry {
     const char *key; /* among entry_finder.post_data, with the schema; or NULL */
     dump_section section;
     part part;
+    sql_name parent; /* of a table that the statement makes a partition */
 } entry;
 
 /* What the statements so far have shown of one database. The caller checks the arenas. */

@@ -148,8 +148,8 @@ static relative *learn_family(selector *rules, const entry *e)
     if (about->kind == STATEMENT_INDEX || about->kind == STATEMENT_KEY ||
         type_is_among(e->type, "SEQUENCE|SEQUENCE OWNED BY|"))
         tie(rules, e->name, about->table);
-    if (type_is_among(e->type, "TABLE|FOREIGN TABLE|TABLE ATTACH|"))
-        tie(rules, about->table, about->referenced);
+    if (e->parent.name)
+        tie(rules, e->name, e->parent);
     if (e->part == PART_STATISTICS || type_is_among(e->type, "INDEX|INDEX ATTACH|"))
         return find(rules, e->name);
     if (about->table.name)
@@ -228,6 +228,30 @@ static bool restores_only_data(const selector *rules)
            !rules->has_definitions;
 }
 
+/*
+ * pg_dump may send a partition's rows through its root, and then says which partition they are from
+ * only in a comment. True for the first such statement of a root that has a selected partition.
+ */
+static bool hides_selected_rows(selector *rules, const entry *e, const verdict *judged)
+{
+    family *ancestors = &rules->ancestors;
+    bool is_selected = judged->is_wanted && !verdict_is_open(judged);
+
+    if (!selects_by_name(rules->opts) ||
+        !type_is_among(e->type, "TABLE|FOREIGN TABLE|TABLE ATTACH|TABLE DATA|"))
+        return false;
+
+    relative *table = family_find(ancestors, &rules->memory, e->name);
+    family_tie(ancestors, &rules->memory, family_find(ancestors, &rules->memory, e->parent), table);
+    if (is_selected && e->step->about.creates)
+        family_join(ancestors, table);
+    if (is_selected || !table || !table->is_member || table->was_left_out ||
+        !step_has_rows(e->step, rules->context))
+        return false;
+    table->was_left_out = true;
+    return true;
+}
+
 static verdict judge_entry(selector *rules, const step *st)
 {
     entry e = entry_of(&rules->entries, st);
@@ -240,6 +264,8 @@ static verdict judge_entry(selector *rules, const step *st)
     }
 
     verdict judged = judge_names(rules, &e);
+    if (hides_selected_rows(rules, &e, &judged) && is_wanted)
+        return refuse("it fills a table that isn't selected, but whose partition is");
     rules->has_definitions |= e.part == PART_DEFINITION && !type_is_among(e.type, DATABASES);
     if (!is_wanted)
         return (verdict){.is_wanted = false};
@@ -284,7 +310,7 @@ static verdict judge_statement(selector *rules, const step *st)
 
 static void enter_database(selector *rules)
 {
-    rules->family = (family){0};
+    rules->family = rules->ancestors = (family){0};
     rules->entries =
         (entry_finder){rules->info, rules->context, &rules->memory, .scratch = &rules->scratch};
     rules->has_definitions = false;

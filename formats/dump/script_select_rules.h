@@ -21,6 +21,7 @@ typedef struct selector {
 
     /* Of the database that the script is in. */
     family family;
+    family ancestors; /* the selected tables, and those that they are partitions of */
     entry_finder entries;
     bool has_definitions;
 

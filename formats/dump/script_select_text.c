@@ -5,6 +5,13 @@
 
 #include "formats/dump/token.h"
 
+void step_close_data(step *st)
+{
+    if (st->kind == STEP_COPY && st->data)
+        st->data->close(st->data);
+    st->data = NULL;
+}
+
 static void *copy_array(arena *memory, const void *items, size_t count, size_t size)
 {
     void *copy = items ? arena_alloc(memory, count, size) : NULL;
@@ -216,6 +223,26 @@ bool step_mentions(const step *st, const char *name)
             strncasecmp(st->text + at, name, length) == 0 && !is_name_byte(st->text[at + length]))
             return true;
     return false;
+}
+
+sql_name step_partition_of(const step *st, arena *memory, const sql_context *context)
+{
+    tokenizer from = tokenizer_start(st->text, st->length, context);
+    sql_name parent = {0};
+
+    while (!begins_with_words(from, "PARTITION OF")) {
+        token tok = token_next(&from);
+
+        if (tok.kind == TOKEN_END || token_is_symbol(tok, '(') || token_is_word(tok, "AS"))
+            return parent;
+    }
+    token_next(&from);
+    token_next(&from);
+    parent.name = context->default_schema;
+    do
+        parent = (sql_name){parent.name, token_name(memory, token_next(&from), context)};
+    while (token_is_symbol(token_next(&from), '.'));
+    return parent;
 }
 
 const char *step_table_text(const step *st, arena *memory, const sql_context *context)

@@ -5,6 +5,19 @@
 
 #include "formats/dump/dump.h"
 
+static inline bool step_is(const step *st, statement_kind kind)
+{
+    return st->kind == STEP_SQL && st->about.kind == kind;
+}
+
+static inline bool step_sets(const step *st, const char *setting)
+{
+    return step_is(st, STATEMENT_SET) && strcmp(st->about.object.name, setting) == 0;
+}
+
+/* Closes its data, if it has any. */
+void step_close_data(step *st);
+
 /* Gives the step strings of its own, so that it outlives the next dump_next(). */
 void step_detach(step *st, arena *memory);
 
@@ -26,6 +39,9 @@ bool step_only_sets(const step *st, const char *words, const sql_context *contex
 
 /* Whether the name stands anywhere in the text, in any case, even within a string. */
 bool step_mentions(const step *st, const char *name);
+
+/* The table after CREATE TABLE name PARTITION OF; it has no name in any other statement. */
+sql_name step_partition_of(const step *st, arena *memory, const sql_context *context);
 
 /* The table of a COPY or an INSERT, as it is written there. */
 const char *step_table_text(const step *st, arena *memory, const sql_context *context);
