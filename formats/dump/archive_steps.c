@@ -25,7 +25,6 @@ typedef struct walk {
     piece piece;
     bool has_piece;
     const char *rest, *end; /* of its text, or of its OIDs */
-    dump_options inserts_options;
     dump *inserts;
     archive_blobs *blobs;
     stream *blob; /* the one that the steps so far have opened */
@@ -170,23 +169,16 @@ static int open_inserts(walk *w, error *err)
     sql_context context = contents_context(w->all, current_entry(w));
     stream *in;
 
-    /* The remarks are always needed, to tell whether the data is whole. */
-    w->inserts_options =
-        (dump_options){.record_limit = w->all->opts->record_limit, .for_script = true};
     if (archive_open_data(&in, w->ar, current_entry(w), err))
         return -1;
-    return script_open(&w->inserts, in, &context, &w->inserts_options, err);
+    return script_open(&w->inserts, in, &context, w->all->opts, err);
 }
 
-/* pg_dump ends the statements with two empty lines, and nothing else shows a cut between them. */
-static int end_inserts(walk *w, const char *remark, error *err)
+static void end_inserts(walk *w)
 {
-    if (!strstr(remark, "\n\n"))
-        return error_set(err, "the data is cut off");
     dump_close(w->inserts);
     w->inserts = NULL;
     w->has_piece = false;
-    return 0;
 }
 
 static int continue_inserts(walk *w, error *err)
@@ -195,11 +187,12 @@ static int continue_inserts(walk *w, error *err)
 
     if ((!w->inserts && open_inserts(w, err)) || dump_next(&inner, w->inserts, err))
         return -1;
-
-    const char *remark = inner.remark ? inner.remark : "";
-    add_remark(w, remark, strlen(remark));
-    if (inner.kind == STEP_END)
-        return end_inserts(w, remark, err);
+    if (inner.remark)
+        add_remark(w, inner.remark, strlen(inner.remark));
+    if (inner.kind == STEP_END) {
+        end_inserts(w);
+        return 0;
+    }
     if (inner.kind != STEP_SQL || inner.text[inner.length - 1] != ';') {
         if (inner.kind == STEP_COPY)
             inner.data->close(inner.data);

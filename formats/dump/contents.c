@@ -8,7 +8,7 @@
 #include "formats/base/name_map.h"
 
 /* These follow the object that they are about. */
-#define ATTACHED_TYPES "ACL,COMMENT,SECURITY LABEL,STATISTICS DATA"
+#define ATTACHED_TYPES "ACL,COMMENT,SECURITY LABEL"
 
 /* The names that one flag gave. Each maps to its place in `is_found`. */
 typedef struct name_set {
@@ -238,13 +238,27 @@ static bool has_wanted_object(const contents *all, const archive_entry *entry)
     return false;
 }
 
+/* Statistics follow their relation's name, even where its definition is left out. */
+static bool is_named(const contents *all, const choice *one)
+{
+    if (!entry_is(one->entry, "STATISTICS DATA"))
+        return one->is_named;
+    for (size_t i = 0; i < one->entry->dependency_count; i++) {
+        const choice *relation = contents_find(all, one->entry->dependencies[i]);
+
+        if (relation && relation->is_named)
+            return true;
+    }
+    return false;
+}
+
 static bool is_selected_by_name(const contents *all, const choice *one, const name_sets *sets)
 {
     const archive_entry *entry = one->entry;
 
     if (!entry_is(entry, ATTACHED_TYPES))
-        return is_in_wanted_schema(sets, entry) && (one->is_named || !sets->has_objects);
-    if (begins_with(entry->tag, "DATABASE ") && !entry_is(entry, "STATISTICS DATA"))
+        return is_in_wanted_schema(sets, entry) && (!sets->has_objects || is_named(all, one));
+    if (begins_with(entry->tag, "DATABASE "))
         return all->opts->create;
     if (sets->has_objects || sets->schemas.names->count || sets->excluded_schemas.names->count)
         return has_wanted_object(all, entry);
