@@ -1,5 +1,4 @@
-/* An archive's table of contents as the options have it: which entries are wanted, in what order.
- */
+/* An archive's table of contents: which entries the options select, and in what order. */
 #ifndef PGHAUL_DUMP_CONTENTS_H
 #define PGHAUL_DUMP_CONTENTS_H
 
