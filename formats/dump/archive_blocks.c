@@ -57,7 +57,7 @@ static int explain_absence(const archive *ar, const archive_slot *slot, error *e
     return -1;
 }
 
-/* The walk is over once it has failed or `walk_has_ended`. */
+/* Stops in the wanted block, which may be NULL, or at the end, or at a failure. */
 static void walk_to(archive *ar, const archive_slot *wanted)
 {
     archive_cursor *walk = &ar->walk;
@@ -289,10 +289,14 @@ static int open_piece(stream **out, archive_cursor *cur, const archive_slot *slo
     if (!piece || !meter) {
         free(piece);
         free(meter);
-        return error_no_memory(err);
+        error_no_memory(err);
+        return -1;
     }
     *meter = (stream){.kind = &meter_kind, .size = slot->is_blobs ? 0 : slot->entry->stored_size};
-    *piece = (piece_stream){{.kind = &kind, .inner = meter}, cur, !slot->is_blobs, 0};
+    piece->base.kind = &kind;
+    piece->base.inner = meter;
+    piece->cursor = cur;
+    piece->owns_cursor = !slot->is_blobs;
     if (slot->is_blobs || !cur->is_file)
         piece->origin = stream_origin_position(cur->in);
     *out = &piece->base;
