@@ -157,6 +157,13 @@ static relative *learn_family(selector *rules, const entry *e)
     return type_is_among(e->type, RELATIONS CONTENTS) ? find(rules, e->name) : NULL;
 }
 
+/* pg_dumpall first makes a template fit to be dropped, with an UPDATE. */
+static bool drops_database(const selector *rules, const step *st)
+{
+    return step_begins_with(st, "DROP", rules->context) ||
+           step_begins_with(st, "UPDATE", rules->context);
+}
+
 static verdict judge_names(selector *rules, const entry *e)
 {
     const dump_options *opts = rules->opts;
@@ -164,8 +171,7 @@ static verdict judge_names(selector *rules, const entry *e)
 
     /* As under -C. But dropping the database would destroy all that isn't selected. */
     if (type_is_among(e->type, DATABASES))
-        return (verdict){.is_wanted = !selects_by_name(opts) ||
-                                      !step_begins_with(e->step, "DROP", rules->context)};
+        return (verdict){.is_wanted = !selects_by_name(opts) || !drops_database(rules, e->step)};
 
     bool is_in_schemas = matches_schemas(rules, e);
     bool is_named = is_in_schemas && (!selects_by_type(opts) || matches_type_and_name(rules, e));
