@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "snapshot")
 
 import harness  # noqa: E402
 
@@ -21,6 +21,13 @@ def cluster():
 @pytest.fixture
 def db(cluster):
     """An empty database."""
+    with cluster.database() as database:
+        yield database
+
+
+@pytest.fixture
+def other(cluster):
+    """A second empty database, for a dump's source or an independent answer."""
     with cluster.database() as database:
         yield database
 

@@ -393,9 +393,26 @@ class Database:
 
         The Result's `report` is None if pghaul wrote none.
         """
-        path = source if isinstance(source, Path) else self.file(source)
-        report = Path(self._files.name) / f"report{next(self._numbers)}.json"
-        result = self.pghaul("load", "-t", table, "--report", report, *flags, path, **options)
+        return self._reported("load", source, "-t", table, *flags, **options)
+
+    def restore(self, source, *flags, **options):
+        """The same for `pghaul restore` into this database. None is standard input."""
+        return self._reported("restore", source, "-d", self.name, *flags, **options)
+
+    def path(self, name):
+        """A path that is removed when the test ends."""
+        return Path(self._files.name) / f"{next(self._numbers)}-{name}"
+
+    def dump(self, *flags):
+        """Runs pg_dump, and returns the path of what it wrote."""
+        path = self.path("dump")
+        self.client("pg_dump", "--no-sync", "--file", path, *flags).check()
+        return path
+
+    def _reported(self, command, source, *flags, **options):
+        path = source if isinstance(source, Path) else "-" if source is None else self.file(source)
+        report = self.path("report.json")
+        result = self.pghaul(command, "--report", report, *flags, path, **options)
         if report.exists() and report.stat().st_size:
             result.report = json.loads(report.read_bytes())
         return result

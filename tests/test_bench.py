@@ -206,7 +206,6 @@ def test_race_runs_every_contender_on_every_load(scratch):
     assert "fsync=on" in result.stdout and "shared_buffers=16MB" in result.stdout
 
 
-@pytest.mark.skip(reason="needs pghaul restore")
 @pytest.mark.threaded
 def test_race_runs_every_contender_on_every_restore(scratch):
     result = race(scratch, "--workload=warehouse,many,latency", "--rows=101", "--rounds=1").check()

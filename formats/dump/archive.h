@@ -81,8 +81,9 @@ int archive_next_blob(uint32_t *oid, stream **content, archive_blobs *blobs, err
 void archive_close_blobs(archive_blobs *blobs);
 
 /*
- * With no data open, checks that every entry's data is there, wanted or not, without decompressing
- * any. This reads a pipe to its end. An error names the first entry that is missing.
+ * Unless is_seekable, no data may be open. Checks that every entry's data is there, wanted or not,
+ * without decompressing any. This reads a pipe to its end. An error names the first entry that is
+ * missing.
  */
 int archive_finish(archive *ar, error *err);
 

@@ -57,6 +57,7 @@ static int cut_batch(batch *out, archive_rows *rows, cut_limit limit, error *err
         return -1;
     if (rows->cut.ended && check_end(rows, out->first_line + out->lines - out->unterminated, err))
         return -1;
+    rows->base.dialect.line_end = rows->cut.dialect.line_end;
     rows->base.progress = stream_origin_position(rows->in);
     if (rows->cut.ended) {
         rows->is_whole = true;

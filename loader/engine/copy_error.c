@@ -107,5 +107,6 @@ void copy_error_to_utf8(error *err, const charset *from)
     convert_part(err->message, sizeof err->message, from);
     convert_part(err->detail, sizeof err->detail, from);
     convert_part(err->hint, sizeof err->hint, from);
+    convert_part(err->object, sizeof err->object, from);
     convert_part(err->column, sizeof err->column, from);
 }

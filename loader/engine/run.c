@@ -112,7 +112,8 @@ static void send_message(run *r, const char *level, const error *what, const cha
 {
     buffer line = {0};
 
-    result_add_message(&r->result, level, what);
+    if (what != &r->failure || !r->failure_is_a_count)
+        result_add_message(&r->result, level, what);
     if (r->options->quiet && strcmp(level, "note") == 0)
         return;
     result_describe(&line, what);
@@ -184,12 +185,15 @@ void run_output(run *r, const char *text)
 void run_enter_phase(run *r, const char *name)
 {
     result *res = run_lock(r);
-    double now = clock_now();
 
-    if (r->phase)
-        result_add_phase(res, r->phase, now - r->phase_started);
-    r->phase = name;
-    r->phase_started = now;
+    if (name != r->phase) {
+        double now = clock_now();
+
+        if (r->phase)
+            result_add_phase(res, r->phase, now - r->phase_started);
+        r->phase = name;
+        r->phase_started = now;
+    }
     run_unlock(r);
 }
 

@@ -28,7 +28,8 @@ typedef struct run {
     const char *phase; /* a literal, or NULL between phases */
     double phase_started;
     bool failed;
-    error failure; /* the first, if `failed` */
+    error failure;           /* the first, if `failed` */
+    bool failure_is_a_count; /* of errors that the result already has */
 
     /* Progress. `done` counts towards `total`, in any unit; a total of 0 isn't known. */
     _Atomic uint64_t rows, bytes, done, total;

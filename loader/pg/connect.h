@@ -9,6 +9,7 @@
 typedef struct pg_server {
     const connection_options *options;
     int stop_fd;
+    const char *user; /* in place of the options' own, or NULL */
     pg_notice_fn on_notice;
     void *notice_context;
 

@@ -109,6 +109,8 @@ static json_t *tables_json(builder *b, const result *res)
         put_text(b, object, "wire", wire ? wire : "binary");
         put_count(b, object, "binary_batches", table->binary_batches);
         put_count(b, object, "text_batches", table->text_batches);
+        if (res->is_restore)
+            put(b, object, "complete", json_boolean(!table->incomplete));
         append(b, array, object);
     }
     return array;
@@ -124,6 +126,8 @@ static json_t *inputs_json(builder *b, const result *res)
         put_text(b, object, "name", res->inputs[i].name);
         put_text(b, object, "compression", res->inputs[i].compression);
         put_text(b, object, "detected", res->inputs[i].detected);
+        if (res->is_restore)
+            put_text(b, object, "format", res->inputs[i].format);
         append(b, array, object);
     }
     return array;
@@ -177,6 +181,23 @@ static void put_time(builder *b, json_t *object, const char *key, int64_t unix_t
     put_text(b, object, key, known ? text : NULL);
 }
 
+static void put_restore(builder *b, json_t *report, const result *res)
+{
+    json_t *slowest = json_array();
+
+    for (size_t i = 0; i < res->slowest_count; i++) {
+        json_t *object = json_object();
+
+        put_text(b, object, "name", res->slowest[i].name);
+        put_measure(b, object, "seconds", res->slowest[i].seconds);
+        append(b, slowest, object);
+    }
+    put_count(b, report, "statements", res->statements);
+    put_count(b, report, "data_errors", res->data_errors);
+    put_count(b, report, "other_errors", res->other_errors);
+    put(b, report, "slowest", slowest);
+}
+
 static json_t *report_json(builder *b, const result *res)
 {
     static const char *const statuses[] = {
@@ -207,6 +228,8 @@ static json_t *report_json(builder *b, const result *res)
     put(b, report, "settings", settings_json(b, res));
     put(b, report, "server", server_json(b, res));
     put(b, report, "phases", phases_json(b, res));
+    if (res->is_restore)
+        put_restore(b, report, res);
     put(b, report, "inputs", inputs_json(b, res));
     put(b, report, "tables", tables_json(b, res));
     put(b, report, "messages", messages_json(b, res, false));

@@ -1,6 +1,9 @@
 /* The model of a run's result, and the figures that every view derives from it. */
 #include "loader/report/result.h"
 
+#include <stdio.h>
+#include <string.h>
+
 void result_add_table(result *res, const result_table *table)
 {
     result_table *tables =
@@ -24,19 +27,40 @@ void result_add_input(result *res, const result_input *input)
         .name = arena_text(&res->memory, input->name),
         .compression = arena_text(&res->memory, input->compression),
         .detected = arena_text(&res->memory, input->detected),
+        .format = arena_text(&res->memory, input->format),
     };
     res->inputs = inputs;
 }
 
 void result_add_phase(result *res, const char *name, double seconds)
 {
+    for (size_t i = 0; i < res->phase_count; i++) {
+        if (strcmp(res->phases[i].name, name) == 0) {
+            res->phases[i].seconds += seconds;
+            return;
+        }
+    }
+
     result_phase *phases =
         arena_extend(&res->memory, res->phases, res->phase_count, sizeof *phases);
-
     if (!phases)
         return;
     phases[res->phase_count++] = (result_phase){arena_text(&res->memory, name), seconds};
     res->phases = phases;
+}
+
+void result_add_object(result *res, const char *name, double seconds)
+{
+    size_t at = res->slowest_count;
+
+    for (; at > 0 && res->slowest[at - 1].seconds < seconds; at--)
+        if (at < SLOWEST_LIMIT)
+            res->slowest[at] = res->slowest[at - 1];
+    if (at == SLOWEST_LIMIT)
+        return;
+    snprintf(res->slowest[at].name, sizeof res->slowest[at].name, "%s", name);
+    res->slowest[at].seconds = seconds;
+    res->slowest_count += res->slowest_count < SLOWEST_LIMIT;
 }
 
 static void add_setting(result *res, const char *name, const char *text, int64_t number)

@@ -29,18 +29,27 @@ typedef struct result_table {
     uint64_t bytes; /* of uncompressed input */
     uint64_t binary_batches;
     uint64_t text_batches;
+    bool incomplete; /* some of a dump's data for it is not there */
 } result_table;
 
 typedef struct result_input {
     const char *name;
     const char *compression; /* NULL for none */
     const char *detected;    /* what was found without a flag, such as "header"; NULL for nothing */
+    const char *format;      /* of a dump */
 } result_input;
 
 typedef struct result_phase {
     const char *name;
     double seconds;
 } result_phase;
+
+#define SLOWEST_LIMIT 10
+
+typedef struct result_object {
+    char name[256];
+    double seconds;
+} result_object;
 
 typedef struct result_setting {
     const char *name;
@@ -74,6 +83,12 @@ typedef struct result {
     result_waits waits;
     const char *outcome; /* after a failure, what is now in the database; else NULL */
 
+    bool is_restore;
+    uint64_t statements;                  /* that were committed, other than those with rows */
+    uint64_t data_errors, other_errors;   /* the first kind leaves data missing */
+    result_object slowest[SLOWEST_LIMIT]; /* the slowest first */
+    size_t slowest_count;
+
     struct {
         const char *version, *host, *port, *database, *user; /* NULL before a connection */
     } server;
@@ -93,7 +108,8 @@ typedef struct result {
 /* These copy their arguments. Running out of memory breaks the arena, which the views check. */
 void result_add_table(result *res, const result_table *table);
 void result_add_input(result *res, const result_input *input);
-void result_add_phase(result *res, const char *name, double seconds);
+void result_add_phase(result *res, const char *name, double seconds); /* adds to its namesake */
+void result_add_object(result *res, const char *name, double seconds);
 void result_add_setting(result *res, const char *name, const char *text);
 void result_add_number(result *res, const char *name, int64_t number);
 void result_add_message(result *res, const char *level, const error *what);

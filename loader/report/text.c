@@ -6,6 +6,8 @@
 #include "loader/report/printable.h"
 #include "loader/report/result.h"
 
+#define SLOWEST_SHOWN 3
+
 void result_describe(buffer *out, const error *what)
 {
     if (*what->file) {
@@ -136,15 +138,63 @@ static void put_findings(buffer *out, const result *res)
     }
 }
 
+static void put_phases(buffer *out, const result *res)
+{
+    for (size_t i = 0; i < res->phase_count; i++)
+        buffer_printf(out, "%s %.*f s%s", res->phases[i].name, res->seconds < 10 ? 2 : 1,
+                      res->phases[i].seconds, i + 1 < res->phase_count ? ", " : "\n");
+}
+
+static void put_slowest(buffer *out, const result *res)
+{
+    for (size_t i = 0; i < res->slowest_count && i < SLOWEST_SHOWN; i++) {
+        buffer_printf(out, "%-8s %7.*f s  ", i ? "" : "slowest:", res->seconds < 10 ? 2 : 1,
+                      res->slowest[i].seconds);
+        printable_line(out, res->slowest[i].name);
+        buffer_putc(out, '\n');
+    }
+}
+
+static void put_errors(buffer *out, const result *res)
+{
+    size_t incomplete = 0;
+
+    for (size_t i = 0; i < res->table_count; i++)
+        incomplete += res->tables[i].incomplete;
+    if (res->data_errors || incomplete) {
+        buffer_puts(out, "data is missing: ");
+        put_count(out, res->data_errors, "error");
+        buffer_puts(out, ", ");
+        put_count(out, incomplete, "incomplete table");
+        buffer_putc(out, '\n');
+    }
+    if (res->other_errors) {
+        put_count(out, res->other_errors, "other error");
+        buffer_puts(out, ", in definitions, owners or privileges\n");
+    }
+}
+
+static void put_restore(buffer *out, const result *res)
+{
+    if (!res->dry_run) {
+        put_phases(out, res);
+        put_slowest(out, res);
+    }
+    put_errors(out, res);
+}
+
 int result_to_text(buffer *out, const result *res, error *err)
 {
     result_table total = result_total(res);
     bool finished = res->status == STATUS_OK || res->status == STATUS_REJECTS;
+    bool has_begun = total.rows || res->statements || res->data_errors || res->other_errors;
 
-    if (!res->has_no_summary && (finished || (total.rows && !res->dry_run))) {
+    if (!res->has_no_summary && (finished || (has_begun && !res->dry_run))) {
         put_figures(out, res, &total);
         put_method(out, res, &total);
         put_findings(out, res);
+        if (res->is_restore)
+            put_restore(out, res);
         put_left_out(out, total.rejected, "row", "rejected");
         put_left_out(out, total.skipped, "line", "skipped");
     }

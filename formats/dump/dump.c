@@ -1,0 +1,98 @@
+/* Tells what kind of dump a path holds, and opens it. */
+#include "formats/dump/dump.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "formats/dump/sources.h"
+
+/* A second descriptor for a regular file that is read from its start, or -1. */
+static int reopen(const char *path, const stream *in)
+{
+    struct stat status;
+
+    if (in->size == 0)
+        return -1;
+
+    int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                    : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 || (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+                   (uint64_t)status.st_size == in->size))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+static int open_plain(dump **out, stream *in, const dump_options *opts, error *err)
+{
+    const char *data;
+    size_t length;
+
+    if (stream_peek(&data, &length, in, 1, err) ||
+        (length == 0 && error_set(err, "the input is empty"))) {
+        stream_close(in);
+        return -1;
+    }
+    if (script_open(out, in, &(sql_context){0}, opts, err))
+        return -1;
+    return script_select(out, opts, err);
+}
+
+static int open_file(dump **out, const char *path, const dump_options *opts, int stop_fd,
+                     error *err)
+{
+    const char *compression;
+    stream *in = NULL;
+    archive *ar;
+    bool is_archive;
+    int status;
+
+    if (stream_open_file(&in, path, stop_fd, err) || stream_decompress(&in, &compression, err) ||
+        archive_recognize(&is_archive, in, err)) {
+        stream_close(in);
+        return -1;
+    }
+    if (!is_archive)
+        status = open_plain(out, in, opts, err);
+    else if ((status = archive_open_stream(&ar, in, compression ? -1 : reopen(path, in), err)) == 0)
+        status = archive_steps_open(out, ar, opts, err);
+    if (status == 0 && compression)
+        (*out)->info.compression = compression;
+    return status;
+}
+
+static int open_any(dump **out, const char *path, const dump_options *opts, int stop_fd, error *err)
+{
+    struct stat status;
+    archive *ar;
+
+    if (strcmp(path, "-") == 0 || stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+        return open_file(out, path, opts, stop_fd, err);
+    return archive_open_directory(&ar, path, err) ? -1 : archive_steps_open(out, ar, opts, err);
+}
+
+int dump_open(dump **out, const char *path, const dump_options *opts, int stop_fd, error *err)
+{
+    dump *d = NULL;
+
+    *out = NULL;
+    if (open_any(&d, path, opts, stop_fd, err))
+        return -1;
+    if (opts->format && strcmp(opts->format, d->info.format) != 0) {
+        error_set(err, "the dump's format is %s, not %s", d->info.format, opts->format);
+        dump_close(d);
+        return -1;
+    }
+    if (opts->role_map.count && role_map_apply(&d, opts, err))
+        return -1;
+    *out = d;
+    return 0;
+}
+
+void dump_close(dump *d)
+{
+    if (d)
+        d->close(d);
+}

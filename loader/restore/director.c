@@ -1,0 +1,525 @@
+#include "loader/restore/director.h"
+
+#include <string.h>
+
+#include "loader/restore/catalog.h"
+#include "loader/restore/group.h"
+#include "loader/restore/tally.h"
+
+#define QUEUE_BYTES ((size_t)1024 * 1024)
+
+#define SQLSTATE_NO_PRIVILEGE "42501"
+#define SQLSTATE_DUPLICATE_OBJECT "42710"
+#define SQLSTATE_DUPLICATE_SCHEMA "42P06"
+
+void director_init(director *d, restoration *rs, session *main)
+{
+    *d = (director){.restoration = rs, .main = main, .state = &state_initial};
+    window_init(&d->window, rs, main);
+}
+
+void director_free(director *d)
+{
+    window_free(&d->window);
+    item_list_clear(&d->queue);
+    arena_free(&d->states.memory);
+    arena_free(&d->memory);
+}
+
+static bool is_single_transaction(const director *d)
+{
+    return d->restoration->run->options->single_transaction;
+}
+
+static bool is_generated(const director *d)
+{
+    return d->restoration->dump->info.is_generated;
+}
+
+/* Other connections can't see into a script's transaction, or share what it left in its session. */
+static bool is_confined(const director *d)
+{
+    return d->main->is_pinned || (!is_single_transaction(d) && session_in_transaction(d->main));
+}
+
+int director_flush(director *d, error *err)
+{
+    int status = group_run(d->main, d->queue.items, d->queue.count, err);
+
+    item_list_clear(&d->queue);
+    if (status == 0 && is_single_transaction(d) && !session_in_transaction(d->main))
+        return error_set(err, "the script ended the transaction of --single-transaction");
+    return status;
+}
+
+int director_settle(director *d, error *err)
+{
+    if (director_flush(d, err))
+        return -1;
+    return window_close(&d->window, err);
+}
+
+int director_run_alone(director *d, item *it, error *err)
+{
+    it->is_alone = true;
+    return director_flush(d, err) ? -1 : group_run(d->main, &it, 1, err);
+}
+
+static void close_workers(director *d)
+{
+    for (size_t i = 0; d->workers && i < d->restoration->jobs; i++)
+        session_close(d->workers[i]);
+}
+
+/* Windows */
+
+static int open_window(director *d, error *err)
+{
+    restoration *rs = d->restoration;
+
+    if (director_flush(d, err) || (is_confined(d) && window_close(&d->window, err)))
+        return -1;
+    if (!d->window.first) {
+        d->window.defers_analysis = is_confined(d);
+        scheduler_set_solo(&rs->scheduler, is_confined(d) || is_single_transaction(d));
+    }
+    return 0;
+}
+
+static int leave_window(director *d, error *err)
+{
+    return is_confined(d) ? window_close(&d->window, err) : 0;
+}
+
+static void end_data_phase(director *d)
+{
+    restoration *rs = d->restoration;
+
+    if (!atomic_exchange(&rs->data_has_ended, true) && !atomic_load(&rs->unloaded))
+        run_enter_phase(rs->run, "post-data");
+}
+
+static int find_table(target **out, director *d, sql_name name, error *err)
+{
+    target_set *targets = &d->restoration->targets;
+
+    if (name.schema) {
+        *out = target_get(targets, name, d->state->charset);
+        return arena_check(&targets->memory, err);
+    }
+    if (!session_has_failed_transaction(d->main) && session_enter(d->main, d->state, err))
+        return -1;
+    return catalog_resolve(out, name.name, d->main, err);
+}
+
+/* Leaves *table NULL for rows that are to be passed over. */
+static int prepare_for_rows(target **table, director *d, const step *rows, error *err)
+{
+    restoration *rs = d->restoration;
+
+    if ((d->window.is_building && director_settle(d, err)) || open_window(d, err) ||
+        find_table(table, d, rows->about.table, err))
+        return -1;
+    d->has_loaded = true;
+    atomic_store(&rs->data_has_ended, false);
+    run_enter_phase(rs->run, "data");
+    if (!(*table)->has_failed || !rs->given->no_data_for_failed_tables)
+        return 0;
+    if (!(*table)->is_passed_over)
+        run_warn(rs->run, "%s could not be created, so its data is skipped", (*table)->loaded.name);
+    (*table)->is_passed_over = true;
+    tally_begin_part(rs, *table);
+    *table = NULL;
+    return 0;
+}
+
+static int direct_copy(director *d, const step *copy, error *err)
+{
+    target *table = NULL;
+    int status = prepare_for_rows(&table, d, copy, err);
+
+    if (status || !table) {
+        copy->data->close(copy->data);
+        return status;
+    }
+    return window_add_copy(&d->window, copy, table, d->state, err) ? -1 : leave_window(d, err);
+}
+
+static int direct_insert(director *d, const step *insert, error *err)
+{
+    target *table;
+
+    if (prepare_for_rows(&table, d, insert, err))
+        return -1;
+    return table ? window_add_insert(&d->window, insert, table, d->state, err) : 0;
+}
+
+static int direct_building(director *d, const step *build, error *err)
+{
+    if (open_window(d, err))
+        return -1;
+    end_data_phase(d);
+    d->window.is_building = true;
+    return window_add_building(&d->window, build, d->state, err);
+}
+
+/* Statements */
+
+static bool is_type(const statement *about, const char *type)
+{
+    return strcmp(about->type, type) == 0;
+}
+
+static bool is_named(const statement *about, const char *name)
+{
+    return about->object.name && strcmp(about->object.name, name) == 0;
+}
+
+static const char *harmless_failure(const director *d, const statement *about)
+{
+    bool is_public = is_type(about, "SCHEMA") && is_named(about, "public") && is_generated(d);
+
+    if (about->kind == STATEMENT_COMMENT && (is_type(about, "EXTENSION") || is_public))
+        return SQLSTATE_NO_PRIVILEGE;
+    if (about->creates && is_public)
+        return SQLSTATE_DUPLICATE_SCHEMA;
+    if (about->creates && is_type(about, "ROLE") &&
+        is_named(about, PQuser(d->main->lane.conn->raw)))
+        return SQLSTATE_DUPLICATE_OBJECT;
+    return NULL;
+}
+
+/* A script's INSERT may draw on a sequence, which running it again would not put back. */
+static bool can_be_grouped(const director *d, const statement *about)
+{
+    switch (about->kind) {
+    case STATEMENT_OTHER:
+    case STATEMENT_SESSION:
+    case STATEMENT_BEGIN:
+    case STATEMENT_COMMIT:
+    case STATEMENT_ROLLBACK:
+    case STATEMENT_GLOBAL:
+    case STATEMENT_REFRESH:
+        return false;
+    case STATEMENT_INSERT:
+    case STATEMENT_LARGE_OBJECT:
+        return is_generated(d);
+    default:
+        return true;
+    }
+}
+
+/* Two indexes with no name could be given the same one. */
+static bool can_be_built_beside(const statement *about)
+{
+    return about->object.name && about->table.schema &&
+           (about->kind == STATEMENT_INDEX || about->kind == STATEMENT_KEY ||
+            (about->kind == STATEMENT_FOREIGN_KEY && about->referenced.schema));
+}
+
+/* No index or key needs one of these, so they can all wait for the window's end. */
+static bool can_wait(const statement *about)
+{
+    switch (about->kind) {
+    case STATEMENT_COMMENT:
+    case STATEMENT_LABEL:
+    case STATEMENT_SETVAL:
+    case STATEMENT_STATISTICS:
+        return true;
+    case STATEMENT_CREATE:
+    case STATEMENT_ALTER:
+    case STATEMENT_OWNER:
+        return about->section == SECTION_POST_DATA && !is_type(about, "EVENT TRIGGER");
+    default:
+        return false;
+    }
+}
+
+/* pg_dump puts these among the tables' data, with which they have nothing to do. */
+static bool is_aside(const director *d, const statement *about)
+{
+    return is_generated(d) && (about->kind == STATEMENT_BEGIN || about->kind == STATEMENT_COMMIT ||
+                               about->kind == STATEMENT_LARGE_OBJECT || is_type(about, "BLOB") ||
+                               is_type(about, "LARGE OBJECT"));
+}
+
+static int direct_tail(director *d, const step *later, error *err)
+{
+    statement_kind kind = later->about.kind;
+    item *it;
+
+    if (window_add_tail(&it, &d->window, later, d->state, err))
+        return -1;
+    it->harmless = harmless_failure(d, &later->about);
+    if (!is_generated(d) || (kind != STATEMENT_SETVAL && kind != STATEMENT_STATISTICS))
+        d->window.is_building = true;
+    return 0;
+}
+
+static int enqueue(director *d, const step *next, error *err)
+{
+    const statement *about = &next->about;
+    item *it = item_list_add(&d->queue, next, d->state);
+
+    if (!it)
+        return error_no_memory(err);
+    it->is_alone = !can_be_grouped(d, about);
+    it->harmless = harmless_failure(d, about);
+    if ((it->effect == EFFECT_CREATES || it->effect == EFFECT_INSERTS) && about->table.name &&
+        !(it->table = target_get(&d->restoration->targets, about->table, d->state->charset)))
+        return error_no_memory(err);
+    if (it->table && it->effect == EFFECT_INSERTS)
+        it->table->is_stale = d->has_loaded = true;
+    if (it->is_alone || d->queue.count >= GROUP_LIMIT || d->queue.bytes >= QUEUE_BYTES)
+        return director_flush(d, err);
+    return 0;
+}
+
+static int pin_session(director *d, error *err)
+{
+    if (d->main->is_pinned)
+        return 0;
+    if (director_settle(d, err) ||
+        (!session_has_failed_transaction(d->main) && session_enter(d->main, d->state, err)))
+        return -1;
+    run_debug(d->restoration->run, "the script keeps state in its session, so the rest of it runs "
+                                   "on one connection");
+    d->main->is_pinned = true;
+    return 0;
+}
+
+static int prepare_for_barrier(director *d, const statement *about, error *err)
+{
+    restoration *rs = d->restoration;
+
+    if (d->window.first && director_settle(d, err))
+        return -1;
+    if (about->kind == STATEMENT_CREATE && about->section == SECTION_PRE_DATA) {
+        atomic_store(&rs->data_has_ended, false);
+        run_enter_phase(rs->run, "pre-data");
+    } else if (about->creates && about->section == SECTION_POST_DATA) {
+        end_data_phase(d);
+    }
+    if (about->kind == STATEMENT_GLOBAL)
+        close_workers(d);
+    if (about->kind == STATEMENT_REFRESH && !is_confined(d))
+        return director_flush(d, err) ? -1 : window_analyze_all(&d->window, err);
+    return about->kind == STATEMENT_SESSION ? pin_session(d, err) : 0;
+}
+
+static bool is_left_out(director *d, const statement *about)
+{
+    if (about->kind == STATEMENT_BEGIN || about->kind == STATEMENT_COMMIT)
+        return is_single_transaction(d);
+    if (about->kind != STATEMENT_STATISTICS || PQserverVersion(d->main->lane.conn->raw) >= 180000)
+        return false;
+    if (!d->has_noted_statistics)
+        run_note(d->restoration->run,
+                 "the dump's statistics are left out: they need PostgreSQL 18");
+    d->has_noted_statistics = true;
+    return true;
+}
+
+static int direct_statement(director *d, const step *next, error *err)
+{
+    const statement *about = &next->about;
+
+    if (is_left_out(d, about))
+        return 0;
+    if (d->restoration->given->create_roles && director_create_roles(d, about, err))
+        return -1;
+
+    /* A rollback would undo the SET, and the state would not know. */
+    if (about->kind == STATEMENT_SET)
+        return is_confined(d) && pin_session(d, err) ? -1 : director_set(d, next, err);
+    if (is_aside(d, about))
+        return enqueue(d, next, err);
+    if (!is_confined(d)) {
+        if (about->kind == STATEMENT_INSERT && is_generated(d) && about->table.schema)
+            return direct_insert(d, next, err);
+        if (can_be_built_beside(about))
+            return direct_building(d, next, err);
+        if (d->window.first && can_wait(about))
+            return direct_tail(d, next, err);
+    }
+    return prepare_for_barrier(d, about, err) ? -1 : enqueue(d, next, err);
+}
+
+/* Databases */
+
+static int enter_database(director *d, error *err)
+{
+    const charset *chosen = d->restoration->connector.chosen;
+
+    d->state = &state_initial;
+    d->verdicts = (name_map){0};
+    d->has_loaded = false;
+    if (chosen) {
+        const char *sql = arena_printf(&d->memory, "SET client_encoding = '%s'", chosen->name);
+
+        d->state =
+            state_with(&d->states, d->state, &(setting){"client_encoding", sql, chosen->name});
+    }
+    d->window.own = d->state;
+    return catalog_mark(&d->oid_mark, d->main, err);
+}
+
+/* psql would say nothing, and the transaction's work would be lost. */
+static int end_script_transaction(director *d, error *err)
+{
+    if (is_single_transaction(d) || !session_in_transaction(d->main))
+        return 0;
+    if (pg_execute(d->main->lane.conn, "ROLLBACK", err))
+        return -1;
+    tally_end_transaction(d->restoration, ENDED_FAILED);
+    error_set(err, "a transaction was left open, and was rolled back");
+    return tally_failure(d->restoration, &(item){.state = d->state, .effect = EFFECT_OTHER_DATA},
+                         err);
+}
+
+static int return_to_own_state(director *d, error *err)
+{
+    if (d->main->is_pinned) {
+        d->main->is_pinned = false;
+        d->main->state = &state_initial;
+    }
+    return session_enter(d->main, d->window.own, err);
+}
+
+static int leave_database(director *d, error *err)
+{
+    restoration *rs = d->restoration;
+
+    d->window.is_building = true;
+    if (director_settle(d, err) || end_script_transaction(d, err) || return_to_own_state(d, err))
+        return -1;
+    d->window.is_building = false;
+    if (rs->given->no_analyze || atomic_load(&rs->is_cut))
+        return 0;
+    run_enter_phase(rs->run, "analyze");
+    if (open_window(d, err) || catalog_find_stale(d->oid_mark, d->has_loaded, d->main, err))
+        return -1;
+    return window_analyze_all(&d->window, err);
+}
+
+static int change_database(director *d, const step *connect, error *err)
+{
+    restoration *rs = d->restoration;
+
+    if (is_single_transaction(d)) {
+        error_set(err, "the dump connects to another database, which --single-transaction can't");
+        return error_at(err, rs->file, connect->line);
+    }
+    if (leave_database(d, err))
+        return -1;
+    close_workers(d);
+    session_close(d->main);
+    target_leave_database(&rs->targets);
+    if (connect->text)
+        rs->database = arena_text(&d->memory, connect->text);
+    if (connect->user)
+        rs->connector.server.user = arena_text(&d->memory, connect->user);
+    if (arena_check(&d->memory, err))
+        return -1;
+    if (session_open(d->main, err))
+        return error_at(err, rs->file, connect->line);
+    run_enter_phase(rs->run, "pre-data");
+    return enter_database(d, err);
+}
+
+/* The whole dump */
+
+static int refuse(director *d, const step *refused, error *err)
+{
+    if (director_settle(d, err))
+        return -1;
+    error_set(err, "%s", refused->text);
+    return tally_failure(d->restoration, &(item){.state = d->state, .line = refused->line}, err);
+}
+
+static int direct(director *d, const step *next, error *err)
+{
+    restoration *rs = d->restoration;
+
+    switch (next->kind) {
+    case STEP_SQL:
+        return direct_statement(d, next, err);
+    case STEP_COPY:
+        return direct_copy(d, next, err);
+    case STEP_CONNECT:
+        return change_database(d, next, err);
+    case STEP_REFUSED:
+        return refuse(d, next, err);
+    case STEP_DATA_IS_NEEDED:
+        return director_flush(d, err) ? -1 : window_read_data(&d->window, err);
+    case STEP_END:
+        return 0;
+    default:
+        if (director_settle(d, err))
+            return -1;
+        if (next->kind == STEP_ECHO)
+            run_output(rs->run, next->text);
+        else
+            rs->stops_on_error = next->kind == STEP_STOP_ON_ERROR || restoration_must_stop(rs);
+        return 0;
+    }
+}
+
+/* What was read before the dump broke off is still restored, and flushed, so the report is true. */
+static int break_off(director *d, error *err)
+{
+    error later;
+
+    tally_broken_dump(d->restoration, d->state->charset, err);
+    if (err->kind != ERROR_FAILED || is_single_transaction(d))
+        return -1;
+    if (director_settle(d, &later) ||
+        (session_in_transaction(d->main) && pg_execute(d->main->lane.conn, "ROLLBACK", &later)) ||
+        return_to_own_state(d, &later) || pg_make_durable(d->main->lane.conn, &later))
+        if (later.kind != ERROR_STOPPED)
+            run_report(d->restoration->run, "error", &later);
+    return -1;
+}
+
+static int commit_everything(director *d, error *err)
+{
+    lane *l = &d->main->lane;
+
+    *l = (lane){.conn = l->conn,
+                .lines = l->lines,
+                .sql = l->sql,
+                .context = l->context,
+                .in_transaction = true};
+    int status = lane_commit(l, err);
+    d->is_in_doubt = l->in_doubt;
+    if (status == 0)
+        tally_end_transaction(d->restoration, ENDED_COMMITTED);
+    return status;
+}
+
+int director_run(director *d, error *err)
+{
+    restoration *rs = d->restoration;
+    step next;
+
+    run_enter_phase(rs->run, "pre-data");
+    if (enter_database(d, err) ||
+        (is_single_transaction(d) && pg_execute(d->main->lane.conn, "BEGIN", err)))
+        return -1;
+    do {
+        if (run_is_stopping(rs->run))
+            return error_stopped(err);
+        if (dump_next(&next, rs->dump, err))
+            return break_off(d, err);
+        if (direct(d, &next, err))
+            return -1;
+    } while (next.kind != STEP_END && !atomic_load(&rs->is_cut));
+    if (leave_database(d, err))
+        return -1;
+
+    run_enter_phase(rs->run, "flush");
+    if (is_single_transaction(d) && commit_everything(d, err))
+        return -1;
+    d->main->lane.conn->grace = 1;
+    return pg_make_durable(d->main->lane.conn, err);
+}

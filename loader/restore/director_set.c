@@ -1,0 +1,103 @@
+/* A dump's SETs. Each is tried once on the director's connection, and then becomes state. */
+#include <string.h>
+#include <strings.h>
+
+#include "formats/base/bytes.h"
+#include "loader/restore/director.h"
+
+#define SQLSTATE_UNDEFINED_OBJECT "42704"
+
+static const char verdict_good, verdict_harmless;
+
+static bool is_one_of(const char *name, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+/* The user's --set wins, except where the dump's own text would then mean something else. */
+static bool is_overridden(const director *d, const char *name)
+{
+    static const char *const meanings[] = {"client_encoding", "standard_conforming_strings",
+                                           "search_path", "session_authorization", "role"};
+    const text_list *given = &d->restoration->run->options->connection.settings;
+    size_t length = strlen(name);
+
+    for (size_t i = 0; i < given->count; i++)
+        if (strncasecmp(given->items[i], name, length) == 0 && given->items[i][length] == '=')
+            return !is_one_of(name, meanings, COUNT_OF(meanings));
+    return false;
+}
+
+/* In a script that someone wrote, an unknown setting is more likely a slip. */
+static bool may_be_unknown(const director *d, const char *name)
+{
+    static const char *const newer[] = {"transaction_timeout", "idle_session_timeout",
+                                        "default_toast_compression"};
+
+    return d->restoration->dump->info.is_generated || is_one_of(name, newer, COUNT_OF(newer));
+}
+
+/* An archive's opening SETs are pghaul's own words, so there is nothing to tell the user. */
+static bool is_needless(const director *d, const char *name)
+{
+    return d->restoration->dump->preview && strcmp(name, "transaction_timeout") == 0 &&
+           PQserverVersion(d->main->lane.conn->raw) < 170000;
+}
+
+static uint64_t count_errors(const director *d)
+{
+    result *res = run_lock(d->restoration->run);
+    uint64_t count = res->other_errors;
+
+    run_unlock(d->restoration->run);
+    return count;
+}
+
+static int try_setting(const char **verdict, director *d, const step *set, error *err)
+{
+    uint64_t errors = count_errors(d);
+    arena memory = {0};
+    item it;
+
+    item_from_step(&it, &memory, set, d->state);
+    if (may_be_unknown(d, set->about.object.name))
+        it.harmless = SQLSTATE_UNDEFINED_OBJECT;
+
+    int status = arena_check(&memory, err) ? -1 : director_run_alone(d, &it, err);
+    *verdict = it.succeeded ? &verdict_good : errors == count_errors(d) ? &verdict_harmless : NULL;
+    arena_free(&memory);
+    return status;
+}
+
+int director_set(director *d, const step *set, error *err)
+{
+    restoration *rs = d->restoration;
+    setting made = {set->about.object.name, set->text, set->about.value};
+    const char *verdict = name_map_get(&d->verdicts, NULL, set->text);
+
+    if (is_overridden(d, made.name) || is_needless(d, made.name) || verdict == &verdict_harmless)
+        return 0;
+
+    /* Workers switch between a window's states without resetting anything. */
+    const state *next = state_with(&d->states, d->state, &made);
+    if (arena_check(&d->states.memory, err) ||
+        ((!state_has(d->state, made.name) || next->reading != d->state->reading) &&
+         director_settle(d, err)))
+        return -1;
+
+    if (!verdict || d->main->is_pinned || !rs->dump->info.is_generated) {
+        if (try_setting(&verdict, d, set, err))
+            return -1;
+        if (verdict && !session_has_failed_transaction(d->main))
+            name_map_put(&d->verdicts, &d->memory, NULL, set->text, (void *)verdict);
+        if (verdict != &verdict_good)
+            return 0;
+        d->main->state = next;
+    }
+    d->state = next;
+    d->window.own = state_own(&d->states, next, rs->run->options->connection.role);
+    return arena_check(&d->states.memory, err);
+}

@@ -1,0 +1,59 @@
+/* The rows of one COPY in a dump: reading them, and holding those that are read ahead. */
+#ifndef PGHAUL_RESTORE_FILL_H
+#define PGHAUL_RESTORE_FILL_H
+
+#include "loader/engine/feed.h"
+#include "loader/restore/item.h"
+#include "loader/restore/restoration.h"
+
+/* Less than this goes as the dump has it, in a group: looking up its types would cost more. */
+#define SMALL_ROWS ((uint64_t)64 * 1024)
+
+typedef struct fill {
+    restoration *restoration;
+    task *task;
+    item item;
+    const char **columns; /* NULL where the COPY has no list */
+    size_t column_count;
+    bool has_options;
+    data_access access;
+    uint64_t guess; /* at its size, or 0 */
+
+    /* The director decides these before the task can start. */
+    bool keeps_order; /* one connection must load it */
+    bool may_freeze;
+    bool is_minor; /* there is enough other work that splitting it would gain nothing */
+
+    /* The feed's lock guards these, once workers can see it. */
+    feed feed;
+    dump_data *data; /* NULL once it is closed */
+    uint64_t progress, first_line, records, bytes;
+
+    bool is_open, is_small;
+    uint64_t held;
+    double started;
+    atomic_bool is_drained; /* the dump is free for whatever comes after it */
+    atomic_bool has_failed;
+
+    /* The first worker sets these, before others can join. */
+    arena memory;
+    table_info table;
+    source source;
+} fill;
+
+/* Takes the step's data over. The strings come from `memory`, which the caller checks. */
+void fill_init(fill *f, restoration *rs, arena *memory, const step *from, const state *st);
+
+/*
+ * Reads the first batches, which shows whether it is small. Damage to the data is accounted for
+ * here, and sets has_failed. Fails only if the restore has to stop.
+ */
+int fill_open(fill *f, error *err);
+
+/* Reads no more. True for the first caller, who accounts for the failure. */
+bool fill_abandon(fill *f);
+
+/* Frees all that it holds. It may be called again. */
+void fill_close(fill *f);
+
+#endif

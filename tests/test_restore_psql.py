@@ -1,0 +1,110 @@
+"""Scripts that people wrote give the database that psql gives."""
+
+import pytest
+
+from snapshot import snapshot
+
+ROWS = "".join(f"{n}\tx{n}\n" for n in range(40000))
+COPY = f"COPY t FROM stdin;\n{ROWS}\\.\n"
+TABLE = "CREATE TABLE t (id int, note text);\n"
+
+SCRIPTS = {
+    "unqualified": f"CREATE SCHEMA s; SET search_path = s;\n{TABLE}{COPY}"
+                   f"SET search_path = public;\n{TABLE}{COPY}CREATE INDEX ON t (id);"
+                   "CREATE INDEX ON t (id); UPDATE s.t SET id = -id",
+    "committed": f"BEGIN;\n{TABLE}{COPY}CREATE INDEX i ON public.t (id); COMMIT;\n{COPY}",
+    "rolled-back": f"{TABLE}BEGIN;\n{COPY}ROLLBACK; INSERT INTO t VALUES (1);",
+    "savepoints": f"{TABLE}BEGIN; INSERT INTO t VALUES (1); SAVEPOINT s; SELECT 1 / 0;"
+                  "ROLLBACK TO s; INSERT INTO t VALUES (2); COMMIT;",
+    "failed-transaction": f"{TABLE}BEGIN; INSERT INTO t VALUES (1); SELECT 1 / 0;\n{COPY}"
+                          "CREATE TABLE u (); COMMIT; INSERT INTO t VALUES (2);",
+    "short-row-in-transaction": f"{TABLE}BEGIN; CREATE TABLE u ();\n"
+                                f"COPY t FROM stdin;\n1\n{ROWS}\\.\nCOMMIT;",
+    "undone-set": "CREATE SCHEMA s; BEGIN; SET search_path = s; ROLLBACK;\n" + TABLE + COPY,
+    "temporary": f"CREATE TEMP TABLE t (id int, note text);\n{COPY}"
+                 "CREATE TABLE u AS SELECT count(*) FROM t; SET search_path = public;",
+    "prepared": f"{TABLE}PREPARE p AS INSERT INTO t VALUES ($1); EXECUTE p(1);\n{COPY}EXECUTE p(2);",
+    "serial-order": f"CREATE TABLE public.t (n serial, id int, note text);\n"
+                    f"COPY public.t (id, note) FROM stdin;\n{ROWS}\\.\n",
+    "csv": f"{TABLE}COPY t FROM stdin (FORMAT csv, HEADER);\nid,note\n1,\"a\nb\"\n\\.\n"
+           f"COPY t FROM stdin WITH CSV DELIMITER E'\\t';\n{ROWS}\\.\n",
+    "no-transaction": f"{TABLE}CREATE INDEX CONCURRENTLY i ON public.t (id); VACUUM t;"
+                      "CREATE TYPE e AS ENUM ('a'); ALTER TYPE e ADD VALUE 'b';"
+                      "CREATE TABLE u (v e DEFAULT 'b');",
+    "output": f"{TABLE}INSERT INTO t VALUES (1); COPY t TO stdout; SELECT * FROM t; DROP TABLE t;",
+    "trigger-before-rows": f"""{TABLE}CREATE TABLE log (n int);
+        CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$
+        BEGIN INSERT INTO log SELECT count(*) FROM t; RETURN NULL; END $$;
+        COPY public.t FROM stdin;\n1\ta\n\\.
+        CREATE TRIGGER g AFTER INSERT ON public.t EXECUTE FUNCTION f();\n{COPY}""",
+    "partitioned-index": """CREATE TABLE public.p (a int) PARTITION BY LIST (a);
+        CREATE TABLE public.p1 PARTITION OF public.p DEFAULT;
+        CREATE INDEX i ON public.p (a); CREATE INDEX j ON public.p1 (a);""",
+    "old-strings": f"{TABLE}SET standard_conforming_strings = off; SET escape_string_warning = off;\n"
+                   "COMMENT ON TABLE t IS 'a\\';b'; SET standard_conforming_strings = on;\n"
+                   "COMMENT ON COLUMN t.id IS 'a\\';",
+    "time-zone": "CREATE TABLE t (at timestamptz); SET TIME ZONE 'Asia/Tokyo';\nCOPY t FROM stdin;\n"
+                 + "2020-01-01 00:00:00\n" * 30000 + "\\.\n",
+    "stop-on-error": f"{TABLE}SELECT 1 / 0;\n\\set ON_ERROR_STOP on\nCREATE TABLE u ();"
+                     "CREATE TABLE u (); CREATE TABLE v ();",
+    "missing-table": f"{COPY}COPY public.t FROM stdin;\n\\.\nCREATE TABLE u ();",
+    "misspelt-setting": f"SET wrok_mem = 1;\n{TABLE}",
+}
+FAILING = {"savepoints", "failed-transaction", "short-row-in-transaction", "stop-on-error",
+           "missing-table", "misspelt-setting"}
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_a_script_does_what_it_does_in_psql(db, other, name):
+    # psql would run the rows of a refused COPY as SQL, which only adds to its errors.
+    script = SCRIPTS[name]
+    other.client("psql", "-q", stdin=script.replace(COPY, "") if name in (
+        "failed-transaction", "missing-table") else script)
+    db.restore(script, "-j3").check(1 if name in FAILING else 0)
+    if name == "missing-table":
+        other.sql("CREATE TABLE IF NOT EXISTS u ()")
+    assert snapshot(db) == snapshot(other)
+
+
+def test_rolled_back_rows_are_not_counted(db):
+    assert db.restore(SCRIPTS["rolled-back"]).check().report["rows"] == 1
+
+
+def test_a_transaction_left_open_is_an_error(db):
+    result = db.restore(f"{TABLE}BEGIN;\n{COPY}").check(1)
+    assert "left open" in result.stderr and "incomplete: public.t" in result.stderr
+    assert (result.report["rows"], db.value("SELECT count(*) FROM t")) == (0, 0)
+
+
+def test_a_single_transaction_outlasts_the_scripts_own(db):
+    db.restore(f"BEGIN; {TABLE} COMMIT; SELECT 1 / 0;", "-1").check(1)
+    assert db.value("SELECT to_regclass('t')") is None
+    result = db.restore(f"{TABLE} ROLLBACK; CREATE TABLE u ();", "-1").check(1)
+    assert "ended the transaction" in result.stderr
+    assert db.value("SELECT to_regclass('u')") is None
+
+
+def test_other_backslash_commands_are_errors_and_never_run(db):
+    marker = db.path("marker")
+    result = db.restore(f"\\! touch {marker}\n\\echo hello\n\\o {marker}\n{TABLE}").check(1)
+    assert [error["line"] for error in result.report["errors"]] == [1, 3]
+    assert result.stdout == "hello\n" and not marker.exists()
+    assert db.value("SELECT count(*) FROM t") == 0
+
+
+def test_connect_moves_every_connection(db, other):
+    db.restore(f"{TABLE}{COPY}\\c {other.name}\n{TABLE}{COPY}{COPY}", "-j2").check()
+    assert db.value("SELECT count(*) FROM t") == 40000
+    assert other.value("SELECT count(*) FROM t") == 80000
+
+
+def test_a_failed_connect_ends_the_script(db):
+    result = db.restore(f"\\c nowhere\n{TABLE}").check(1)
+    assert result.report["errors"][0]["line"] == 1
+    assert db.value("SELECT to_regclass('t')") is None
+
+
+def test_a_notice_is_shown_once_when_its_group_is_run_again(db):
+    result = db.restore("DROP TABLE IF EXISTS nothing; CREATE TABLE t (a none);").check(1)
+    assert result.stderr.count("does not exist, skipping") == 1
