@@ -1,5 +1,7 @@
 """Scripts that people wrote give the database that psql gives."""
 
+import subprocess
+
 import pytest
 
 from snapshot import snapshot
@@ -108,3 +110,13 @@ def test_a_failed_connect_ends_the_script(db):
 def test_a_notice_is_shown_once_when_its_group_is_run_again(db):
     result = db.restore("DROP TABLE IF EXISTS nothing; CREATE TABLE t (a none);").check(1)
     assert result.stderr.count("does not exist, skipping") == 1
+
+
+def test_a_copy_with_options_outlasts_a_slow_pipe(db):
+    restore = db.start_pghaul("restore", "-d", db.name, stdin=subprocess.PIPE)
+    restore.write(f"{TABLE}COPY t FROM stdin (FORMAT text);\n{ROWS * 3}")
+    db.wait_for("SELECT count(*) > 0 FROM pg_stat_activity WHERE query LIKE 'COPY t%'"
+                " AND datname = current_database() AND now() - query_start > '2.2 s'")
+    restore.write(f"{ROWS * 3}\\.\n")
+    restore.wait().check()
+    assert db.value("SELECT count(*) FROM t") == 240000

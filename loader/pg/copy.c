@@ -22,6 +22,12 @@ static int finish_failed(pg_conn *conn, PGresult *res, error *err)
     return -1;
 }
 
+void pg_copy_started(pg_conn *conn)
+{
+    conn->heard = false;
+    conn->unexplained_at = 0;
+}
+
 int pg_copy_begin(pg_conn *conn, const char *sql, error *err)
 {
     if (pg_send(conn, sql, err))
@@ -39,8 +45,7 @@ int pg_copy_begin(pg_conn *conn, const char *sql, error *err)
             return finish_failed(conn, res, err);
         PQclear(res);
         if (kind == PGRES_COPY_IN) {
-            conn->heard = false;
-            conn->unexplained_at = 0;
+            pg_copy_started(conn);
             return 0;
         }
     }

@@ -7,6 +7,9 @@
 /* Runs statements until one of them, a COPY, waits for data. */
 int pg_copy_begin(pg_conn *conn, const char *sql, error *err);
 
+/* For a caller that has itself seen the server ask for data. */
+void pg_copy_started(pg_conn *conn);
+
 /*
  * Sends data. This succeeds even after the server has refused the COPY; conn->heard is then set,
  * and pg_copy_end() gives the reason.

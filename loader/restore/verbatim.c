@@ -11,6 +11,7 @@ static int send_stream(fill *f, session *s, error *err)
     run *r = f->restoration->run;
     parcel *p = &s->pump.parcel;
 
+    pg_copy_started(s->lane.conn);
     while (!pg_copy_has_failed(s->lane.conn)) {
         if (run_is_stopping(r))
             return error_stopped(err);
@@ -63,8 +64,6 @@ static int check_count(fill *f, session *s, error *err)
 {
     uint64_t stored = f->item.stored;
 
-    if (!f->feed.ended)
-        return error_set(err, "the server ended the COPY before its rows did");
     if (f->has_options || stored == f->records)
         return 0;
     if (table_describe(&f->table, &f->memory, s->lane.conn, f->item.table->quoted, err))
