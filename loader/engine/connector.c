@@ -59,8 +59,14 @@ static void describe_server(connector *c, pg_conn *conn)
 
 int connector_open(pg_conn **out, connector *c, const char *database, error *err)
 {
-    if (pg_connect(out, &c->server, database, err))
+    bool is_first = !c->server.host;
+
+    if (pg_connect(out, &c->server, database, err)) {
+        /* Asking for a password means starting again, which is safe only before any work. */
+        if (!is_first && strcmp(err->sqlstate, "28P01") == 0)
+            memcpy(err->sqlstate, "28000", sizeof err->sqlstate);
         return -1;
+    }
     describe_server(c, *out);
 
     bool is_raw = strcmp(pg_parameter(*out, "server_encoding"), "SQL_ASCII") == 0;

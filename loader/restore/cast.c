@@ -5,6 +5,7 @@
 #include "loader/engine/settings.h"
 #include "loader/engine/team.h"
 #include "loader/restore/director.h"
+#include "loader/restore/opening.h"
 #include "loader/restore/survey.h"
 #include "loader/restore/tally.h"
 
@@ -17,6 +18,7 @@
 
 typedef struct cast {
     restoration restoration;
+    opening input;
     director director;
     session *main;
     session **workers;
@@ -138,9 +140,14 @@ static int perform(cast *c, error *err)
 {
     restoration *rs = &c->restoration;
 
+    /* Connecting comes first, so that a pipe is untouched if a password has to be asked for. */
+    run_enter_phase(rs->run, "setup");
+    if (session_open(c->main, err) || opening_open(&c->input, rs->run, err))
+        return -1;
+    rs->dump = c->input.dump;
+    rs->file = c->input.file;
     atomic_store(&rs->run->total, rs->dump->info.size);
-    if (session_open(c->main, err) || size_team(c, err) ||
-        (!rs->run->options->dry_run && hire_workers(c, err)))
+    if (size_team(c, err) || (!rs->run->options->dry_run && hire_workers(c, err)))
         return -1;
     if (rs->run->options->dry_run)
         run_enter_phase(rs->run, "data");
@@ -180,7 +187,7 @@ static int give_verdict(run *r, error *err)
                      (unsigned long long)count, count == 1 ? "" : "s");
 }
 
-int cast_restore(run *r, dump *d, const char *file, error *err)
+int cast_restore(run *r, error *err)
 {
     cast *c = calloc(1, sizeof *c);
 
@@ -195,8 +202,6 @@ int cast_restore(run *r, dump *d, const char *file, error *err)
         return error_no_memory(err);
     }
     rs->given = &r->options->restore;
-    rs->dump = d;
-    rs->file = file;
     rs->stops_on_error = restoration_must_stop(rs);
     connector_init(&rs->connector, r);
     scheduler_init(&rs->scheduler, r, 0);
@@ -206,6 +211,7 @@ int cast_restore(run *r, dump *d, const char *file, error *err)
     hang_up(c);
     tally_conclude(rs, c->has_finished, c->director.is_in_doubt);
     director_free(&c->director);
+    opening_close(&c->input);
     scheduler_free(&rs->scheduler);
     connector_free(&rs->connector);
     arena_free(&rs->targets.memory);

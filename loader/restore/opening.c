@@ -1,0 +1,60 @@
+#include "loader/restore/opening.h"
+
+#include <string.h>
+
+/* pg_restore has several flags for each of these three choices. */
+static void choose_contents(dump_options *out, const restore_options *given)
+{
+    bool only = given->data_only || given->schema_only || given->statistics_only;
+
+    out->no_schema |= only && !given->schema_only;
+    out->no_data |= only && !given->data_only;
+    out->no_statistics |= only && !given->statistics_only && !given->statistics;
+}
+
+static int choose_parts(dump_options *out, arena *memory, run *r, error *err)
+{
+    const options *opts = r->options;
+    const text_list *filters = &opts->restore.filters;
+
+    *out = opts->restore.dump;
+    out->record_limit = opts->max_record_size ? opts->max_record_size : DEFAULT_RECORD_LIMIT;
+    out->for_script = opts->restore.file && !opts->restore.list;
+    out->verbose = opts->verbose;
+    choose_contents(out, &opts->restore);
+    for (size_t i = 0; i < filters->count; i++)
+        if (dump_options_read_filter(out, memory, filters->items[i], r->stop_fds[0], err))
+            return -1;
+    return 0;
+}
+
+int opening_open(opening *out, run *r, error *err)
+{
+    const char *path = r->options->inputs.items[0];
+
+    out->file = strcmp(path, "-") == 0 ? "stdin" : path;
+    if (choose_parts(&out->parts, &out->memory, r, err))
+        return -1;
+    if (dump_open(&out->dump, path, &out->parts, r->stop_fds[0], err))
+        return opening_blame(out, err);
+
+    const dump_info *info = &out->dump->info;
+    result_input found = {
+        .name = out->file, .compression = info->compression, .format = info->format};
+    result_add_input(run_lock(r), &found);
+    run_unlock(r);
+    return 0;
+}
+
+int opening_blame(const opening *in, error *err)
+{
+    if (err->kind == ERROR_FAILED && !err->file[0] && (err->line || err->object[0]))
+        error_at(err, in->file, err->line);
+    return -1;
+}
+
+void opening_close(opening *in)
+{
+    dump_close(in->dump);
+    arena_free(&in->memory);
+}
