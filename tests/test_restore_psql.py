@@ -9,8 +9,20 @@ from snapshot import snapshot
 ROWS = "".join(f"{n}\tx{n}\n" for n in range(40000))
 COPY = f"COPY t FROM stdin;\n{ROWS}\\.\n"
 TABLE = "CREATE TABLE t (id int, note text);\n"
+DUMP = f"""--\n-- PostgreSQL database dump\n--
+CREATE TABLE public.t (id serial, note text);
+COPY public.t (id, note) FROM stdin;\n{ROWS}\\.
+SELECT pg_catalog.setval('public.t_id_seq', 40000, true);
+ALTER TABLE ONLY public.t ADD CONSTRAINT t_pkey PRIMARY KEY (id);
+COMMENT ON CONSTRAINT t_pkey ON public.t IS 'last';
+--\n-- PostgreSQL database dump complete\n--
+"""
 
 SCRIPTS = {
+    "rolled-back-after-a-dump": f"{DUMP}BEGIN; INSERT INTO public.t VALUES (-1); ROLLBACK;",
+    "serial-after-a-dump": f"{DUMP}COPY public.t (note) FROM stdin;\na\n\\.\n"
+                           "SELECT pg_catalog.setval('public.t_id_seq', 50000, true);"
+                           "INSERT INTO public.t (note) VALUES ('b');",
     "unqualified": f"CREATE SCHEMA s; SET search_path = s;\n{TABLE}{COPY}"
                    f"SET search_path = public;\n{TABLE}{COPY}CREATE INDEX ON t (id);"
                    "CREATE INDEX ON t (id); UPDATE s.t SET id = -id",

@@ -151,6 +151,20 @@ def test_names_that_rest_on_an_old_dumps_search_path(flags):
     assert statements(restore(folder / "plain.sql.gz", *flags)) == statements(theirs)
 
 
+@pytest.mark.parametrize("version, attached", [("pg13", 1), ("pg16", 0)])
+def test_a_partition_is_attached_with_its_table_only_before_14(version, attached):
+    for name in ("plain.sql.gz", "custom.dump"):
+        script = restore(FIXTURES / version / name, "-t", "event", "-t", "event_old").check().stdout
+        assert script.count("ATTACH PARTITION") == attached
+
+
+def test_a_tablespace_set_after_a_dump_outlasts_the_dumps_own():
+    script = ("-- PostgreSQL database dump\nSET default_tablespace = old;\n"
+              "-- PostgreSQL database dump complete\n"
+              "SET default_tablespace = new;\nCREATE TABLE s.t ();\n")
+    assert select(script, "-t", "t") == ["SET default_tablespace = new;", "CREATE TABLE s.t ();"]
+
+
 def test_no_policies_takes_their_comments_too(dump):
     whole, rest = lines(restore(dump()).check()), lines(restore(dump(), "--no-policies").check())
     assert rest == [line for line in whole if not re.search(" POLICY |ENABLE ROW LEVEL", line)]

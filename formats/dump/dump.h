@@ -71,9 +71,13 @@ typedef struct dump_info {
     const char *database, *encoding, *server_version;
     int64_t created; /* Unix time */
 
-    /* pg_dump or pg_dumpall wrote it. A plain dump's facts come to light as it is read. */
+    /*
+     * pg_dump or pg_dumpall wrote the latest step. A plain dump's facts come to light as it is
+     * read, and what follows its closing comment is a person's.
+     */
     bool is_generated;
-    bool is_cluster; /* pg_dumpall did */
+    bool is_cluster;    /* pg_dumpall wrote the dump */
+    int writer_version; /* pg_dump's major version, where a plain dump gives it */
 } dump_info;
 
 typedef int (*step_visitor)(const step *seen, void *context, error *err);

@@ -133,18 +133,43 @@ static int64_t parse_time(const char *text)
     return local < 0 ? 0 : local;
 }
 
+static int major_version(const char *text)
+{
+    size_t digits = strspn(text, "0123456789");
+
+    return digits <= 3 ? number_at(text, (int)digits) : 0;
+}
+
+/* pg_dump 7 wrote no closing comment. Later ones put a class before an entry's OID. */
+static bool heads_entry_of_version_7(const char *comment)
+{
+    const char *data = after_prefix(comment, " Data for");
+    const char *id = after_prefix(data ? data : comment, " TOC entry ");
+
+    return id && after_prefix(id + strspn(id, "0123456789"), " (OID ");
+}
+
 static void note_facts(script *s, const char *comment)
 {
     dump_info *info = &s->base.info;
     const char *version = after_prefix(comment, " Dumped from database version ");
+    const char *writer = after_prefix(comment, " Dumped by pg_dump version ");
     const char *started = after_prefix(comment, " Started on ");
 
     if (version && !info->server_version) {
         snprintf(s->server_version, sizeof s->server_version, "%s", version);
         info->server_version = s->server_version;
     }
+    if (writer)
+        info->writer_version = major_version(writer);
     if (started && !info->created)
         info->created = parse_time(started);
+    s->frame.has_no_closing |= heads_entry_of_version_7(comment);
+}
+
+static bool awaits_closing(const script_frame *frame)
+{
+    return frame->in_dump && !frame->has_no_closing;
 }
 
 static int note_comment(script *s, const char *comment, error *err)
@@ -154,21 +179,23 @@ static int note_comment(script *s, const char *comment, error *err)
     bool opens_cluster = strcmp(comment, CLUSTER_OPENING) == 0;
     bool closes_cluster = strcmp(comment, CLUSTER_OPENING CLOSING) == 0;
 
-    if ((frame->in_dump && (opens_dump || opens_cluster || closes_cluster)) ||
+    if ((awaits_closing(frame) && (opens_dump || opens_cluster || closes_cluster)) ||
         (frame->in_cluster && opens_cluster))
         return say_cut(err, s->text_line, "another goes on here, before its closing comment");
     if (opens_dump || opens_cluster) {
         *(opens_dump ? &frame->in_dump : &frame->in_cluster) = true;
-        s->base.info.is_generated = true;
+        frame->has_opened = true;
+        frame->has_no_closing = false;
         s->base.info.is_cluster |= opens_cluster;
     } else if (closes_cluster) {
-        frame->in_cluster = false;
+        frame->in_cluster = frame->in_dump = false;
     } else if (strcmp(comment, DUMP_OPENING CLOSING) == 0) {
         frame->in_dump = false;
         session_set_schema(s, NULL);
     } else if (frame->in_dump || frame->in_cluster) {
         note_facts(s, comment);
     }
+    s->base.info.is_generated = frame->in_dump || frame->in_cluster;
     return 0;
 }
 
@@ -192,7 +219,7 @@ int frame_read_comment(script *s, error *err)
         input_skip(&s->input, data, used);
     } while (length && used == length);
 
-    if (length == 0 && kept > 1 && s->base.info.is_generated &&
+    if (length == 0 && kept > 1 && s->frame.has_opened &&
         (after_prefix(DUMP_OPENING, comment) || after_prefix(CLUSTER_OPENING, comment))) {
         s->frame.in_opening = !s->frame.in_dump && !s->frame.in_cluster;
         return 0;
@@ -206,7 +233,7 @@ int frame_check_end(const script *s, error *err)
 
     if (s->frame.in_opening)
         return say_cut(err, line, "it ends inside its opening comment");
-    if (s->frame.in_dump)
+    if (awaits_closing(&s->frame))
         return say_cut(err, line, "it ends before pg_dump's closing comment");
     if (s->frame.in_cluster)
         return say_cut(err, line, "it ends before pg_dumpall's closing comment");

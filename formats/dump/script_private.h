@@ -22,6 +22,8 @@ typedef struct script_input {
 /* The signs that more of the script must follow. */
 typedef struct script_frame {
     bool in_dump, in_cluster; /* between an opening comment and its closing one */
+    bool has_opened;          /* there has been an opening comment */
+    bool has_no_closing;      /* the pg_dump that wrote this was too old to write one */
     bool in_opening;          /* the input ends in what could be an opening comment */
     char *restrict_key;       /* NULL unless \restrict is in force */
 } script_frame;

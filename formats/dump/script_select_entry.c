@@ -68,6 +68,12 @@ static void place_in_section(entry_finder *finder, entry *e)
         name_map_put(&finder->post_data, finder->memory, e->name.schema, e->key, finder);
 }
 
+/* Before 14, attaching a partition was part of its table's entry. */
+static bool attaches_within_table(const dump_info *info)
+{
+    return info->is_generated && info->writer_version > 0 && info->writer_version < 14;
+}
+
 /* Where the statement alone doesn't tell its entry's type. */
 static void correct_type(entry_finder *finder, entry *e)
 {
@@ -78,6 +84,8 @@ static void correct_type(entry_finder *finder, entry *e)
     } else if (type_is_among(e->type, "RULE|") && !finder->info->is_generated &&
                step_begins_with(st, "CREATE OR REPLACE VIEW", finder->context)) {
         *e = (entry){st, "VIEW", st->about.table, .section = SECTION_PRE_DATA};
+    } else if (type_is_among(e->type, "TABLE ATTACH|") && attaches_within_table(finder->info)) {
+        e->type = "TABLE";
     } else if (type_is_among(e->type, "INDEX|") && st->about.kind == STATEMENT_ALTER) {
         /* CLUSTER ON, say, may name the index of a key. */
         entry key = *e;

@@ -56,8 +56,6 @@ static void release(outlet *out, postponed *slot)
  */
 static postponed *storage_slot(outlet *out, const step *st)
 {
-    if (!out->info->is_generated)
-        return NULL;
     if (step_sets(st, "default_tablespace"))
         return &out->tablespace;
     return step_sets(st, "default_table_access_method") ? &out->access_method : NULL;
@@ -187,8 +185,11 @@ void outlet_put(outlet *out, step *st, bool disables_triggers)
     postponed *slot = storage_slot(out, st);
 
     enable_triggers_before(out, st);
-    if (slot) {
+    if (slot && out->info->is_generated) {
         postpone(slot, st);
+    } else if (slot) {
+        slot->is_present = false;
+        give_statement(out, st, disables_triggers);
     } else if (step_sets(st, "session_authorization")) {
         change_authorization(out, st);
     } else if (step_is(st, STATEMENT_COMMIT) && out->begin.is_present && out->has_left_out) {

@@ -278,13 +278,37 @@ static void a_checksum_after_the_last_statement_is_verified(void **state)
     buffer_free(&packed);
 }
 
+static void what_surrounds_a_dump_is_a_persons(void **state)
+{
+    dump *d = open_text("P;\n" OPENING "G;\n" CLOSING "P;\n"
+                        "-- PostgreSQL database cluster dump\nG;\n" OPENING "G;\n" CLOSING "G;\n"
+                        "-- PostgreSQL database cluster dump complete\nP;\n",
+                        &(sql_context){0});
+
+    (void)state;
+    for (const char *author = "PGPGGGP"; *author; author++) {
+        assert_int_equal(next_step(d, STEP_SQL).text[0], *author);
+        assert_int_equal(d->info.is_generated, *author == 'G');
+    }
+    d->close(d);
+}
+
+static void a_dump_by_version_7_needs_no_closing_comment(void **state)
+{
+    (void)state;
+    expect(OPENING "-- TOC entry 3 (OID 17)\nA;\n", "A;|");
+    expect(OPENING "-- Data for TOC entry 15 (OID 17)\nA;\n" OPENING "B;\n" CLOSING, "A;|B;|");
+    expect(OPENING "-- TOC entry 3 (OID 17)\nA;\n" OPENING "B;\n", "A;|B;|!");
+    expect(OPENING "-- TOC entry 3 (class 1259 OID 17)\nA;\n", "A;|!");
+}
+
 static void a_dumps_facts_come_to_light(void **state)
 {
     dump *d = read_to_end(OPENING "\\connect shop\n" BODY CLOSING);
 
     (void)state;
     assert_string_equal(d->info.format, "plain");
-    assert_true(d->info.is_generated && !d->info.is_cluster);
+    assert_false(d->info.is_cluster);
     assert_string_equal(d->info.database, "shop");
     assert_string_equal(d->info.encoding, "LATIN1");
     assert_string_equal(d->info.server_version, "9.6.24");
@@ -292,7 +316,7 @@ static void a_dumps_facts_come_to_light(void **state)
     d->close(d);
 
     d = read_to_end(CLUSTER);
-    assert_true(d->info.is_generated && d->info.is_cluster && !d->info.database);
+    assert_true(d->info.is_cluster && !d->info.database);
     d->close(d);
 
     d = read_to_end(BODY);
@@ -376,6 +400,8 @@ int main(void)
         cmocka_unit_test(a_dump_cut_at_any_byte_fails),
         cmocka_unit_test(a_cut_is_found_whatever_follows_and_however_lines_end),
         cmocka_unit_test(a_checksum_after_the_last_statement_is_verified),
+        cmocka_unit_test(what_surrounds_a_dump_is_a_persons),
+        cmocka_unit_test(a_dump_by_version_7_needs_no_closing_comment),
         cmocka_unit_test(a_dumps_facts_come_to_light),
         cmocka_unit_test(only_pg_dumps_search_path_names_a_schema),
         cmocka_unit_test(a_script_written_from_the_steps_equals_the_input),
