@@ -98,6 +98,19 @@ def test_a_cut_dump_is_never_a_success(cluster, other, form):
                 assert db.value("SELECT count(*) FROM a") == 20
 
 
+def test_a_dump_cut_among_inserts_names_the_table(db, other):
+    other.sql("CREATE TABLE t AS SELECT generate_series(1, 100) AS id")
+    script = other.dump("--inserts").read_text()
+    assert incomplete(db.restore(script[:script.index("VALUES (50)") + 13]).check(1)) == ["public.t"]
+
+
+def test_a_cut_in_a_large_object_spares_the_tables(db, other):
+    other.sql(THREE + "; SELECT lo_from_bytea(0, repeat('x', 100000)::bytea)")
+    script = other.dump().read_text()
+    result = db.restore(script[:script.rindex("lowrite")], "-j1").check(1)
+    assert (incomplete(result), db.value("SELECT count(*) FROM c")) == ([], 20)
+
+
 def test_a_failed_checksum_is_an_error(db, other):
     other.sql(THREE)
     data = bytearray(gzip.compress(other.dump().read_bytes()))

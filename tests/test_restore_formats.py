@@ -151,6 +151,10 @@ def by_psql(cluster):
 
 @pytest.mark.parametrize("path", KEPT, ids=lambda path: f"{path.parent.name}-{path.name}")
 def test_dumps_of_other_versions_restore(db, by_psql, path):
+    oldest, newest = {"pg96": (0, 15), "pg16": (14, 99), "pg18": (14, 99)}.get(
+        path.parent.name, (0, 99))
+    if not oldest <= db.cluster.version // 10000 <= newest:
+        pytest.skip("this server lacks syntax that the dump has")
     expected = by_psql(path.parent)
     db.restore(path, "-j2").check()
     # Before 11, an archive gives the public schema an owner, and a plain dump doesn't.

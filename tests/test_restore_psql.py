@@ -18,11 +18,43 @@ COMMENT ON CONSTRAINT t_pkey ON public.t IS 'last';
 --\n-- PostgreSQL database dump complete\n--
 """
 
+TWO = "CREATE SCHEMA x; CREATE SCHEMA y; CREATE TABLE x.t (id int, note text);" \
+      "CREATE TABLE y.t (LIKE x.t); SET search_path = x;\n"
+OPENING = "--\n-- PostgreSQL database dump\n--\nSET statement_timeout = 0;\n"
+CLOSING = "--\n-- PostgreSQL database dump complete\n--\n"
+DUMPED = """CREATE TABLE public.t (id int, note text); CREATE TABLE public.u (id int);
+COPY public.t (id, note) FROM stdin;\n1\ta\n\\.
+ALTER TABLE ONLY public.t ADD CONSTRAINT k PRIMARY KEY (id);
+ALTER TABLE ONLY public.u ADD CONSTRAINT f FOREIGN KEY (id) REFERENCES public.t (id);\n"""
+
 SCRIPTS = {
     "rolled-back-after-a-dump": f"{DUMP}BEGIN; INSERT INTO public.t VALUES (-1); ROLLBACK;",
     "serial-after-a-dump": f"{DUMP}COPY public.t (note) FROM stdin;\na\n\\.\n"
                            "SELECT pg_catalog.setval('public.t_id_seq', 50000, true);"
                            "INSERT INTO public.t (note) VALUES ('b');",
+    "rollback-in-a-dump": f"{OPENING}{DUMPED}BEGIN;\nDELETE FROM public.t; ROLLBACK;\n{CLOSING}",
+    "rollback-after-a-dump": f"{OPENING}{DUMPED}{CLOSING}BEGIN;\nDELETE FROM public.t; ROLLBACK;",
+    "failed-transaction-in-a-dump": f"{OPENING}{DUMPED}BEGIN;\nCOPY public.u FROM stdin;\nx\n\\.\n"
+                                    f"COMMIT;\nCOPY public.u FROM stdin;\n1\n\\.\n{CLOSING}",
+    "local-setting": f"{TWO}BEGIN; SET LOCAL search_path = y;\n{COPY}COMMIT;\n{COPY}{COPY}",
+    "setting-in-a-function": f"""{TWO}CREATE FUNCTION public.use(s text) RETURNS text LANGUAGE sql
+        AS $$SELECT set_config('search_path', s, false)$$; SELECT public.use('y');\n{COPY}""",
+    "database-setting": """CREATE TABLE t (at timestamptz, day date); DO $$BEGIN EXECUTE format(
+        'ALTER DATABASE %I SET datestyle = dmy', current_database()); END$$;
+        COPY t FROM stdin;\n2020-01-01 00:00\t01/02/2020\n\\.\n""",
+    "sequence-of-the-session": """CREATE TABLE t (id serial, x int); CREATE TABLE u (id int);
+        INSERT INTO t (x) VALUES (0);\nCOPY t (x) FROM stdin;\n1\n2\n\\.
+        CREATE FUNCTION latest() RETURNS bigint LANGUAGE sql AS 'SELECT lastval()';
+        INSERT INTO u SELECT latest();""",
+    "privileged-setting": f"""{TABLE}GRANT ALL ON t TO pg_monitor; SET work_mem = '5MB';
+        SET session_replication_role = replica; SET ROLE pg_monitor;\n{COPY}
+        SET work_mem = '6MB';\n{COPY}SET work_mem = '7MB';\n{COPY}""",
+    "key-to-a-triggers-rows": f"""{TABLE}CREATE TABLE r (id int PRIMARY KEY);
+        CREATE TABLE b AS SELECT generate_series(1, 39999) AS id;
+        CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$
+        BEGIN INSERT INTO public.r SELECT id FROM public.t; RETURN NULL; END $$;
+        CREATE TRIGGER g AFTER INSERT ON t EXECUTE FUNCTION f();\n{COPY}
+        ALTER TABLE public.b ADD CONSTRAINT k FOREIGN KEY (id) REFERENCES public.r;""",
     "unqualified": f"CREATE SCHEMA s; SET search_path = s;\n{TABLE}{COPY}"
                    f"SET search_path = public;\n{TABLE}{COPY}CREATE INDEX ON t (id);"
                    "CREATE INDEX ON t (id); UPDATE s.t SET id = -id",
@@ -65,17 +97,18 @@ SCRIPTS = {
     "misspelt-setting": f"SET wrok_mem = 1;\n{TABLE}",
 }
 FAILING = {"savepoints", "failed-transaction", "short-row-in-transaction", "stop-on-error",
-           "missing-table", "misspelt-setting"}
+           "missing-table", "misspelt-setting", "failed-transaction-in-a-dump"}
 
 
 @pytest.mark.threaded
+@pytest.mark.parametrize("jobs", ["-j1", "-j3"])
 @pytest.mark.parametrize("name", SCRIPTS)
-def test_a_script_does_what_it_does_in_psql(db, other, name):
+def test_a_script_does_what_it_does_in_psql(db, other, name, jobs):
     # psql would run the rows of a refused COPY as SQL, which only adds to its errors.
     script = SCRIPTS[name]
     other.client("psql", "-q", stdin=script.replace(COPY, "") if name in (
         "failed-transaction", "missing-table") else script)
-    db.restore(script, "-j3").check(1 if name in FAILING else 0)
+    db.restore(script, jobs).check(1 if name in FAILING else 0)
     if name == "missing-table":
         other.sql("CREATE TABLE IF NOT EXISTS u ()")
     assert snapshot(db) == snapshot(other)
@@ -132,3 +165,13 @@ def test_a_copy_with_options_outlasts_a_slow_pipe(db):
     restore.write(f"{ROWS * 3}\\.\n")
     restore.wait().check()
     assert db.value("SELECT count(*) FROM t") == 240000
+
+
+def test_a_statement_that_changes_no_setting_leaves_a_script_parallel(db):
+    db.restore(f"{TABLE}DO 'BEGIN END';\nCOPY t FROM stdin;\n{ROWS * 9}\\.\n", "-j2").check()
+    assert db.value("SELECT count(DISTINCT xmin::text) FROM t") == 2
+
+
+def test_a_chained_commit_is_counted(db):
+    script = f"{TABLE}BEGIN; INSERT INTO t VALUES (1); COMMIT AND CHAIN; SELECT 1 / 0; COMMIT;"
+    assert db.restore(script).check(1).report["rows"] == 1

@@ -58,7 +58,7 @@ static const option_row option_rows[] = {
      RESTORE, value_names, AT(restore.dump.indexes)},
     {{"function", 'P', "NAME(ARGS)", "Selection", "only this function"},
      RESTORE, value_names, AT(restore.dump.functions)},
-    {{"trigger", 'T', "NAME", "Selection", "only this trigger"},
+    {{"trigger", 'T', "NAME", "Selection", "only this trigger, given as \"TABLE TRIGGER\""},
      RESTORE, value_names, AT(restore.dump.triggers)},
     {{"filter", 0, "FILE", "Selection", "read such names from FILE"},
      RESTORE, value_names, AT(restore.filters)},

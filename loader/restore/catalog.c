@@ -43,7 +43,11 @@ static const char examine_sql[] =
     "  AND attnum > 0 AND NOT attisdropped AND attgenerated = ''),"
     " pg_catalog.pg_relation_size(c.oid), c.reltuples <= 0,"
     " (SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = r.relnamespace), r.relname,"
-    " n IN (SELECT n FROM caller WHERE n IS NOT NULL)"
+    " n IN (SELECT n FROM caller WHERE n IS NOT NULL),"
+    " n IN (SELECT n FROM family f WHERE (SELECT true FROM pg_catalog.pg_trigger"
+    "  WHERE tgrelid = f.id AND tgtype & 4 <> 0 AND NOT tgisinternal AND tgenabled IN ('A',"
+    "   CASE pg_catalog.current_setting('session_replication_role')"
+    "    WHEN 'replica' THEN 'R' ELSE 'O' END::\"char\") LIMIT 1))"
     " FROM named CROSS JOIN LATERAL (SELECT * FROM pg_catalog.pg_class WHERE oid = id OFFSET 0) c"
     " LEFT JOIN LATERAL (SELECT * FROM pg_catalog.pg_class WHERE c.relispartition"
     "  AND oid = pg_catalog.pg_partition_root(c.oid) OFFSET 0) r ON true";
@@ -89,6 +93,7 @@ static void take_standing(target *t, const PGresult *res, int at, session *s)
     t->now.kind = PQgetvalue(res, at, 1)[0];
     t->now.reads_others = pg_get_bool(res, at, 2) || !strchr("rpm", t->now.kind);
     t->now.calls_functions = pg_get_bool(res, at, 8);
+    t->now.has_triggers = pg_get_bool(res, at, 9);
     t->now.column_count = (size_t)pg_get_int(res, at, 3);
     t->now.is_unanalyzed = size && pg_get_bool(res, at, 5);
     t->now.root = PQgetisnull(res, at, 6) ? NULL : target_in_row(res, at, 6, s);
@@ -136,6 +141,23 @@ int catalog_resolve(target **out, const char *name, session *s, error *err)
                                  : target_get(targets, (sql_name){NULL, name}, s->state->charset);
     PQclear(res);
     return arena_check(&targets->memory, err);
+}
+
+int catalog_describe_session(char **out, session *s, error *err)
+{
+    static const char sql[] =
+        "SELECT pg_catalog.concat_ws(' ', current_user, session_user, "
+        "pg_catalog.pg_my_temp_schema(),"
+        "  pg_catalog.string_agg(pg_catalog.concat(name, '=', setting), ' ' ORDER BY name))"
+        " FROM pg_catalog.pg_settings WHERE source <> 'default'"
+        " AND name !~ '^(transaction_|tcp_|client_connection_)'";
+    PGresult *res;
+
+    if (pg_query(&res, s->lane.conn, sql, 0, NULL, err))
+        return -1;
+    *out = strdup(PQgetvalue(res, 0, 0));
+    PQclear(res);
+    return *out ? 0 : error_no_memory(err);
 }
 
 int catalog_mark(uint32_t *out, session *s, error *err)

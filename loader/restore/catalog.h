@@ -14,6 +14,9 @@ int catalog_examine(target *const *tables, size_t count, session *s, error *err)
 /* The table that a name with no schema means in the session's state. */
 int catalog_resolve(target **out, const char *name, session *s, error *err);
 
+/* A text, to free(), that is the same for two sessions that would run a statement alike. */
+int catalog_describe_session(char **out, session *s, error *err);
+
 /* An OID that is below that of every table that is created from now on. */
 int catalog_mark(uint32_t *out, session *s, error *err);
 

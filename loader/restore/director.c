@@ -15,31 +15,27 @@
 void director_init(director *d, restoration *rs, session *main)
 {
     *d = (director){.restoration = rs, .main = main, .state = &state_initial};
+    d->states.role = rs->run->options->connection.role;
     window_init(&d->window, rs, main);
 }
 
 void director_free(director *d)
 {
+    session_free(d->witness);
     window_free(&d->window);
     item_list_clear(&d->queue);
     arena_free(&d->states.memory);
     arena_free(&d->memory);
 }
 
-static bool is_single_transaction(const director *d)
-{
-    return d->restoration->run->options->single_transaction;
-}
-
 static bool is_generated(const director *d)
 {
-    return d->restoration->dump->info.is_generated;
+    return restoration_is_generated(d->restoration);
 }
 
-/* Other connections can't see into a script's transaction, or share what it left in its session. */
-static bool is_confined(const director *d)
+bool director_is_confined(const director *d)
 {
-    return d->main->is_pinned || (!is_single_transaction(d) && session_in_transaction(d->main));
+    return d->main->is_pinned || (!director_is_atomic(d) && session_in_transaction(d->main));
 }
 
 int director_flush(director *d, error *err)
@@ -47,7 +43,7 @@ int director_flush(director *d, error *err)
     int status = group_run(d->main, d->queue.items, d->queue.count, err);
 
     item_list_clear(&d->queue);
-    if (status == 0 && is_single_transaction(d) && !session_in_transaction(d->main))
+    if (status == 0 && director_is_atomic(d) && !session_in_transaction(d->main))
         return error_set(err, "the script ended the transaction of --single-transaction");
     return status;
 }
@@ -65,30 +61,33 @@ int director_run_alone(director *d, item *it, error *err)
     return director_flush(d, err) ? -1 : group_run(d->main, &it, 1, err);
 }
 
-static void close_workers(director *d)
+void director_close_workers(director *d)
 {
+    if (d->witness)
+        session_close(d->witness);
     for (size_t i = 0; d->workers && i < d->restoration->jobs; i++)
         session_close(d->workers[i]);
 }
 
 /* Windows */
 
-static int open_window(director *d, error *err)
+int director_open_window(director *d, error *err)
 {
     restoration *rs = d->restoration;
 
-    if (director_flush(d, err) || (is_confined(d) && window_close(&d->window, err)))
+    if (director_flush(d, err) || director_check_session(d, err) ||
+        (director_is_confined(d) && window_close(&d->window, err)))
         return -1;
     if (!d->window.first) {
-        d->window.defers_analysis = is_confined(d);
-        scheduler_set_solo(&rs->scheduler, is_confined(d) || is_single_transaction(d));
+        d->window.defers_analysis = director_is_confined(d);
+        scheduler_set_solo(&rs->scheduler, director_is_confined(d) || director_is_atomic(d));
     }
     return 0;
 }
 
 static int leave_window(director *d, error *err)
 {
-    return is_confined(d) ? window_close(&d->window, err) : 0;
+    return director_is_confined(d) ? window_close(&d->window, err) : 0;
 }
 
 static void end_data_phase(director *d)
@@ -117,7 +116,7 @@ static int prepare_for_rows(target **table, director *d, const step *rows, error
 {
     restoration *rs = d->restoration;
 
-    if ((d->window.is_building && director_settle(d, err)) || open_window(d, err) ||
+    if ((d->window.is_building && director_settle(d, err)) || director_open_window(d, err) ||
         find_table(table, d, rows->about.table, err))
         return -1;
     d->has_loaded = true;
@@ -145,18 +144,32 @@ static int direct_copy(director *d, const step *copy, error *err)
     return window_add_copy(&d->window, copy, table, d->state, err) ? -1 : leave_window(d, err);
 }
 
+/* Only a step of another kind shows that a table has no more INSERTs to come. */
+static void end_inserts(director *d)
+{
+    if (d->inserting)
+        tally_end_part(d->restoration, d->inserting, true);
+    d->inserting = NULL;
+}
+
 static int direct_insert(director *d, const step *insert, error *err)
 {
     target *table;
 
     if (prepare_for_rows(&table, d, insert, err))
         return -1;
-    return table ? window_add_insert(&d->window, insert, table, d->state, err) : 0;
+    if (!table)
+        return 0;
+    if (table != d->inserting) {
+        end_inserts(d);
+        tally_begin_part(d->restoration, d->inserting = table);
+    }
+    return window_add_insert(&d->window, insert, table, d->state, err);
 }
 
 static int direct_building(director *d, const step *build, error *err)
 {
-    if (open_window(d, err))
+    if (director_open_window(d, err))
         return -1;
     end_data_phase(d);
     d->window.is_building = true;
@@ -238,9 +251,10 @@ static bool can_wait(const statement *about)
 /* pg_dump puts these among the tables' data, with which they have nothing to do. */
 static bool is_aside(const director *d, const statement *about)
 {
-    return is_generated(d) && (about->kind == STATEMENT_BEGIN || about->kind == STATEMENT_COMMIT ||
-                               about->kind == STATEMENT_LARGE_OBJECT || is_type(about, "BLOB") ||
-                               is_type(about, "LARGE OBJECT"));
+    return is_generated(d) &&
+           ((about->kind == STATEMENT_BEGIN && d->begins_blobs) ||
+            about->kind == STATEMENT_COMMIT || about->kind == STATEMENT_LARGE_OBJECT ||
+            is_type(about, "BLOB") || is_type(about, "LARGE OBJECT"));
 }
 
 static int direct_tail(director *d, const step *later, error *err)
@@ -275,17 +289,10 @@ static int enqueue(director *d, const step *next, error *err)
     return 0;
 }
 
-static int pin_session(director *d, error *err)
+/* It may need the database to itself, or change the settings that a new connection starts with. */
+static bool changes_logins(const statement *about)
 {
-    if (d->main->is_pinned)
-        return 0;
-    if (director_settle(d, err) ||
-        (!session_has_failed_transaction(d->main) && session_enter(d->main, d->state, err)))
-        return -1;
-    run_debug(d->restoration->run, "the script keeps state in its session, so the rest of it runs "
-                                   "on one connection");
-    d->main->is_pinned = true;
-    return 0;
+    return about->kind == STATEMENT_GLOBAL || is_type(about, "ROLE");
 }
 
 static int prepare_for_barrier(director *d, const statement *about, error *err)
@@ -300,17 +307,18 @@ static int prepare_for_barrier(director *d, const statement *about, error *err)
     } else if (about->creates && about->section == SECTION_POST_DATA) {
         end_data_phase(d);
     }
-    if (about->kind == STATEMENT_GLOBAL)
-        close_workers(d);
-    if (about->kind == STATEMENT_REFRESH && !is_confined(d))
+    d->is_unsure |= about->kind == STATEMENT_OTHER || changes_logins(about);
+    if (changes_logins(about))
+        director_close_workers(d);
+    if (about->kind == STATEMENT_REFRESH && !director_is_confined(d))
         return director_flush(d, err) ? -1 : window_analyze_all(&d->window, err);
-    return about->kind == STATEMENT_SESSION ? pin_session(d, err) : 0;
+    return about->kind == STATEMENT_SESSION ? director_pin(d, err) : 0;
 }
 
 static bool is_left_out(director *d, const statement *about)
 {
     if (about->kind == STATEMENT_BEGIN || about->kind == STATEMENT_COMMIT)
-        return is_single_transaction(d);
+        return director_is_atomic(d);
     if (about->kind != STATEMENT_STATISTICS || PQserverVersion(d->main->lane.conn->raw) >= 180000)
         return false;
     if (!d->has_noted_statistics)
@@ -331,10 +339,10 @@ static int direct_statement(director *d, const step *next, error *err)
 
     /* A rollback would undo the SET, and the state would not know. */
     if (about->kind == STATEMENT_SET)
-        return is_confined(d) && pin_session(d, err) ? -1 : director_set(d, next, err);
+        return director_is_confined(d) && director_pin(d, err) ? -1 : director_set(d, next, err);
     if (is_aside(d, about))
         return enqueue(d, next, err);
-    if (!is_confined(d)) {
+    if (!director_is_confined(d)) {
         if (about->kind == STATEMENT_INSERT && is_generated(d) && about->table.schema)
             return direct_insert(d, next, err);
         if (can_be_built_beside(about))
@@ -345,89 +353,7 @@ static int direct_statement(director *d, const step *next, error *err)
     return prepare_for_barrier(d, about, err) ? -1 : enqueue(d, next, err);
 }
 
-/* Databases */
-
-static int enter_database(director *d, error *err)
-{
-    const charset *chosen = d->restoration->connector.chosen;
-
-    d->state = &state_initial;
-    d->verdicts = (name_map){0};
-    d->has_loaded = false;
-    if (chosen) {
-        const char *sql = arena_printf(&d->memory, "SET client_encoding = '%s'", chosen->name);
-
-        d->state =
-            state_with(&d->states, d->state, &(setting){"client_encoding", sql, chosen->name});
-    }
-    d->window.own = d->state;
-    return catalog_mark(&d->oid_mark, d->main, err);
-}
-
-/* psql would say nothing, and the transaction's work would be lost. */
-static int end_script_transaction(director *d, error *err)
-{
-    if (is_single_transaction(d) || !session_in_transaction(d->main))
-        return 0;
-    if (pg_execute(d->main->lane.conn, "ROLLBACK", err))
-        return -1;
-    tally_end_transaction(d->restoration, ENDED_FAILED);
-    error_set(err, "a transaction was left open, and was rolled back");
-    return tally_failure(d->restoration, &(item){.state = d->state, .effect = EFFECT_OTHER_DATA},
-                         err);
-}
-
-static int return_to_own_state(director *d, error *err)
-{
-    if (d->main->is_pinned) {
-        d->main->is_pinned = false;
-        d->main->state = &state_initial;
-    }
-    return session_enter(d->main, d->window.own, err);
-}
-
-static int leave_database(director *d, error *err)
-{
-    restoration *rs = d->restoration;
-
-    d->window.is_building = true;
-    if (director_settle(d, err) || end_script_transaction(d, err) || return_to_own_state(d, err))
-        return -1;
-    d->window.is_building = false;
-    if (rs->given->no_analyze || atomic_load(&rs->is_cut))
-        return 0;
-    run_enter_phase(rs->run, "analyze");
-    if (open_window(d, err) || catalog_find_stale(d->oid_mark, d->has_loaded, d->main, err))
-        return -1;
-    return window_analyze_all(&d->window, err);
-}
-
-static int change_database(director *d, const step *connect, error *err)
-{
-    restoration *rs = d->restoration;
-
-    if (is_single_transaction(d)) {
-        error_set(err, "the dump connects to another database, which --single-transaction can't");
-        return error_at(err, rs->file, connect->line);
-    }
-    if (leave_database(d, err))
-        return -1;
-    close_workers(d);
-    session_close(d->main);
-    target_leave_database(&rs->targets);
-    if (connect->text)
-        rs->database = arena_text(&d->memory, connect->text);
-    if (connect->user)
-        rs->connector.server.user = arena_text(&d->memory, connect->user);
-    if (arena_check(&d->memory, err))
-        return -1;
-    if (session_open(d->main, err))
-        return error_at(err, rs->file, connect->line);
-    run_enter_phase(rs->run, "pre-data");
-    return enter_database(d, err);
-}
-
-/* The whole dump */
+/* Steps */
 
 static int refuse(director *d, const step *refused, error *err)
 {
@@ -447,7 +373,7 @@ static int direct(director *d, const step *next, error *err)
     case STEP_COPY:
         return direct_copy(d, next, err);
     case STEP_CONNECT:
-        return change_database(d, next, err);
+        return director_change_database(d, next, err);
     case STEP_REFUSED:
         return refuse(d, next, err);
     case STEP_DATA_IS_NEEDED:
@@ -465,61 +391,31 @@ static int direct(director *d, const step *next, error *err)
     }
 }
 
-/* What was read before the dump broke off is still restored, and flushed, so the report is true. */
-static int break_off(director *d, error *err)
+/*
+ * The transaction around pg_dump's large objects may run beside an open window. Any other must not
+ * have the window's work inside it, and only the step after the BEGIN tells which it is.
+ */
+int director_take(director *d, const step *next, error *err)
 {
-    error later;
+    static const step begin = {.kind = STEP_SQL,
+                               .text = "BEGIN;",
+                               .length = 6,
+                               .about = {.kind = STATEMENT_BEGIN, .type = ""}};
+    statement_kind kind = next->kind == STEP_SQL ? next->about.kind : STATEMENT_OTHER;
 
-    tally_broken_dump(d->restoration, d->state->charset, err);
-    if (err->kind != ERROR_FAILED || is_single_transaction(d))
-        return -1;
-    if (director_settle(d, &later) ||
-        (session_in_transaction(d->main) && pg_execute(d->main->lane.conn, "ROLLBACK", &later)) ||
-        return_to_own_state(d, &later) || pg_make_durable(d->main->lane.conn, &later))
-        if (later.kind != ERROR_STOPPED)
-            run_report(d->restoration->run, "error", &later);
-    return -1;
-}
+    if (kind != STATEMENT_INSERT && next->kind != STEP_DATA_IS_NEEDED)
+        end_inserts(d);
+    if (d->holds_begin && next->kind != STEP_DATA_IS_NEEDED) {
+        d->holds_begin = false;
+        d->begins_blobs = kind == STATEMENT_LARGE_OBJECT;
 
-static int commit_everything(director *d, error *err)
-{
-    lane *l = &d->main->lane;
-
-    *l = (lane){.conn = l->conn,
-                .lines = l->lines,
-                .sql = l->sql,
-                .context = l->context,
-                .in_transaction = true};
-    int status = lane_commit(l, err);
-    d->is_in_doubt = l->in_doubt;
-    if (status == 0)
-        tally_end_transaction(d->restoration, ENDED_COMMITTED);
-    return status;
-}
-
-int director_run(director *d, error *err)
-{
-    restoration *rs = d->restoration;
-    step next;
-
-    run_enter_phase(rs->run, "pre-data");
-    if (enter_database(d, err) ||
-        (is_single_transaction(d) && pg_execute(d->main->lane.conn, "BEGIN", err)))
-        return -1;
-    do {
-        if (run_is_stopping(rs->run))
-            return error_stopped(err);
-        if (dump_next(&next, rs->dump, err))
-            return break_off(d, err);
-        if (direct(d, &next, err))
+        int status = direct_statement(d, &begin, err);
+        d->begins_blobs = false;
+        if (status && next->kind == STEP_COPY)
+            next->data->close(next->data);
+        if (status)
             return -1;
-    } while (next.kind != STEP_END && !atomic_load(&rs->is_cut));
-    if (leave_database(d, err))
-        return -1;
-
-    run_enter_phase(rs->run, "flush");
-    if (is_single_transaction(d) && commit_everything(d, err))
-        return -1;
-    d->main->lane.conn->grace = 1;
-    return pg_make_durable(d->main->lane.conn, err);
+    }
+    d->holds_begin |= kind == STATEMENT_BEGIN && is_generated(d) && !strcmp(next->text, begin.text);
+    return d->holds_begin && kind == STATEMENT_BEGIN ? 0 : direct(d, next, err);
 }

@@ -11,6 +11,7 @@ typedef struct director {
     restoration *restoration;
     session *main;
     session **workers; /* as many as the restore has jobs, or NULL */
+    session *witness;  /* stands in for a worker's session, where there is none */
     window window;
     item_list queue; /* for its own connection, and not yet sent */
 
@@ -20,6 +21,9 @@ typedef struct director {
     name_map roles;    /* known to exist */
     arena memory;
 
+    bool is_unsure; /* a statement may have changed its session, or what a new one is like */
+    bool holds_begin, begins_blobs;
+    target *inserting; /* the table of the last step, if that was an INSERT */
     uint32_t oid_mark;
     bool has_loaded, has_noted_statistics, is_in_doubt;
 } director;
@@ -34,6 +38,23 @@ void director_free(director *d);
 
 /* For the director's other files. */
 
+static inline bool director_is_atomic(const director *d)
+{
+    return d->restoration->run->options->single_transaction;
+}
+
+/* Other connections can't see into a script's transaction, or share what it left in its session. */
+bool director_is_confined(const director *d);
+
+/* Takes a COPY's data over, whatever the outcome. */
+int director_take(director *d, const step *next, error *err);
+
+int director_change_database(director *d, const step *connect, error *err);
+int director_open_window(director *d, error *err);
+
+/* While no window is open. */
+void director_close_workers(director *d);
+
 /* Runs the queue. */
 int director_flush(director *d, error *err);
 
@@ -43,10 +64,13 @@ int director_settle(director *d, error *err);
 /* Runs a statement by itself, now. `it` says how that went. */
 int director_run_alone(director *d, item *it, error *err);
 
-/* Follows a SET, in director_set.c. */
 int director_set(director *d, const step *set, error *err);
+int director_pin(director *d, error *err);
 
-/* For --create-roles, in director_roles.c: creates those that a statement names and are missing. */
+/* Pins the script if its session is no longer what a worker's would be. */
+int director_check_session(director *d, error *err);
+
+/* For --create-roles: creates those that a statement names and are missing. */
 int director_create_roles(director *d, const statement *about, error *err);
 
 #endif

@@ -4,6 +4,11 @@
 #include "loader/pg/quote.h"
 #include "loader/restore/director.h"
 
+static const state *state_for_roles(const director *d)
+{
+    return director_is_confined(d) ? d->state : d->window.own;
+}
+
 static int find_role(bool *exists, director *d, const char *name, error *err)
 {
     PGresult *res;
@@ -13,7 +18,7 @@ static int find_role(bool *exists, director *d, const char *name, error *err)
     *exists = session_has_failed_transaction(d->main);
     if (*exists)
         return 0;
-    if (session_enter(d->main, d->window.own, err) ||
+    if (session_enter(d->main, state_for_roles(d), err) ||
         pg_query(&res, d->main->lane.conn, "SELECT FROM pg_catalog.pg_roles WHERE rolname = $1", 1,
                  &name, err))
         return -1;
@@ -33,7 +38,7 @@ static int create_role(director *d, const char *name, error *err)
     const char *text = buffer_text(&sql);
     item it = {.text = text,
                .length = sql.length,
-               .state = d->window.own,
+               .state = state_for_roles(d),
                .object = text,
                .is_counted = true};
     int status = buffer_check(&sql, err) ? -1 : director_run_alone(d, &it, err);

@@ -1,8 +1,13 @@
-/* A dump's SETs. Each is tried once on the director's connection, and then becomes state. */
+/*
+ * A dump's SETs. Each is tried once on the director's connection, and then becomes state. Where a
+ * script's session holds more than its SETs tell, the rest of the script is pinned to it.
+ */
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "formats/base/bytes.h"
+#include "loader/restore/catalog.h"
 #include "loader/restore/director.h"
 
 #define SQLSTATE_UNDEFINED_OBJECT "42704"
@@ -37,7 +42,7 @@ static bool may_be_unknown(const director *d, const char *name)
     static const char *const newer[] = {"transaction_timeout", "idle_session_timeout",
                                         "default_toast_compression"};
 
-    return d->restoration->dump->info.is_generated || is_one_of(name, newer, COUNT_OF(newer));
+    return restoration_is_generated(d->restoration) || is_one_of(name, newer, COUNT_OF(newer));
 }
 
 /* An archive's opening SETs are pghaul's own words, so there is nothing to tell the user. */
@@ -88,7 +93,7 @@ int director_set(director *d, const step *set, error *err)
          director_settle(d, err)))
         return -1;
 
-    if (!verdict || d->main->is_pinned || !rs->dump->info.is_generated) {
+    if (!verdict || d->main->is_pinned || !restoration_is_generated(rs)) {
         if (try_setting(&verdict, d, set, err))
             return -1;
         if (verdict && !session_has_failed_transaction(d->main))
@@ -98,6 +103,54 @@ int director_set(director *d, const step *set, error *err)
         d->main->state = next;
     }
     d->state = next;
-    d->window.own = state_own(&d->states, next, rs->run->options->connection.role);
+    d->window.own = state_own(&d->states, next);
     return arena_check(&d->states.memory, err);
+}
+
+int director_pin(director *d, error *err)
+{
+    if (d->main->is_pinned)
+        return 0;
+    if (director_settle(d, err) ||
+        (!session_has_failed_transaction(d->main) && session_enter(d->main, d->state, err)))
+        return -1;
+    run_debug(d->restoration->run, "the script keeps state in its session, so the rest of it runs "
+                                   "on one connection");
+    d->main->is_pinned = true;
+    return 0;
+}
+
+static int compare_sessions(bool *is_same, director *d, session *other, error *err)
+{
+    char *mine = NULL;
+    char *theirs = NULL;
+    int status =
+        session_enter(d->main, d->state, err) || catalog_describe_session(&mine, d->main, err);
+    error ignored;
+
+    *is_same = status == 0 && session_open(other, &ignored) == 0 &&
+               session_enter(other, d->state, &ignored) == 0 &&
+               catalog_describe_session(&theirs, other, &ignored) == 0 && strcmp(mine, theirs) == 0;
+    if (!*is_same)
+        session_close(other);
+    free(mine);
+    free(theirs);
+    return status ? -1 : 0;
+}
+
+/* No window is open, so a worker's connection can be borrowed. */
+int director_check_session(director *d, error *err)
+{
+    bool is_same = restoration_is_generated(d->restoration);
+
+    if (!d->is_unsure || director_is_confined(d) || d->window.first)
+        return 0;
+    d->is_unsure = false;
+    if (!director_is_atomic(d)) {
+        if (!d->workers && !d->witness && !(d->witness = session_new(d->restoration)))
+            return error_no_memory(err);
+        if (compare_sessions(&is_same, d, d->workers ? d->workers[0] : d->witness, err))
+            return -1;
+    }
+    return is_same ? 0 : director_pin(d, err);
 }

@@ -35,6 +35,13 @@ static inline bool entry_has_rows(const entry *e)
     return e->kind == ENTRY_COPY || e->kind == ENTRY_INSERTS;
 }
 
+/* A column that the COPY leaves out takes its default, which may count rows or read other tables.
+ */
+static inline bool entry_takes_defaults(const entry *e)
+{
+    return e->fill && e->fill->columns && e->fill->column_count < e->table->now.column_count;
+}
+
 /* Work on a table with less than this is done in groups. */
 #define SMALL_TABLE ((uint64_t)128 * 1024)
 

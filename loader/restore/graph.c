@@ -71,19 +71,13 @@ static int add_task(graph *g, entry *e, error *err)
     return scheduler_add(&g->restoration->scheduler, &e->task, err);
 }
 
-/* A column that the COPY leaves out takes its default, which may count rows or read other tables.
- */
-static bool takes_defaults(const entry *e)
-{
-    return e->fill && e->fill->columns && e->fill->column_count < e->table->now.column_count;
-}
-
 static void order_rows(graph *g, entry *e)
 {
     standing *table = &e->table->now;
 
+    g->has_side_effects |= table->has_triggers;
     follow(g, g->fence, &e->task);
-    if (table->reads_others || takes_defaults(e)) {
+    if (table->reads_others || entry_takes_defaults(e)) {
         follow_all(g, g->since_fence, &e->task);
         g->since_fence = NULL;
         g->fence = &e->task;
@@ -126,7 +120,8 @@ static void order_building(graph *g, entry *e)
 {
     standing *table = &e->table->now;
 
-    if (e->has_expression || has_loose_rows(e->table) || has_loose_rows(e->referenced))
+    if (e->has_expression || g->has_side_effects || has_loose_rows(e->table) ||
+        has_loose_rows(e->referenced))
         follow(g, g->all_rows, &e->task);
     if (e->kind != ENTRY_INDEX) {
         own_table(g, e->table, &e->task);
@@ -170,7 +165,7 @@ int graph_add(graph *g, entry *e, error *err)
         if (add_task(g, e, err))
             return -1;
         if (e->fill)
-            e->fill->keeps_order = takes_defaults(e) || e->table->now.calls_functions;
+            e->fill->keeps_order = entry_takes_defaults(e) || e->table->now.calls_functions;
         order_rows(g, e);
     } else if (belongs_in_tail(g, e)) {
         e->kind = ENTRY_TAIL;

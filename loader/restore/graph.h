@@ -16,7 +16,8 @@ typedef struct graph {
     struct task_list *since_fence; /* tasks with rows */
     task *fence;                   /* the last of them that has to follow all earlier rows */
     task *all_rows;
-    bool is_serial; /* the rest of the window goes to its tail */
+    bool has_side_effects; /* some of the rows fire triggers */
+    bool is_serial;        /* the rest of the window goes to its tail */
 } graph;
 
 /* Adds an entry's task, or makes it ENTRY_TAIL. Rows must come before any other kind of entry. */

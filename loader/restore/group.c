@@ -23,7 +23,7 @@ typedef struct attempt {
     bool enclosed; /* a transaction was open before it */
 
     size_t at, hidden; /* the item whose result comes next, after this many of its SETs' */
-    bool has_failed, rolled_back;
+    bool has_failed, rolled_back, committed;
     error *err;
 } attempt;
 
@@ -42,7 +42,9 @@ static void write_query(attempt *a)
         item *it = a->items[i];
 
         it->offset = s->sql.length;
-        it->preamble = s->is_pinned ? 0 : state_switch(&s->sql, st, it->state);
+        it->preamble = s->is_pinned || session_has_failed_transaction(s)
+                           ? 0
+                           : state_switch(&s->sql, st, it->state);
         st = it->state;
         buffer_append(&s->sql, it->text, it->length);
         if (i + 1 < a->count)
@@ -93,6 +95,7 @@ static void take_success(attempt *a, PGresult *res)
     }
     current_item(a)->stored = strtoull(PQcmdTuples(res), NULL, 10);
     a->rolled_back = strcmp(PQcmdStatus(res), "ROLLBACK") == 0;
+    a->committed = strcmp(PQcmdStatus(res), "COMMIT") == 0;
     a->hidden = ++a->at < a->count ? a->items[a->at]->preamble : 0;
 }
 
@@ -252,7 +255,7 @@ static int try_group(attempt *a)
     s->holds_notices = a->count > 1 && !a->enclosed;
     int status = a->enclosed && a->items[0]->harmless ? exchange_guarded(a) : exchange(a);
     session_release_notices(s, status == 0);
-    if (a->enclosed && !session_in_transaction(s)) {
+    if (a->enclosed && (a->committed || !session_in_transaction(s))) {
         transaction_end how = a->rolled_back ? ENDED_UNDONE : ENDED_COMMITTED;
 
         tally_end_transaction(s->restoration, status || was_failing ? ENDED_FAILED : how);

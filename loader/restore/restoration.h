@@ -36,6 +36,12 @@ typedef struct restoration {
     uint64_t pending_statements, shown_errors;
 } restoration;
 
+/* Whether pg_dump wrote the step that the director has just read. */
+static inline bool restoration_is_generated(const restoration *rs)
+{
+    return rs->dump->info.is_generated;
+}
+
 /* Whether the options, whatever the script says, make the first error the last. */
 static inline bool restoration_must_stop(const restoration *rs)
 {

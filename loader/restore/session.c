@@ -114,7 +114,7 @@ int session_match_reading(session *s, const state *wanted, error *err)
 
 int session_enter(session *s, const state *wanted, error *err)
 {
-    if (s->is_pinned || s->state == wanted)
+    if (s->is_pinned || s->state == wanted || session_has_failed_transaction(s))
         return 0;
     if (s->state->reading != wanted->reading && pg_execute(s->lane.conn, wanted->reading, err))
         return -1;

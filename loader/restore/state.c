@@ -4,14 +4,19 @@
 
 #include "loader/pg/quote.h"
 
-static const char no_reading[] = "";
+static const char nothing[] = "";
 
-const state state_initial = {.reading = no_reading};
+const state state_initial = {.reading = nothing, .identity = nothing};
 
 static bool changes_reading(const char *name)
 {
     return strcmp(name, "client_encoding") == 0 ||
            strcmp(name, "standard_conforming_strings") == 0 || strcmp(name, "backslash_quote") == 0;
+}
+
+static bool changes_identity(const char *name)
+{
+    return strcmp(name, "session_authorization") == 0 || strcmp(name, "role") == 0;
 }
 
 /* A statement may lack its semicolon, and may end in a comment. */
@@ -34,21 +39,48 @@ static const setting *intern_setting(state_table *table, const setting *made)
     return known;
 }
 
-static const char *intern_reading(state_table *table, const state *st)
+static const char *intern_some(state_table *table, const state *st, bool (*is_wanted)(const char *))
 {
     buffer sql = {0};
-    const char *known = no_reading;
+    const char *known = nothing;
 
     for (size_t i = 0; i < st->count; i++)
-        if (changes_reading(st->settings[i]->name))
+        if (is_wanted(st->settings[i]->name))
             append_setting(&sql, st->settings[i]);
-    if (sql.length && !(known = name_map_get(&table->known, "reading", buffer_text(&sql)))) {
+    if (sql.length && !(known = name_map_get(&table->known, "some", buffer_text(&sql)))) {
         known = arena_text(&table->memory, buffer_text(&sql));
-        name_map_put(&table->known, &table->memory, "reading", known, (void *)known);
+        name_map_put(&table->known, &table->memory, "some", known, (void *)known);
     }
     table->memory.broken |= sql.broken;
     buffer_free(&sql);
     return known;
+}
+
+static const setting *own_role(state_table *table)
+{
+    buffer sql = {0};
+
+    buffer_puts(&sql, table->role ? "SET ROLE " : "RESET ROLE");
+    if (table->role)
+        quote_name(&sql, table->role);
+    table->memory.broken |= sql.broken;
+
+    const setting *made = intern_setting(table, &(setting){"role", buffer_text(&sql), table->role});
+    buffer_free(&sql);
+    return made;
+}
+
+static const state *undo_identity(state_table *table, const state *st)
+{
+    static const setting as_user = {"session_authorization", "RESET SESSION AUTHORIZATION", NULL};
+    state *undo = arena_alloc(&table->memory, 1, sizeof *undo);
+
+    if (!undo || !(undo->settings = arena_alloc(&table->memory, 2, sizeof(setting *))))
+        return NULL;
+    if (state_has(st, as_user.name))
+        undo->settings[undo->count++] = intern_setting(table, &as_user);
+    undo->settings[undo->count++] = own_role(table);
+    return undo;
 }
 
 static state *build_state(state_table *table, const state *from, const setting *made)
@@ -65,7 +97,10 @@ static state *build_state(state_table *table, const state *from, const setting *
     settings[st->count++] = made;
     if (strcmp(made->name, "client_encoding") == 0)
         st->charset = made->value ? charset_find(made->value) : NULL;
-    st->reading = intern_reading(table, st);
+    st->reading = intern_some(table, st, changes_reading);
+    st->identity = intern_some(table, st, changes_identity);
+    if (*st->identity)
+        st->as_user = undo_identity(table, st);
     return st;
 }
 
@@ -89,22 +124,8 @@ const state *state_with(state_table *table, const state *from, const setting *ma
     return table->memory.broken ? from : st;
 }
 
-static const state *with_role(state_table *table, const state *from, const char *role)
+const state *state_own(state_table *table, const state *from)
 {
-    buffer sql = {0};
-
-    buffer_puts(&sql, role ? "SET ROLE " : "RESET ROLE");
-    if (role)
-        quote_name(&sql, role);
-    table->memory.broken |= sql.broken;
-    from = state_with(table, from, &(setting){"role", buffer_text(&sql), role});
-    buffer_free(&sql);
-    return from;
-}
-
-const state *state_own(state_table *table, const state *from, const char *role)
-{
-    static const setting as_user = {"session_authorization", "RESET SESSION AUTHORIZATION", NULL};
     static const setting writable = {"default_transaction_read_only",
                                      "SET default_transaction_read_only = off", "off"};
     const state *own = &state_initial;
@@ -114,10 +135,8 @@ const state *state_own(state_table *table, const state *from, const char *role)
             own = state_with(table, own, from->settings[i]);
     if (state_has(from, writable.name))
         own = state_with(table, own, &writable);
-    if (state_has(from, as_user.name))
-        own = state_with(table, own, &as_user);
-    if (state_has(from, as_user.name) || state_has(from, "role"))
-        own = with_role(table, own, role);
+    for (size_t i = 0; from->as_user && i < from->as_user->count; i++)
+        own = state_with(table, own, from->as_user->settings[i]);
     return own;
 }
 
@@ -129,13 +148,44 @@ bool state_has(const state *st, const char *name)
     return false;
 }
 
+static bool holds(const state *st, const setting *made)
+{
+    for (size_t i = 0; i < st->count; i++)
+        if (st->settings[i] == made)
+            return true;
+    return false;
+}
+
+/* A setting that was made before a change of user may be one that only the first user may make. */
+static bool needs_own_rights(const state *from, const state *to)
+{
+    bool has_new = false;
+
+    for (size_t i = 0; from->as_user && i < to->count; i++) {
+        if (has_new && changes_identity(to->settings[i]->name))
+            return true;
+        has_new |= !holds(from, to->settings[i]);
+    }
+    return false;
+}
+
 size_t state_switch(buffer *sql, const state *from, const state *to)
 {
-    size_t same = 0;
+    if (from == to)
+        return 0;
 
-    while (same < from->count && same < to->count && from->settings[same] == to->settings[same])
-        same++;
-    for (size_t i = same; i < to->count; i++)
-        append_setting(sql, to->settings[i]);
-    return to->count - same;
+    bool resets = needs_own_rights(from, to);
+    size_t count = resets ? from->as_user->count : 0;
+    for (size_t i = 0; i < count; i++)
+        append_setting(sql, from->as_user->settings[i]);
+    for (size_t i = 0; i < to->count; i++) {
+        const setting *made = to->settings[i];
+
+        if (changes_identity(made->name) ? resets || from->identity != to->identity
+                                         : !holds(from, made)) {
+            append_setting(sql, made);
+            count++;
+        }
+    }
+    return count;
 }

@@ -16,14 +16,17 @@ typedef struct setting {
 typedef struct state {
     const setting **settings; /* the last of each name, in the order that they were made */
     size_t count;
-    const charset *charset; /* of client_encoding, or NULL */
-    const char *reading;    /* interned: the SETs that change how the server reads a query */
+    const charset *charset;      /* of client_encoding, or NULL */
+    const char *reading;         /* interned: the SETs that change how the server reads a query */
+    const char *identity;        /* interned: those that change the user */
+    const struct state *as_user; /* where there are any: just the SETs that undo them */
 } state;
 
 /* Only the director uses it. A zeroed table is empty. */
 typedef struct state_table {
     arena memory;
     name_map known;
+    const char *role; /* the user's --role, or NULL */
 } state_table;
 
 extern const state state_initial;
@@ -31,8 +34,8 @@ extern const state state_initial;
 /* If memory runs out, these return `from` and break the table's arena. */
 const state *state_with(state_table *table, const state *from, const setting *made);
 
-/* For pghaul's own statements: it reads as `from` does, but as the user, in `role` if not NULL. */
-const state *state_own(state_table *table, const state *from, const char *role);
+/* For pghaul's own statements: it reads as `from` does, but as the user. */
+const state *state_own(state_table *table, const state *from);
 
 bool state_has(const state *st, const char *name);
 

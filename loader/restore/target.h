@@ -17,6 +17,7 @@ typedef struct standing {
     char kind;            /* pg_class.relkind, or 0 if that isn't known */
     bool reads_others;    /* loading it may look at other tables */
     bool calls_functions; /* the user's, which may even look at its own earlier rows */
+    bool has_triggers;    /* the user's, which may write anywhere */
     size_t column_count;
     target *root; /* of a partition */
     target *next; /* of the window's tables */

@@ -90,7 +90,11 @@ static int examine_tables(window *w, error *err)
     }
     if (count == 0 || session_has_failed_transaction(w->main))
         return 0;
-    return session_enter(w->main, w->own, err) ? -1 : catalog_examine(tables, count, w->main, err);
+
+    /* A switch would undo a script's SET LOCAL. */
+    return !w->defers_analysis && session_enter(w->main, w->own, err)
+               ? -1
+               : catalog_examine(tables, count, w->main, err);
 }
 
 /* One connection can FREEZE, and does as well as several where the others have work of their own.
@@ -106,6 +110,21 @@ static void choose_method(window *w, entry *e)
                    !rs->run->options->batch_size.bytes);
     f->may_freeze = e->table->is_created && !w->defers_analysis;
     e->task.is_urgent = f->access != DATA_ANY_TIME;
+}
+
+/* In a script, defaults and triggers may use the session's sequences, or its own variables. */
+static int keep_in_session(window *w, const entry *e, error *err)
+{
+    scheduler *tasks = &w->restoration->scheduler;
+    const standing *table = &e->table->now;
+
+    if (!e->fill || !e->fill->item.is_alone || tasks->is_solo ||
+        !(entry_takes_defaults(e) || table->has_triggers || table->calls_functions))
+        return 0;
+    if (scheduler_release(tasks, err) || wait_until(w, NULL, NULL, err))
+        return -1;
+    scheduler_set_solo(tasks, true);
+    return 0;
 }
 
 static void note_staleness(const entry *e)
@@ -130,6 +149,8 @@ static int plan_entries(window *w, error *err)
         if (e->kind == ENTRY_TAIL)
             continue;
         note_staleness(e);
+        if (keep_in_session(w, e, err))
+            return -1;
         if (e->fill)
             choose_method(w, e);
         if (e->kind != ENTRY_FOREIGN_KEY && graph_add(&w->graph, e, err))
@@ -204,7 +225,7 @@ int window_add_copy(window *w, const step *copy, target *table, const state *st,
     fill_init(f, w->restoration, &w->memory, copy, st);
     f->task = &e->task;
     f->item.table = table;
-    f->item.is_alone = !w->restoration->dump->info.is_generated;
+    f->item.is_alone = !restoration_is_generated(w->restoration);
     e->fill = f;
     w->row_bytes += f->guess;
     if (f->guess > atomic_load(&table->size))

@@ -1,0 +1,149 @@
+/* A restore from its start to its end, and from one database to the next. */
+#include <string.h>
+
+#include "loader/restore/catalog.h"
+#include "loader/restore/director.h"
+#include "loader/restore/tally.h"
+
+static int enter_database(director *d, error *err)
+{
+    const charset *chosen = d->restoration->connector.chosen;
+
+    d->state = &state_initial;
+    d->verdicts = (name_map){0};
+    d->has_loaded = d->is_unsure = false;
+    if (chosen) {
+        const char *sql = arena_printf(&d->memory, "SET client_encoding = '%s'", chosen->name);
+
+        d->state =
+            state_with(&d->states, d->state, &(setting){"client_encoding", sql, chosen->name});
+    }
+    d->window.own = d->state;
+    return catalog_mark(&d->oid_mark, d->main, err);
+}
+
+/* psql would say nothing, and the transaction's work would be lost. */
+static int end_script_transaction(director *d, error *err)
+{
+    if (director_is_atomic(d) || !session_in_transaction(d->main))
+        return 0;
+    if (pg_execute(d->main->lane.conn, "ROLLBACK", err))
+        return -1;
+    tally_end_transaction(d->restoration, ENDED_FAILED);
+    error_set(err, "a transaction was left open, and was rolled back");
+    return tally_failure(d->restoration, &(item){.state = d->state, .effect = EFFECT_OTHER_DATA},
+                         err);
+}
+
+static int return_to_own_state(director *d, error *err)
+{
+    if (d->main->is_pinned) {
+        d->main->is_pinned = false;
+        d->main->state = &state_initial;
+    }
+    return session_enter(d->main, d->window.own, err);
+}
+
+static int leave_database(director *d, error *err)
+{
+    restoration *rs = d->restoration;
+
+    d->window.is_building = true;
+    if (director_flush(d, err) || end_script_transaction(d, err) || director_settle(d, err) ||
+        return_to_own_state(d, err))
+        return -1;
+    d->is_unsure = false;
+    d->window.is_building = false;
+    if (rs->given->no_analyze || atomic_load(&rs->is_cut))
+        return 0;
+    run_enter_phase(rs->run, "analyze");
+    if (director_open_window(d, err) ||
+        catalog_find_stale(d->oid_mark, d->has_loaded, d->main, err))
+        return -1;
+    return window_analyze_all(&d->window, err);
+}
+
+int director_change_database(director *d, const step *connect, error *err)
+{
+    restoration *rs = d->restoration;
+
+    if (director_is_atomic(d)) {
+        error_set(err, "the dump connects to another database, which --single-transaction can't");
+        return error_at(err, rs->file, connect->line);
+    }
+    if (leave_database(d, err))
+        return -1;
+    director_close_workers(d);
+    session_close(d->main);
+    target_leave_database(&rs->targets);
+    if (connect->text)
+        rs->database = arena_text(&d->memory, connect->text);
+    if (connect->user)
+        rs->connector.server.user = arena_text(&d->memory, connect->user);
+    if (arena_check(&d->memory, err))
+        return -1;
+    if (session_open(d->main, err))
+        return error_at(err, rs->file, connect->line);
+    run_enter_phase(rs->run, "pre-data");
+    return enter_database(d, err);
+}
+
+/* What was read before the dump broke off is still restored, and flushed, so the report is true. */
+static int break_off(director *d, error *err)
+{
+    error later;
+
+    tally_broken_dump(d->restoration, d->state->charset, err);
+    if (err->kind != ERROR_FAILED || director_is_atomic(d))
+        return -1;
+    if (director_flush(d, &later) ||
+        (session_in_transaction(d->main) && pg_execute(d->main->lane.conn, "ROLLBACK", &later)) ||
+        director_settle(d, &later) || return_to_own_state(d, &later) ||
+        pg_make_durable(d->main->lane.conn, &later))
+        if (later.kind != ERROR_STOPPED)
+            run_report(d->restoration->run, "error", &later);
+    return -1;
+}
+
+static int commit_everything(director *d, error *err)
+{
+    lane *l = &d->main->lane;
+
+    *l = (lane){.conn = l->conn,
+                .lines = l->lines,
+                .sql = l->sql,
+                .context = l->context,
+                .in_transaction = true};
+    int status = lane_commit(l, err);
+    d->is_in_doubt = l->in_doubt;
+    if (status == 0)
+        tally_end_transaction(d->restoration, ENDED_COMMITTED);
+    return status;
+}
+
+int director_run(director *d, error *err)
+{
+    restoration *rs = d->restoration;
+    step next;
+
+    run_enter_phase(rs->run, "pre-data");
+    if (enter_database(d, err) ||
+        (director_is_atomic(d) && pg_execute(d->main->lane.conn, "BEGIN", err)))
+        return -1;
+    do {
+        if (run_is_stopping(rs->run))
+            return error_stopped(err);
+        if (dump_next(&next, rs->dump, err))
+            return break_off(d, err);
+        if (director_take(d, &next, err))
+            return -1;
+    } while (next.kind != STEP_END && !atomic_load(&rs->is_cut));
+    if (leave_database(d, err))
+        return -1;
+
+    run_enter_phase(rs->run, "flush");
+    if (director_is_atomic(d) && commit_everything(d, err))
+        return -1;
+    d->main->lane.conn->grace = 1;
+    return pg_make_durable(d->main->lane.conn, err);
+}
