@@ -389,7 +389,7 @@ class Database:
         return self._processes[-1]
 
     def load(self, table, source, *flags, **options):
-        """Runs `pghaul load` on a Path, or on a file made of bytes or text, and reads its report.
+        """Runs `pghaul load` on a Path, a file made of bytes or text, or (None) standard input.
 
         The Result's `report` is None if pghaul wrote none.
         """

@@ -18,9 +18,10 @@ def load_awkward(db):
 
 
 def snapshot(db, *flags):
-    """The dump's statements line for line, and each table's rows in any order."""
+    """The dump's statements line for line, and each table's rows in any order. No ledger."""
     # Rows that are hashed on an enum land in other partitions each time, so they go by their root.
-    dump = db.client("pg_dump", "--load-via-partition-root", "--encoding=UTF8", *flags).check()
+    dump = db.client("pg_dump", "--load-via-partition-root", "--encoding=UTF8",
+                     "--exclude-schema=pghaul*", *flags).check()
     lines = iter(dump.output.split(b"\n"))
     statements, rows = [], {}
     for line in lines:

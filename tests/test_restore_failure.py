@@ -244,7 +244,7 @@ def test_an_ordinary_user_restores_and_harmless_differences_are_notes(cluster, d
     script = other.dump().read_text().replace("SET row_security", "SET newer_one = 0;\nSET row_security")
     user = f"user_{db.name}"
     db.sql(f"CREATE EXTENSION hstore; CREATE ROLE {user} LOGIN;"
-           f"GRANT CREATE ON SCHEMA public TO {user}")
+           f"GRANT CREATE ON SCHEMA public TO {user}; GRANT CREATE ON DATABASE {db.name} TO {user}")
     report = db.restore(script, "-O", "-U", user, *flags).check().report
     assert sorted(note["sqlstate"] for note in report["messages"]) == ["42501", "42704"]
     assert snapshot(db, "-Ox") == snapshot(other, "-Ox")

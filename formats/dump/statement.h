@@ -91,6 +91,7 @@ typedef struct statement {
     const char *tablespace; /* named by a TABLESPACE clause */
     const char **columns;   /* of a COPY; NULL where it has no list */
     size_t column_count;
+    size_t more_rows;    /* of an INSERT, after its first */
     role_mention *roles; /* in the text's order. CREATE ROLE's first is the new role. */
     size_t role_count;
 

@@ -108,10 +108,12 @@ statement_kind classify_insert(parser *p)
     if (!take_words(p, "OVERRIDING SYSTEM VALUE"))
         take_words(p, "OVERRIDING USER VALUE");
     if (take_words(p, "VALUES")) {
-        do {
+        for (;; p->out->more_rows++) {
             if (!take_constant_row(p))
                 return STATEMENT_OTHER;
-        } while (take_symbol(p, ','));
+            if (!take_symbol(p, ','))
+                break;
+        }
     } else if (!take_words(p, "DEFAULT VALUES")) {
         return STATEMENT_OTHER;
     }

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "loader/engine/presence.h"
+
 /* A trigger may raise one for every row. */
 #define NOTICE_LIMIT 50
 
@@ -59,7 +61,7 @@ static void describe_server(connector *c, pg_conn *conn)
 
 int connector_open(pg_conn **out, connector *c, const char *database, error *err)
 {
-    bool is_first = !c->server.host;
+    bool is_first = !c->server.host && !c->run->recovery.is_wanted;
 
     if (pg_connect(out, &c->server, database, err)) {
         /* Asking for a password means starting again, which is safe only before any work. */
@@ -71,8 +73,15 @@ int connector_open(pg_conn **out, connector *c, const char *database, error *err
 
     bool is_raw = strcmp(pg_parameter(*out, "server_encoding"), "SQL_ASCII") == 0;
     const char *encoding = is_raw ? "SQL_ASCII" : "UTF8";
-    if (strcmp(pg_parameter(*out, "client_encoding"), encoding) == 0 ||
-        pg_executef(*out, err, "SET client_encoding = '%s'", encoding) == 0)
+    buffer sql = {0};
+    if (strcmp(pg_parameter(*out, "client_encoding"), encoding) != 0)
+        buffer_printf(&sql, "SET client_encoding = '%s';", encoding);
+    if (c->run->recovery.is_wanted)
+        presence_mark(&sql, c->run);
+
+    int status = sql.length || sql.broken ? pg_execute_buffer(*out, &sql, err) : 0;
+    buffer_free(&sql);
+    if (status == 0)
         return 0;
     pg_close(*out);
     *out = NULL;

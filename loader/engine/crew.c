@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "loader/engine/team.h"
+#include "loader/rejects/sieve.h"
 
 #define SQLSTATE_NO_PRIVILEGE "42501"
 #define SQLSTATE_LOCK_NOT_AVAILABLE "55P03"
@@ -18,6 +19,8 @@ int crew_start(crew *c, pg_conn *conn, size_t jobs, error *err)
     c->lanes = calloc(jobs, sizeof *c->lanes);
     if (!c->lanes)
         return error_no_memory(err);
+    for (size_t i = 0; i < jobs; i++)
+        c->lanes[i].ledger = c->ledger;
     c->lanes[c->lane_count++].conn = conn;
     return 0;
 }
@@ -98,6 +101,13 @@ static int finish_lane(crew *c, lane *l, error *err)
     return commits_together(c) ? lane_prepare(l, err) : lane_commit(l, err);
 }
 
+static int drain(crew *c, pump *p, lane *l, error *err)
+{
+    if (c->rejects)
+        return sieve_drain(p, c->feed, l, c->rejects, c->commit_size, err);
+    return pump_drain(p, c->feed, l, c->commit_size, err);
+}
+
 static void work(void *context, size_t index)
 {
     crew *c = context;
@@ -111,13 +121,12 @@ static void work(void *context, size_t index)
         return;
     }
     p->run = r;
-    if (c->lane_count == 1) {
+    if (c->lane_count == 1 && !c->rejects) {
         pump_drain_in_turn(p, c->feed, c->lanes, c->commit_size);
         if (atomic_fetch_sub(&c->sharing, 1) == 1 && !run_is_stopping(r) &&
             lane_prepare(c->lanes, &err))
             run_fail(r, &err);
-    } else if (pump_drain(p, c->feed, &c->lanes[index], c->commit_size, &err) ||
-               finish_lane(c, &c->lanes[index], &err)) {
+    } else if (drain(c, p, &c->lanes[index], &err) || finish_lane(c, &c->lanes[index], &err)) {
         watchdog_explain(&err, &c->dog, index, &c->lanes[index]);
         run_fail(r, &err);
     }
@@ -170,13 +179,14 @@ static int commit_all(crew *c, error *err)
 int crew_load(crew *c, error *err)
 {
     run *r = c->connector->run;
-    team workers = {r, c->lane_count > 1 ? c->lane_count : c->threads, work, keep_watch, c};
+    team workers = {r, c->lane_count > 1 || c->rejects ? c->lane_count : c->threads, work,
+                    keep_watch, c};
 
     atomic_store(&c->sharing, workers.size);
     team_run(&workers);
     if (run_is_stopping(r))
         return error_stopped(err);
-    if (commit_all(c, err))
+    if ((c->rejects && rejects_sync(c->rejects, err)) || commit_all(c, err))
         return -1;
     return c->lanes->conn ? pg_settle(c->lanes->conn, err) : 0;
 }

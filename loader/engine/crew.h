@@ -13,6 +13,8 @@ typedef struct crew {
     const table_info *table;
     amount commit_size; /* zeroed: every lane commits at the end, and only if all have succeeded */
     size_t threads;     /* that share the lane, where there is only one */
+    const ledger *ledger;
+    struct rejects *rejects; /* if not NULL, bad rows go there, and no lane is shared */
 
     lane *lanes;
     size_t lane_count;

@@ -2,6 +2,7 @@
 
 #include "formats/base/bytes.h"
 #include "formats/rows/text_writer.h"
+#include "loader/ledger/cursor.h"
 
 #define QUOTED_VALUE_LIMIT 60
 
@@ -95,11 +96,37 @@ static bool fits_plan(const row *r, const copy_plan *plan)
            (r->count == plan->field_count || (plan->field_count == 0 && r->blank));
 }
 
+/* An open quote has swallowed all that follows it, and may mean that the file is cut off. */
+static int refuse_row(encoder *enc, const row *bad, const source *from, error *err)
+{
+    fail_bad_row(bad, from, err);
+    if (!enc->sifter || bad->fault == FAULT_OPEN_QUOTE)
+        return -1;
+    return enc->sifter->reject(enc->sifter, bad, err);
+}
+
+/* Sets out->declined_column, unless the row has been set aside. */
+static int decline_row(payload *out, encoder *enc, const row *r, const source *from,
+                       const copy_column *column, error *err)
+{
+    bool is_bad = false;
+
+    if (enc->sifter && enc->sifter->judge(&is_bad, enc->sifter, r, column, err))
+        return -1;
+    if (is_bad)
+        return 0;
+    out->declined_column = column->info;
+    out->declined_line = r->line;
+    return from->plan->wire == WIRE_BINARY ? fail_not_binary(r, from, column, err) : 0;
+}
+
 /* Stops early, with out->declined_column set, at a value that can't be binary. */
 static int write_rows(payload *out, encoder *enc, const batch *in, const source *from, error *err)
 {
     const copy_plan *plan = from->plan;
     bool skips_blanks = from->dialect.format == ROWS_CSV && plan->field_count > 1;
+    sifter *second_pass = out->declined_column ? enc->sifter : NULL;
+    buffer *places = enc->sifter ? enc->sifter->places : NULL;
     size_t overhead = 2 + plan->column_count * (4 + ENCODE_GROWTH);
     uint64_t expected_line = 0;
     row r;
@@ -107,34 +134,45 @@ static int write_rows(payload *out, encoder *enc, const batch *in, const source 
     out->rows = out->skipped = 0;
     buffer_clear(&enc->data);
     buffer_clear(&enc->runs);
+    if (places)
+        buffer_clear(places);
     if (splitter_start(&enc->split, in, &from->dialect, NULL, err))
         return -1;
     while (splitter_next(&r, &enc->split)) {
+        size_t offset = enc->data.length;
+        const copy_column *declined = NULL;
+
         if (r.blank && skips_blanks) {
             out->skipped++;
             continue;
         }
-        if (!fits_plan(&r, plan))
-            return fail_bad_row(&r, from, err);
-        if (r.stray_quote && !out->stray_quote_line)
-            out->stray_quote_line = r.line;
-        if (r.line != expected_line)
-            buffer_append(&enc->runs, &(line_run){out->rows, r.line, from->name}, sizeof(line_run));
-        expected_line = r.line + 1;
-        out->rows++;
-
-        if (!buffer_reserve(&enc->data, overhead + (out->binary ? 1 : 2) * r.raw_length))
-            return error_no_memory(err);
-        if (!out->binary) {
-            write_text_row(&enc->data, &r, from);
+        if (second_pass && second_pass->has(second_pass, &r))
+            continue;
+        if (!fits_plan(&r, plan)) {
+            if (refuse_row(enc, &r, from, err))
+                return -1;
             continue;
         }
-        const copy_column *declined = write_binary_row(&enc->data, &r, plan);
-        if (declined) {
-            out->declined_column = declined->info;
-            out->declined_line = r.line;
-            return plan->wire == WIRE_BINARY ? fail_not_binary(&r, from, declined, err) : 0;
+        if (r.stray_quote && !out->stray_quote_line)
+            out->stray_quote_line = r.line;
+        if (!buffer_reserve(&enc->data, overhead + (out->binary ? 1 : 2) * r.raw_length))
+            return error_no_memory(err);
+        if (!out->binary)
+            write_text_row(&enc->data, &r, from);
+        else if ((declined = write_binary_row(&enc->data, &r, plan))) {
+            int status = decline_row(out, enc, &r, from, declined, err);
+
+            if (status || out->declined_column)
+                return status;
+            continue;
         }
+        if (r.line != expected_line)
+            buffer_append(&enc->runs, &(line_run){out->rows, r.line, from->name}, sizeof(line_run));
+        if (places)
+            buffer_append(places, &(row_place){offset, r.raw, r.raw_length, r.line},
+                          sizeof(row_place));
+        expected_line = r.line + 1;
+        out->rows++;
     }
     out->data = enc->data.data;
     out->length = enc->data.length;
@@ -151,7 +189,7 @@ static bool can_pass_through(const batch *in, const source *from)
 static int write_text(payload *out, encoder *enc, const batch *in, const source *from, error *err)
 {
     out->binary = false;
-    if (!from->trusts_server || !can_pass_through(in, from))
+    if (!from->trusts_server || enc->sifter || !can_pass_through(in, from))
         return write_rows(out, enc, in, from, err);
     buffer_clear(&enc->runs);
     buffer_append(&enc->runs, &(line_run){0, in->first_line, from->name}, sizeof(line_run));
@@ -165,6 +203,8 @@ int encode_batch(payload *out, encoder *enc, const batch *in, const source *from
 {
     *out = (payload){.plan = from->plan, .input_bytes = in->data.length};
     out->binary = from->plan->wire != WIRE_TEXT;
+    if (from->unit)
+        out->range = cursor_range(in, from->unit, from->seed);
     if (out->binary && write_rows(out, enc, in, from, err))
         return -1;
     if ((!out->binary || out->declined_column) && write_text(out, enc, in, from, err))

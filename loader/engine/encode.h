@@ -5,6 +5,7 @@
 #include "formats/rows/splitter.h"
 #include "loader/engine/line_map.h"
 #include "loader/engine/plan.h"
+#include "loader/ledger/ledger.h"
 
 /* Valid until its batch or its encoder is used again. */
 typedef struct payload {
@@ -16,16 +17,40 @@ typedef struct payload {
     uint64_t input_bytes;
     const line_run *runs; /* with rows counted from this payload's first */
     size_t run_count;
+    ledger_range range; /* of no records, where no ledger is kept */
 
     uint64_t stray_quote_line; /* the first, or 0 */
     uint64_t declined_line;    /* of the value that made it text, or 0 */
     const column_info *declined_column;
 } payload;
 
+/* Lets a batch's bad rows be set aside, where they would otherwise fail it. */
+typedef struct sifter sifter;
+struct sifter {
+    /* Takes a record that is no row of the table. *err is why, and has its place. */
+    int (*reject)(sifter *self, const row *bad, error *err);
+
+    /* Asked about a value that has no binary form. If it is bad, the sifter has taken its row. */
+    int (*judge)(bool *is_bad, sifter *self, const row *r, const copy_column *column, error *err);
+
+    /* A batch may be encoded twice. This says whether the first pass gave the row away. */
+    bool (*has)(sifter *self, const row *r);
+
+    buffer *places; /* if not NULL, gets a row_place for each row of the payload */
+};
+
+typedef struct row_place {
+    size_t offset; /* in the payload */
+    const char *raw;
+    size_t raw_length;
+    uint64_t line;
+} row_place;
+
 /* One for each thread. A zeroed encoder is ready for use. It is large: keep it off the stack. */
 typedef struct encoder {
     splitter split;
     buffer data, runs;
+    sifter *sifter; /* or NULL */
 } encoder;
 
 /* Fails for a record that is no row of the table, naming its file, line and column. */

@@ -30,6 +30,9 @@ typedef struct feed {
     uint64_t count;
     bool ended;
 
+    /* A resume has yet to check some of what was committed, and may still be refused. */
+    atomic_bool holds_commits;
+
     /* Guards `turn`: the parcel whose rows go next, where workers share one lane. */
     pthread_mutex_t turn_lock;
     pthread_cond_t turn_passed;

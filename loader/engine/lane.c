@@ -119,10 +119,10 @@ static int send_rows(lane *l, const payload *rows, error *err)
     if (!continues_copy(l, rows) && (end_copy(l, err) || begin_copy(l, rows, err)))
         return -1;
     for (size_t i = 0; i < rows->run_count; i++) {
-        line_run run = rows->runs[i];
+        line_run lines = rows->runs[i];
 
-        run.row += l->copy_rows;
-        line_map_add(&l->lines, run);
+        lines.row += l->copy_rows;
+        line_map_add(&l->lines, lines);
     }
     l->copy_rows += rows->rows;
     l->copy_bytes += rows->input_bytes;
@@ -141,6 +141,8 @@ int lane_send(lane *l, const payload *rows, error *err)
 {
     l->pending.skipped += rows->skipped;
     l->pending.bytes += rows->input_bytes;
+    if (rows->range.count)
+        ledger_part_add(&l->unrecorded, rows->range);
     if (rows->rows == 0)
         return 0;
     if (rows->binary)
@@ -165,9 +167,45 @@ int lane_end_copy(lane *l, error *err)
     return status;
 }
 
+int lane_record(lane *l, error *err)
+{
+    ledger_part *part = &l->unrecorded;
+
+    if (lane_end_copy(l, err))
+        return -1;
+    if (!ledger_is_kept(l->ledger) || ledger_part_is_empty(part))
+        return 0;
+    part->counts = (result_table){
+        .rows = l->pending.rows - l->recorded.rows,
+        .rejected = l->pending.rejected - l->recorded.rejected,
+        .skipped = l->pending.skipped - l->recorded.skipped,
+        .bytes = l->pending.bytes - l->recorded.bytes,
+    };
+    l->recorded = l->pending;
+    if (l->recorded_table)
+        ledger_part_add_table(part, l->recorded_table);
+    buffer_clear(&l->sql);
+    buffer_puts(&l->sql, l->before_record ? l->before_record : "");
+    ledger_part_write(&l->sql, part, l->ledger);
+    buffer_printf(&l->sql, ";%s", l->after_record ? l->after_record : "");
+    if (lane_begin(l, err) == 0 && pg_execute_buffer(l->conn, &l->sql, err) == 0)
+        return 0;
+    ledger_explain(err);
+    return -1;
+}
+
+int lane_abort_copy(lane *l, error *err)
+{
+    bool in_copy = l->plan != NULL;
+
+    l->plan = NULL;
+    l->copy_rows = 0;
+    return in_copy && l->conn ? pg_copy_abort(l->conn, err) : 0;
+}
+
 int lane_prepare(lane *l, error *err)
 {
-    if (lane_end_copy(l, err))
+    if (lane_record(l, err))
         return -1;
     if (!l->conn || !l->in_transaction)
         return 0;
@@ -188,7 +226,8 @@ int lane_send_commit(lane *l, error *err)
 
 static void forget_transaction(lane *l)
 {
-    l->pending = (result_table){0};
+    l->pending = l->recorded = (result_table){0};
+    ledger_part_clear(&l->unrecorded);
     l->in_transaction = l->freeze = false;
     l->checked = NULL;
 }
@@ -207,6 +246,8 @@ int lane_await_commit(lane *l, error *err)
         if (status)
             return -1;
         l->commits++;
+        if (l->ledger && l->ledger->run && l->pending.bytes)
+            atomic_fetch_add(&l->ledger->run->recovery.commits, 1);
     }
     result_table_add(&l->committed, &l->pending);
     forget_transaction(l);
@@ -215,21 +256,15 @@ int lane_await_commit(lane *l, error *err)
 
 int lane_commit(lane *l, error *err)
 {
-    return lane_end_copy(l, err) || lane_send_commit(l, err) || lane_await_commit(l, err) ? -1 : 0;
+    return lane_record(l, err) || lane_send_commit(l, err) || lane_await_commit(l, err) ? -1 : 0;
 }
 
 int lane_rollback(lane *l, error *err)
 {
-    bool in_copy = l->plan != NULL;
-
-    l->plan = NULL;
-    l->copy_rows = 0;
     forget_transaction(l);
-    if (!l->conn)
-        return 0;
-    if (in_copy && pg_copy_abort(l->conn, err))
+    if (lane_abort_copy(l, err))
         return -1;
-    if (PQtransactionStatus(l->conn->raw) == PQTRANS_IDLE)
+    if (!l->conn || PQtransactionStatus(l->conn->raw) == PQTRANS_IDLE)
         return 0;
     return pg_execute(l->conn, "ROLLBACK", err);
 }
@@ -242,6 +277,7 @@ void lane_close(lane *l)
     line_map_free(&l->lines);
     buffer_free(&l->sql);
     buffer_free(&l->context);
+    ledger_part_free(&l->unrecorded);
 }
 
 void lane_close_all(lane *lanes, size_t count)

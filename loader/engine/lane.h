@@ -18,6 +18,13 @@ typedef struct lane {
     result_table pending, committed; /* neither has a name */
     uint64_t commits;
 
+    /* Where a ledger is kept, each commit writes what it holds there first. */
+    const ledger *ledger;
+    ledger_part unrecorded;
+    result_table recorded;                    /* of `pending` */
+    const char *recorded_table;               /* whose storage each part notes, or NULL */
+    const char *before_record, *after_record; /* SQL around each write, or NULL */
+
     /* The open COPY, if there is a plan. */
     const copy_plan *plan;
     bool binary;
@@ -36,6 +43,12 @@ int lane_send(lane *l, const payload *rows, error *err);
 
 /* Ends the open COPY, if any, which moves its rows into `pending`. */
 int lane_end_copy(lane *l, error *err);
+
+/* Ends the open COPY, and writes to the ledger, in the transaction, what has been sent so far. */
+int lane_record(lane *l, error *err);
+
+/* Forgets the open COPY and makes it fail, if there is one. The transaction is left failed. */
+int lane_abort_copy(lane *l, error *err);
 
 /* Has the server make every check that could still fail the transaction. */
 int lane_prepare(lane *l, error *err);

@@ -19,6 +19,18 @@ typedef struct amount {
     bool all;
 } amount;
 
+#define DEFAULT_RETRY_SECONDS 60
+
+typedef struct duration {
+    double seconds;
+    bool is_given;
+} duration;
+
+typedef struct limit_option {
+    uint64_t count;
+    bool is_given;
+} limit_option;
+
 typedef enum wire_choice {
     WIRE_AUTO,
     WIRE_BINARY,
@@ -38,6 +50,8 @@ typedef struct load_options {
     bool header, no_header;
     uint64_t skip;
     bool truncate;
+    const char *rejects;
+    limit_option max_rejects;
 } load_options;
 
 typedef struct restore_options {
@@ -61,6 +75,9 @@ typedef struct options {
     uint64_t max_record_size;
     bool single_transaction;
     wire_choice wire;
+    bool resume, restart;
+    const char *id, *ledger_schema;
+    duration retry_for;
     text_list reports;
     bool quiet, verbose, dry_run;
     load_options load;

@@ -44,7 +44,10 @@ typedef struct source {
     const char *name;
     dialect dialect;
     const copy_plan *plan;
-    bool trusts_server; /* a server will see the rows, so text need not be checked first */
+    bool trusts_server;   /* a server will see the rows, so text need not be checked first */
+    uint64_t unit, seed;  /* of its ranges in a ledger; with a unit of 0 it has none */
+    const char *preamble; /* what a rejects file needs before its rows, to load as this one does */
+    size_t preamble_length;
     atomic_bool warned_of_quote, told_of_text;
 } source;
 

@@ -23,8 +23,7 @@ cut_limit pump_batch_limit(const options *opts)
     return limit;
 }
 
-/* Adds the time since *since to *total, and starts the next stretch. */
-static void charge(double *total, double *since)
+void pump_charge(double *total, double *since)
 {
     double now = clock_now();
 
@@ -32,7 +31,7 @@ static void charge(double *total, double *since)
     *since = now;
 }
 
-static void tell_of_oddities(run *r, const payload *rows, source *from)
+void pump_tell_of_oddities(run *r, const payload *rows, source *from)
 {
     if (rows->stray_quote_line && !atomic_exchange(&from->warned_of_quote, true)) {
         error warning;
@@ -55,31 +54,34 @@ static int take_payload(payload *rows, pump *p, feed *f, double *since, error *e
         return error_stopped(err);
 
     int status = feed_next(&p->parcel, f, err);
-    charge(&p->waits.input, since);
+    pump_charge(&p->waits.input, since);
     if (status || !p->parcel.from)
         return status;
     if (encode_batch(rows, &p->encoder, &p->parcel.batch, p->parcel.from, err))
         return -1;
-    tell_of_oddities(p->run, rows, p->parcel.from);
-    charge(&p->waits.client, since);
+    pump_tell_of_oddities(p->run, rows, p->parcel.from);
+    pump_charge(&p->waits.client, since);
     return 0;
 }
 
-static bool commit_is_due(const lane *l, amount size)
+bool pump_commit_is_due(const lane *l, feed *f, amount size)
 {
-    uint64_t records = l->pending.rows + l->pending.skipped + l->copy_rows;
+    uint64_t records = l->pending.rows + l->pending.rejected + l->pending.skipped + l->copy_rows;
 
-    return (size.rows && records >= size.rows) || (size.bytes && l->pending.bytes >= size.bytes);
+    return ((size.rows && records >= size.rows) ||
+            (size.bytes && l->pending.bytes >= size.bytes)) &&
+           !atomic_load(&f->holds_commits);
 }
 
-static int deliver(pump *p, const payload *rows, lane *l, amount commit_size, error *err)
+static int deliver(pump *p, const payload *rows, feed *f, lane *l, amount commit_size, error *err)
 {
     if (lane_send(l, rows, err))
         return -1;
     atomic_fetch_add(&p->run->rows, rows->rows);
     atomic_fetch_add(&p->run->bytes, rows->input_bytes);
-    if (!commit_is_due(l, commit_size))
-        return 0;
+    if (!pump_commit_is_due(l, f, commit_size))
+        return !l->plan && l->unrecorded.ranges.length > PUMP_UNRECORDED_BYTES ? lane_record(l, err)
+                                                                               : 0;
     if (lane_end_copy(l, err))
         return -1;
     return run_is_stopping(p->run) ? error_stopped(err) : lane_commit(l, err);
@@ -95,9 +97,9 @@ int pump_drain(pump *p, feed *f, lane *l, amount commit_size, error *err)
             return -1;
         if (!rows.plan)
             return 0;
-        if (deliver(p, &rows, l, commit_size, err))
+        if (deliver(p, &rows, f, l, commit_size, err))
             return -1;
-        charge(&p->waits.server, &since);
+        pump_charge(&p->waits.server, &since);
     }
 }
 
@@ -113,12 +115,12 @@ void pump_drain_in_turn(pump *p, feed *f, lane *l, amount commit_size)
         if (p->parcel.from)
             feed_await_turn(f, &p->parcel);
         if (status == 0 && rows.plan && !run_is_stopping(p->run))
-            status = deliver(p, &rows, l, commit_size, &err);
+            status = deliver(p, &rows, f, l, commit_size, &err);
         if (status)
             run_fail(p->run, &err);
         if (p->parcel.from)
             feed_pass_turn(f);
-        charge(l->conn ? &p->waits.server : &p->waits.client, &since);
+        pump_charge(l->conn ? &p->waits.server : &p->waits.client, &since);
     } while (p->parcel.from);
 }
 

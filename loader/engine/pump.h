@@ -29,6 +29,16 @@ int pump_drain(pump *p, feed *f, lane *l, amount commit_size, error *err);
  */
 void pump_drain_in_turn(pump *p, feed *f, lane *l, amount commit_size);
 
+/* For a loop like those above. */
+
+/* A long transaction writes to its ledger as it goes, once it has this much to write. */
+#define PUMP_UNRECORDED_BYTES ((size_t)256 * 1024)
+
+/* Adds the time since *since to *total, and starts the next stretch. */
+void pump_charge(double *total, double *since);
+void pump_tell_of_oddities(run *r, const payload *rows, source *from);
+bool pump_commit_is_due(const lane *l, feed *f, amount size);
+
 /* Adds the pump's waits to the run's result, and frees its memory. */
 void pump_finish(pump *p);
 

@@ -37,6 +37,7 @@ int run_init(run *r, const char *command, const options *opts, error *err)
 void run_free(run *r)
 {
     result_free(&r->result);
+    arena_free(&r->recovery.memory);
     pthread_mutex_destroy(&r->lock);
     close(r->stop_fds[0]);
     close(r->stop_fds[1]);
@@ -53,7 +54,7 @@ void run_unlock(run *r)
     pthread_mutex_unlock(&r->lock);
 }
 
-/* Only one byte is ever written, and none is read, so the write can't block. */
+/* The pipe never holds more than one byte, so the write can't block. */
 static void stop(run *r)
 {
     int saved = errno;
@@ -69,6 +70,23 @@ void run_cancel(run *r)
 {
     atomic_store(&r->cancelled, true);
     stop(r);
+}
+
+bool run_reset(run *r)
+{
+    char byte;
+
+    if (atomic_load(&r->cancelled))
+        return false;
+    while (read(r->stop_fds[0], &byte, 1) < 0 && errno == EINTR)
+        continue;
+    r->failed = r->failure_is_a_count = false;
+    atomic_store(&r->stopping, false);
+
+    /* A cancel that came just now found the run stopped already, and wrote nothing. */
+    if (atomic_load(&r->cancelled))
+        stop(r);
+    return true;
 }
 
 /* A statement that the run itself cancelled is an effect of stopping, not a cause. */
@@ -228,6 +246,10 @@ static void conclude_failure(run *r, result *res)
         error_stopped(&r->failure);
     r->failed = true;
     send_message(r, "error", &r->failure, res->outcome);
+    if (res->can_resume && r->continuation) {
+        res->continuation = r->continuation;
+        send_text(r, "hint", arena_printf(&res->memory, "to continue, run: %s", r->continuation));
+    }
 }
 
 void run_execute(run *r, int (*command)(run *r, error *err))

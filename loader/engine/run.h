@@ -13,6 +13,29 @@
 #include "loader/report/result.h"
 #include "pghaul.h"
 
+/* Where one of a run's ledgers is. A restore has one in each database that it writes to. */
+typedef struct ledger_place {
+    const char *database, *user;
+    const char *schema; /* quoted */
+    uint64_t number;
+    bool is_removed;
+    struct ledger_place *next;
+} ledger_place;
+
+/* What outlasts an attempt. Only the thread that opens the ledgers writes the plain members. */
+typedef struct recovery {
+    uint64_t process, attempt; /* a random number, and a count from 0 */
+    arena memory;
+    ledger_place *places;                   /* the newest first */
+    bool is_wanted;                         /* the command has connected, and will keep a ledger */
+    bool is_informed;                       /* this attempt has read it */
+    bool has_ended;                         /* with errors, but with no data missing */
+    bool tries_again;                       /* at once, since the command has found a better way */
+    bool needs_one_connection, has_emptied; /* what a load has learned, and done */
+    atomic_bool has_gap;                    /* something may be committed that no ledger has */
+    _Atomic uint64_t commits;
+} recovery;
+
 typedef struct run {
     const options *options;
 
@@ -21,6 +44,9 @@ typedef struct run {
     pghaul_message_fn on_message;
     void *progress_context, *message_context;
     double started;
+    const char *continuation; /* the command line that would resume it */
+
+    recovery recovery;
 
     /* Guards the members below it, and is held during callbacks. */
     pthread_mutex_t lock;
@@ -54,6 +80,9 @@ void run_cancel(run *r);
 
 /* Stops the run. The first error that isn't ERROR_STOPPED becomes its failure. */
 void run_fail(run *r, const error *err);
+
+/* Once its threads have ended, lets a run that failed go on. False if it has been cancelled. */
+bool run_reset(run *r);
 
 static inline bool run_is_stopping(run *r)
 {

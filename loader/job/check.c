@@ -1,5 +1,7 @@
 #include "loader/job/check.h"
 
+#include <string.h>
+
 #include "formats/base/bytes.h"
 
 static int conflict(const char *one, const char *other, error *err)
@@ -15,6 +17,8 @@ int check_request(const request *req, const command_row *command, error *err)
         return conflict("password", "no-password", err);
     if (opts->quiet && opts->verbose)
         return conflict("quiet", "verbose", err);
+    if (opts->resume && opts->restart)
+        return conflict("resume", "restart", err);
     if (opts->single_transaction && (opts->commit_size.rows || opts->commit_size.bytes))
         return error_usage(err, "--single-transaction commits once, so --commit-size must be all");
     return command->check(opts, err);
@@ -28,6 +32,10 @@ int check_load(const options *opts, error *err)
     }
     if (opts->load.header && opts->load.no_header)
         return conflict("header", "no-header", err);
+    if (opts->load.max_rejects.is_given && !opts->load.rejects)
+        return error_usage(err, "--max-rejects needs --rejects");
+    if (opts->load.rejects && strcmp(opts->load.rejects, "-") == 0)
+        return error_usage(err, "--rejects needs a file, since a log is written beside it");
     if (opts->inputs.count == 0)
         return error_usage(err, "no input was given");
     return 0;
@@ -42,6 +50,8 @@ static int check_restore_conflicts(const options *opts, error *err)
         bool both;
     } pairs[] = {
         {"dbname", "file", opts->connection.dbname && given->file},
+        {"resume", "file", opts->resume && given->file},
+        {"id", "file", opts->id && given->file},
         {"dry-run", "file", opts->dry_run && given->file},
         {"schema-only", "data-only", given->schema_only && given->data_only},
         {"schema-only", "statistics-only", given->schema_only && given->statistics_only},

@@ -72,3 +72,30 @@ int conninfo_check(const char *dbname, error *err)
     PQfreemem(cause);
     return status;
 }
+
+static void append_part(buffer *out, const PQconninfoOption *part)
+{
+    bool is_plain = *part->val && !strpbrk(part->val, " \t\n\r\f\v'\\");
+
+    buffer_printf(out, "%s%s=%s", out->length ? " " : "", part->keyword, is_plain ? "" : "'");
+    for (const char *at = part->val; *at; at++) {
+        if (*at == '\'' || *at == '\\')
+            buffer_putc(out, '\\');
+        buffer_putc(out, *at);
+    }
+    buffer_puts(out, is_plain ? "" : "'");
+}
+
+void conninfo_without_secrets(buffer *out, const char *dbname)
+{
+    if (!is_uri(dbname) && !strchr(dbname, '=')) {
+        buffer_puts(out, dbname);
+        return;
+    }
+
+    PQconninfoOption *parts = PQconninfoParse(dbname, NULL);
+    for (const PQconninfoOption *part = parts; part && part->keyword; part++)
+        if (part->val && !strchr(part->dispchar, '*') && !strstr(part->keyword, "_key"))
+            append_part(out, part);
+    PQconninfoFree(parts);
+}

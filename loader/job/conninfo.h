@@ -8,10 +8,13 @@
 
 #include <stdbool.h>
 
-#include "formats/base/error.h"
+#include "formats/base/buffer.h"
 
 /* Accepts a plain database name, and a connection string or URI that is well formed. */
 int conninfo_check(const char *dbname, error *err);
+
+/* Appends a --dbname that means the same, less any password in it. */
+void conninfo_without_secrets(buffer *out, const char *dbname);
 
 /* Whether a file or host name is really a connection string that may hold a password. */
 bool conninfo_is_misplaced(const char *text);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "loader/job/check.h"
+#include "loader/job/continuation.h"
 #include "loader/job/reports.h"
 #include "loader/job/table.h"
 #include "loader/job/value.h"
@@ -18,6 +19,7 @@ struct pghaul_job {
     arena memory; /* the request's strings and lists */
     reports reports;
     bool ran;
+    buffer flags; /* the options so far, as a command line has them */
     buffer json, text;
 
     /* About the last call. */
@@ -90,7 +92,10 @@ static int set_option(pghaul_job *job, const char *name, const char *value, erro
         return error_usage(err, "--%s takes no value", name);
 
     assignment set = {.field = (char *)&job->request + row->offset, .name = name, .value = value};
-    return assign(job, row->parse, set, err);
+    if (assign(job, row->parse, set, err) < 0)
+        return -1;
+    continuation_add(&job->flags, row, value);
+    return 0;
 }
 
 int pghaul_job_set(pghaul_job *job, const char *name, const char *value)
@@ -124,6 +129,8 @@ static int prepare(pghaul_job *job, error *err)
 {
     if (check_request(&job->request, job->command, err) < 0)
         return -1;
+    job->run.continuation = continuation_finish(&job->memory, &job->flags, job->command->about.name,
+                                                &job->request.options);
     return reports_open(&job->reports, &job->request.options, err);
 }
 
@@ -233,6 +240,7 @@ void pghaul_job_free(pghaul_job *job)
         return;
     run_free(&job->run);
     arena_free(&job->memory);
+    buffer_free(&job->flags);
     buffer_free(&job->json);
     buffer_free(&job->text);
     buffer_free(&job->error_text);

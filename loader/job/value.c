@@ -158,6 +158,45 @@ int value_positive(const assignment *set, error *err)
     return value_count(set, err);
 }
 
+int value_limit(const assignment *set, error *err)
+{
+    uint64_t number = 0;
+
+    if (read_count(&number, set, err) < 0)
+        return -1;
+    *(limit_option *)set->field = (limit_option){number, true};
+    return 0;
+}
+
+/* strtod() isn't used, since it follows the calling program's locale. */
+int value_duration(const assignment *set, error *err)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"", 1},     {"ms", 0.001}, {"s", 1},    {"m", 60},
+                 {"min", 60}, {"h", 3600},   {"d", 86400}};
+    uint64_t whole;
+    const char *rest = read_digits(&whole, set->value);
+    double number = (double)whole;
+
+    if (!rest || whole > UINT32_MAX)
+        return too_large(set, err);
+    if (rest > set->value && rest[0] == '.' && strspn(rest + 1, DIGITS)) {
+        double place = 1;
+
+        for (rest++; *rest >= '0' && *rest <= '9'; rest++)
+            number += (*rest - '0') * (place /= 10);
+    }
+    for (size_t i = 0; rest > set->value && i < COUNT_OF(units); i++) {
+        if (strcmp(rest, units[i].name) == 0) {
+            *(duration *)set->field = (duration){number * units[i].seconds, true};
+            return 0;
+        }
+    }
+    return wrong_value(set, "a time such as 500ms, 90s, 30m, 24h or 7d", err);
+}
+
 int value_jobs(const assignment *set, error *err)
 {
     uint64_t number = 0;

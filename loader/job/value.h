@@ -27,6 +27,12 @@ int value_memory(const assignment *set, error *err);
 int value_jobs(const assignment *set, error *err);
 int value_record_size(const assignment *set, error *err);
 
+/* limit_option */
+int value_limit(const assignment *set, error *err);
+
+/* duration */
+int value_duration(const assignment *set, error *err);
+
 /* unsigned, which each value is added to */
 int value_section(const assignment *set, error *err);
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "loader/ledger/cursor.h"
+
 static int choose_dialect(intake *in, const load_options *given, error *err)
 {
     bool is_text = given->format && strcmp(given->format, "text") == 0;
@@ -40,6 +42,7 @@ int intake_start(intake *in, const charset *session, const charset *chosen, erro
 
 void intake_free(intake *in)
 {
+    buffer_free(&in->preamble);
     buffer_free(&in->first.data);
     splitter_free(&in->split);
 }
@@ -109,6 +112,7 @@ static int take_header(const column_list **out, input *file, intake *in, const r
     const load_options *given = &in->run->options->load;
     int status = columns_from_header(&in->named, in->rules.table, header, in->charset, err);
 
+    buffer_append(&in->preamble, header->raw, header->raw_length);
     if (given->columns && header->fault == FAULT_NONE) {
         file->is_reordered = status == 0 && is_reordering(&in->named, &in->columns);
         return 0;
@@ -156,6 +160,23 @@ static int choose_columns(const column_list **out, input *file, intake *in, erro
     }
 }
 
+/* All that decides which rows the same bytes give. */
+static uint64_t hash_reading(const source *from, const charset *encoding)
+{
+    const dialect *d = &from->dialect;
+    char marks[] = {(char)d->format, d->delimiter, d->quote, d->escape};
+    uint64_t hash = cursor_hash(marks, sizeof marks, 0);
+
+    hash = cursor_hash(d->null, strlen(d->null), hash);
+    hash = cursor_hash(encoding->name, strlen(encoding->name), hash);
+    for (size_t i = 0; i < from->plan->field_count; i++) {
+        const char *name = from->plan->fields[i] ? from->plan->fields[i]->name : "";
+
+        hash = cursor_hash(name, strlen(name), hash);
+    }
+    return hash;
+}
+
 static int make_source(input *file, intake *in, const column_list *columns, error *err)
 {
     const copy_plan *last = in->last_plan;
@@ -178,7 +199,13 @@ static int make_source(input *file, intake *in, const column_list *columns, erro
     file->source->dialect = file->cutter.dialect;
     file->source->plan = in->last_plan;
     file->source->trusts_server = !in->run->options->dry_run;
-    return 0;
+    file->source->seed = hash_reading(file->source, in->charset);
+    if (in->run->options->load.rejects) {
+        file->source->preamble =
+            arena_slice(in->memory, buffer_text(&in->preamble), in->preamble.length);
+        file->source->preamble_length = in->preamble.length;
+    }
+    return buffer_check(&in->preamble, err) ? -1 : arena_check(in->memory, err);
 }
 
 int input_open(input *out, intake *in, const char *path, error *err)
@@ -194,8 +221,12 @@ int input_open(input *out, intake *in, const char *path, error *err)
         return error_at(err, out->found.name, err->line);
     cutter_start(&out->cutter, out->stream, &in->dialect,
                  opts->max_record_size ? opts->max_record_size : DEFAULT_RECORD_LIMIT);
-    if (cutter_skip_lines(&out->cutter, opts->load.skip, err) ||
-        choose_columns(&columns, out, in, err))
+    if (cutter_skip_lines(&out->cutter, opts->load.skip, err))
+        return error_at(err, out->found.name, err->line);
+    buffer_clear(&in->preamble);
+    for (uint64_t line = 1; opts->load.rejects && line < out->cutter.line; line++)
+        buffer_putc(&in->preamble, '\n');
+    if (choose_columns(&columns, out, in, err))
         return error_at(err, out->found.name, err->line);
     out->preamble = out->stream->position;
     return make_source(out, in, columns, err);

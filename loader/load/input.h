@@ -17,6 +17,7 @@ typedef struct intake {
 
     const copy_plan *last_plan;
     column_list named;
+    buffer preamble;
     batch first;
     splitter split;
 } intake;

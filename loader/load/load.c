@@ -6,9 +6,11 @@
 
 #include "loader/engine/crew.h"
 #include "loader/engine/settings.h"
+#include "loader/ledger/recover.h"
 #include "loader/load/locate.h"
 #include "loader/load/reader.h"
 #include "loader/load/truncate.h"
+#include "loader/rejects/rejects.h"
 
 /* Threads that parse for one connection. Two already outrun it. */
 #define THREADS_PER_LANE 2
@@ -22,6 +24,8 @@ typedef struct load {
     connector connector;
     pg_conn *conn; /* until the crew has it */
     table_info table;
+    ledger ledger;
+    rejects *rejects;
     intake intake;
     reader reader;
     feed feed;
@@ -29,13 +33,21 @@ typedef struct load {
     size_t jobs;
 } load;
 
+static bool wants_ledger(const options *opts)
+{
+    return !opts->dry_run &&
+           (ledger_is_required(opts) || opts->commit_size.rows || opts->commit_size.bytes);
+}
+
 static int describe_target(load *ld, error *err)
 {
     const options *opts = ld->run->options;
     const table_info *table = &ld->table;
 
-    if (connector_open(&ld->conn, &ld->connector, NULL, err) ||
-        table_describe(&ld->table, &ld->memory, ld->conn, opts->load.table, err))
+    if (connector_open(&ld->conn, &ld->connector, NULL, err))
+        return -1;
+    ld->run->recovery.is_wanted = wants_ledger(opts);
+    if (table_describe(&ld->table, &ld->memory, ld->conn, opts->load.table, err))
         return -1;
     if (!strchr("rpf", table->kind) && !(table->kind == 'v' && table->has_triggers))
         return error_set(err, "%s is not a table%s", table->name,
@@ -51,6 +63,54 @@ static int describe_target(load *ld, error *err)
     };
     return intake_start(&ld->intake, charset_find(pg_parameter(ld->conn, "client_encoding")),
                         ld->connector.chosen, err);
+}
+
+static int open_ledger(load *ld, error *err)
+{
+    const options *opts = ld->run->options;
+    ledger_request request = {
+        .target = ld->table.name,
+        .inputs = recover_name_inputs(&ld->memory, ld->run),
+        .mark = ld->table.oid,
+        .is_wanted = wants_ledger(opts),
+    };
+
+    if (!opts->dry_run && ledger_open(&ld->ledger, ld->run, ld->conn, &request, err))
+        return -1;
+    if (ld->ledger.state != LEDGER_RESUMED)
+        return 0;
+    if (ld->ledger.mark != ld->table.oid)
+        error_set(err, "%s has been recreated", ld->table.name);
+    else if (ld->ledger.earlier.rejected && !opts->load.rejects)
+        return error_set(err, "the earlier run set rows aside, so this one needs --rejects too");
+    else
+        return 0;
+    return ledger_refuse(err);
+}
+
+/* The files are written anew from the ledger, so that they have just what was committed. */
+static int open_rejects(load *ld, error *err)
+{
+    if (!ld->run->options->load.rejects)
+        return 0;
+    if (rejects_open(&ld->rejects, ld->run, err))
+        return -1;
+    if (ld->ledger.state != LEDGER_RESUMED)
+        return 0;
+    return ledger_read_rejects(&ld->ledger, ld->conn, rejects_write, ld->rejects, err);
+}
+
+/*
+ * Of two connections that insert one key, the second waits until the first commits. That is
+ * noticed, and the load starts again on one connection, if it can be started again.
+ */
+static bool must_reject_on_one_connection(const load *ld)
+{
+    run *r = ld->run;
+
+    return ld->rejects && ld->table.has_unique_index &&
+           (r->recovery.needs_one_connection || !recover_can_reread(r) ||
+            atomic_load(&r->recovery.has_gap));
 }
 
 /* Why rows that go to the table on several connections could end up wrong, or NULL. */
@@ -103,6 +163,12 @@ static bool has_later_pipe(const text_list *paths)
     return false;
 }
 
+/* A resumed run's TRUNCATE has been done. */
+static bool truncates(const load *ld)
+{
+    return ld->run->options->load.truncate && ld->ledger.state != LEDGER_RESUMED;
+}
+
 static int choose_method(load *ld, error *err)
 {
     const options *opts = ld->run->options;
@@ -110,11 +176,17 @@ static int choose_method(load *ld, error *err)
     bool in_one_commit = ld->intake.rules.one_statement;
     crew *c = &ld->crew;
 
-    if (!need && opts->load.truncate && !ld->feed.ended && has_later_pipe(&opts->inputs)) {
+    if (!need && must_reject_on_one_connection(ld))
+        need = "has a unique key, whose repeats are to be set aside";
+    if (!need && truncates(ld) && !ld->feed.ended && has_later_pipe(&opts->inputs)) {
         need = "must keep its rows until the last pipe has been read";
         in_one_commit = true;
     }
-    *c = (crew){.connector = &ld->connector, .feed = &ld->feed, .table = &ld->table};
+    *c = (crew){.connector = &ld->connector,
+                .feed = &ld->feed,
+                .table = &ld->table,
+                .ledger = &ld->ledger,
+                .rejects = ld->rejects};
     if (!in_one_commit)
         c->commit_size = (amount){.rows = opts->commit_size.rows, .bytes = opts->commit_size.bytes};
     if (need && !opts->single_transaction)
@@ -160,7 +232,7 @@ static int empty_table(load *ld, error *err)
         return 0;
     if (ld->jobs == 1)
         return truncate_within(first, &ld->table, err);
-    return truncate_before(first, &ld->feed.ahead[0], err);
+    return truncate_before(first, &ld->feed.ahead[0], ld->rejects != NULL, err);
 }
 
 static int assemble_crew(load *ld, error *err)
@@ -173,7 +245,9 @@ static int assemble_crew(load *ld, error *err)
         print_plan(ld);
     else
         ld->conn = NULL;
-    if (opts->load.truncate && empty_table(ld, err))
+    if ((truncates(ld) && empty_table(ld, err)) ||
+        (ld->ledger.state == LEDGER_NEW &&
+         ledger_note_storage(&ld->ledger, ld->table.oid, ld->crew.lanes->conn, err)))
         return -1;
     if (!opts->dry_run) {
         if (crew_grow(&ld->crew, ld->jobs, err))
@@ -190,26 +264,39 @@ static int perform(load *ld, error *err)
     const options *opts = ld->run->options;
 
     run_enter_phase(ld->run, "setup");
-    ld->reader = (reader){.intake = &ld->intake, .limit = pump_batch_limit(opts)};
-    if (describe_target(ld, err) || reader_survey(&ld->reader, opts->load.truncate, err) ||
+    ld->reader = (reader){.intake = &ld->intake,
+                          .limit = pump_batch_limit(opts),
+                          .ledger = &ld->ledger,
+                          .feed = &ld->feed};
+    if ((opts->load.rejects && rejects_check_paths(ld->run, err)) || describe_target(ld, err) ||
+        open_ledger(ld, err))
+        return -1;
+    if (ld->ledger.state == LEDGER_FINISHED)
+        return recover_drain_pipes(ld->run, err);
+    if (reader_survey(&ld->reader, truncates(ld), err) || open_rejects(ld, err) ||
         feed_look_ahead(&ld->feed, 2, err) || choose_method(ld, err) || assemble_crew(ld, err))
         return -1;
     settings_record(ld->run, ld->jobs, ld->crew.commit_size);
     run_enter_phase(ld->run, "data");
-    return crew_load(&ld->crew, err);
+    if (crew_load(&ld->crew, err))
+        return -1;
+    if (ledger_is_kept(&ld->ledger))
+        recover_finish(ld->run, ld->crew.lanes->conn);
+    return 0;
 }
 
 static void describe_outcome(result *res, const load *ld)
 {
     crew_tally tally = crew_count(&ld->crew);
-    uint64_t rows = tally.committed.rows;
+    uint64_t rows = tally.committed.rows + ld->ledger.ours.rows + ld->ledger.earlier.rows;
     const char *name = ld->table.name;
     const lane *first = ld->crew.lanes;
-    bool truncates = ld->run->options->load.truncate && first;
-    bool emptied = truncates && first->commits;
+    bool empties = truncates(ld) && first;
+    bool emptied = ld->run->recovery.has_emptied || (empties && first->commits);
     bool diverted = tally.commits && ld->table.has_triggers;
     buffer text = {0};
 
+    ld->run->recovery.has_emptied = emptied;
     if (emptied)
         buffer_printf(&text, "%s was emptied; ", name);
     if (rows)
@@ -218,7 +305,7 @@ static void describe_outcome(result *res, const load *ld)
         buffer_printf(&text,
                       "%sit is not known whether the commit of %" PRIu64 " rows%s went through",
                       rows ? "; " : "", tally.in_doubt.rows + tally.in_doubt.skipped,
-                      truncates && !emptied ? " and the TRUNCATE" : "");
+                      empties && !emptied ? " and the TRUNCATE" : "");
         res->status = STATUS_UNKNOWN;
     } else if (rows || emptied || diverted) {
         if (!rows)
@@ -236,8 +323,13 @@ static void record_result(load *ld, bool failed)
 {
     result_table loaded = crew_count(&ld->crew).committed;
     result *res = run_lock(ld->run);
+    result_table earlier = ld->ledger.earlier;
 
     loaded.name = ld->table.name;
+    result_table_add(&loaded, &ld->ledger.ours);
+    loaded.resumed = earlier.rows;
+    loaded.skipped += earlier.rows + earlier.skipped;
+    loaded.rejected += earlier.rejected;
     if (!failed)
         result_table_add(&loaded, &ld->reader.unsent);
     else if (res->dry_run)
@@ -248,7 +340,29 @@ static void record_result(load *ld, bool failed)
     run_unlock(ld->run);
 }
 
-int load_run(run *r, error *err)
+static void explain_failure(load *ld)
+{
+    run *r = ld->run;
+    error *failure = &r->failure;
+    bool is_bad_row =
+        failure->line && (!failure->sqlstate[0] ? failure->column[0] != '\0'
+                                                : strncmp(failure->sqlstate, "22", 2) == 0 ||
+                                                      strncmp(failure->sqlstate, "23", 2) == 0);
+
+    if (ld->rejects && ld->jobs > 1 && strncmp(failure->sqlstate, "23", 2) == 0 &&
+        r->result.status != STATUS_UNKNOWN && ld->table.has_unique_index) {
+        r->recovery.tries_again = r->recovery.needs_one_connection = true;
+        return;
+    }
+    if (strcmp(failure->sqlstate, "22021") == 0 && !failure->hint[0])
+        error_hint(failure, "name the file's character set with --encoding");
+    if (is_bad_row && !ld->rejects && !failure->hint[0])
+        error_hint(failure, "use --rejects FILE to load the other rows");
+    if (ld->intake.last_plan)
+        locate_key(failure, &ld->intake);
+}
+
+static int attempt(run *r, error *err)
 {
     load *ld = calloc(1, sizeof *ld);
 
@@ -266,15 +380,20 @@ int load_run(run *r, error *err)
     crew_free(&ld->crew);
     pg_close(ld->conn);
     reader_close(&ld->reader);
-    if (r->failed && strcmp(r->failure.sqlstate, "22021") == 0 && !r->failure.hint[0])
-        error_hint(&r->failure, "name the file's character set with --encoding");
-    if (r->failed && ld->intake.last_plan)
-        locate_key(&r->failure, &ld->intake);
+    if (r->failed)
+        explain_failure(ld);
 
+    rejects_close(ld->rejects);
+    ledger_free(&ld->ledger);
     feed_free(&ld->feed);
     intake_free(&ld->intake);
     connector_free(&ld->connector);
     arena_free(&ld->memory);
     free(ld);
     return status;
+}
+
+int load_run(run *r, error *err)
+{
+    return recover_run(r, attempt, err);
 }

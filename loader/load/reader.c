@@ -73,6 +73,11 @@ static int open_next(reader *rd, error *err)
         return -1;
     result_add_input(run_lock(r), &file->found);
     run_unlock(r);
+    if (ledger_is_kept(rd->ledger)) {
+        file->source->unit = rd->next;
+        cursor_start(&rd->cursor, rd->ledger, rd->next, file->source->seed, file->cutter.record);
+        rd->checked += rd->cursor.left;
+    }
     rd->unsent.skipped += file->skipped;
     rd->unsent.bytes += file->preamble;
     if (file->is_reordered)
@@ -100,6 +105,25 @@ static void finish_file(reader *rd)
     input_close(file);
 }
 
+static int cut_file(batch *out, void *context, cut_limit limit, error *err)
+{
+    reader *rd = context;
+    int status = input_next(out, &rd->file, limit, err);
+
+    atomic_store(&rd->intake->run->done,
+                 rd->finished_size + stream_origin_position(rd->file.stream));
+    return status;
+}
+
+static int cut_next(batch *out, reader *rd, error *err)
+{
+    if (cursor_next(out, &rd->cursor, cut_file, rd, rd->limit, err))
+        return error_at(err, rd->file.found.name, err->line);
+    atomic_store(&rd->feed->holds_commits,
+                 rd->cursor.left || rd->checked < rd->ledger->range_count);
+    return 0;
+}
+
 int reader_read(parcel *out, void *context, error *err)
 {
     reader *rd = context;
@@ -108,7 +132,7 @@ int reader_read(parcel *out, void *context, error *err)
     const batch *cut = &out->batch;
 
     while (file->stream || rd->next < r->options->inputs.count) {
-        if ((!file->stream && open_next(rd, err)) || input_next(&out->batch, file, rd->limit, err))
+        if ((!file->stream && open_next(rd, err)) || cut_next(&out->batch, rd, err))
             return -1;
         if (!cut->records) {
             finish_file(rd);
@@ -117,11 +141,13 @@ int reader_read(parcel *out, void *context, error *err)
         if (cut->unterminated)
             warn_at(r, file->found.name, cut->first_line + cut->lines - 1,
                     "the last line has no newline, so the file may be cut off");
-        atomic_store(&r->done, rd->finished_size + stream_origin_position(file->stream));
         out->from = file->source;
         return 0;
     }
-    return 0;
+    if (rd->checked == rd->ledger->range_count)
+        return 0;
+    error_set(err, "the earlier run had more files than this one");
+    return ledger_refuse(err);
 }
 
 void reader_close(reader *rd)

@@ -3,15 +3,20 @@
 #define PGHAUL_LOAD_READER_H
 
 #include "loader/engine/feed.h"
+#include "loader/ledger/cursor.h"
 #include "loader/load/input.h"
 
-/* A zeroed reader, given its first two members, is ready. The feed's lock guards it. */
+/* A zeroed reader, given its first four members, is ready. The feed's lock guards it. */
 typedef struct reader {
     intake *intake;
     cut_limit limit;
+    const ledger *ledger;
+    feed *feed;
 
     size_t next; /* of the run's inputs */
     input file;
+    resume_cursor cursor;
+    size_t checked;         /* of the ledger's ranges: those of the files so far */
     uint64_t finished_size; /* on disk, of the files before it */
     result_table unsent;    /* headers and the like, which reach no worker */
     bool saw_bytes;

@@ -68,9 +68,8 @@ static int try_empty_copy(lane *l, const copy_plan *plan, error *err)
     return pg_copy_end(&rows, &l->context, l->conn, err);
 }
 
-int truncate_before(lane *l, const parcel *first, error *err)
+static int try_first_batch(lane *l, const parcel *first, error *err)
 {
-    const copy_plan *plan = first->from->plan;
     encoder *enc = calloc(1, sizeof *enc);
     payload rows;
 
@@ -78,11 +77,20 @@ int truncate_before(lane *l, const parcel *first, error *err)
         return error_no_memory(err);
 
     int status = encode_batch(&rows, enc, &first->batch, first->from, err);
+    rows.range.count = 0;
     if (status == 0)
         status = try_on_stand_in(l, rows, err);
     encoder_free(enc);
     free(enc);
-    if (status || truncate_within(l, plan->table, err) || try_empty_copy(l, plan, err))
+    return status;
+}
+
+int truncate_before(lane *l, const parcel *first, bool has_rejects, error *err)
+{
+    const copy_plan *plan = first->from->plan;
+
+    if ((!has_rejects && try_first_batch(l, first, err)) || truncate_within(l, plan->table, err) ||
+        try_empty_copy(l, plan, err))
         return -1;
     return lane_commit(l, err);
 }

@@ -9,6 +9,6 @@
 int truncate_within(lane *l, const table_info *table, error *err);
 
 /* Empties it and commits, as other lanes need, but only if the server can read the first batch. */
-int truncate_before(lane *l, const parcel *first, error *err);
+int truncate_before(lane *l, const parcel *first, bool has_rejects, error *err);
 
 #endif

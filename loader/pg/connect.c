@@ -15,6 +15,7 @@ typedef struct attempt {
     const char *keywords[MAX_PARAMETERS + 1], *values[MAX_PARAMETERS + 1];
     size_t count;
     PGconn *raw;
+    bool pings, is_refused;
 } attempt;
 
 static void add_parameter(attempt *a, const char *keyword, const char *value)
@@ -25,11 +26,22 @@ static void add_parameter(attempt *a, const char *keyword, const char *value)
     a->values[a->count++] = arena_text(&a->memory, value);
 }
 
+/* libpq gives no SQLSTATE for a failed login, and a full server answers a ping like any other. */
+static bool is_refusal(const attempt *a)
+{
+    const char *text = PQerrorMessage(a->raw);
+
+    return !strstr(text, "too many") && !strstr(text, "connection slots") &&
+           !strstr(text, "closed the connection") &&
+           PQpingParams(a->keywords, a->values, 1) == PQPING_OK;
+}
+
 static void make_attempt(void *subject)
 {
     attempt *a = subject;
 
     a->raw = PQconnectdbParams(a->keywords, a->values, 1);
+    a->is_refused = a->pings && PQstatus(a->raw) != CONNECTION_OK && is_refusal(a);
 }
 
 static void free_attempt(void *subject)
@@ -139,15 +151,20 @@ int pg_connect(pg_conn **out, pg_server *server, const char *database, error *er
     add_parameters(a, server, database);
     if (arena_check(&a->memory, err))
         goto done;
-    if (errand_run(make_attempt, free_attempt, a, server->stop_fd, -1, err))
+    a->pings = server->explains_refusal;
+    if (errand_run(make_attempt, free_attempt, a, server->grace > 0 ? -1 : server->stop_fd,
+                   server->connect_limit > 0 ? server->connect_limit : -1, err))
         return -1;
     if (PQstatus(a->raw) != CONNECTION_OK) {
         fail_to_connect(a->raw, err);
+        if (a->is_refused && !err->sqlstate[0])
+            memcpy(err->sqlstate, "28000", sizeof err->sqlstate);
         goto done;
     }
     if (pin_host(server, a->raw, err) || pg_adopt(&conn, a->raw, server->stop_fd, err))
         goto done;
     a->raw = NULL;
+    conn->grace = server->grace;
     conn->on_notice = server->on_notice;
     conn->notice_context = server->notice_context;
     if (set_up_session(conn, server->options, err))

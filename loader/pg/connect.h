@@ -9,7 +9,10 @@
 typedef struct pg_server {
     const connection_options *options;
     int stop_fd;
-    const char *user; /* in place of the options' own, or NULL */
+    const char *user;      /* in place of the options' own, or NULL */
+    double connect_limit;  /* in seconds, or 0 for none */
+    double grace;          /* for which each connection outlasts the stop */
+    bool explains_refusal; /* a login that a working server turns down gets SQLSTATE 28000 */
     pg_notice_fn on_notice;
     void *notice_context;
 

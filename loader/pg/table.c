@@ -12,7 +12,9 @@ static const char table_sql[] =
     "   AND k.conrelid = ANY (tree) AND k.confrelid = ANY (tree)),"
     " EXISTS (SELECT FROM pg_catalog.pg_class p WHERE p.oid = ANY (tree) AND p.relkind = 'f'),"
     " EXISTS (SELECT FROM pg_catalog.pg_constraint k WHERE k.conrelid = ANY (tree)"
-    "   AND k.contype IN ('p', 'u', 'x') AND k.condeferrable)"
+    "   AND k.contype IN ('p', 'u', 'x') AND k.condeferrable),"
+    " EXISTS (SELECT FROM pg_catalog.pg_index i WHERE i.indrelid = ANY (tree)"
+    "   AND (i.indisunique OR i.indisexclusion))"
     " FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace,"
     " LATERAL (SELECT c.oid || ARRAY(SELECT relid::pg_catalog.oid"
     "   FROM pg_catalog.pg_partition_tree(c.oid)) OFFSET 0) AS family (tree)"
@@ -104,6 +106,7 @@ int table_describe(table_info *out, arena *memory, pg_conn *conn, const char *na
         .refers_to_itself = pg_get_bool(res, 0, 5),
         .has_foreign_part = pg_get_bool(res, 0, 6),
         .has_deferrable_key = pg_get_bool(res, 0, 7),
+        .has_unique_index = pg_get_bool(res, 0, 8),
     };
     int status = describe_columns(out, memory, conn, PQgetvalue(res, 0, 0), err);
     PQclear(res);

@@ -30,6 +30,7 @@ typedef struct table_info {
     bool refers_to_itself;
     bool has_foreign_part;
     bool has_deferrable_key;
+    bool has_unique_index; /* or an exclusion constraint */
 } table_info;
 
 /* `name` is as SQL would have it. The strings are allocated from `memory`. */

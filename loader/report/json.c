@@ -104,6 +104,7 @@ static json_t *tables_json(builder *b, const result *res)
         put_count(b, object, "rows", table->rows);
         put_count(b, object, "rejected", table->rejected);
         put_count(b, object, "skipped", table->skipped);
+        put_count(b, object, "resumed", table->resumed);
         put_count(b, object, "bytes", table->bytes);
         /* The contract has only three values; with no batch at all, none was sent as text. */
         put_text(b, object, "wire", wire ? wire : "binary");
@@ -216,12 +217,15 @@ static json_t *report_json(builder *b, const result *res)
     put_count(b, report, "rows", total.rows);
     put_count(b, report, "rejected", total.rejected);
     put_count(b, report, "skipped", total.skipped);
+    put_count(b, report, "resumed", total.resumed);
     put_count(b, report, "bytes", total.bytes);
     put_count(b, report, "rows_per_second", (uint64_t)(result_rate(res, total.rows) + 0.5));
     put_measure(b, report, "mb_per_second", result_rate(res, total.bytes) / 1e6);
     put_time(b, report, "started", res->started);
     put(b, report, "dry_run", json_boolean(res->dry_run));
     put_text(b, report, "outcome", res->outcome);
+    put_text(b, report, "resume_command", res->continuation);
+    put_count(b, report, "retries", res->retries);
     put_count(b, report, "connections", (uint64_t)res->connections);
     put_text(b, report, "limited_by", result_limit(&share, res));
     put(b, report, "waits", waits_json(b, &res->waits));

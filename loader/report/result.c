@@ -114,11 +114,35 @@ void result_add_message(result *res, const char *level, const error *what)
     res->messages = messages;
 }
 
+void result_take_outcome(result *res, const result *before)
+{
+    res->status = before->status;
+    res->outcome = before->outcome;
+    res->tables = before->tables;
+    res->table_count = before->table_count;
+    res->statements = before->statements;
+    res->data_errors = before->data_errors;
+    res->other_errors = before->other_errors;
+}
+
+void result_forget_attempt(result *res)
+{
+    size_t kept = 0;
+
+    result_take_outcome(res, &(result){0});
+    res->input_count = res->setting_count = 0;
+    for (size_t i = 0; i < res->message_count; i++)
+        if (strcmp(res->messages[i].level, "error") != 0)
+            res->messages[kept++] = res->messages[i];
+    res->message_count = kept;
+}
+
 void result_table_add(result_table *to, const result_table *from)
 {
     to->rows += from->rows;
     to->rejected += from->rejected;
     to->skipped += from->skipped;
+    to->resumed += from->resumed;
     to->bytes += from->bytes;
     to->binary_batches += from->binary_batches;
     to->text_batches += from->text_batches;

@@ -26,7 +26,8 @@ typedef struct result_table {
     uint64_t rows;    /* committed, by the server's count; in a dry run, read */
     uint64_t rejected;
     uint64_t skipped;
-    uint64_t bytes; /* of uncompressed input */
+    uint64_t resumed; /* of the skipped: rows that an earlier run committed */
+    uint64_t bytes;   /* of uncompressed input */
     uint64_t binary_batches;
     uint64_t text_batches;
     bool incomplete; /* some of a dump's data for it is not there */
@@ -83,6 +84,10 @@ typedef struct result {
     result_waits waits;
     const char *outcome; /* after a failure, what is now in the database; else NULL */
 
+    unsigned retries;
+    bool can_resume;
+    const char *continuation; /* the command line that would; it outlives the result */
+
     bool is_restore;
     uint64_t statements;                  /* that were committed, other than those with rows */
     uint64_t data_errors, other_errors;   /* the first kind leaves data missing */
@@ -113,6 +118,12 @@ void result_add_object(result *res, const char *name, double seconds);
 void result_add_setting(result *res, const char *name, const char *text);
 void result_add_number(result *res, const char *name, int64_t number);
 void result_add_message(result *res, const char *level, const error *what);
+
+/* Before another attempt: forgets the work and the errors, which that one will count again. */
+void result_forget_attempt(result *res);
+
+/* Takes back what a copy, made before result_forget_attempt(), said of the database. */
+void result_take_outcome(result *res, const result *before);
 
 /* Adds the counts, and leaves the name. */
 void result_table_add(result_table *to, const result_table *from);

@@ -196,7 +196,8 @@ int result_to_text(buffer *out, const result *res, error *err)
         if (res->is_restore)
             put_restore(out, res);
         put_left_out(out, total.rejected, "row", "rejected");
-        put_left_out(out, total.skipped, "line", "skipped");
+        put_left_out(out, total.resumed, "row", "committed by an earlier run");
+        put_left_out(out, total.skipped - total.resumed, "line", "skipped");
     }
     return arena_check(&res->memory, err) < 0 ? -1 : buffer_check(out, err);
 }

@@ -139,10 +139,15 @@ static void play(void *context, size_t index)
 static int perform(cast *c, error *err)
 {
     restoration *rs = &c->restoration;
+    const options *opts = rs->run->options;
 
     /* Connecting comes first, so that a pipe is untouched if a password has to be asked for. */
     run_enter_phase(rs->run, "setup");
-    if (session_open(c->main, err) || opening_open(&c->input, rs->run, err))
+    if (session_open(c->main, err))
+        return -1;
+    rs->run->recovery.is_wanted =
+        !opts->dry_run && (!opts->single_transaction || ledger_is_required(opts));
+    if (opening_open(&c->input, rs->run, err))
         return -1;
     rs->dump = c->input.dump;
     rs->file = c->input.file;
@@ -211,6 +216,7 @@ int cast_restore(run *r, error *err)
     hang_up(c);
     tally_conclude(rs, c->has_finished, c->director.is_in_doubt);
     director_free(&c->director);
+    ledger_free(&rs->ledger);
     opening_close(&c->input);
     scheduler_free(&rs->scheduler);
     connector_free(&rs->connector);

@@ -57,6 +57,7 @@ static const char stale_sql[] =
     "  AND c.relhassubclass) OR c.oid IN (SELECT stxrelid FROM pg_catalog.pg_statistic_ext)"
     " FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace"
     " WHERE c.oid > $1::pg_catalog.oid AND c.relkind IN ('r', 'm', 'p') AND c.relpersistence <> 't'"
+    " AND c.relname NOT IN ('pghaul_run', 'pghaul_part', 'pghaul_witness')"
     " AND pg_catalog.pg_has_role(c.relowner, 'USAGE') AND NOT (c.relkind = 'p' AND "
     "c.relispartition)"
     " AND CASE WHEN c.relhassubclass THEN $2 ELSE pg_catalog.pg_relation_size(c.oid) > 0 END";

@@ -40,8 +40,10 @@ bool director_is_confined(const director *d)
 
 int director_flush(director *d, error *err)
 {
-    int status = group_run(d->main, d->queue.items, d->queue.count, err);
+    if (d->queue.count == 0)
+        return 0;
 
+    int status = group_run(d->main, d->queue.items, d->queue.count, err);
     item_list_clear(&d->queue);
     if (status == 0 && director_is_atomic(d) && !session_in_transaction(d->main))
         return error_set(err, "the script ended the transaction of --single-transaction");
@@ -188,12 +190,14 @@ static bool is_named(const statement *about, const char *name)
     return about->object.name && strcmp(about->object.name, name) == 0;
 }
 
-static const char *harmless_failure(const director *d, const statement *about)
+const char *director_harmless_failure(const director *d, const statement *about)
 {
     bool is_public = is_type(about, "SCHEMA") && is_named(about, "public") && is_generated(d);
 
     if (about->kind == STATEMENT_COMMENT && (is_type(about, "EXTENSION") || is_public))
         return SQLSTATE_NO_PRIVILEGE;
+    if (about->creates && d->bookmark.may_exist)
+        return SQLSTATE_DUPLICATE_OBJECT;
     if (about->creates && is_public)
         return SQLSTATE_DUPLICATE_SCHEMA;
     if (about->creates && is_type(about, "ROLE") &&
@@ -264,7 +268,7 @@ static int direct_tail(director *d, const step *later, error *err)
 
     if (window_add_tail(&it, &d->window, later, d->state, err))
         return -1;
-    it->harmless = harmless_failure(d, &later->about);
+    it->harmless = director_harmless_failure(d, &later->about);
     if (!is_generated(d) || (kind != STATEMENT_SETVAL && kind != STATEMENT_STATISTICS))
         d->window.is_building = true;
     return 0;
@@ -278,7 +282,8 @@ static int enqueue(director *d, const step *next, error *err)
     if (!it)
         return error_no_memory(err);
     it->is_alone = !can_be_grouped(d, about);
-    it->harmless = harmless_failure(d, about);
+    it->range = d->window.range;
+    it->harmless = director_harmless_failure(d, about);
     if ((it->effect == EFFECT_CREATES || it->effect == EFFECT_INSERTS) && about->table.name &&
         !(it->table = target_get(&d->restoration->targets, about->table, d->state->charset)))
         return error_no_memory(err);
@@ -363,15 +368,30 @@ static int refuse(director *d, const step *refused, error *err)
     return tally_failure(d->restoration, &(item){.state = d->state, .line = refused->line}, err);
 }
 
+static int direct_work(director *d, const step *next, error *err)
+{
+    bool runs;
+    int status = director_consult(&runs, d, next, err);
+
+    d->line = next->line;
+    if (status || !runs) {
+        if (next->kind == STEP_COPY)
+            next->data->close(next->data);
+        return status;
+    }
+    if ((next->kind == STEP_COPY ? direct_copy : direct_statement)(d, next, err))
+        return -1;
+    return director_conclude_step(d, err);
+}
+
 static int direct(director *d, const step *next, error *err)
 {
     restoration *rs = d->restoration;
 
     switch (next->kind) {
     case STEP_SQL:
-        return direct_statement(d, next, err);
     case STEP_COPY:
-        return direct_copy(d, next, err);
+        return direct_work(d, next, err);
     case STEP_CONNECT:
         return director_change_database(d, next, err);
     case STEP_REFUSED:
@@ -409,7 +429,7 @@ int director_take(director *d, const step *next, error *err)
         d->holds_begin = false;
         d->begins_blobs = kind == STATEMENT_LARGE_OBJECT;
 
-        int status = direct_statement(d, &begin, err);
+        int status = direct_work(d, &begin, err);
         d->begins_blobs = false;
         if (status && next->kind == STEP_COPY)
             next->data->close(next->data);

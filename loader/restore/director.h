@@ -7,6 +7,22 @@
 
 #include "loader/restore/window.h"
 
+/* Where the director stands in the current database's ledger. */
+typedef struct bookmark {
+    bool is_open, is_over; /* the second: the whole restore was done by an earlier run */
+    uint64_t number;       /* of the last step */
+
+    const ledger_range *next; /* of the statements that are done */
+    size_t left;
+    uint64_t sum;             /* of the hashes so far in that range */
+    uint64_t furthest, begun; /* the last step that was done, and the last that was marked begun */
+    bool may_exist;           /* what the current step creates */
+
+    ledger_range transaction; /* the script's own, so far */
+    uint64_t errors;          /* as it began */
+    bool is_written;
+} bookmark;
+
 typedef struct director {
     restoration *restoration;
     session *main;
@@ -19,7 +35,10 @@ typedef struct director {
     const state *state;
     name_map verdicts; /* on the SETs that have been tried */
     name_map roles;    /* known to exist */
+    name_map visited;  /* the places of the ledgers that this attempt has opened */
     arena memory;
+    bookmark bookmark;
+    uint64_t line; /* of the last step */
 
     bool is_unsure; /* a statement may have changed its session, or what a new one is like */
     bool holds_begin, begins_blobs;
@@ -69,6 +88,19 @@ int director_pin(director *d, error *err);
 
 /* Pins the script if its session is no longer what a worker's would be. */
 int director_check_session(director *d, error *err);
+
+/* The SQLSTATE of a failure of this statement that would do no harm, or NULL. */
+const char *director_harmless_failure(const director *d, const statement *about);
+
+/* Unless `is_wanted`, it only looks for one. */
+int director_open_ledger(director *d, bool is_wanted, error *err);
+
+/* Before and after each statement or COPY. One that doesn't run has been accounted for. */
+int director_consult(bool *runs, director *d, const step *next, error *err);
+int director_conclude_step(director *d, error *err);
+
+/* Fails if the ledger has steps that the dump has not had. */
+int director_check_end(director *d, error *err);
 
 /* For --create-roles: creates those that a statement names and are missing. */
 int director_create_roles(director *d, const statement *about, error *err);

@@ -1,6 +1,7 @@
 /* A restore from its start to its end, and from one database to the next. */
 #include <string.h>
 
+#include "loader/ledger/recover.h"
 #include "loader/restore/catalog.h"
 #include "loader/restore/director.h"
 #include "loader/restore/tally.h"
@@ -11,6 +12,9 @@ static int enter_database(director *d, error *err)
 
     d->state = &state_initial;
     d->verdicts = (name_map){0};
+    d->bookmark = (bookmark){.number = d->bookmark.number};
+    atomic_store(&d->restoration->is_recording, false);
+    ledger_free(&d->restoration->ledger);
     d->has_loaded = d->is_unsure = false;
     if (chosen) {
         const char *sql = arena_printf(&d->memory, "SET client_encoding = '%s'", chosen->name);
@@ -85,7 +89,11 @@ int director_change_database(director *d, const step *connect, error *err)
     if (session_open(d->main, err))
         return error_at(err, rs->file, connect->line);
     run_enter_phase(rs->run, "pre-data");
-    return enter_database(d, err);
+    if (enter_database(d, err))
+        return -1;
+
+    /* Even an empty database then shows that it is done, and isn't dropped again. */
+    return rs->run->options->id ? director_open_ledger(d, true, err) : 0;
 }
 
 /* What was read before the dump broke off is still restored, and flushed, so the report is true. */
@@ -109,11 +117,8 @@ static int commit_everything(director *d, error *err)
 {
     lane *l = &d->main->lane;
 
-    *l = (lane){.conn = l->conn,
-                .lines = l->lines,
-                .sql = l->sql,
-                .context = l->context,
-                .in_transaction = true};
+    l->ledger = NULL;
+    l->in_transaction = true;
     int status = lane_commit(l, err);
     d->is_in_doubt = l->in_doubt;
     if (status == 0)
@@ -121,29 +126,52 @@ static int commit_everything(director *d, error *err)
     return status;
 }
 
+/* Otherwise a ledger is opened by the first step that needs one, which may be in another database.
+ */
+static int begin(director *d, error *err)
+{
+    const options *opts = d->restoration->run->options;
+
+    if (enter_database(d, err) ||
+        ((director_is_atomic(d) || opts->id) &&
+         director_open_ledger(d, director_is_atomic(d) && ledger_is_required(opts), err)))
+        return -1;
+    return director_is_atomic(d) ? pg_execute(d->main->lane.conn, "BEGIN", err) : 0;
+}
+
+static int finish(director *d, error *err)
+{
+    restoration *rs = d->restoration;
+    pg_conn *conn = d->main->lane.conn;
+
+    if (director_check_end(d, err) || leave_database(d, err))
+        return -1;
+    run_enter_phase(rs->run, "flush");
+    if (director_is_atomic(d) && commit_everything(d, err))
+        return -1;
+    conn->grace = 1;
+    if (pg_make_durable(conn, err))
+        return -1;
+    if (tally_count_errors(rs) == 0)
+        recover_finish(rs->run, conn);
+    return 0;
+}
+
 int director_run(director *d, error *err)
 {
     restoration *rs = d->restoration;
-    step next;
+    step next = {.kind = STEP_SQL};
 
     run_enter_phase(rs->run, "pre-data");
-    if (enter_database(d, err) ||
-        (director_is_atomic(d) && pg_execute(d->main->lane.conn, "BEGIN", err)))
+    if (begin(d, err))
         return -1;
-    do {
+    while (next.kind != STEP_END && !atomic_load(&rs->is_cut) && !d->bookmark.is_over) {
         if (run_is_stopping(rs->run))
             return error_stopped(err);
         if (dump_next(&next, rs->dump, err))
             return break_off(d, err);
         if (director_take(d, &next, err))
             return -1;
-    } while (next.kind != STEP_END && !atomic_load(&rs->is_cut));
-    if (leave_database(d, err))
-        return -1;
-
-    run_enter_phase(rs->run, "flush");
-    if (director_is_atomic(d) && commit_everything(d, err))
-        return -1;
-    d->main->lane.conn->grace = 1;
-    return pg_make_durable(d->main->lane.conn, err);
+    }
+    return d->bookmark.is_over ? recover_drain_pipes(rs->run, err) : finish(d, err);
 }

@@ -9,6 +9,8 @@
 #include "formats/base/bytes.h"
 #include "loader/restore/catalog.h"
 #include "loader/restore/director.h"
+#include "loader/restore/record.h"
+#include "loader/restore/tally.h"
 
 #define SQLSTATE_UNDEFINED_OBJECT "42704"
 
@@ -52,18 +54,9 @@ static bool is_needless(const director *d, const char *name)
            PQserverVersion(d->main->lane.conn->raw) < 170000;
 }
 
-static uint64_t count_errors(const director *d)
-{
-    result *res = run_lock(d->restoration->run);
-    uint64_t count = res->other_errors;
-
-    run_unlock(d->restoration->run);
-    return count;
-}
-
 static int try_setting(const char **verdict, director *d, const step *set, error *err)
 {
-    uint64_t errors = count_errors(d);
+    uint64_t errors = tally_count_errors(d->restoration);
     arena memory = {0};
     item it;
 
@@ -72,7 +65,9 @@ static int try_setting(const char **verdict, director *d, const step *set, error
         it.harmless = SQLSTATE_UNDEFINED_OBJECT;
 
     int status = arena_check(&memory, err) ? -1 : director_run_alone(d, &it, err);
-    *verdict = it.succeeded ? &verdict_good : errors == count_errors(d) ? &verdict_harmless : NULL;
+    *verdict = it.succeeded                                   ? &verdict_good
+               : errors == tally_count_errors(d->restoration) ? &verdict_harmless
+                                                              : NULL;
     arena_free(&memory);
     return status;
 }
@@ -117,7 +112,11 @@ int director_pin(director *d, error *err)
     run_debug(d->restoration->run, "the script keeps state in its session, so the rest of it runs "
                                    "on one connection");
     d->main->is_pinned = true;
-    return 0;
+    if (director_is_atomic(d))
+        return 0;
+    if (!d->bookmark.is_open && director_open_ledger(d, true, err))
+        return -1;
+    return record_stop(d->main, d->line, err);
 }
 
 static int compare_sessions(bool *is_same, director *d, session *other, error *err)

@@ -35,6 +35,8 @@ static void finish_rows(entry *e, restoration *rs)
 
     if (f && is_whole && !f->is_small)
         tally_time(rs, &f->item, f->started);
+    if (f)
+        tally_passed(rs, e->table, &f->cursor.ours, &f->cursor.earlier);
     tally_end_part(rs, e->table, is_whole);
     entry_release(e, rs);
     if (atomic_fetch_sub(&rs->unloaded, 1) == 1 && atomic_load(&rs->data_has_ended))
@@ -55,11 +57,26 @@ static bool needs_haul(const entry *e)
     return e->fill && !e->fill->is_small && !atomic_load(&e->fill->has_failed);
 }
 
+static int refuse_late_rows(entry *e, restoration *rs, error *err)
+{
+    if (e->fill && !fill_abandon(e->fill))
+        return 0;
+    error_set(err, "the table's triggers have been restored since, and these rows would fire them");
+    error_hint(err, "resume with --set session_replication_role=replica, or disable the triggers");
+    return tally_failure(rs, e->fill ? &e->fill->item : e->inserts.items[0], err);
+}
+
 /* Where the dump has broken off, keys and indexes on half of its tables would only add errors. */
 static int gather(item_list *group, entry *e, restoration *rs, error *err)
 {
     if (e->fill && fill_open(e->fill, err))
         return -1;
+    if (e->fill && fill_is_done(e->fill)) {
+        e->fill->item.succeeded = true;
+        return 0;
+    }
+    if (e->is_late)
+        return refuse_late_rows(e, rs, err);
     if (e->fill && e->fill->is_small)
         item_list_link(group, &e->fill->item);
     for (size_t i = 0; i < e->inserts.count; i++)

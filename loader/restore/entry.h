@@ -23,6 +23,7 @@ struct entry {
     entry *next;
     target *table, *referenced;
     bool is_unique, is_only, has_expression;
+    bool is_late; /* an earlier attempt got past these rows, and created triggers on their table */
 
     /* One of these, by its kind. */
     item *item;

@@ -24,18 +24,37 @@ static void count_batch(fill *f, const batch *read)
     f->records += read->records;
     f->bytes += read->data.length;
     atomic_store(&f->task->cost_done, f->bytes);
-    if (f->bytes > atomic_load(&f->item.table->size))
-        atomic_store(&f->item.table->size, f->bytes);
+}
+
+static int cut_rows(batch *out, void *context, cut_limit limit, error *err)
+{
+    fill *f = context;
+    int status = f->data->next(out, f->data, limit, err);
+
+    atomic_fetch_add(&f->restoration->run->done, f->data->progress - f->progress);
+    f->progress = f->data->progress;
+    return status;
 }
 
 static int read_rows(parcel *out, void *context, error *err)
 {
     fill *f = context;
     run *r = f->restoration->run;
-    int status = f->data->next(&out->batch, f->data, pump_batch_limit(r->options), err);
+    int status =
+        cursor_next(&out->batch, &f->cursor, cut_rows, f, pump_batch_limit(r->options), err);
+    uint64_t size =
+        f->bytes + f->cursor.ours.bytes + f->cursor.earlier.bytes + out->batch.data.length;
 
-    atomic_fetch_add(&r->done, f->data->progress - f->progress);
-    f->progress = f->data->progress;
+    if (size > atomic_load(&f->item.table->size))
+        atomic_store(&f->item.table->size, size);
+    atomic_store(&f->feed.holds_commits, f->cursor.left > 0);
+
+    /* If this isn't the dump that the ledger speaks of, none of the rest should go in. */
+    if (status && f->cursor.left && err->kind == ERROR_FAILED) {
+        error_object(err, f->item.object);
+        error_at(err, f->restoration->file, err->line);
+        run_fail(r, err);
+    }
     if (status == 0 && out->batch.records) {
         count_batch(f, &out->batch);
         out->from = &f->source;
@@ -64,6 +83,13 @@ void fill_init(fill *f, restoration *rs, arena *memory, const step *from, const 
     if (about->columns && (f->columns = arena_alloc(memory, about->column_count, sizeof(char *))))
         for (; f->column_count < about->column_count; f->column_count++)
             f->columns[f->column_count] = arena_text(memory, about->columns[f->column_count]);
+}
+
+void fill_record_as(fill *f, ledger_range step_range)
+{
+    f->source.unit = step_range.first;
+    f->source.seed = step_range.hash;
+    cursor_start(&f->cursor, &f->restoration->ledger, f->source.unit, f->source.seed, 0);
 }
 
 /* A batch has room for far more than a small table needs, and thousands may be waiting. */
@@ -95,6 +121,8 @@ int fill_open(fill *f, error *err)
         buffer_free(&ahead[i].batch.data);
     if (f->is_small && f->bytes && shrink(&ahead[0].batch.data, err))
         return -1;
+    if (f->is_small && f->records && f->source.unit)
+        f->item.range = cursor_range(&ahead[0].batch, f->source.unit, f->source.seed);
     f->held = ahead[0].batch.data.capacity + ahead[1].batch.data.capacity;
     atomic_fetch_add(&f->restoration->held, f->held);
     return 0;

@@ -3,6 +3,7 @@
 #define PGHAUL_RESTORE_FILL_H
 
 #include "loader/engine/feed.h"
+#include "loader/ledger/cursor.h"
 #include "loader/restore/item.h"
 #include "loader/restore/restoration.h"
 
@@ -27,7 +28,8 @@ typedef struct fill {
     /* The feed's lock guards these, once workers can see it. */
     feed feed;
     dump_data *data; /* NULL once it is closed */
-    uint64_t progress, first_line, records, bytes;
+    resume_cursor cursor;
+    uint64_t progress, first_line, records, bytes; /* less what the cursor has passed over */
 
     bool is_open, is_small;
     uint64_t held;
@@ -43,6 +45,15 @@ typedef struct fill {
 
 /* Takes the step's data over. The strings come from `memory`, which the caller checks. */
 void fill_init(fill *f, restoration *rs, arena *memory, const step *from, const state *st);
+
+/* Has its rows recorded under a step's number, and passes over those that are. */
+void fill_record_as(fill *f, ledger_range step_range);
+
+/* Whether an earlier attempt has committed all of its rows. It is open. */
+static inline bool fill_is_done(const fill *f)
+{
+    return f->is_small && !f->records && f->cursor.record;
+}
 
 /*
  * Reads the first batches, which shows whether it is small. Damage to the data is accounted for

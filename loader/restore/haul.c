@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "loader/pg/copy.h"
 #include "loader/restore/group.h"
+#include "loader/restore/record.h"
 #include "loader/restore/tally.h"
 
 /* About as many connections as one thread's reading and decompressing can feed. */
@@ -151,7 +151,7 @@ static int send_all(fill *f, session *s, bool enclosed, error *err)
     if (lane_end_copy(&s->lane, err))
         return -1;
     if (enclosed)
-        return 0;
+        return lane_record(&s->lane, err);
     return atomic_load(&f->has_failed) ? lane_rollback(&s->lane, err) : lane_commit(&s->lane, err);
 }
 
@@ -159,12 +159,10 @@ static int send_all(fill *f, session *s, bool enclosed, error *err)
 static int undo(session *s, bool enclosed, error *err)
 {
     lane *l = &s->lane;
-    bool in_copy = l->plan != NULL;
 
     if (!enclosed)
         return lane_rollback(l, err);
-    l->plan = NULL;
-    if (in_copy && pg_copy_abort(l->conn, err))
+    if (lane_abort_copy(l, err))
         return -1;
     if (!session_has_failed_transaction(s) && pg_execute(l->conn, "SELECT 1 / 0", err) &&
         err->kind != ERROR_FAILED)
@@ -181,9 +179,16 @@ static int give_up(fill *f, session *s, bool enclosed, error *err)
     return undo(s, enclosed, err);
 }
 
-static void take_up_lane(lane *l, bool enclosed)
+static void take_up_lane(lane *l, fill *f, bool enclosed)
 {
-    l->committed = l->pending = (result_table){0};
+    const state *st = f->item.state;
+
+    l->ledger = record_is_on(f->restoration) ? &f->restoration->ledger : NULL;
+    l->recorded_table = f->item.notes_storage ? f->item.table->quoted : NULL;
+    l->before_record = st->as_user ? st->as_user->identity : NULL;
+    l->after_record = st->identity;
+    ledger_part_clear(&l->unrecorded);
+    l->committed = l->pending = l->recorded = (result_table){0};
     l->in_transaction = enclosed;
     l->freeze = false;
     l->checked = NULL;
@@ -195,7 +200,7 @@ static int take_part(fill *f, session *s, bool freezes, error *err)
     lane *l = &s->lane;
     bool enclosed = session_in_transaction(s);
 
-    take_up_lane(l, enclosed);
+    take_up_lane(l, f, enclosed);
     int status = session_enter(s, f->item.state, err) || (freezes && prepare_freeze(f, s, err)) ||
                  send_all(f, s, enclosed, err);
     tally_rows(f->restoration, f->item.table, enclosed ? &l->pending : &l->committed, enclosed);
@@ -215,7 +220,7 @@ int haul_begin(fill *f, session *s, error *err)
     if (make_plan(f, s, err)) {
         bool enclosed = session_in_transaction(s);
 
-        take_up_lane(&s->lane, enclosed);
+        take_up_lane(&s->lane, f, enclosed);
         return give_up(f, s, enclosed, err);
     }
     if (!f->source.plan) {

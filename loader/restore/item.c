@@ -77,8 +77,7 @@ static item_effect effect_of(const statement *about)
     }
 }
 
-/* Rows are counted as rows, and what only steers the session isn't counted. */
-static bool is_counted(statement_kind kind)
+bool item_is_counted(statement_kind kind)
 {
     return kind != STATEMENT_SET && kind != STATEMENT_BEGIN && kind != STATEMENT_COMMIT &&
            kind != STATEMENT_ROLLBACK && kind != STATEMENT_INSERT && kind != STATEMENT_COPY;
@@ -93,7 +92,7 @@ void item_from_step(item *out, arena *memory, const step *from, const state *st)
         .object = name_object(memory, from),
         .line = from->line,
         .effect = effect_of(&from->about),
-        .is_counted = is_counted(from->about.kind),
+        .is_counted = item_is_counted(from->about.kind),
     };
 }
 

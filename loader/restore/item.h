@@ -3,6 +3,7 @@
 #define PGHAUL_RESTORE_ITEM_H
 
 #include "formats/dump/dump.h"
+#include "loader/ledger/ledger.h"
 #include "loader/restore/state.h"
 #include "loader/restore/target.h"
 
@@ -28,12 +29,18 @@ typedef struct item {
     const char *harmless; /* an SQLSTATE that is only worth a note */
     bool is_timed;        /* even though it isn't counted */
     bool is_counted;      /* among the statements that were restored */
+    bool is_quiet;        /* that note is left out */
+    ledger_range range;   /* of nothing, where it isn't recorded */
+    bool notes_storage;   /* a resume checks that its table is still stored where it was */
 
     /* Of its last attempt. */
     size_t offset, preamble;
     uint64_t stored;
     bool succeeded;
 } item;
+
+/* Rows are counted as rows, and what only steers the session isn't counted. */
+bool item_is_counted(statement_kind kind);
 
 /* Copies a step's statement into `memory`, which the caller checks. */
 void item_from_step(item *out, arena *memory, const step *from, const state *st);

@@ -8,6 +8,7 @@
 #include "formats/dump/dump.h"
 #include "loader/engine/connector.h"
 #include "loader/engine/scheduler.h"
+#include "loader/ledger/ledger.h"
 #include "loader/restore/target.h"
 
 typedef struct restoration {
@@ -25,6 +26,8 @@ typedef struct restoration {
     uint64_t memory_kb; /* for each connection; 0 until that is decided */
     amount commit_size;
     bool stops_on_error;
+    ledger ledger; /* of the current database */
+    atomic_bool is_recording;
 
     _Atomic uint64_t held;      /* bytes of rows that have been read ahead of their task */
     _Atomic size_t unloaded;    /* tasks with rows, planned and not finished */

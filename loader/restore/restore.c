@@ -1,5 +1,6 @@
 #include "loader/restore/restore.h"
 
+#include "loader/ledger/recover.h"
 #include "loader/restore/cast.h"
 #include "loader/restore/opening.h"
 #include "loader/restore/output.h"
@@ -21,5 +22,5 @@ int restore_run(run *r, error *err)
     const restore_options *given = &r->options->restore;
 
     r->result.is_restore = true;
-    return given->list || given->file ? write_out(r, err) : cast_restore(r, err);
+    return given->list || given->file ? write_out(r, err) : recover_run(r, cast_restore, err);
 }

@@ -14,6 +14,7 @@ typedef struct session {
     bool is_pinned; /* the script's own statements alone decide its state */
     size_t stride;  /* how many statements to try at once */
     buffer sql;
+    const target *last_noted; /* in the part that its lane has yet to write */
 
     /* A group that fails is run again, so its notices wait until it has succeeded. */
     bool holds_notices;

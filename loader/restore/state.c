@@ -80,6 +80,8 @@ static const state *undo_identity(state_table *table, const state *st)
     if (state_has(st, as_user.name))
         undo->settings[undo->count++] = intern_setting(table, &as_user);
     undo->settings[undo->count++] = own_role(table);
+    if (!table->memory.broken)
+        undo->identity = intern_some(table, undo, changes_identity);
     return undo;
 }
 

@@ -5,6 +5,9 @@
 
 #include "formats/base/clock.h"
 #include "loader/engine/copy_error.h"
+#include "loader/ledger/recover.h"
+
+#define SQLSTATE_DISK_FULL "53100"
 
 /* Beyond these, errors are only counted. A dump of INSERTs may have one for every row. */
 #define SHOWN_FOR_A_TABLE 10
@@ -42,7 +45,8 @@ int tally_failure(restoration *rs, const item *it, error *err)
     uint64_t shown = in_table > SHOWN_FOR_A_TABLE ? 0 : ++rs->shown_errors;
     run_unlock(rs->run);
 
-    if (err->kind != ERROR_FAILED || rs->stops_on_error)
+    if (err->kind != ERROR_FAILED || rs->stops_on_error ||
+        strcmp(err->sqlstate, SQLSTATE_DISK_FULL) == 0 || recover_would_retry(rs->run, err))
         return -1;
     if (shown && shown <= SHOWN_IN_ALL)
         run_report(rs->run, "error", err);
@@ -73,6 +77,15 @@ int tally_broken_dump(restoration *rs, const charset *encoding, error *err)
     run_unlock(rs->run);
     copy_error_to_utf8(err, encoding);
     return error_at(err, rs->file, err->line);
+}
+
+uint64_t tally_count_errors(restoration *rs)
+{
+    result *res = run_lock(rs->run);
+    uint64_t count = res->data_errors + res->other_errors;
+
+    run_unlock(rs->run);
+    return count;
 }
 
 void tally_harmless(restoration *rs, const item *it, error *err)
@@ -110,6 +123,15 @@ void tally_rows(restoration *rs, target *table, const result_table *counts, bool
         rs->pending = table;
     }
     run_unlock(rs->run);
+}
+
+void tally_passed(restoration *rs, target *table, const result_table *ours,
+                  const result_table *earlier)
+{
+    result_table counts = *ours;
+
+    counts.skipped = counts.resumed = earlier->rows;
+    tally_rows(rs, table, &counts, false);
 }
 
 void tally_statements(restoration *rs, uint64_t count, bool enclosed)
@@ -163,7 +185,7 @@ static void name_incomplete(buffer *text, const result *res)
 
 static void describe_restored(buffer *text, const result *res, bool has_finished)
 {
-    uint64_t rows = result_total(res).rows;
+    uint64_t rows = result_total(res).rows + result_total(res).resumed;
     size_t whole = 0;
 
     for (size_t i = 0; i < res->table_count; i++)
@@ -198,11 +220,14 @@ void tally_conclude(restoration *rs, bool has_finished, bool is_in_doubt)
     tally_end_transaction(rs, ENDED_FAILED);
 
     result *res = run_lock(rs->run);
+    bool is_whole = has_finished && !res->data_errors;
     for (target *t = rs->targets.first; t; t = t->next) {
         t->loaded.incomplete |= t->open_parts > 0;
+        is_whole = is_whole && !t->loaded.incomplete;
         if (t->has_data)
             result_add_table(res, &t->loaded);
     }
+    rs->run->recovery.has_ended = is_whole && !rs->run->options->id;
     if (!res->dry_run && (!has_finished || res->data_errors || res->other_errors))
         describe_outcome(res, has_finished, is_in_doubt);
     run_unlock(rs->run);

@@ -17,6 +17,8 @@ void tally_late_failure(restoration *rs, const item *it);
 /* The dump can't be read any further. Completes *err, which ends the restore, and returns -1. */
 int tally_broken_dump(restoration *rs, const charset *encoding, error *err);
 
+uint64_t tally_count_errors(restoration *rs);
+
 /* Reports a failure as a note. */
 void tally_harmless(restoration *rs, const item *it, error *err);
 
@@ -26,6 +28,11 @@ void tally_end_part(restoration *rs, target *table, bool is_whole);
 
 /* What is `enclosed` in the director's open transaction counts only once that has committed. */
 void tally_rows(restoration *rs, target *table, const result_table *counts, bool enclosed);
+
+/* Rows that were committed by an earlier attempt of this process, and by an earlier run. */
+void tally_passed(restoration *rs, target *table, const result_table *ours,
+                  const result_table *earlier);
+
 void tally_statements(restoration *rs, uint64_t count, bool enclosed);
 
 typedef enum transaction_end {

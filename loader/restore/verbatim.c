@@ -21,6 +21,9 @@ static int send_stream(fill *f, session *s, error *err)
             break;
         if (pg_copy_put(s->lane.conn, p->batch.data.data, p->batch.data.length, err))
             return -1;
+        if (f->source.unit)
+            ledger_part_add(&s->lane.unrecorded,
+                            cursor_range(&p->batch, f->source.unit, f->source.seed));
         atomic_fetch_add(&r->rows, p->batch.records);
         atomic_fetch_add(&r->bytes, p->batch.data.length);
     }

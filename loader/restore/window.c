@@ -24,6 +24,8 @@ static void reset(window *w)
         .main = w->main,
         .own = w->own,
         .defers_analysis = w->defers_analysis,
+        .range = w->range,
+        .is_late = w->is_late,
         .graph = {.restoration = w->restoration, .memory = &w->memory},
         .number = w->number + 1,
     };
@@ -149,6 +151,7 @@ static int plan_entries(window *w, error *err)
         if (e->kind == ENTRY_TAIL)
             continue;
         note_staleness(e);
+        e->is_late &= e->table->now.has_triggers;
         if (keep_in_session(w, e, err))
             return -1;
         if (e->fill)
@@ -192,6 +195,7 @@ static entry *add_entry(window *w, entry_kind kind, target *table)
     w->unplanned = w->unplanned ? w->unplanned : e;
     w->unplanned_count++;
     if (entry_has_rows(e)) {
+        e->is_late = w->is_late && table->is_created;
         tally_begin_part(rs, table);
         atomic_fetch_add(&rs->unloaded, 1);
     }
@@ -226,6 +230,9 @@ int window_add_copy(window *w, const step *copy, target *table, const state *st,
     f->task = &e->task;
     f->item.table = table;
     f->item.is_alone = !restoration_is_generated(w->restoration);
+    f->item.notes_storage = !f->item.is_alone;
+    if (w->range.count)
+        fill_record_as(f, w->range);
     e->fill = f;
     w->row_bytes += f->guess;
     if (f->guess > atomic_load(&table->size))
@@ -254,6 +261,8 @@ int window_add_insert(window *w, const step *insert, target *table, const state 
     if (!it)
         return error_no_memory(err);
     it->table = table;
+    it->range = w->range;
+    it->notes_storage = true;
     w->unplanned_bytes += insert->length;
     atomic_fetch_add(&table->size, insert->length);
     return 0;
@@ -267,6 +276,7 @@ static entry *add_statement(window *w, entry_kind kind, target *table, const ste
 
     if (e) {
         item_from_step(it, &w->memory, from, st);
+        it->range = kind == ENTRY_ANALYZE ? (ledger_range){0} : w->range;
         e->item = it;
     }
     return w->memory.broken ? NULL : e;

@@ -13,6 +13,8 @@ typedef struct window {
     session *main;
     const state *own;     /* for pghaul's own statements; the director keeps it current */
     bool defers_analysis; /* a script's session or transaction is no place for ANALYZE */
+    ledger_range range;   /* of the step that is being added; the director sets it */
+    bool is_late;         /* an earlier attempt got past that step */
 
     arena memory;
     graph graph;

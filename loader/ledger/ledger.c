@@ -1,0 +1,312 @@
+/* Decides what a run does about those that came before it. */
+#include "loader/ledger/ledger.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "loader/engine/presence.h"
+#include "loader/ledger/store.h"
+
+typedef struct meeting {
+    ledger *ledger;
+    run *run;
+    pg_conn *conn;
+    ledger_request request; /* with its texts escaped */
+    const char *id;
+    arena memory;
+    text_list schemas;
+    stored_run *runs, *own;
+    size_t count;
+} meeting;
+
+int ledger_refuse(error *err)
+{
+    uint64_t line = err->line;
+    char file[sizeof err->file];
+
+    memcpy(file, err->file, sizeof file);
+    error_set(err, "can't resume: %s", err->message);
+    error_hint(err, "remove what the earlier run committed, and start again with --restart");
+    return error_at(err, file, line);
+}
+
+static bool is_state(const stored_run *found, const char *state)
+{
+    return strcmp(found->state, state) == 0;
+}
+
+static bool is_ours(const meeting *m, const stored_run *found)
+{
+    return found->process == m->run->recovery.process;
+}
+
+static bool is_same_run(const meeting *m, const stored_run *found)
+{
+    if (m->id || found->id)
+        return m->id && found->id && strcmp(m->id, found->id) == 0;
+    return strcmp(m->request.inputs, found->inputs) == 0;
+}
+
+/* With --resume the input may have another name now, or be a pipe. Its hashes will tell. */
+static int choose_own(meeting *m, error *err)
+{
+    for (size_t i = 0; i < m->count; i++)
+        if (is_ours(m, &m->runs[i]) || (!m->own && is_same_run(m, &m->runs[i])))
+            m->own = &m->runs[i];
+    if (m->own || !m->run->options->resume)
+        return 0;
+    for (size_t i = 0; i < m->count; i++) {
+        stored_run *found = &m->runs[i];
+
+        if (!is_state(found, "running") || (m->id && found->id) || !found->has_work)
+            continue;
+        if (m->own) {
+            error_set(err, "several runs are unfinished, so --resume can't tell which is meant");
+            return error_hint(err, "give the --id, or the same file names, of one of them");
+        }
+        m->own = found;
+    }
+    return 0;
+}
+
+static const char *describe(meeting *m, const stored_run *found)
+{
+    return arena_printf(
+        &m->memory, "%s%s%s%s", strcmp(found->inputs, "-") ? found->inputs : "a pipe",
+        found->id ? ", with --id " : "", found->id ? found->id : "", found->id ? "," : "");
+}
+
+static int fail_alive(meeting *m, const stored_run *found, error *err)
+{
+    error_set(err, "the %s of %s is still running", m->run->result.command, describe(m, found));
+    error_detail(err, "its connections hold advisory lock %" PRIu64, found->process);
+    return error_hint(err, "wait for it to end; runs that belong side by side each need an --id");
+}
+
+static int fail_unfinished(meeting *m, const stored_run *found, error *err)
+{
+    error_set(err, "an earlier %s of %s is unfinished", m->run->result.command, describe(m, found));
+    error_detail(err,
+                 "it was last started or stopped at %s, and part of it is committed; its ledger "
+                 "is in schema %s",
+                 found->changed, found->schema);
+    return error_hint(err, "continue it with --resume%s%s, or forget it with --restart",
+                      found->id ? " or --id " : "", found->id ? found->id : "");
+}
+
+static int forget(meeting *m, const stored_run *found, error *err)
+{
+    if (found->has_work && !is_state(found, "ended"))
+        run_note(m->run, "the unfinished %s of %s is forgotten; what it committed stays",
+                 m->run->result.command, describe(m, found));
+    if (store_remove_run(found->schema, found->number, m->run, m->conn, err))
+        return -1;
+    return store_find_schemas(&m->schemas, &m->memory, m->run, m->conn, err);
+}
+
+static int check_format(const stored_run *found, error *err)
+{
+    if (found->format <= LEDGER_FORMAT)
+        return 0;
+    error_set(err, "the ledger in schema %s has format %d, and this pghaul reads only up to %d",
+              found->schema, found->format, LEDGER_FORMAT);
+    return error_hint(err, "use the version of pghaul that wrote it");
+}
+
+static ledger_place *find_place(const meeting *m)
+{
+    ledger_place *place = m->run->recovery.places;
+
+    while (place && (place->is_removed || strcmp(place->database, PQdb(m->conn->raw)) != 0))
+        place = place->next;
+    return place;
+}
+
+static int keep_place(meeting *m, const stored_run *found, ledger_state state, error *err)
+{
+    recovery *rec = &m->run->recovery;
+    ledger_place *place = find_place(m);
+
+    if (!place && (place = arena_alloc(&rec->memory, 1, sizeof *place))) {
+        place->database = arena_text(&rec->memory, PQdb(m->conn->raw));
+        place->user = arena_text(&rec->memory, PQuser(m->conn->raw));
+        place->next = rec->places;
+        rec->places = place;
+    }
+    if (!place)
+        return error_no_memory(err);
+    place->schema = arena_text(&rec->memory, found->schema);
+    place->number = found->number;
+    m->ledger->place = place;
+    m->ledger->mark = found->mark;
+    m->ledger->state = state;
+    return arena_check(&rec->memory, err);
+}
+
+static int adopt_id(meeting *m, const stored_run *found, error *err)
+{
+    const char *sql =
+        arena_printf(&m->memory, "UPDATE %s.pghaul_run SET id = $1 WHERE number = %" PRIu64,
+                     found->schema, found->number);
+
+    return m->id && !found->id ? pg_query(NULL, m->conn, sql, 1, &m->id, err) : 0;
+}
+
+static int resume(meeting *m, const stored_run *found, error *err)
+{
+    if (keep_place(m, found, LEDGER_RESUMED, err) || adopt_id(m, found, err))
+        return -1;
+    return store_read_parts(m->ledger, m->conn, err);
+}
+
+static int start_afresh(meeting *m, stored_run *found, error *err)
+{
+    found->mark = m->request.mark;
+    if (pg_executef(m->conn, err,
+                    "DELETE FROM %s.pghaul_part WHERE run = %" PRIu64 ";"
+                    "INSERT INTO %s.pghaul_witness VALUES (%" PRIu64 ");"
+                    "UPDATE %s.pghaul_run SET mark = %" PRIu64 " WHERE number = %" PRIu64,
+                    found->schema, found->number, found->schema, found->number, found->schema,
+                    found->mark, found->number))
+        return -1;
+    return keep_place(m, found, LEDGER_NEW, err);
+}
+
+static int meet_finished(meeting *m, stored_run *found, error *err)
+{
+    run_note(m->run, "the %s of %s finished at %s, so there is nothing to do",
+             m->run->result.command, describe(m, found), found->changed);
+    m->ledger->state = LEDGER_FINISHED;
+    m->ledger->earlier.rows = found->rows;
+    return found->id ? 0 : store_remove_run(found->schema, found->number, m->run, m->conn, err);
+}
+
+static int meet_own(meeting *m, stored_run *found, error *err)
+{
+    const options *opts = m->run->options;
+    bool continues = is_ours(m, found) || (ledger_is_required(opts) && !opts->restart);
+    bool is_alive = false;
+
+    if (check_format(found, err))
+        return -1;
+    if (is_state(found, "finished"))
+        return continues ? meet_finished(m, found, err) : forget(m, found, err);
+    if (!is_ours(m, found) && presence_is_alive(&is_alive, found->process, true, m->conn, err))
+        return -1;
+    if (is_alive)
+        return fail_alive(m, found, err);
+    if (!continues && !opts->restart && found->has_work && is_state(found, "running"))
+        return fail_unfinished(m, found, err);
+    if (store_take_over(found, m->run, m->conn, err))
+        return -1;
+    if (!found->has_work && is_ours(m, found))
+        return start_afresh(m, found, err);
+    if (found->has_work && continues)
+        return resume(m, found, err);
+    if (found->has_work && !opts->restart && is_state(found, "running"))
+        return fail_unfinished(m, found, err);
+    return forget(m, found, err);
+}
+
+/* Two pipes can't be told apart, so a second one may well be the first one again. */
+static int meet_other(meeting *m, stored_run *found, error *err)
+{
+    bool may_be_same = !m->id && !found->id &&
+                       (strcmp(found->inputs, "-") == 0 || strcmp(m->request.inputs, "-") == 0);
+    bool forgets = (m->run->options->restart && !m->own) || !is_state(found, "running");
+    bool is_alive;
+
+    if (check_format(found, err) ||
+        presence_is_alive(&is_alive, found->process, false, m->conn, err))
+        return -1;
+    if (is_alive)
+        return may_be_same ? fail_alive(m, found, err) : 0;
+    if ((forgets || !found->has_work) && store_take_over(found, m->run, m->conn, err))
+        return -1;
+    if (forgets || !found->has_work)
+        return forget(m, found, err);
+    return m->own ? 0 : fail_unfinished(m, found, err);
+}
+
+static int meet_all(meeting *m, error *err)
+{
+    bool is_retry = find_place(m) != NULL;
+
+    if (store_find_schemas(&m->schemas, &m->memory, m->run, m->conn, err) ||
+        store_find_runs(&m->runs, &m->count, &m->memory, &m->schemas, m->request.target, m->run,
+                        m->conn, err) ||
+        choose_own(m, err))
+        return -1;
+    if (is_retry && !(m->own && is_ours(m, m->own)))
+        return error_set(err, "another run has taken this one's ledger over, or has removed it");
+    if (m->own && meet_own(m, m->own, err))
+        return -1;
+    for (size_t i = 0; !is_retry && m->ledger->state == LEDGER_NONE && i < m->count; i++)
+        if (&m->runs[i] != m->own && meet_other(m, &m->runs[i], err))
+            return -1;
+    return 0;
+}
+
+static int go_without(meeting *m, error *err)
+{
+    char sqlstate[sizeof err->sqlstate];
+
+    memcpy(sqlstate, err->sqlstate, sizeof sqlstate);
+    error_set(err, "could not create the ledger: %s", err->message);
+    memcpy(err->sqlstate, sqlstate, sizeof sqlstate);
+    error_hint(err, "--ledger-schema names another schema for it");
+    if (ledger_is_required(m->run->options))
+        return -1;
+    error_detail(err, "the run goes on, but can't be resumed, and won't reconnect");
+    run_report(m->run, "warning", err);
+    atomic_store(&m->run->recovery.has_gap, true);
+    return 0;
+}
+
+static int start_new(meeting *m, error *err)
+{
+    stored_run added = {.mark = m->request.mark};
+
+    if (store_add_run(&added, &m->memory, &m->schemas, &m->request, m->run, m->conn, err))
+        return err->kind == ERROR_FAILED ? go_without(m, err) : -1;
+    return keep_place(m, &added, LEDGER_NEW, err);
+}
+
+static int hold_meeting(meeting *m, error *err)
+{
+    bool is_wanted = m->request.is_wanted;
+
+    if (arena_check(&m->memory, err) ||
+        (!is_wanted && store_find_schemas(&m->schemas, &m->memory, m->run, m->conn, err)))
+        return -1;
+    if (!is_wanted && m->schemas.count == 0)
+        return 0;
+
+    if (presence_keep(m->run, m->conn, err) ||
+        pg_execute(m->conn, "SELECT pg_catalog.pg_advisory_lock(" STORE_LOCK ")", err) ||
+        meet_all(m, err) || (is_wanted && m->ledger->state == LEDGER_NONE && start_new(m, err)))
+        return -1;
+    return pg_execute(m->conn, "SELECT pg_catalog.pg_advisory_unlock(" STORE_LOCK ")", err);
+}
+
+int ledger_open(ledger *out, run *r, pg_conn *conn, const ledger_request *request, error *err)
+{
+    meeting m = {.ledger = out, .run = r, .conn = conn, .request = *request};
+
+    *out = (ledger){.run = r};
+    m.request.target = store_escape(&m.memory, request->target);
+    m.request.inputs = store_escape(&m.memory, request->inputs);
+    m.id = store_escape(&m.memory, r->options->id);
+
+    int status = hold_meeting(&m, err);
+    r->recovery.is_informed |= status == 0;
+    arena_free(&m.memory);
+    return status;
+}
+
+void ledger_free(ledger *lg)
+{
+    free(lg->ranges);
+    *lg = (ledger){0};
+}

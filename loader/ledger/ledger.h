@@ -1,0 +1,119 @@
+/*
+ * A run's record of what it has committed, kept in the target database and written in the same
+ * transactions as the work. docs/reliability.md describes its tables.
+ *
+ * Each attempt at a run has a token of its own, and every write to the ledger checks it. So once a
+ * later attempt has taken the ledger over, no transaction of an earlier one can commit.
+ */
+#ifndef PGHAUL_LEDGER_LEDGER_H
+#define PGHAUL_LEDGER_LEDGER_H
+
+#include "loader/engine/run.h"
+#include "loader/pg/connection.h"
+
+/* Records `first` to `first + count - 1` of one input, or of one part of a dump. */
+typedef struct ledger_range {
+    uint64_t unit, first, count, hash;
+    bool is_ours; /* an earlier attempt of this same process committed it */
+} ledger_range;
+
+typedef struct ledger_request {
+    const char *target;  /* runs with different targets never meet */
+    const char *inputs;  /* tells one run from another where there is no --id; "-" is a pipe */
+    uint64_t mark;       /* kept for the command */
+    bool is_wanted;      /* otherwise none is created, though an unfinished one is still heeded */
+    bool has_own_schema; /* that of other runs could be in the dump that is being restored */
+} ledger_request;
+
+typedef enum ledger_state {
+    LEDGER_NONE,
+    LEDGER_NEW,
+    LEDGER_RESUMED,
+    LEDGER_FINISHED, /* there is nothing to do */
+} ledger_state;
+
+/* A zeroed ledger is LEDGER_NONE. It doesn't change once it is open, so threads may share it. */
+typedef struct ledger {
+    ledger_state state;
+    run *run;
+    const ledger_place *place;
+    uint64_t mark; /* as the first attempt gave it */
+
+    ledger_range *ranges; /* by unit, and then by first */
+    size_t range_count;
+    result_table ours, earlier; /* the counts in it, by this process and by others */
+} ledger;
+
+static inline bool ledger_is_kept(const ledger *lg)
+{
+    return lg && (lg->state == LEDGER_NEW || lg->state == LEDGER_RESUMED);
+}
+
+/* Whether the options ask for a ledger, however the run commits. */
+static inline bool ledger_is_required(const options *opts)
+{
+    return opts->id || opts->resume;
+}
+
+/*
+ * Resumes, forgets or refuses what earlier runs left, as the options say, and starts a ledger if
+ * one is wanted. `conn` is in no transaction, and shows that the run is alive for as long as it is
+ * open.
+ */
+int ledger_open(ledger *out, run *r, pg_conn *conn, const ledger_request *request, error *err);
+void ledger_free(ledger *lg);
+
+/* The ranges of one unit. */
+const ledger_range *ledger_find(size_t *count, const ledger *lg, uint64_t unit);
+
+/* Calls `take` with the rejects of each committed part. */
+int ledger_read_rejects(const ledger *lg, pg_conn *conn,
+                        int (*take)(const char *data, size_t length, void *context, error *err),
+                        void *context, error *err);
+
+/* Why a run can't be resumed: adds the way out to *err, and returns -1. */
+int ledger_refuse(error *err);
+
+/* Work that is done, and is still to be written. A zeroed part is empty. */
+typedef struct ledger_part {
+    buffer ranges;
+    result_table counts;
+    buffer tables; /* a query's list of OIDs, whose storage must be the same at a resume */
+    buffer rejects;
+} ledger_part;
+
+void ledger_part_add(ledger_part *part, ledger_range range);
+
+/* The same for ranges whose hash is the sum of their records' hashes, and so can be joined. */
+void ledger_part_add_summed(ledger_part *part, ledger_range range);
+
+/* `name` is as SQL has it. */
+void ledger_part_add_table(ledger_part *part, const char *name);
+
+static inline bool ledger_part_is_empty(const ledger_part *part)
+{
+    return !part->ranges.length && !part->tables.length && !part->rejects.length;
+}
+
+/* Appends one INSERT, with no semicolon, and empties the part. */
+void ledger_part_write(buffer *sql, ledger_part *part, const ledger *lg);
+void ledger_part_clear(ledger_part *part);
+void ledger_part_free(ledger_part *part);
+
+/* If that INSERT failed because another attempt has taken over, says so in *err, and is true. */
+bool ledger_explain(error *err);
+
+/* Records, in the connection's transaction, where a table and its partitions are stored. */
+int ledger_note_storage(const ledger *lg, uint32_t table, pg_conn *conn, error *err);
+
+typedef enum ledger_verdict {
+    VERDICT_FAILED,    /* the ledger stays, unless nothing was committed */
+    VERDICT_ENDED,     /* the same, but no data is missing, so it holds no later run up */
+    VERDICT_FINISHED,  /* it goes, except for an --id's entry */
+    VERDICT_FINISHING, /* there is nothing left to resume, but it stays for now */
+} ledger_verdict;
+
+/* Commits synchronously, and sets place->is_removed if nothing is left to resume. */
+int ledger_close(ledger_place *place, run *r, pg_conn *conn, ledger_verdict verdict, error *err);
+
+#endif

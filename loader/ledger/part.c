@@ -1,0 +1,296 @@
+/* A ledger's parts: writing one with each commit, and reading them all at a resume. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "loader/engine/presence.h"
+#include "loader/ledger/store.h"
+#include "loader/pg/quote.h"
+
+#define SQLSTATE_NOT_NULL "23502"
+
+/* Writing */
+
+void ledger_part_add(ledger_part *part, ledger_range range)
+{
+    buffer_append(&part->ranges, &range, sizeof range);
+}
+
+void ledger_part_add_summed(ledger_part *part, ledger_range range)
+{
+    ledger_range *last = part->ranges.length
+                             ? (ledger_range *)(void *)(part->ranges.data + part->ranges.length) - 1
+                             : NULL;
+
+    if (!last || last->unit != range.unit || last->first + last->count != range.first) {
+        ledger_part_add(part, range);
+        return;
+    }
+    last->count += range.count;
+    last->hash += range.hash;
+}
+
+void ledger_part_add_table(ledger_part *part, const char *name)
+{
+    buffer_puts(&part->tables, part->tables.length ? ", " : "");
+    buffer_puts(&part->tables, "pg_catalog.to_regclass(");
+    quote_literal(&part->tables, name);
+    buffer_putc(&part->tables, ')');
+}
+
+static void write_ranges(buffer *sql, const buffer *ranges)
+{
+    const ledger_range *all = (const ledger_range *)(const void *)ranges->data;
+
+    buffer_puts(sql, "'{");
+    for (size_t i = 0; i < ranges->length / sizeof *all; i++)
+        buffer_printf(sql, "%s{%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRId64 "}", i ? "," : "",
+                      all[i].unit, all[i].first, all[i].count, (int64_t)all[i].hash);
+    buffer_puts(sql, "}'");
+}
+
+static void write_storage(buffer *sql, buffer *tables)
+{
+    if (!tables->length)
+        buffer_puts(sql, "NULL");
+    else
+        buffer_printf(sql,
+                      "ARRAY(SELECT ARRAY[oid, relfilenode] FROM pg_catalog.pg_class"
+                      " WHERE oid IN (%s))",
+                      buffer_text(tables));
+}
+
+static void write_bytes(buffer *sql, const buffer *bytes)
+{
+    static const char digits[] = "0123456789abcdef";
+
+    if (!bytes->length) {
+        buffer_puts(sql, "NULL");
+        return;
+    }
+    buffer_puts(sql, "E'\\\\x");
+    for (size_t i = 0; i < bytes->length; i++) {
+        unsigned char byte = (unsigned char)bytes->data[i];
+
+        buffer_append(sql, (char[]){digits[byte >> 4], digits[byte & 15]}, 2);
+    }
+    buffer_putc(sql, '\'');
+}
+
+/* Where the attempt is no longer this one, the subquery gives NULL, which the column refuses. */
+void ledger_part_write(buffer *sql, ledger_part *part, const ledger *lg)
+{
+    const result_table *counts = &part->counts;
+    const char *schema = lg->place->schema;
+
+    buffer_printf(sql,
+                  "INSERT INTO %s.pghaul_part VALUES ((SELECT number FROM %s.pghaul_run"
+                  " WHERE number = %" PRIu64 " AND attempt = %" PRIu64 " FOR SHARE), %" PRIu64 ", ",
+                  schema, schema, lg->place->number, presence_attempt(lg->run),
+                  lg->run->recovery.process);
+    write_ranges(sql, &part->ranges);
+    buffer_printf(sql, ", %" PRIu64 ", %" PRIu64 ", %" PRIu64 ", %" PRIu64 ", ", counts->rows,
+                  counts->rejected, counts->skipped, counts->bytes);
+    write_storage(sql, &part->tables);
+    buffer_puts(sql, ", ");
+    write_bytes(sql, &part->rejects);
+    buffer_putc(sql, ')');
+    sql->broken |= part->ranges.broken || part->tables.broken || part->rejects.broken;
+    ledger_part_clear(part);
+}
+
+void ledger_part_clear(ledger_part *part)
+{
+    buffer_clear(&part->ranges);
+    buffer_clear(&part->tables);
+    buffer_clear(&part->rejects);
+    part->counts = (result_table){0};
+}
+
+void ledger_part_free(ledger_part *part)
+{
+    buffer_free(&part->ranges);
+    buffer_free(&part->tables);
+    buffer_free(&part->rejects);
+}
+
+bool ledger_explain(error *err)
+{
+    if (strcmp(err->sqlstate, SQLSTATE_NOT_NULL) != 0 || strcmp(err->column, "run") != 0)
+        return false;
+    error_set(err, "another run has taken this one's ledger over");
+    return true;
+}
+
+int ledger_note_storage(const ledger *lg, uint32_t table, pg_conn *conn, error *err)
+{
+    ledger_part part = {0};
+    buffer sql = {0};
+
+    buffer_printf(&part.tables,
+                  "SELECT %" PRIu32 "::pg_catalog.oid UNION ALL"
+                  " SELECT relid FROM pg_catalog.pg_partition_tree(%" PRIu32 ")",
+                  table, table);
+    ledger_part_write(&sql, &part, lg);
+
+    int status = pg_execute_buffer(conn, &sql, err);
+    buffer_free(&sql);
+    ledger_part_free(&part);
+    return status;
+}
+
+/* Reading */
+
+PRINTF_LIKE(4, 5)
+static int ask(PGresult **out, pg_conn *conn, error *err, const char *format, ...)
+{
+    buffer sql = {0};
+    va_list args;
+
+    va_start(args, format);
+    buffer_vprintf(&sql, format, args);
+    va_end(args);
+
+    int status = buffer_check(&sql, err) || pg_query(out, conn, buffer_text(&sql), 0, NULL, err);
+    buffer_free(&sql);
+    return status ? -1 : 0;
+}
+
+/* A crash empties every unlogged table, and so the witness along with the target. */
+static int check_storage(const ledger *lg, pg_conn *conn, error *err)
+{
+    const ledger_place *place = lg->place;
+    PGresult *res;
+
+    if (ask(&res, conn, err,
+            "SELECT c.oid::pg_catalog.regclass, c.relfilenode = node FROM ("
+            " SELECT DISTINCT storage[i][1] AS id, storage[i][2] AS node FROM %s.pghaul_part,"
+            "  pg_catalog.generate_subscripts(storage, 1) AS i WHERE run = %" PRIu64 ") AS was"
+            " LEFT JOIN pg_catalog.pg_class c ON c.oid = id"
+            " WHERE c.relfilenode IS DISTINCT FROM node OR c.relpersistence = 'u' AND NOT EXISTS ("
+            " SELECT FROM %s.pghaul_witness WHERE run = %" PRIu64 ") LIMIT 1",
+            place->schema, place->number, place->schema, place->number))
+        return -1;
+
+    bool is_lost = PQntuples(res) > 0;
+    if (is_lost && PQgetisnull(res, 0, 0))
+        error_set(err, "a table that it had loaded has been dropped or recreated");
+    else if (is_lost && pg_get_bool(res, 0, 1))
+        error_set(err, "%s is unlogged, and a crash of the server has emptied it",
+                  PQgetvalue(res, 0, 0));
+    else if (is_lost)
+        error_set(err, "%s has been truncated or rewritten", PQgetvalue(res, 0, 0));
+    PQclear(res);
+    if (is_lost)
+        return ledger_refuse(err);
+    return pg_executef(conn, err,
+                       "INSERT INTO %s.pghaul_witness SELECT %" PRIu64
+                       " EXCEPT TABLE %s.pghaul_witness",
+                       place->schema, place->number, place->schema);
+}
+
+static void read_ranges(buffer *ranges, const char *text, bool is_ours)
+{
+    uint64_t numbers[4];
+    size_t count = 0;
+    char *end;
+
+    for (; *(text += strcspn(text, "-0123456789")); text = end) {
+        numbers[count++] = (uint64_t)strtoll(text, &end, 10);
+        end += end == text;
+        if (count == 4) {
+            ledger_range range = {numbers[0], numbers[1], numbers[2], numbers[3], is_ours};
+
+            buffer_append(ranges, &range, sizeof range);
+            count = 0;
+        }
+    }
+}
+
+static int compare_ranges(const void *one, const void *other)
+{
+    const ledger_range *a = one;
+    const ledger_range *b = other;
+
+    if (a->unit != b->unit)
+        return a->unit < b->unit ? -1 : 1;
+    return (a->first > b->first) - (a->first < b->first);
+}
+
+int store_read_parts(ledger *lg, pg_conn *conn, error *err)
+{
+    buffer ranges = {0};
+    PGresult *res;
+
+    if (check_storage(lg, conn, err) ||
+        ask(&res, conn, err,
+            "SELECT process, ranges, rows, rejected, skipped, bytes FROM %s.pghaul_part"
+            " WHERE run = %" PRIu64,
+            lg->place->schema, lg->place->number))
+        return -1;
+    for (int i = 0; i < PQntuples(res); i++) {
+        bool is_ours = (uint64_t)pg_get_int(res, i, 0) == lg->run->recovery.process;
+        result_table counts = {
+            .rows = (uint64_t)pg_get_int(res, i, 2),
+            .rejected = (uint64_t)pg_get_int(res, i, 3),
+            .skipped = (uint64_t)pg_get_int(res, i, 4),
+            .bytes = (uint64_t)pg_get_int(res, i, 5),
+        };
+
+        read_ranges(&ranges, PQgetvalue(res, i, 1), is_ours);
+        result_table_add(is_ours ? &lg->ours : &lg->earlier, &counts);
+    }
+    PQclear(res);
+    lg->ranges = (ledger_range *)(void *)ranges.data;
+    lg->range_count = ranges.length / sizeof *lg->ranges;
+    if (lg->range_count)
+        qsort(lg->ranges, lg->range_count, sizeof *lg->ranges, compare_ranges);
+    return buffer_check(&ranges, err);
+}
+
+static size_t first_of_unit(const ledger *lg, uint64_t unit)
+{
+    size_t low = 0;
+
+    for (size_t high = lg->range_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+
+        if (lg->ranges[middle].unit < unit)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const ledger_range *ledger_find(size_t *count, const ledger *lg, uint64_t unit)
+{
+    size_t first = first_of_unit(lg, unit);
+
+    *count = first_of_unit(lg, unit + 1) - first;
+    return *count ? &lg->ranges[first] : NULL;
+}
+
+/* They come through a cursor, since there may be more of them than memory holds. */
+int ledger_read_rejects(const ledger *lg, pg_conn *conn,
+                        int (*take)(const char *data, size_t length, void *context, error *err),
+                        void *context, error *err)
+{
+    PGresult *res;
+    int status = 0;
+
+    if (pg_executef(conn, err,
+                    "BEGIN; DECLARE pghaul BINARY CURSOR FOR SELECT rejects FROM %s.pghaul_part"
+                    " WHERE run = %" PRIu64 " AND rejects IS NOT NULL",
+                    lg->place->schema, lg->place->number))
+        return -1;
+    for (int count = 1; status == 0 && count;) {
+        if (pg_query(&res, conn, "FETCH 16 FROM pghaul", 0, NULL, err))
+            return -1;
+        count = PQntuples(res);
+        for (int i = 0; status == 0 && i < count; i++)
+            status = take(PQgetvalue(res, i, 0), (size_t)PQgetlength(res, i, 0), context, err);
+        PQclear(res);
+    }
+    return status ? -1 : pg_execute(conn, "COMMIT", err);
+}

@@ -1,0 +1,23 @@
+/* One query that carries a group's statements, their rows, and their record in the ledger. */
+#ifndef PGHAUL_RESTORE_QUERY_H
+#define PGHAUL_RESTORE_QUERY_H
+
+#include "loader/restore/item.h"
+#include "loader/restore/session.h"
+
+typedef struct attempt {
+    session *session;
+    item *const *items;
+    size_t count;
+    bool enclosed; /* a transaction was open before it */
+
+    size_t at, hidden; /* the item whose result comes next, after this many of its SETs' */
+    bool has_failed, rolled_back, committed;
+    bool is_recorded;
+    error *err;
+} attempt;
+
+/* After a failure, `at` is the item that failed, or `count` for what came after the last. */
+int query_exchange(attempt *a);
+
+#endif
