@@ -101,7 +101,8 @@ def test_a_cut_dump_is_never_a_success(cluster, other, form):
 def test_a_dump_cut_among_inserts_names_the_table(db, other):
     other.sql("CREATE TABLE t AS SELECT generate_series(1, 100) AS id")
     script = other.dump("--inserts").read_text()
-    assert incomplete(db.restore(script[:script.index("VALUES (50)") + 13]).check(1)) == ["public.t"]
+    result = db.restore(script[:script.index("VALUES (50)") + 13]).check(1)
+    assert incomplete(result) == ["public.t"]
 
 
 def test_a_cut_in_a_large_object_spares_the_tables(db, other):
@@ -232,16 +233,16 @@ def test_a_dry_run_names_a_missing_tablespace(db):
 @pytest.mark.parametrize("form", ["p", "c"])
 def test_roles_are_mapped_or_created(foreign, db, form):
     db.restore(foreign[form], "--map-role", "gone_one=pg_monitor", "--create-roles").check()
-    assert db.rows("""SELECT relowner::regrole::text, has_table_privilege('gone_two', oid, 'SELECT'),
-                      to_regrole('gone_one') FROM pg_class WHERE relname = 't'""") == [
-        ("pg_monitor", True, None)]
+    assert db.rows("""SELECT relowner::regrole::text,
+                      has_table_privilege('gone_two', oid, 'SELECT'), to_regrole('gone_one')
+                      FROM pg_class WHERE relname = 't'""") == [("pg_monitor", True, None)]
     assert not db.value("SELECT rolcanlogin FROM pg_roles WHERE rolname = 'gone_two'")
 
 
 @pytest.mark.parametrize("flags", [[], ["-1"]])
 def test_an_ordinary_user_restores_and_harmless_differences_are_notes(cluster, db, other, flags):
     other.sql("CREATE EXTENSION hstore;" + THREE)
-    script = other.dump().read_text().replace("SET row_security", "SET newer_one = 0;\nSET row_security")
+    script = other.dump().read_text().replace("SET row_", "SET newer_one = 0;\nSET row_")
     user = f"user_{db.name}"
     db.sql(f"CREATE EXTENSION hstore; CREATE ROLE {user} LOGIN;"
            f"GRANT CREATE ON SCHEMA public TO {user}; GRANT CREATE ON DATABASE {db.name} TO {user}")

@@ -169,7 +169,7 @@ def test_a_whole_cluster_restores():
             load_awkward(first)
             old.sql("CREATE DATABASE \"two 'words'\" ENCODING LATIN1 TEMPLATE template0")
             second = harness.Database(old, "two 'words'")
-            second.sql("CREATE TABLE \"é\" AS SELECT g, 'é' || g AS t FROM generate_series(1, 30000) g")
+            second.sql("CREATE TABLE \"é\" AS SELECT 'é' || generate_series(1, 30000) AS t")
             script = first.client("pg_dumpall").check().output
             result = harness.Database(new, "postgres").restore(script, "-j2").check()
             assert 'role "postgres" already exists' in result.stderr

@@ -109,7 +109,8 @@ def analyzed(db):
 def test_the_database_ends_analyzed(db, other, flags):
     other.sql("""CREATE TABLE t AS SELECT g AS a, g AS b FROM generate_series(1, 100) g;
                  CREATE INDEX sums ON t ((a + b)); CREATE STATISTICS s ON a, b FROM t;
-                 CREATE TABLE p (a int) PARTITION BY RANGE (a); CREATE TABLE p1 PARTITION OF p DEFAULT;
+                 CREATE TABLE p (a int) PARTITION BY RANGE (a);
+                 CREATE TABLE p1 PARTITION OF p DEFAULT;
                  INSERT INTO p VALUES (1); CREATE MATERIALIZED VIEW m AS TABLE t""")
     db.sql("CREATE TABLE bystander AS SELECT 1 AS a")
     db.restore(other.dump(*flags)).check()

@@ -69,7 +69,8 @@ SCRIPTS = {
     "undone-set": "CREATE SCHEMA s; BEGIN; SET search_path = s; ROLLBACK;\n" + TABLE + COPY,
     "temporary": f"CREATE TEMP TABLE t (id int, note text);\n{COPY}"
                  "CREATE TABLE u AS SELECT count(*) FROM t; SET search_path = public;",
-    "prepared": f"{TABLE}PREPARE p AS INSERT INTO t VALUES ($1); EXECUTE p(1);\n{COPY}EXECUTE p(2);",
+    "prepared": f"{TABLE}PREPARE p AS INSERT INTO t VALUES ($1); EXECUTE p(1);\n"
+                f"{COPY}EXECUTE p(2);",
     "serial-order": f"CREATE TABLE public.t (n serial, id int, note text);\n"
                     f"COPY public.t (id, note) FROM stdin;\n{ROWS}\\.\n",
     "csv": f"{TABLE}COPY t FROM stdin (FORMAT csv, HEADER);\nid,note\n1,\"a\nb\"\n\\.\n"
@@ -86,11 +87,11 @@ SCRIPTS = {
     "partitioned-index": """CREATE TABLE public.p (a int) PARTITION BY LIST (a);
         CREATE TABLE public.p1 PARTITION OF public.p DEFAULT;
         CREATE INDEX i ON public.p (a); CREATE INDEX j ON public.p1 (a);""",
-    "old-strings": f"{TABLE}SET standard_conforming_strings = off; SET escape_string_warning = off;\n"
+    "old-strings": f"{TABLE}SET standard_conforming_strings = off;\n"
                    "COMMENT ON TABLE t IS 'a\\';b'; SET standard_conforming_strings = on;\n"
                    "COMMENT ON COLUMN t.id IS 'a\\';",
-    "time-zone": "CREATE TABLE t (at timestamptz); SET TIME ZONE 'Asia/Tokyo';\nCOPY t FROM stdin;\n"
-                 + "2020-01-01 00:00:00\n" * 30000 + "\\.\n",
+    "time-zone": "CREATE TABLE t (at timestamptz); SET TIME ZONE 'Asia/Tokyo';\n"
+                 "COPY t FROM stdin;\n" + "2020-01-01 00:00:00\n" * 30000 + "\\.\n",
     "stop-on-error": f"{TABLE}SELECT 1 / 0;\n\\set ON_ERROR_STOP on\nCREATE TABLE u ();"
                      "CREATE TABLE u (); CREATE TABLE v ();",
     "missing-table": f"{COPY}COPY public.t FROM stdin;\n\\.\nCREATE TABLE u ();",

@@ -297,5 +297,6 @@ def test_a_full_disk_is_not_retried(table, command):
         result = table.load("t", GOOD, *PARTS)
     else:
         result = table.restore("INSERT INTO t VALUES (2000); CREATE TABLE later ();")
-    assert (result.check(1).report["retries"], result.report["errors"][0]["sqlstate"]) == (0, "53100")
+    report = result.check(1).report
+    assert (report["retries"], report["errors"][0]["sqlstate"]) == (0, "53100")
     assert table.value("SELECT to_regclass('later')") is None

@@ -24,7 +24,7 @@ typedef struct line_map {
 } line_map;
 
 /* Runs must come in the order of their rows. */
-void line_map_add(line_map *map, line_run next);
+void line_map_add(line_map *map, line_run run);
 
 /* False if the answer isn't known. Once asked, a map takes no more runs until it is cleared. */
 bool line_map_find(line_run *out, line_map *map, uint64_t row);

@@ -242,7 +242,7 @@ static int meet_all(meeting *m, error *err)
         return error_set(err, "another run has taken this one's ledger over, or has removed it");
     if (m->own && meet_own(m, m->own, err))
         return -1;
-    for (size_t i = 0; !is_retry && m->ledger->state == LEDGER_NONE && i < m->count; i++)
+    for (size_t i = 0; m->runs && !is_retry && m->ledger->state == LEDGER_NONE && i < m->count; i++)
         if (&m->runs[i] != m->own && meet_other(m, &m->runs[i], err))
             return -1;
     return 0;

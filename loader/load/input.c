@@ -161,16 +161,15 @@ static int choose_columns(const column_list **out, input *file, intake *in, erro
 }
 
 /* All that decides which rows the same bytes give. */
-static uint64_t hash_reading(const source *from, const charset *encoding)
+static uint64_t hash_reading(const dialect *d, const column_list *columns, const charset *encoding)
 {
-    const dialect *d = &from->dialect;
     char marks[] = {(char)d->format, d->delimiter, d->quote, d->escape};
     uint64_t hash = cursor_hash(marks, sizeof marks, 0);
 
     hash = cursor_hash(d->null, strlen(d->null), hash);
     hash = cursor_hash(encoding->name, strlen(encoding->name), hash);
-    for (size_t i = 0; i < from->plan->field_count; i++) {
-        const char *name = from->plan->fields[i] ? from->plan->fields[i]->name : "";
+    for (size_t i = 0; i < columns->count; i++) {
+        const char *name = columns->items[i] ? columns->items[i]->name : "";
 
         hash = cursor_hash(name, strlen(name), hash);
     }
@@ -199,7 +198,7 @@ static int make_source(input *file, intake *in, const column_list *columns, erro
     file->source->dialect = file->cutter.dialect;
     file->source->plan = in->last_plan;
     file->source->trusts_server = !in->run->options->dry_run;
-    file->source->seed = hash_reading(file->source, in->charset);
+    file->source->seed = hash_reading(&file->source->dialect, columns, in->charset);
     if (in->run->options->load.rejects) {
         file->source->preamble =
             arena_slice(in->memory, buffer_text(&in->preamble), in->preamble.length);

@@ -20,7 +20,7 @@ static bool match_columns(const column_info **fields, size_t *count, const fill 
     for (size_t i = 0; !f->columns && i < table->column_count; i++)
         if (!table->columns[i].generated)
             fields[(*count)++] = &table->columns[i];
-    for (; *count < f->column_count; (*count)++) {
+    for (; f->columns && *count < f->column_count; (*count)++) {
         const column_info *column = table_find_column(table, f->columns[*count]);
 
         if (!column || column->generated)

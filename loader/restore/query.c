@@ -107,8 +107,9 @@ static int give_rows(attempt *a)
             return -1;
         a->has_failed = true;
     }
-    if (PQputCopyEnd(conn->raw,
-                     !a->has_failed && rows->feed.ended ? NULL : "given up by the client") != 1)
+    if (PQputCopyEnd(conn->raw, rows && !a->has_failed && rows->feed.ended
+                                    ? NULL
+                                    : "given up by the client") != 1)
         return pg_broken(conn, a->err);
     if (pg_flush(conn, &later) == 0)
         return 0;
