@@ -34,6 +34,7 @@ typedef struct recovery {
     bool needs_one_connection, has_emptied; /* what a load has learned, and done */
     atomic_bool has_gap;                    /* something may be committed that no ledger has */
     _Atomic uint64_t commits;
+    result_table total; /* of finished work: its rows, rejected and skipped, by all its runs */
 } recovery;
 
 typedef struct run {

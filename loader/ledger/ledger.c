@@ -178,7 +178,7 @@ static int meet_finished(meeting *m, stored_run *found, error *err)
     run_note(m->run, "the %s of %s finished at %s, so there is nothing to do",
              m->run->result.command, describe(m, found), found->changed);
     m->ledger->state = LEDGER_FINISHED;
-    m->ledger->earlier.rows = found->rows;
+    m->ledger->earlier = m->run->recovery.total = found->total;
     return found->id ? 0 : store_remove_run(found->schema, found->number, m->run, m->conn, err);
 }
 

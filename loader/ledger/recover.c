@@ -252,6 +252,7 @@ static int close_places(run *r, ledger_verdict verdict, error *err)
     return 0;
 }
 
+/* The removal may have gone through unanswered, and --resume would then do everything again. */
 static void close_after_success(run *r)
 {
     patience p = {0};
@@ -260,10 +261,11 @@ static void close_after_success(run *r)
     renew(&p, r);
     while (close_places(r, VERDICT_FINISHED, &err)) {
         if (!is_passing(&err) || pause_within(&p, r)) {
-            run_warn(r,
-                     "everything is committed, but the ledger could not be closed: %s; the same "
-                     "command with --resume closes it",
-                     err.message);
+            run_warn(r, "everything is committed, but the ledger could not be closed: %s; %s",
+                     err.message,
+                     r->options->id
+                         ? "the same command closes it"
+                         : "only if pghaul_run still has this run, close it with --resume");
             return;
         }
     }
@@ -286,11 +288,14 @@ static void close_after_failure(run *r)
     }
 }
 
-void recover_finish(run *r, pg_conn *conn)
+void recover_finish(run *r, result_table counts, pg_conn *conn)
 {
     ledger_place *place = r->recovery.places;
     error ignored;
 
+    r->recovery.total = (result_table){.rows = counts.rows + counts.resumed,
+                                       .rejected = counts.rejected,
+                                       .skipped = counts.skipped - counts.resumed};
     if (place && !place->next && !place->is_removed && !strcmp(place->database, PQdb(conn->raw)))
         ledger_close(place, r, conn, VERDICT_FINISHED, &ignored);
 }

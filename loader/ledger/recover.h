@@ -16,9 +16,10 @@ bool recover_can_reread(const run *r);
 
 /*
  * For an attempt whose work is all durable, while it still has the connection that shows it alive:
- * closes its ledger there. What fails is left to recover_run().
+ * closes its ledger there. What fails is left to recover_run(). `counts` are as in its report, and
+ * an --id keeps them for later tries.
  */
-void recover_finish(run *r, pg_conn *conn);
+void recover_finish(run *r, result_table counts, pg_conn *conn);
 
 /* What a ledger keeps of the inputs' names. */
 const char *recover_name_inputs(arena *memory, const run *r);

@@ -76,7 +76,9 @@ static stored_run read_run(arena *memory, const char *schema, const PGresult *re
         .format = (int)pg_get_int(res, at, 1),
         .process = (uint64_t)pg_get_int(res, at, 2),
         .mark = (uint64_t)pg_get_int(res, at, 3),
-        .rows = (uint64_t)pg_get_int(res, at, 4),
+        .total = {.rows = (uint64_t)pg_get_int(res, at, 4),
+                  .rejected = (uint64_t)pg_get_int(res, at, 10),
+                  .skipped = (uint64_t)pg_get_int(res, at, 11)},
         .id = PQgetisnull(res, at, 5) ? NULL : arena_text(memory, PQgetvalue(res, at, 5)),
         .inputs = arena_text(memory, PQgetvalue(res, at, 6)),
         .state = arena_text(memory, PQgetvalue(res, at, 7)),
@@ -98,8 +100,8 @@ int store_find_runs(stored_run **out, size_t *count, arena *memory, const text_l
             memory,
             "SELECT number, format, process, mark, rows, id, inputs, state,"
             " pg_catalog.to_char(changed AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS \"UTC\"'),"
-            " EXISTS (SELECT FROM %s.pghaul_part WHERE run = number AND ranges <> '{}')"
-            " FROM %s.pghaul_run WHERE command = $1 AND target = $2"
+            " EXISTS (SELECT FROM %s.pghaul_part WHERE run = number AND ranges <> '{}'),"
+            " rejected, skipped FROM %s.pghaul_run WHERE command = $1 AND target = $2"
             " AND (state <> 'finished' OR id = $3 OR id IS NULL) ORDER BY changed",
             schema, schema);
         PGresult *res;
@@ -147,7 +149,8 @@ static void write_tables(buffer *sql, const char *s)
                   "CREATE TABLE %s.pghaul_run (number pg_catalog.int8 PRIMARY KEY, format integer,"
                   " command pg_catalog.text, target pg_catalog.text, id pg_catalog.text,"
                   " inputs pg_catalog.text, state pg_catalog.text, process bigint, attempt bigint,"
-                  " mark bigint, rows bigint, changed timestamp with time zone);"
+                  " mark bigint, rows bigint, changed timestamp with time zone,"
+                  " rejected bigint, skipped bigint);"
                   "CREATE TABLE %s.pghaul_part (run bigint NOT NULL, process bigint,"
                   " ranges bigint[], rows bigint, rejected bigint, skipped bigint, bytes bigint,"
                   " storage pg_catalog.oid[], rejects pg_catalog.bytea);"
@@ -329,19 +332,30 @@ int store_remove_run(const char *schema, uint64_t number, run *r, pg_conn *conn,
 
 /* Closing */
 
-static int set_state(const ledger_place *place, const char *state, pg_conn *conn, error *err)
+static int mark_finished(const ledger_place *place, const result_table *total, pg_conn *conn,
+                         error *err)
 {
     buffer sql = {0};
 
     buffer_printf(&sql,
                   BEGIN_DURABLY
-                  "UPDATE %s.pghaul_run SET state = '%s', changed = pg_catalog.now(), rows ="
-                  " coalesce(rows, (SELECT pg_catalog.sum(p.rows) FROM %s.pghaul_part p"
-                  "  WHERE run = number AND '%s' = 'finished')) WHERE number = %" PRIu64 ";",
-                  place->schema, state, place->schema, state, place->number);
-    if (strcmp(state, "finished") == 0)
-        write_forgetting(&sql, place->schema, place->number);
+                  "UPDATE %s.pghaul_run SET state = 'finished', changed = pg_catalog.now(),"
+                  " rows = %" PRIu64 ", rejected = %" PRIu64 ", skipped = %" PRIu64
+                  " WHERE number = %" PRIu64 ";",
+                  place->schema, total->rows, total->rejected, total->skipped, place->number);
+    write_forgetting(&sql, place->schema, place->number);
     buffer_puts(&sql, "COMMIT");
+    return run_transaction(conn, &sql, err);
+}
+
+static int set_state(const ledger_place *place, const char *state, pg_conn *conn, error *err)
+{
+    buffer sql = {0};
+
+    buffer_printf(&sql,
+                  BEGIN_DURABLY "UPDATE %s.pghaul_run SET state = '%s', changed = pg_catalog.now()"
+                                " WHERE number = %" PRIu64 "; COMMIT",
+                  place->schema, state, place->number);
     return run_transaction(conn, &sql, err);
 }
 
@@ -376,7 +390,7 @@ static int close_locked(ledger_place *place, run *r, pg_conn *conn, ledger_verdi
         return 0;
     }
     if (verdict == VERDICT_FINISHING || (verdict == VERDICT_FINISHED && keeps_entry)) {
-        if (set_state(place, "finished", conn, err))
+        if (mark_finished(place, &r->recovery.total, conn, err))
             return -1;
         place->is_removed = keeps_entry;
         return 0;

@@ -12,7 +12,8 @@
 /* One row of pghaul_run. Its texts are escaped to ASCII. */
 typedef struct stored_run {
     const char *schema; /* quoted */
-    uint64_t number, process, mark, rows;
+    uint64_t number, process, mark;
+    result_table total; /* once it has finished */
     int format;
     const char *id, *inputs, *state, *changed;
     bool has_work; /* it has committed something */

@@ -259,6 +259,27 @@ static int assemble_crew(load *ld, error *err)
     return 0;
 }
 
+static result_table count_committed(const load *ld)
+{
+    result_table loaded = crew_count(&ld->crew).committed;
+    const result_table *earlier = &ld->ledger.earlier;
+
+    result_table_add(&loaded, &ld->ledger.ours);
+    loaded.name = ld->table.name;
+    loaded.resumed = earlier->rows;
+    loaded.skipped += earlier->rows + earlier->skipped;
+    loaded.rejected += earlier->rejected;
+    return loaded;
+}
+
+static void close_ledger(load *ld)
+{
+    result_table counts = count_committed(ld);
+
+    result_table_add(&counts, &ld->reader.unsent);
+    recover_finish(ld->run, counts, ld->crew.lanes->conn);
+}
+
 static int perform(load *ld, error *err)
 {
     const options *opts = ld->run->options;
@@ -281,7 +302,7 @@ static int perform(load *ld, error *err)
     if (crew_load(&ld->crew, err))
         return -1;
     if (ledger_is_kept(&ld->ledger))
-        recover_finish(ld->run, ld->crew.lanes->conn);
+        close_ledger(ld);
     return 0;
 }
 
@@ -321,15 +342,9 @@ static void describe_outcome(result *res, const load *ld)
 
 static void record_result(load *ld, bool failed)
 {
-    result_table loaded = crew_count(&ld->crew).committed;
+    result_table loaded = count_committed(ld);
     result *res = run_lock(ld->run);
-    result_table earlier = ld->ledger.earlier;
 
-    loaded.name = ld->table.name;
-    result_table_add(&loaded, &ld->ledger.ours);
-    loaded.resumed = earlier.rows;
-    loaded.skipped += earlier.rows + earlier.skipped;
-    loaded.rejected += earlier.rejected;
     if (!failed)
         result_table_add(&loaded, &ld->reader.unsent);
     else if (res->dry_run)

@@ -150,7 +150,7 @@ void result_table_add(result_table *to, const result_table *from)
 
 result_table result_total(const result *res)
 {
-    result_table total = {0};
+    result_table total = res->unlisted;
 
     for (size_t i = 0; i < res->table_count; i++)
         result_table_add(&total, &res->tables[i]);

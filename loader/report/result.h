@@ -100,6 +100,7 @@ typedef struct result {
 
     result_table *tables;
     size_t table_count;
+    result_table unlisted; /* counts that are in the totals, but belong to no one table */
     result_input *inputs;
     size_t input_count;
     result_phase *phases;

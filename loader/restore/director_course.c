@@ -153,7 +153,7 @@ static int finish(director *d, error *err)
     if (pg_make_durable(conn, err))
         return -1;
     if (tally_count_errors(rs) == 0)
-        recover_finish(rs->run, conn);
+        recover_finish(rs->run, tally_total(rs), conn);
     return 0;
 }
 
@@ -173,5 +173,8 @@ int director_run(director *d, error *err)
         if (director_take(d, &next, err))
             return -1;
     }
-    return d->bookmark.is_over ? recover_drain_pipes(rs->run, err) : finish(d, err);
+    if (!d->bookmark.is_over)
+        return finish(d, err);
+    tally_finished_earlier(rs);
+    return recover_drain_pipes(rs->run, err);
 }

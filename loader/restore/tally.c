@@ -134,6 +134,26 @@ void tally_passed(restoration *rs, target *table, const result_table *ours,
     tally_rows(rs, table, &counts, false);
 }
 
+void tally_finished_earlier(restoration *rs)
+{
+    const result_table *total = &rs->run->recovery.total;
+
+    run_lock(rs->run)->unlisted =
+        (result_table){.resumed = total->rows, .skipped = total->rows + total->skipped};
+    run_unlock(rs->run);
+}
+
+result_table tally_total(restoration *rs)
+{
+    result_table total = {0};
+
+    run_lock(rs->run);
+    for (const target *t = rs->targets.first; t; t = t->next)
+        result_table_add(&total, &t->loaded);
+    run_unlock(rs->run);
+    return total;
+}
+
 void tally_statements(restoration *rs, uint64_t count, bool enclosed)
 {
     result *res = run_lock(rs->run);

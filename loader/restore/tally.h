@@ -19,6 +19,12 @@ int tally_broken_dump(restoration *rs, const charset *encoding, error *err);
 
 uint64_t tally_count_errors(restoration *rs);
 
+/* The committed rows of all the tables. */
+result_table tally_total(restoration *rs);
+
+/* Counts the rows of a restore that an earlier run finished, whose tables are no longer known. */
+void tally_finished_earlier(restoration *rs);
+
 /* Reports a failure as a note. */
 void tally_harmless(restoration *rs, const item *it, error *err);
 
