@@ -90,6 +90,11 @@ static void write_text_row(buffer *data, const row *r, const source *from)
     data->length = (size_t)(out - data->data);
 }
 
+static size_t row_overhead(const copy_plan *plan)
+{
+    return 2 + plan->column_count * (4 + ENCODE_GROWTH);
+}
+
 static bool fits_plan(const row *r, const copy_plan *plan)
 {
     return r->fault == FAULT_NONE &&
@@ -105,13 +110,39 @@ static int refuse_row(encoder *enc, const row *bad, const source *from, error *e
     return enc->sifter->reject(enc->sifter, bad, err);
 }
 
+/* The row's text goes after the batch's data, and is taken away again. */
+static int judge_row(bool *is_bad, encoder *enc, const row *r, const source *from,
+                     const copy_column *column, error *err)
+{
+    size_t offset = enc->data.length;
+
+    if (!buffer_reserve(&enc->data, row_overhead(from->plan) + 2 * r->raw_length))
+        return error_no_memory(err);
+    write_text_row(&enc->data, r, from);
+
+    size_t length = enc->data.length - offset;
+    enc->data.length = offset;
+    return enc->sifter->judge(is_bad, enc->sifter, r, column, enc->data.data + offset, length, err);
+}
+
+/* Sets *is_bad if the row has been set aside. */
+static int screen_row(bool *is_bad, encoder *enc, const row *r, const source *from, error *err)
+{
+    *is_bad = !fits_plan(r, from->plan);
+    if (*is_bad)
+        return refuse_row(enc, r, from, err);
+    if (enc->sifter && enc->sifter->suspects && enc->sifter->suspects(enc->sifter, r))
+        return judge_row(is_bad, enc, r, from, NULL, err);
+    return 0;
+}
+
 /* Sets out->declined_column, unless the row has been set aside. */
 static int decline_row(payload *out, encoder *enc, const row *r, const source *from,
                        const copy_column *column, error *err)
 {
     bool is_bad = false;
 
-    if (enc->sifter && enc->sifter->judge(&is_bad, enc->sifter, r, column, err))
+    if (enc->sifter && judge_row(&is_bad, enc, r, from, column, err))
         return -1;
     if (is_bad)
         return 0;
@@ -127,7 +158,7 @@ static int write_rows(payload *out, encoder *enc, const batch *in, const source 
     bool skips_blanks = from->dialect.format == ROWS_CSV && plan->field_count > 1;
     sifter *second_pass = out->declined_column ? enc->sifter : NULL;
     buffer *places = enc->sifter ? enc->sifter->places : NULL;
-    size_t overhead = 2 + plan->column_count * (4 + ENCODE_GROWTH);
+    size_t overhead = row_overhead(plan);
     uint64_t expected_line = 0;
     row r;
 
@@ -141,6 +172,7 @@ static int write_rows(payload *out, encoder *enc, const batch *in, const source 
     while (splitter_next(&r, &enc->split)) {
         size_t offset = enc->data.length;
         const copy_column *declined = NULL;
+        bool is_bad;
 
         if (r.blank && skips_blanks) {
             out->skipped++;
@@ -148,11 +180,10 @@ static int write_rows(payload *out, encoder *enc, const batch *in, const source 
         }
         if (second_pass && second_pass->has(second_pass, &r))
             continue;
-        if (!fits_plan(&r, plan)) {
-            if (refuse_row(enc, &r, from, err))
-                return -1;
+        if (screen_row(&is_bad, enc, &r, from, err))
+            return -1;
+        if (is_bad)
             continue;
-        }
         if (r.stray_quote && !out->stray_quote_line)
             out->stray_quote_line = r.line;
         if (!buffer_reserve(&enc->data, overhead + (out->binary ? 1 : 2) * r.raw_length))

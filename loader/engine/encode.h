@@ -30,8 +30,15 @@ struct sifter {
     /* Takes a record that is no row of the table. *err is why, and has its place. */
     int (*reject)(sifter *self, const row *bad, error *err);
 
-    /* Asked about a value that has no binary form. If it is bad, the sifter has taken its row. */
-    int (*judge)(bool *is_bad, sifter *self, const row *r, const copy_column *column, error *err);
+    /* Whether a row should be judged even if it can be encoded. May be NULL. */
+    bool (*suspects)(sifter *self, const row *r);
+
+    /*
+     * Asked about a suspect, or a row whose value in `column` has no binary form. `text` is the row
+     * in COPY's text format. If it is bad, the sifter has taken it.
+     */
+    int (*judge)(bool *is_bad, sifter *self, const row *r, const copy_column *column,
+                 const char *text, size_t length, error *err);
 
     /* A batch may be encoded twice. This says whether the first pass gave the row away. */
     bool (*has)(sifter *self, const row *r);

@@ -230,6 +230,8 @@ static int empty_table(load *ld, error *err)
     }
     if (!first->conn)
         return 0;
+    if (ld->rejects && truncate_check_any_row(first, &ld->feed.ahead[0], err))
+        return -1;
     if (ld->jobs == 1)
         return truncate_within(first, &ld->table, err);
     return truncate_before(first, &ld->feed.ahead[0], ld->rejects != NULL, err);

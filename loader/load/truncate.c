@@ -5,6 +5,14 @@
 
 #include "loader/pg/copy.h"
 #include "loader/pg/quote.h"
+#include "loader/rejects/trial.h"
+
+/* A search of the first batch for one row that can be parsed. */
+typedef struct search {
+    sifter sifter; /* first, so that a sifter is a search */
+    buffer places;
+    error fault; /* the earliest so far, if it has a line */
+} search;
 
 int truncate_within(lane *l, const table_info *table, error *err)
 {
@@ -38,8 +46,58 @@ static int create_stand_in(buffer *name, lane *l, const copy_plan *plan, error *
     return status;
 }
 
+static void note_fault(search *s, const error *why)
+{
+    if (!s->fault.line || why->line < s->fault.line)
+        s->fault = *why;
+}
+
+static int pass_over(sifter *self, const row *bad, error *err)
+{
+    (void)bad;
+    note_fault((search *)self, err);
+    return 0;
+}
+
+static int send_whole(lane *l, const payload *rows, error *err)
+{
+    return lane_send(l, rows, err) || lane_end_copy(l, err) ? -1 : 0;
+}
+
+static int fail_no_row(const search *s, error *err)
+{
+    *err = s->fault;
+    return error_hint(err, "no row of the first batch can be parsed, so --truncate was not done; "
+                           "check the file and its format");
+}
+
+static int send_until_one_passes(lane *l, const payload *all, search *s, const char *file,
+                                 error *err)
+{
+    const row_place *places = (const row_place *)(const void *)s->places.data;
+    trial t = {.lane = l};
+
+    if (trial_begin(&t, err))
+        return -1;
+    for (size_t i = 0; i < all->rows; i++) {
+        line_run place = {0, places[i].line, file};
+        payload one = {.plan = all->plan, .rows = 1, .runs = &place, .run_count = 1};
+
+        one.data = all->data + places[i].offset;
+        one.length = (i + 1 < all->rows ? places[i + 1].offset : all->length) - places[i].offset;
+        if (send_whole(l, &one, err) == 0)
+            return 0;
+        if (!trial_blames_row(err))
+            return -1;
+        note_fault(s, err);
+        if (trial_undo(&t, err))
+            return -1;
+    }
+    return s->fault.line ? fail_no_row(s, err) : 0;
+}
+
 /* Someone who may not make temporary tables gets only the client's checks. */
-static int try_on_stand_in(lane *l, payload rows, error *err)
+static int try_on_stand_in(lane *l, payload rows, search *s, const char *file, error *err)
 {
     copy_plan plan = *rows.plan;
     buffer name = {0};
@@ -48,9 +106,9 @@ static int try_on_stand_in(lane *l, payload rows, error *err)
     plan.target = buffer_text(&name);
     rows.plan = &plan;
     if (status == 0)
-        status = lane_send(l, &rows, err) || lane_end_copy(l, err) ? -1 : 0;
+        status = s ? send_until_one_passes(l, &rows, s, file, err) : send_whole(l, &rows, err);
     else if (strcmp(err->sqlstate, "42501") == 0)
-        status = 0;
+        status = s && s->fault.line && !rows.rows ? fail_no_row(s, err) : 0;
     l->plan = NULL;
     buffer_free(&name);
     return status ? -1 : lane_rollback(l, err);
@@ -68,20 +126,40 @@ static int try_empty_copy(lane *l, const copy_plan *plan, error *err)
     return pg_copy_end(&rows, &l->context, l->conn, err);
 }
 
-static int try_first_batch(lane *l, const parcel *first, error *err)
+/* With no search, every row has to pass. */
+static int try_first_batch(lane *l, const batch *first, const source *from, search *s, error *err)
 {
     encoder *enc = calloc(1, sizeof *enc);
     payload rows;
 
     if (!enc)
         return error_no_memory(err);
+    enc->sifter = s ? &s->sifter : NULL;
 
-    int status = encode_batch(&rows, enc, &first->batch, first->from, err);
+    int status = encode_batch(&rows, enc, first, from, err);
+    if (status == 0 && s)
+        status = buffer_check(&s->places, err);
     rows.range.count = 0;
     if (status == 0)
-        status = try_on_stand_in(l, rows, err);
+        status = try_on_stand_in(l, rows, s, from->name, err);
     encoder_free(enc);
     free(enc);
+    return status;
+}
+
+/* As text, the batch is encoded once, and the sifter is asked to judge nothing. */
+int truncate_check_any_row(lane *l, const parcel *first, error *err)
+{
+    if (!first->from)
+        return 0;
+
+    copy_plan plan = *first->from->plan;
+    source as_text = {.name = first->from->name, .dialect = first->from->dialect, .plan = &plan};
+    search s = {.sifter = {.reject = pass_over, .places = &s.places}};
+
+    plan.wire = WIRE_TEXT;
+    int status = try_first_batch(l, &first->batch, &as_text, &s, err);
+    buffer_free(&s.places);
     return status;
 }
 
@@ -89,8 +167,8 @@ int truncate_before(lane *l, const parcel *first, bool has_rejects, error *err)
 {
     const copy_plan *plan = first->from->plan;
 
-    if ((!has_rejects && try_first_batch(l, first, err)) || truncate_within(l, plan->table, err) ||
-        try_empty_copy(l, plan, err))
+    if ((!has_rejects && try_first_batch(l, &first->batch, first->from, NULL, err)) ||
+        truncate_within(l, plan->table, err) || try_empty_copy(l, plan, err))
         return -1;
     return lane_commit(l, err);
 }

@@ -9,7 +9,8 @@ static const char table_sql[] =
     "   CASE pg_catalog.current_setting('session_replication_role')"
     "     WHEN 'replica' THEN 'R' ELSE 'O' END::\"char\")),"
     " EXISTS (SELECT FROM pg_catalog.pg_constraint k WHERE k.contype = 'f'"
-    "   AND k.conrelid = ANY (tree) AND k.confrelid = ANY (tree)),"
+    "   AND k.conrelid = ANY (tree) AND k.confrelid = ANY (tree || ARRAY("
+    "    SELECT relid::pg_catalog.oid FROM pg_catalog.pg_partition_ancestors(c.oid)))),"
     " EXISTS (SELECT FROM pg_catalog.pg_class p WHERE p.oid = ANY (tree) AND p.relkind = 'f'),"
     " EXISTS (SELECT FROM pg_catalog.pg_constraint k WHERE k.conrelid = ANY (tree)"
     "   AND k.contype IN ('p', 'u', 'x') AND k.condeferrable),"
@@ -34,7 +35,7 @@ static const char columns_sql[] =
     " a.attgenerated <> '', a.attidentity <> '' OR (a.atthasdef AND EXISTS ("
     "   SELECT FROM pg_catalog.pg_attrdef d WHERE d.adrelid = a.attrelid AND d.adnum = a.attnum"
     "   AND pg_catalog.pg_get_expr(d.adbin, d.adrelid) LIKE '%nextval(%')),"
-    " a.atttypid, a.atttypmod"
+    " a.atttypid, a.atttypmod, a.attnotnull"
     " FROM base b JOIN pg_catalog.pg_attribute a"
     "   ON a.attrelid = $1::pg_catalog.oid AND a.attnum = b.attnum"
     " WHERE b.kind <> 'd' ORDER BY a.attnum";
@@ -79,6 +80,7 @@ static int describe_columns(table_info *table, arena *memory, pg_conn *conn, con
             .serial = pg_get_bool(res, i, 7),
             .type = (uint32_t)pg_get_int(res, i, 8),
             .declared_typmod = (int32_t)pg_get_int(res, i, 9),
+            .not_null = pg_get_bool(res, i, 10),
         };
     PQclear(res);
     return arena_check(memory, err);

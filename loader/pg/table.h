@@ -14,6 +14,7 @@ typedef struct column_info {
     uint32_t base_type; /* under any domains */
     int32_t typmod;
     bool is_enum;
+    bool not_null;
     bool generated;
     bool serial; /* its default comes from a sequence */
 } column_info;

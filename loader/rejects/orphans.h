@@ -1,7 +1,7 @@
 /*
  * Rows of a table that refers to itself, which failed a foreign key when they came. Their parents
  * may come later, or be among them, even in a ring. So they wait in a file until the input has
- * ended, and all that can stand are then loaded by one COPY.
+ * ended, and are then tried again, parents first and each ring as a whole.
  */
 #ifndef PGHAUL_REJECTS_ORPHANS_H
 #define PGHAUL_REJECTS_ORPHANS_H
@@ -13,7 +13,7 @@
 /* A zeroed set is empty. */
 typedef struct orphans {
     FILE *spool;
-    uint64_t count;
+    size_t count;
 } orphans;
 
 int orphans_add(orphans *set, source *from, const row_place *place, const error *why, error *err);

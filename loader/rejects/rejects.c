@@ -84,10 +84,22 @@ static int fail_to_write(const sheet *s, error *err)
     return error_system(err, errno, "could not write the rejects file \"%s\"", s->path);
 }
 
+/* A link may lead to a file that was not there when the paths were first checked. */
+static int check_not_open(const char *path, const rejects *all, error *err)
+{
+    const sheet *same = all->log.file && is_same_file(path, all->log.path) ? &all->log : NULL;
+
+    for (const sheet *s = all->sheets; s && !same; s = s->next)
+        if (s->file && is_same_file(path, s->path))
+            same = s;
+    return same ? error_usage(err, "\"%s\" and \"%s\" are the same file", same->path, path) : 0;
+}
+
 static int open_sheet(sheet *s, const char *path, rejects *all, error *err)
 {
     s->path = path;
-    if (arena_check(&all->memory, err) || check_path(path, all->run->options, err))
+    if (arena_check(&all->memory, err) || check_path(path, all->run->options, err) ||
+        check_not_open(path, all, err))
         return -1;
     s->file = fopen(path, "we");
     return s->file ? 0 : fail_to_write(s, err);

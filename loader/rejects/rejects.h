@@ -21,8 +21,8 @@ int rejects_open(rejects **out, run *r, error *err);
 void rejects_pack(buffer *bundle, const source *from, const char *raw, size_t length,
                   const error *why);
 
-/* Writes a bundle to `all`, a `rejects`. Fails once there are more rows than --max-rejects. */
-int rejects_write(const char *bundle, size_t length, void *all, error *err);
+/* Writes a bundle to `context`, a `rejects`. Fails once there are more rows than --max-rejects. */
+int rejects_write(const char *bundle, size_t length, void *context, error *err);
 
 /* Puts the files on disk. It must come before the commit that leaves their rows out. */
 int rejects_sync(rejects *all, error *err);

@@ -6,8 +6,9 @@
 #include "formats/base/bytes.h"
 #include "formats/base/clock.h"
 #include "loader/ledger/cursor.h"
-#include "loader/pg/quote.h"
 #include "loader/rejects/orphans.h"
+#include "loader/rejects/probe.h"
+#include "loader/rejects/suspect.h"
 
 /* A stretch doubles while all goes well. Each costs a savepoint, and a failure costs it all again.
  */
@@ -18,13 +19,22 @@
  */
 #define SAVEPOINT_LIMIT 64
 
-#define SQLSTATE_FOREIGN_KEY "23503"
+/* Suspicion ends once it has been wrong this many times more than it has been right. */
+#define MOST_FALSE_ALARMS 16
 
-/* A row of the current batch that has been set aside. */
+/* A row that has been set aside, and is not yet in the bundle. */
 typedef struct aside {
-    uint64_t line;
+    uint64_t batch, line;
     size_t offset, length; /* in `packed` */
 } aside;
+
+/* A row that was left out on trust. The doubt's text and then its value are in `held_texts`. */
+typedef struct held {
+    const parcel *parcel;
+    const char *raw;
+    size_t raw_length;
+    doubt doubt;
+} held;
 
 typedef struct sieve {
     sifter sifter; /* first, so that a sifter is a sieve */
@@ -41,10 +51,19 @@ typedef struct sieve {
     uint64_t bytes;
     size_t stride; /* how many rows of a failed batch to try at once */
     bool is_crowded;
+    int64_t false_alarms;
 
-    /* The current batch's rejects, in any order, and then the stretch's, in the input's. */
+    /*
+     * A probe interrupts the COPY, so doubtful rows are held until their stretch ends. If one
+     * proves good the stretch has to go again, and from then on each is probed as it is met.
+     */
+    bool holds_doubts;
+    buffer helds, held_texts;
+
+    /* Rejects in any order, and then the stretch's, in the input's. */
+    const parcel *current;
     source *from;
-    buffer asides, packed, places, sql;
+    buffer asides, packed, places;
     size_t next_aside;
     buffer bundle;
     uint64_t bundled;
@@ -68,7 +87,8 @@ static void set_aside(sieve *s, const char *raw, size_t length, uint64_t line, e
 
     error_at(why, s->from->name, line);
     rejects_pack(&s->packed, s->from, raw, length, why);
-    buffer_append(&s->asides, &(aside){line, offset, s->packed.length - offset}, sizeof(aside));
+    buffer_append(&s->asides, &(aside){s->current->number, line, offset, s->packed.length - offset},
+                  sizeof(aside));
 }
 
 static int compare_asides(const void *one, const void *other)
@@ -76,7 +96,17 @@ static int compare_asides(const void *one, const void *other)
     const aside *a = one;
     const aside *b = other;
 
+    if (a->batch != b->batch)
+        return a->batch > b->batch ? 1 : -1;
     return (a->line > b->line) - (a->line < b->line);
+}
+
+static void forget_asides(sieve *s)
+{
+    buffer_clear(&s->asides);
+    buffer_clear(&s->packed);
+    buffer_clear(&s->helds);
+    buffer_clear(&s->held_texts);
 }
 
 static int bundle_asides(sieve *s, error *err)
@@ -90,6 +120,7 @@ static int bundle_asides(sieve *s, error *err)
     for (size_t i = 0; i < count; i++)
         buffer_append(&s->bundle, s->packed.data + aside_at(s, i)->offset, aside_at(s, i)->length);
     s->bundled += count;
+    forget_asides(s);
     return buffer_check(&s->bundle, err);
 }
 
@@ -108,48 +139,73 @@ static bool has_record(sifter *self, const row *r)
     return has;
 }
 
-static bool is_ascii(const field *value)
-{
-    for (uint32_t i = 0; i < value->length; i++)
-        if (value->text[i] & 0x80)
-            return false;
-    return true;
-}
-
-/* A cast is never stricter than COPY. What it accepts, or can't be asked, goes as text. */
-static int judge_value(bool *is_bad, sifter *self, const row *r, const copy_column *column,
-                       error *err)
+static bool suspects_record(sifter *self, const row *r)
 {
     sieve *s = (sieve *)self;
-    lane *l = s->trial.lane;
-    const field *value = &r->fields[column->field];
 
-    if (!l->conn || value->kind != FIELD_VALUE || !is_ascii(value))
-        return 0;
-    if (lane_end_copy(l, err))
+    return s->false_alarms < MOST_FALSE_ALARMS && suspect_row(r, s->from->plan);
+}
+
+static int judge_now(bool *is_bad, sieve *s, const held *h, error *err)
+{
+    if (probe_row(is_bad, s->trial.lane, &h->doubt, err))
         return -1;
-    buffer_clear(&s->sql);
-    buffer_puts(&s->sql, "SAVEPOINT probe; SELECT ");
-    quote_literal_slice(&s->sql, value->text, value->length);
-    buffer_printf(&s->sql, "::%s IS NULL; RELEASE probe", column->info->type_name);
-    if (pg_execute_buffer(l->conn, &s->sql, err) == 0)
-        return 0;
-    if (err->kind != ERROR_FAILED)
-        return -1;
-    error_column(err, column->info->name);
-    *is_bad = strncmp(err->sqlstate, "22", 2) == 0;
     if (*is_bad)
-        set_aside(s, r->raw, r->raw_length, r->line, err);
-    return pg_execute(l->conn, "ROLLBACK TO probe; RELEASE probe", err);
+        set_aside(s, h->raw, h->raw_length, h->doubt.place.line, err);
+    if (!h->doubt.column)
+        s->false_alarms += *is_bad ? -1 : 1;
+    return 0;
+}
+
+static int judge_record(bool *is_bad, sifter *self, const row *r, const copy_column *column,
+                        const char *text, size_t length, error *err)
+{
+    sieve *s = (sieve *)self;
+    doubt d = {s->from->plan, {0, r->line, s->from->name}, text, length, NULL, {"", 0, FIELD_NULL}};
+
+    if (column) {
+        d.column = column->info;
+        d.value = r->fields[column->field];
+    }
+
+    held h = {s->current, r->raw, r->raw_length, d};
+    if (!s->holds_doubts)
+        return judge_now(is_bad, s, &h, err);
+    *is_bad = true;
+    buffer_append(&s->helds, &h, sizeof h);
+    buffer_append(&s->held_texts, text, length);
+    buffer_append(&s->held_texts, d.value.text, d.value.length);
+    return 0;
+}
+
+/* Stops at the first that proves good. */
+static int judge_held(bool *are_bad, sieve *s, error *err)
+{
+    const char *text = s->held_texts.data;
+
+    *are_bad = true;
+    if (buffer_check(&s->helds, err) || buffer_check(&s->held_texts, err))
+        return -1;
+    for (size_t at = 0; *are_bad && at < s->helds.length; at += sizeof(held)) {
+        held *h = (held *)(void *)(s->helds.data + at);
+
+        h->doubt.text = text;
+        h->doubt.value.text = text + h->doubt.length;
+        text += h->doubt.length + h->doubt.value.length;
+        s->current = h->parcel;
+        s->from = h->parcel->from;
+        if (judge_now(are_bad, s, h, err))
+            return -1;
+    }
+    return 0;
 }
 
 /* The ledger gets a batch's range only once its stretch has gone through. */
 static int encode(payload *rows, sieve *s, parcel *p, error *err)
 {
     s->from = p->from;
-    s->next_aside = 0;
-    buffer_clear(&s->asides);
-    buffer_clear(&s->packed);
+    s->current = p;
+    s->next_aside = count_asides(s);
     pump_charge(&s->pump->waits.server, &s->since);
     if (encode_batch(rows, &s->pump->encoder, &p->batch, p->from, err))
         return -1;
@@ -186,7 +242,7 @@ static int take_failed_row(sieve *s, size_t index, error *why, error *err)
 {
     const row_place *place = place_at(s, index);
 
-    if (s->from->plan->table->refers_to_itself && strcmp(why->sqlstate, SQLSTATE_FOREIGN_KEY) == 0)
+    if (s->from->plan->table->refers_to_itself && trial_lacks_parent(why))
         return orphans_add(&s->orphans, s->from, place, why, err);
     set_aside(s, place->raw, place->raw_length, place->line, why);
     return 0;
@@ -253,15 +309,35 @@ static int sift_batch(sieve *s, parcel *p, error *err)
 
 static int sift_stretch(sieve *s, error *err)
 {
+    bool held_doubts = s->holds_doubts;
+
+    forget_asides(s);
     buffer_clear(&s->bundle);
     s->bundled = 0;
     s->goal = 1;
-    if (!trial_blames_row(err) || trial_undo(&s->trial, err))
+    s->holds_doubts = false;
+    if (trial_undo(&s->trial, err))
         return -1;
     for (size_t i = 0; i < s->count; i++)
         if (sift_batch(s, &s->stretch[i], err))
             return -1;
+    s->holds_doubts = held_doubts;
     return 0;
+}
+
+/* The server has taken all that it was sent. */
+static int keep_stretch(sieve *s, error *err)
+{
+    bool are_bad;
+
+    if (judge_held(&are_bad, s, err))
+        return -1;
+    if (!are_bad) {
+        s->holds_doubts = false;
+        return sift_stretch(s, err);
+    }
+    s->goal = 2 * s->goal < MOST_BATCHES ? 2 * s->goal : MOST_BATCHES;
+    return bundle_asides(s, err) ? -1 : trial_keep(&s->trial, err);
 }
 
 static int publish_bundle(sieve *s, error *err)
@@ -312,10 +388,9 @@ static int end_stretch(sieve *s, int status, error *err)
     lane *l = s->trial.lane;
 
     if (status == 0 && lane_end_copy(l, err) == 0) {
-        if (trial_keep(&s->trial, err))
+        if (keep_stretch(s, err))
             return -1;
-        s->goal = 2 * s->goal < MOST_BATCHES ? 2 * s->goal : MOST_BATCHES;
-    } else if (sift_stretch(s, err)) {
+    } else if (!trial_blames_row(err) || sift_stretch(s, err)) {
         return -1;
     }
     for (size_t i = 0; i < s->count && ledger_is_kept(l->ledger); i++) {
@@ -331,7 +406,7 @@ static int send_batch(sieve *s, parcel *p, error *err)
 {
     payload rows;
 
-    if (encode(&rows, s, p, err) || bundle_asides(s, err))
+    if (encode(&rows, s, p, err))
         return -1;
     rows.range.count = 0;
     return lane_send(s->trial.lane, &rows, err);
@@ -339,7 +414,7 @@ static int send_batch(sieve *s, parcel *p, error *err)
 
 static bool is_stretch_full(sieve *s)
 {
-    return s->count >= s->goal || s->bytes + s->bundle.length >= MOST_BYTES ||
+    return s->count >= s->goal || s->bytes + s->packed.length + s->helds.length >= MOST_BYTES ||
            pump_commit_is_due(s->trial.lane, s->feed, s->commit_size);
 }
 
@@ -383,7 +458,7 @@ static int reject_orphan(void *context, const source *from, const char *raw, siz
 
 static void free_sieve(sieve *s)
 {
-    buffer *buffers[] = {&s->asides, &s->packed, &s->places, &s->sql, &s->bundle};
+    buffer *buffers[] = {&s->asides, &s->packed, &s->places, &s->bundle, &s->helds, &s->held_texts};
 
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
@@ -399,13 +474,14 @@ int sieve_drain(pump *p, feed *f, lane *l, rejects *all, amount commit_size, err
 
     if (!s)
         return error_no_memory(err);
-    s->sifter = (sifter){reject_record, judge_value, has_record, NULL};
+    s->sifter = (sifter){reject_record, suspects_record, judge_record, has_record, NULL};
     s->pump = p;
     s->feed = f;
     s->trial.lane = l;
     s->rejects = all;
     s->commit_size = commit_size;
     s->since = clock_now();
+    s->holds_doubts = l->conn != NULL;
     s->goal = 4;
     s->stride = SIZE_MAX;
 

@@ -2,7 +2,7 @@
  * What a worker does in place of pump_drain() when bad rows are to be set aside.
  *
  * Rows stream to the server as usual, and their batches are kept until a stretch of them has gone
- * through. A record that the client can fault, or a value that the server's type refuses when
+ * through. A record that the client can fault, or that it doubts and the server refuses when
  * asked, is left out on the way. If the stretch still fails, it is undone and tried in smaller and
  * smaller pieces.
  */

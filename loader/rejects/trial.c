@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define SQLSTATE_FOREIGN_KEY "23503"
+
 /* A deferred constraint would fail at the commit, where it can no longer be traced to a row. */
 int trial_begin(trial *t, error *err)
 {
@@ -60,4 +62,9 @@ bool trial_blames_row(const error *err)
         return false;
     return is_in_class(err, "22234454P0") ||
            (err->column[0] && is_in_class(err, "420A3FXX") && strcmp(err->sqlstate, "42501") != 0);
+}
+
+bool trial_lacks_parent(const error *err)
+{
+    return strcmp(err->sqlstate, SQLSTATE_FOREIGN_KEY) == 0;
 }

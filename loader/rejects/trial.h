@@ -27,4 +27,6 @@ int trial_commit(trial *t, error *err);
 /* Whether an error is a row's own fault, rather than the table's or the server's. */
 bool trial_blames_row(const error *err);
 
+bool trial_lacks_parent(const error *err);
+
 #endif

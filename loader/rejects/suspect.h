@@ -1,0 +1,14 @@
+/*
+ * Guesses at the commonest faults that only the server can find: a value too long or too large for
+ * its column, and a missing one. A guess decides nothing. It only saves sending a batch twice.
+ */
+#ifndef PGHAUL_REJECTS_SUSPECT_H
+#define PGHAUL_REJECTS_SUSPECT_H
+
+#include "formats/rows/splitter.h"
+#include "loader/engine/plan.h"
+
+/* The row must have all the plan's fields. */
+bool suspect_row(const row *r, const copy_plan *plan);
+
+#endif
