@@ -1,8 +1,11 @@
 #include "bench/contender.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
+#include "bench/flawed.h"
 #include "formats/base/bytes.h"
 
 static const char *part_file(const heat *race, size_t part, const char *suffix)
@@ -16,11 +19,53 @@ static int enter(entry *out, command timed)
     return 0;
 }
 
-static int prepare_pghaul(entry *out, const heat *race, error *err)
+static const char *own_file(const contender *who, const heat *race, const char *suffix)
 {
-    (void)err;
-    return enter(out, (command){.argv = {race->pghaul, "load", "-d", race->conninfo, "-t",
-                                         race->rows.work->name, race->input}});
+    return track_file(race->course, arena_printf(&race->course->pool, "%s.%s", who->name, suffix));
+}
+
+static int write_variant(entry *out, const char *path, const variant *load, const heat *race,
+                         error *err)
+{
+    workload work = *race->rows.work;
+    row_range rows = race->rows;
+    struct stat file;
+
+    work.write_row = load->write_row;
+    rows.work = &work;
+    if (load->share > 0)
+        rows.end = (uint64_t)((double)rows.end * load->share + 0.5);
+    rows.end = out->rows = rows.end ? rows.end : 1;
+    if (track_generate(race->course, path, &rows, err) < 0)
+        return -1;
+    if (stat(path, &file) < 0)
+        return error_system(err, errno, "could not examine \"%s\"", path);
+    out->bytes = (uint64_t)file.st_size;
+    return 0;
+}
+
+static int prepare_variant(entry *out, const contender *who, const heat *race, error *err)
+{
+    const variant *load = &who->load;
+    const char *input = load->write_row ? own_file(who, race, "csv") : race->input;
+    command run = {
+        .argv = {race->pghaul, "load", "-d", race->conninfo, "-t", race->rows.work->name, input},
+        .status = load->status,
+    };
+    const char **next = run.argv;
+
+    if (load->write_row && write_variant(out, input, load, race, err) < 0)
+        return -1;
+    while (*next)
+        next++;
+    for (size_t i = 0; i < COUNT_OF(load->flags) && load->flags[i]; i++)
+        *next++ = load->flags[i];
+    if (load->takes_rejects) {
+        *next++ = "--rejects";
+        *next = own_file(who, race, "rejects");
+    }
+    out->stores_nothing = load->stores_nothing;
+    return enter(out, run);
 }
 
 static int prepare_copy(entry *out, const heat *race, error *err)
@@ -105,28 +150,45 @@ static int prepare_psql(entry *out, const heat *race, error *err)
                                          race->conninfo, "-f", race->input}});
 }
 
+#define EXIT_REJECTS 3
 #define ANY_RESTORE (WORKLOAD_RESTORE | WORKLOAD_DISTANT_RESTORE)
 
 static const contender contenders[] = {
-    {"pghaul", "pghaul", "pghaul load, with default flags", WORKLOAD_LOAD, true, NULL,
-     prepare_pghaul},
-    {"copy", "\\copy", "psql's \\copy", WORKLOAD_LOAD, false, NULL, prepare_copy},
+    {"pghaul", "pghaul", "pghaul load, with default flags", WORKLOAD_LOAD | WORKLOAD_REJECTS, true,
+     NULL, .load = {0}},
+    {"clean", "none bad", "pghaul load --rejects, of the same file", WORKLOAD_REJECTS, true,
+     "pghaul", .load = {.takes_rejects = true}},
+    {"flawed", "0.1% bad", "the same, with a bad row added to each 1,000", WORKLOAD_REJECTS, true,
+     "pghaul", .load = {flawed_write_mixed, .takes_rejects = true, .status = EXIT_REJECTS}},
+    {"bad", "all bad", "the same, of bad rows only, 1 for each 300", WORKLOAD_REJECTS, true, NULL,
+     .load = {flawed_write_bad, 1.0 / 300, .takes_rejects = true, .stores_nothing = true,
+              .status = EXIT_REJECTS}},
+    {"bad4", "all bad, 4x", "the same, of four times as many", WORKLOAD_REJECTS, true, "bad",
+     .load = {flawed_write_bad, 4.0 / 300, .takes_rejects = true, .stores_nothing = true,
+              .status = EXIT_REJECTS}},
+    {"copy", "\\copy", "psql's \\copy", WORKLOAD_LOAD, false, NULL, .prepare = prepare_copy},
     {"split", "split text", "split beforehand; one CSV COPY per core", WORKLOAD_LOAD, false, NULL,
-     prepare_split},
+     .prepare = prepare_split},
     {"ceiling", "ceiling", "encoded and split beforehand; one binary COPY per core", WORKLOAD_LOAD,
-     false, NULL, prepare_ceiling},
+     false, NULL, .prepare = prepare_ceiling},
     {"custom", "pghaul custom", "pghaul restore of a custom archive, with default flags",
-     ANY_RESTORE, true, "pg_restore", prepare_custom},
+     ANY_RESTORE, true, "pg_restore", .prepare = prepare_custom},
     {"plain", "pghaul plain", "pghaul restore of a plain dump, with default flags",
-     WORKLOAD_RESTORE, true, "psql", prepare_plain},
+     WORKLOAD_RESTORE, true, "psql", .prepare = prepare_plain},
     {"pg_restore", "pg_restore -j", "pg_restore of the archive, with one job per core", ANY_RESTORE,
-     false, NULL, prepare_pg_restore},
-    {"psql", "psql -f", "psql running the plain dump", WORKLOAD_RESTORE, false, NULL, prepare_psql},
+     false, NULL, .prepare = prepare_pg_restore},
+    {"psql", "psql -f", "psql running the plain dump", WORKLOAD_RESTORE, false, NULL,
+     .prepare = prepare_psql},
 };
 
 const contender *contender_at(size_t index)
 {
     return index < COUNT_OF(contenders) ? &contenders[index] : NULL;
+}
+
+int contender_prepare(entry *out, const contender *who, const heat *race, error *err)
+{
+    return who->prepare ? who->prepare(out, race, err) : prepare_variant(out, who, race, err);
 }
 
 bool contender_takes(const contender *who, const workload *work)

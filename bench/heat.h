@@ -36,7 +36,7 @@ typedef struct discipline {
     int (*prepare)(heat *race, error *err);
     /* Before and after each timed run. */
     int (*empty)(const heat *race, error *err);
-    int (*check)(const heat *race, const char *label, error *err);
+    int (*check)(const heat *race, const char *label, bool stores_nothing, error *err);
     /* Removes what the runs left on the server. */
     int (*finish)(const heat *race, error *err);
 } discipline;

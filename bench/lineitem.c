@@ -101,24 +101,7 @@ const workload lineitem_workload = {
     .name = "lineitem",
     .summary = "order lines as in TPC-H: integers, numerics, dates and text",
     .kind = WORKLOAD_LOAD,
-    .schema = "CREATE TABLE lineitem (\n"
-              "    l_orderkey bigint NOT NULL,\n"
-              "    l_partkey integer NOT NULL,\n"
-              "    l_suppkey integer NOT NULL,\n"
-              "    l_linenumber integer NOT NULL,\n"
-              "    l_quantity numeric(15,2) NOT NULL,\n"
-              "    l_extendedprice numeric(15,2) NOT NULL,\n"
-              "    l_discount numeric(15,2) NOT NULL,\n"
-              "    l_tax numeric(15,2) NOT NULL,\n"
-              "    l_returnflag char(1) NOT NULL,\n"
-              "    l_linestatus char(1) NOT NULL,\n"
-              "    l_shipdate date NOT NULL,\n"
-              "    l_commitdate date NOT NULL,\n"
-              "    l_receiptdate date NOT NULL,\n"
-              "    l_shipinstruct char(25) NOT NULL,\n"
-              "    l_shipmode char(10) NOT NULL,\n"
-              "    l_comment varchar(44) NOT NULL\n"
-              ");\n",
+    .schema = LINEITEM_SCHEMA("lineitem"),
     .rows = 3000000,
     .write_row = write_lineitem,
 };

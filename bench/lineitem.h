@@ -28,4 +28,24 @@ uint64_t lineitem_order_day(uint64_t seed, uint64_t order);
 /* A different supplier of a part for each `choice` below SUPPLIERS_PER_PART. */
 uint64_t lineitem_supplier(const stock *goods, uint64_t part, uint64_t choice);
 
+#define LINEITEM_SCHEMA(table)                                                                     \
+    "CREATE TABLE " table " (\n"                                                                   \
+    "    l_orderkey bigint NOT NULL,\n"                                                            \
+    "    l_partkey integer NOT NULL,\n"                                                            \
+    "    l_suppkey integer NOT NULL,\n"                                                            \
+    "    l_linenumber integer NOT NULL,\n"                                                         \
+    "    l_quantity numeric(15,2) NOT NULL,\n"                                                     \
+    "    l_extendedprice numeric(15,2) NOT NULL,\n"                                                \
+    "    l_discount numeric(15,2) NOT NULL,\n"                                                     \
+    "    l_tax numeric(15,2) NOT NULL,\n"                                                          \
+    "    l_returnflag char(1) NOT NULL,\n"                                                         \
+    "    l_linestatus char(1) NOT NULL,\n"                                                         \
+    "    l_shipdate date NOT NULL,\n"                                                              \
+    "    l_commitdate date NOT NULL,\n"                                                            \
+    "    l_receiptdate date NOT NULL,\n"                                                           \
+    "    l_shipinstruct char(25) NOT NULL,\n"                                                      \
+    "    l_shipmode char(10) NOT NULL,\n"                                                          \
+    "    l_comment varchar(44) NOT NULL\n"                                                         \
+    ");\n"
+
 #endif

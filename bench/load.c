@@ -47,17 +47,17 @@ static int empty_table(const heat *race, error *err)
     return track_sql(NULL, race->course, sql, err);
 }
 
-static int check_table(const heat *race, const char *label, error *err)
+static int check_table(const heat *race, const char *label, bool stores_nothing, error *err)
 {
+    const char *wanted = stores_nothing ? "0 rows with checksum 0" : race->load.checksum;
     const char *stored;
 
     if (take_checksum(&stored, race, err) < 0)
         return -1;
-    if (strcmp(stored, race->load.checksum) == 0)
+    if (strcmp(stored, wanted) == 0)
         return 0;
     error_set(err, "%s stored the wrong rows in %s", label, race->rows.work->name);
-    return error_detail(err, "it stored %s, and the server's own COPY %s", stored,
-                        race->load.checksum);
+    return error_detail(err, "it stored %s, and the server's own COPY %s", stored, wanted);
 }
 
 static int drop_table(const heat *race, error *err)

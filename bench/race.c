@@ -39,7 +39,7 @@ static int find_pghaul(const char **out, arena *pool, const arguments *args, err
 
 static const discipline *discipline_of(const heat *race)
 {
-    return race->rows.work->kind == WORKLOAD_LOAD ? &load_discipline : &restore_discipline;
+    return race->rows.work->write_row ? &load_discipline : &restore_discipline;
 }
 
 static int time_entry(double *seconds, const heat *race, const entry *timed, const char *label,
@@ -50,7 +50,7 @@ static int time_entry(double *seconds, const heat *race, const entry *timed, con
     if (rules->empty(race, err) < 0 || track_sql(NULL, race->course, "CHECKPOINT", err) < 0 ||
         track_run(seconds, race->course, timed->commands, timed->count, err) < 0)
         return -1;
-    return rules->check(race, label, err);
+    return rules->check(race, label, timed->stores_nothing, err);
 }
 
 static int run_rounds(times *lines, size_t count, size_t rounds, const heat *race, error *err)
@@ -61,8 +61,10 @@ static int run_rounds(times *lines, size_t count, size_t rounds, const heat *rac
         entries[i].commands = arena_alloc(&race->course->pool, race->cores, sizeof(command));
         if (!entries[i].commands)
             return error_no_memory(err);
-        if (lines[i].who->prepare(&entries[i], race, err) < 0)
+        if (contender_prepare(&entries[i], lines[i].who, race, err) < 0)
             return -1;
+        lines[i].rows = entries[i].rows;
+        lines[i].bytes = entries[i].bytes;
     }
     for (size_t round = 0; round < rounds; round++) {
         for (size_t turn = 0; turn < count; turn++) {

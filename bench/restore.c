@@ -177,7 +177,7 @@ static int renew_target(const heat *race, error *err)
     return track_sql(NULL, race->course, "CREATE DATABASE " TARGET " TEMPLATE template0", err);
 }
 
-static int check_target(const heat *race, const char *label, error *err)
+static int check_target(const heat *race, const char *label, bool stores_nothing, error *err)
 {
     arena *pool = &race->course->pool;
     const char *name = race->rows.work->name;
@@ -185,6 +185,7 @@ static int check_target(const heat *race, const char *label, error *err)
     const char *wrong_rows = arena_printf(pool, "%s stored the wrong rows in %s", label, name);
     portrait target;
 
+    (void)stores_nothing;
     if (take_portrait(&target, race, TARGET, err) < 0 ||
         compare_files(target.schema, race->restore.source.schema, wrong_schema, err) < 0)
         return -1;

@@ -73,7 +73,10 @@ static void print_duel(const times *line, const times *rival, size_t rounds)
     printf("  time of %s / %s: %.2f", line->who->name, rival->who->name, ratio.median);
     if (rounds > 1)
         printf(" (%.2f-%.2f)", ratio.least, ratio.most);
-    printf(", so %.2f times as fast\n", 1 / ratio.median);
+    if (line->rows && rival->rows && line->rows != rival->rows)
+        printf(", for %.2f times the rows\n", (double)line->rows / (double)rival->rows);
+    else
+        printf(", so %.2f times as fast\n", 1 / ratio.median);
 }
 
 static void print_duels(const standings *table)
@@ -100,12 +103,14 @@ void standings_print(const standings *table)
     for (size_t i = 0; i < table->count; i++) {
         spread seconds = spread_of(table->lines[i].seconds, table->rounds);
         spread ratio = ratios_of(&table->lines[i], &table->lines[0], table->rounds);
+        uint64_t rows = table->lines[i].rows ? table->lines[i].rows : table->rows;
+        uint64_t bytes = table->lines[i].rows ? table->lines[i].bytes : table->bytes;
 
         printf("  %-13s %8.2f", table->lines[i].who->label, seconds.median);
         if (several)
             print_range(seconds);
-        printf(" %8.1f %11s %6.2f", megabytes / seconds.median,
-               with_commas((uint64_t)((double)table->rows / seconds.median)).text, ratio.median);
+        printf(" %8.1f %11s %6.2f", (double)bytes / 1e6 / seconds.median,
+               with_commas((uint64_t)((double)rows / seconds.median)).text, ratio.median);
         if (several && i > 0)
             print_range(ratio);
         putchar('\n');

@@ -10,6 +10,7 @@ enum {
 
 typedef struct times {
     const contender *who;
+    uint64_t rows, bytes; /* of its own input, or 0 */
     double seconds[MAX_ROUNDS];
 } times;
 

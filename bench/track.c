@@ -217,6 +217,7 @@ static int run_all(runner *runners, const command *commands, size_t count, const
             .input = runners[i].input,
             .output = runners[i].output,
             .log = runners[i].log,
+            .success = commands[i].status,
         };
 
         if (process_start(&runners[i].child, &spec, err) < 0)

@@ -21,8 +21,9 @@ typedef struct track {
 
 /* A program to run, and files for its standard input and output; NULL is /dev/null. */
 typedef struct command {
-    const char *argv[12];
+    const char *argv[20];
     const char *input, *output;
+    int status; /* the exit status that it must have */
 } command;
 
 /* Call track_close() afterwards, even if this fails. */

@@ -3,7 +3,8 @@
 #include "formats/base/bytes.h"
 
 static const workload *const workloads[] = {
-    &lineitem_workload, &metrics_workload, &warehouse_workload, &many_workload, &latency_workload,
+    &lineitem_workload,  &metrics_workload, &rejects_workload,
+    &warehouse_workload, &many_workload,    &latency_workload,
 };
 
 const workload *workload_at(size_t index)
@@ -15,7 +16,7 @@ static int fill_sheet(sheet *out, const row_range *range, bool with_rows, error 
 {
     const workload *work = range->work;
 
-    if (work->kind != WORKLOAD_LOAD)
+    if (!work->write_row)
         return work->write_script(out, range, with_rows, err);
     if (!with_rows) {
         buffer_puts(&out->text, work->schema);

@@ -14,6 +14,7 @@ typedef enum workload_kind {
     WORKLOAD_LOAD = 1 << 0,
     WORKLOAD_RESTORE = 1 << 1,
     WORKLOAD_DISTANT_RESTORE = 1 << 2, /* through the proxy */
+    WORKLOAD_REJECTS = 1 << 3,         /* a load, raced against variants of itself */
 } workload_kind;
 
 typedef struct workload workload;
@@ -39,7 +40,7 @@ struct workload {
 };
 
 extern const workload lineitem_workload, metrics_workload, warehouse_workload, many_workload,
-    latency_workload;
+    latency_workload, rejects_workload;
 
 /* NULL past the last one. */
 const workload *workload_at(size_t index);

@@ -207,6 +207,34 @@ def test_race_runs_every_contender_on_every_load(scratch):
 
 
 @pytest.mark.threaded
+def test_race_loads_flawed_files_and_compares_them_with_clean_ones(scratch, tmp_path):
+    script = f"""cp "$6" "{tmp_path}"; "{harness.PGHAUL}" "$@"; status=$?
+                 [ -z "$8" ] || cp "$8.log" "{tmp_path}"; exit $status"""
+    flags = impostor(tmp_path, script, "rejects", "pghaul,clean,flawed,bad,bad4", 6000)
+    text = race(scratch, *flags).check().stdout
+    assert re.findall(r"time of (.*):", text) == ["clean / pghaul", "flawed / pghaul", "bad4 / bad"]
+    assert "for 4.00 times the rows" in text
+
+    logs = {path.name.split(".")[0]: path.read_text() for path in tmp_path.glob("*.log")}
+    assert {name: log.count("\n") for name, log in logs.items()} == {
+        "clean": 0, "flawed": 6, "bad": 20, "bad4": 80}
+    for reason in ["out of range", "invalid input", "missing data", "too long", "not-null"]:
+        assert reason in logs["flawed"] and logs["bad"].count(reason) == 4
+
+
+@pytest.mark.parametrize("contender, script, message", [
+    ("flawed", "exit 0", "exited with status 0"),
+    ("flawed", "exit 3", "stored the wrong rows"),
+    ("bad", f'"{BENCH}" generate --workload rejects --rows 1 | '
+            'psql -X -d "$3" -c "COPY $5 FROM STDIN (FORMAT csv)"; exit 3',
+     "stored the wrong rows"),
+])
+def test_race_checks_a_variants_status_and_rows(scratch, tmp_path, contender, script, message):
+    flags = impostor(tmp_path, script, "rejects", contender)
+    assert message in race(scratch, *flags).check(1).stderr
+
+
+@pytest.mark.threaded
 def test_race_runs_every_contender_on_every_restore(scratch):
     result = race(scratch, "--workload=warehouse,many,latency", "--rows=101", "--rounds=1").check()
     everyone = ["pghaul custom", "pghaul plain", "pg_restore -j", "psql -f"]

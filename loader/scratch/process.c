@@ -141,7 +141,7 @@ int process_start(process *out, const process_spec *spec, error *err)
     int channel[2];
     pid_t pid = -1;
 
-    *out = (process){0};
+    *out = (process){.success = spec->success};
     /* Unlike a pipe, this is close-on-exec from the start, whatever other threads are forking. */
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) < 0)
         return error_system(err, errno, "could not run \"%s\"", path);
@@ -177,7 +177,7 @@ int process_poll(bool *running, process *child, error *err)
         return error_system(err, errno, "could not wait for %s", child->name);
     if (WIFSIGNALED(status))
         return error_set(err, "%s was ended by signal %d", child->name, WTERMSIG(status));
-    if (WEXITSTATUS(status) != 0)
+    if (WEXITSTATUS(status) != child->success)
         return error_set(err, "%s exited with status %d", child->name, WEXITSTATUS(status));
     return 0;
 }

@@ -23,21 +23,23 @@ typedef struct process_spec {
     const char *directory;    /* to start in, or NULL */
     const process_user *user; /* to become, or NULL */
     int input, output, log;   /* its three standard files; -1 is /dev/null */
+    int success;              /* the exit status that is no failure */
 } process_spec;
 
 /* A zeroed process is one that isn't running. */
 typedef struct process {
     pid_t pid;
+    int success;
     char name[64];
 } process;
 
 /* Fails if the program could not be executed. */
 int process_start(process *out, const process_spec *spec, error *err);
 
-/* Never waits. Fails if the child has ended with any status but 0. */
+/* Never waits. Fails if the child has ended with any status but its success. */
 int process_poll(bool *running, process *child, error *err);
 
-/* Waits for the child to exit with status 0. If `stop` (which may be NULL) is set, it runs on. */
+/* Waits for the child to exit with success. If `stop` (which may be NULL) is set, it runs on. */
 int process_wait(process *child, const atomic_bool *stop, error *err);
 
 /*
