@@ -15,6 +15,8 @@ CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 60
+TRIALS ?= 200
+SEED ?= 1
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 # Targets that install packages call make again afterwards, so that this search sees them.
@@ -64,7 +66,7 @@ ifneq ($(V),1)
   say = @printf '  %-5s %s\n' $(1) $(2)
 endif
 
-.PHONY: all units objects test check lint lint-format lint-tidy lint-python lint-shell \
+.PHONY: all units objects test check soak lint lint-format lint-tidy lint-python lint-shell \
     lint-warnings format fuzz fuzzers bench demo clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -128,6 +130,12 @@ test:
 check: all units
 	PGHAUL=$(abspath $(BUILD))/pghaul PGHAUL_SANITIZE=$(SANITIZE) \
 	    $(PYTHON) -m pytest -n $(JOBS) $(PYTEST_FLAGS) $(or $(TESTS),tests)
+
+soak:
+	@.ci/install test
+	@$(MAKE) $(PARALLEL) all units
+	@PGHAUL_TRIALS=$(TRIALS) PGHAUL_SEED=$(SEED) $(MAKE) --no-print-directory check \
+	    TESTS=tests/test_faults.py::test_the_database_ends_as_after_a_clean_run
 
 # Lint
 

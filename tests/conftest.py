@@ -1,5 +1,6 @@
 """Fixtures, markers, and the collection of cmocka programs as pytest tests."""
 
+import collections
 import re
 
 import pytest
@@ -61,3 +62,11 @@ def pytest_collect_file(file_path, parent):
 def pytest_runtest_setup(item):
     if harness.SANITIZE and item.get_closest_marker("unsanitized"):
         pytest.skip("needs the build without a sanitizer")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Adds up what the tests that passed have counted, such as the faults that struck them."""
+    tally = collections.Counter(value for report in terminalreporter.stats.get("passed", [])
+                                for name, value in report.user_properties if name == "tally")
+    for name, count in sorted(tally.items()):
+        terminalreporter.write_line(f"{count:6} {name}")
