@@ -186,7 +186,8 @@ int crew_load(crew *c, error *err)
     team_run(&workers);
     if (run_is_stopping(r))
         return error_stopped(err);
-    if ((c->rejects && rejects_sync(c->rejects, err)) || commit_all(c, err))
+    if ((c->before_commit && c->before_commit(c->context, err)) ||
+        (c->rejects && rejects_sync(c->rejects, err)) || commit_all(c, err))
         return -1;
     return c->lanes->conn ? pg_settle(c->lanes->conn, err) : 0;
 }
@@ -198,6 +199,7 @@ crew_tally crew_count(const crew *c)
     for (const lane *l = c->lanes; l && l < c->lanes + c->lane_count; l++) {
         result_table_add(&total.committed, &l->committed);
         total.commits += l->commits;
+        total.first_commits = c->lanes->commits;
         total.commits_in_doubt += l->in_doubt;
         if (l->in_doubt)
             result_table_add(&total.in_doubt, &l->pending);

@@ -14,6 +14,8 @@ typedef struct crew {
     amount commit_size; /* zeroed: every lane commits at the end, and only if all have succeeded */
     size_t threads;     /* that share the lane, where there is only one */
     const ledger *ledger;
+    int (*before_commit)(void *context, error *err); /* the last one; may be NULL */
+    void *context;
     struct rejects *rejects; /* if not NULL, bad rows go there, and no lane is shared */
 
     lane *lanes;
@@ -34,7 +36,7 @@ int crew_load(crew *c, error *err);
 /* A trigger may send its rows elsewhere, so a commit of no rows can still have changed things. */
 typedef struct crew_tally {
     result_table committed, in_doubt;
-    uint64_t commits, commits_in_doubt;
+    uint64_t commits, first_commits, commits_in_doubt; /* the second: of the first lane */
 } crew_tally;
 
 crew_tally crew_count(const crew *c);

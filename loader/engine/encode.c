@@ -1,10 +1,14 @@
 #include "loader/engine/encode.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "formats/base/bytes.h"
 #include "formats/rows/text_writer.h"
 #include "loader/ledger/cursor.h"
 
 #define QUOTED_VALUE_LIMIT 60
+#define LINE_BITS 40
 
 static int fail_at(const row *bad, const source *from, size_t index, error *err)
 {
@@ -46,14 +50,20 @@ static int fail_not_binary(const row *bad, const source *from, const copy_column
     return fail_at(bad, from, column->field, err);
 }
 
-/* Returns NULL, or the column whose encoder declined. */
-static const copy_column *write_binary_row(buffer *data, const row *r, const copy_plan *plan)
+static uint64_t number_row(const row *r, const source *from)
 {
+    return ((uint64_t)from->number << LINE_BITS) + r->line;
+}
+
+/* Returns NULL, or the column whose encoder declined. */
+static const copy_column *write_binary_row(buffer *data, const row *r, const source *from)
+{
+    const copy_plan *plan = from->plan;
     const copy_column *last = plan->columns + plan->column_count;
     const field *fields = r->fields;
     char *out = data->data + data->length;
 
-    put_be16(out, (uint16_t)plan->column_count);
+    put_be16(out, (uint16_t)(plan->column_count + plan->is_numbered));
     out += 2;
     for (const copy_column *column = plan->columns; column < last; column++) {
         const field *value = &fields[column->field];
@@ -72,6 +82,11 @@ static const copy_column *write_binary_row(buffer *data, const row *r, const cop
         put_be32(out, (uint32_t)length);
         out += 4 + length;
     }
+    if (plan->is_numbered) {
+        put_be32(out, 8);
+        put_be64(out + 4, number_row(r, from));
+        out += 12;
+    }
     data->length = (size_t)(out - data->data);
     return NULL;
 }
@@ -86,19 +101,35 @@ static void write_text_row(buffer *data, const row *r, const source *from)
             *out++ = '\t';
         out = write_text_field(out, &r->fields[plan->columns[i].field], from->dialect.leads);
     }
+    if (plan->is_numbered)
+        out += sprintf(out, "\t%" PRIu64, number_row(r, from));
     *out++ = '\n';
     data->length = (size_t)(out - data->data);
 }
 
 static size_t row_overhead(const copy_plan *plan)
 {
-    return 2 + plan->column_count * (4 + ENCODE_GROWTH);
+    return 2 + (plan->column_count + 1) * (4 + ENCODE_GROWTH);
 }
 
-static bool fits_plan(const row *r, const copy_plan *plan)
+static bool fits_plan(const row *r, const source *from)
 {
+    size_t count = from->plan->field_count;
+
     return r->fault == FAULT_NONE &&
-           (r->count == plan->field_count || (plan->field_count == 0 && r->blank));
+           (r->count == count || (count == 0 && r->blank) ||
+            (from->has_last_delimiter && r->count == count + 1 && !r->fields[count].length));
+}
+
+/* A spreadsheet saves an empty row as its delimiters. */
+static bool is_empty_row(const row *r, const dialect *d)
+{
+    if (r->raw[0] != d->delimiter)
+        return r->blank;
+    for (size_t i = 1; i < r->raw_length; i++)
+        if (r->raw[i] != d->delimiter && r->raw[i] != '\r' && r->raw[i] != '\n')
+            return false;
+    return true;
 }
 
 /* An open quote has swallowed all that follows it, and may mean that the file is cut off. */
@@ -128,7 +159,7 @@ static int judge_row(bool *is_bad, encoder *enc, const row *r, const source *fro
 /* Sets *is_bad if the row has been set aside. */
 static int screen_row(bool *is_bad, encoder *enc, const row *r, const source *from, error *err)
 {
-    *is_bad = !fits_plan(r, from->plan);
+    *is_bad = !fits_plan(r, from);
     if (*is_bad)
         return refuse_row(enc, r, from, err);
     if (enc->sifter && enc->sifter->suspects && enc->sifter->suspects(enc->sifter, r))
@@ -174,7 +205,7 @@ static int write_rows(payload *out, encoder *enc, const batch *in, const source 
         const copy_column *declined = NULL;
         bool is_bad;
 
-        if (r.blank && skips_blanks) {
+        if (skips_blanks && is_empty_row(&r, &from->dialect)) {
             out->skipped++;
             continue;
         }
@@ -190,7 +221,7 @@ static int write_rows(payload *out, encoder *enc, const batch *in, const source 
             return error_no_memory(err);
         if (!out->binary)
             write_text_row(&enc->data, &r, from);
-        else if ((declined = write_binary_row(&enc->data, &r, plan))) {
+        else if ((declined = write_binary_row(&enc->data, &r, from))) {
             int status = decline_row(out, enc, &r, from, declined, err);
 
             if (status || out->declined_column)

@@ -49,7 +49,13 @@ typedef struct load_options {
     const char *null, *encoding, *columns;
     bool header, no_header;
     uint64_t skip;
-    bool truncate;
+    text_list map, ignored_columns; /* each of the first is FROM=TO */
+    const char *decimal;            /* "." or "," */
+    const char *date_order;         /* "dmy", "mdy" or "ymd" */
+    bool truncate, replace, create;
+    const char *on_conflict; /* "ignore" or "update" */
+    const char *key;
+    bool defer_indexes, sync_sequences, analyze;
     const char *rejects;
     limit_option max_rejects;
 } load_options;

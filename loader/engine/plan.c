@@ -20,15 +20,15 @@ static void add_column(copy_plan *plan, const plan_rules *rules, const column_in
     }
 }
 
-static const char *name_target(arena *memory, const copy_plan *plan)
+static const char *name_target(arena *memory, const copy_plan *plan, const char *stage)
 {
     buffer sql = {0};
 
-    buffer_puts(&sql, plan->table->name);
+    buffer_puts(&sql, stage ? stage : plan->table->name);
     for (size_t i = 0; i < plan->column_count; i++)
         buffer_printf(&sql, "%s%s", i ? ", " : " (", plan->columns[i].info->quoted);
     if (plan->column_count)
-        buffer_putc(&sql, ')');
+        buffer_puts(&sql, plan->is_numbered ? ", " PLAN_NUMBER_COLUMN ")" : ")");
     const char *target = arena_text(memory, buffer_text(&sql));
     memory->broken |= sql.broken;
     buffer_free(&sql);
@@ -68,7 +68,9 @@ int plan_build(const copy_plan **out, arena *memory, const plan_rules *rules,
         .charset = rules->charset,
         .wire = rules->wire,
         .one_statement = rules->one_statement,
-        .drops_rows = table->has_triggers || table->has_foreign_part,
+        .drops_rows = (table->has_triggers || table->has_foreign_part) && !rules->stage,
+        .stage_bare_name = rules->stage_bare_name,
+        .is_numbered = rules->is_numbered,
     };
     if (arena_check(memory, err))
         return -1;
@@ -76,10 +78,18 @@ int plan_build(const copy_plan **out, arena *memory, const plan_rules *rules,
         plan->fields[i] = fields[i];
     for (size_t i = 0; i < table->column_count; i++)
         add_column(plan, rules, &table->columns[i]);
-    plan->in_order = plan->in_order && plan->column_count == field_count;
-    plan->target = name_target(memory, plan);
+    plan->in_order = plan->in_order && plan->column_count == field_count && !plan->is_numbered;
+    plan->target = name_target(memory, plan, rules->stage);
     *out = plan;
     return arena_check(memory, err) ? -1 : choose_wire(plan, err);
+}
+
+bool plan_has_column(const copy_plan *plan, const column_info *column)
+{
+    for (size_t i = 0; i < plan->column_count; i++)
+        if (plan->columns[i].info == column)
+            return true;
+    return false;
 }
 
 const column_info *plan_text_column(const copy_plan *plan)

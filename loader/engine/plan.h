@@ -16,15 +16,20 @@ typedef struct copy_column {
     type_context context;
 } copy_column;
 
+/* A stage's last column: the row's place in the input. */
+#define PLAN_NUMBER_COLUMN "pghaul_number"
+
 typedef struct copy_plan {
     const table_info *table;
     copy_column *columns; /* in the table's order, so that files in any order can share a COPY */
     size_t column_count;
     const column_info **fields; /* the column of each field of a record */
     size_t field_count;
-    bool in_order;          /* field n is column n, and there are no others */
-    const char *target;     /* `table (columns)` */
-    const charset *charset; /* of the data, or NULL where that is the session's */
+    bool in_order;               /* field n is column n, and there are no others */
+    const char *target;          /* `table (columns)` */
+    const charset *charset;      /* of the data, or NULL where that is the session's */
+    const char *stage_bare_name; /* where the rows go to a stage, and not to the table itself */
+    bool is_numbered;            /* each row ends with its PLAN_NUMBER_COLUMN */
     wire_choice wire;
     bool one_statement; /* all the rows must go in one COPY */
     bool drops_rows;    /* the server may rightly store fewer rows than it was sent */
@@ -37,12 +42,16 @@ typedef struct plan_rules {
     wire_choice wire;
     bool zone_is_utc;
     bool one_statement;
+    const char *stage, *stage_bare_name;
+    bool is_numbered;
 } plan_rules;
 
 /* One file, or one table's data in a dump. */
 typedef struct source {
     const char *name;
+    size_t number; /* among the run's inputs */
     dialect dialect;
+    bool has_last_delimiter; /* a record may end with one, and so have an empty field too many */
     const copy_plan *plan;
     bool trusts_server;   /* a server will see the rows, so text need not be checked first */
     uint64_t unit, seed;  /* of its ranges in a ledger; with a unit of 0 it has none */
@@ -54,6 +63,8 @@ typedef struct source {
 /* `fields` names a different column for each field, and is copied. */
 int plan_build(const copy_plan **out, arena *memory, const plan_rules *rules,
                const column_info *const *fields, size_t field_count, error *err);
+
+bool plan_has_column(const copy_plan *plan, const column_info *column);
 
 /* The first column whose type has no binary encoder, or NULL. */
 const column_info *plan_text_column(const copy_plan *plan);

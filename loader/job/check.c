@@ -9,6 +9,19 @@ static int conflict(const char *one, const char *other, error *err)
     return error_usage(err, "--%s and --%s cannot be used together", one, other);
 }
 
+typedef struct clash {
+    const char *one, *other;
+    bool both;
+} clash;
+
+static int check_clashes(const clash *pairs, size_t count, error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        if (pairs[i].both)
+            return conflict(pairs[i].one, pairs[i].other, err);
+    return 0;
+}
+
 int check_request(const request *req, const command_row *command, error *err)
 {
     const options *opts = &req->options;
@@ -24,14 +37,31 @@ int check_request(const request *req, const command_row *command, error *err)
     return command->check(opts, err);
 }
 
+static int check_load_conflicts(const load_options *given, error *err)
+{
+    const clash pairs[] = {
+        {"header", "no-header", given->header && given->no_header},
+        {"replace", "truncate", given->replace && given->truncate},
+        {"replace", "on-conflict", given->replace && given->on_conflict},
+        {"on-conflict", "truncate", given->on_conflict && given->truncate},
+        {"defer-indexes", "on-conflict", given->defer_indexes && given->on_conflict},
+        {"defer-indexes", "replace", given->defer_indexes && given->replace},
+        {"defer-indexes", "rejects", given->defer_indexes && given->rejects},
+    };
+
+    if (given->key && !given->on_conflict)
+        return error_usage(err, "--key needs --on-conflict");
+    return check_clashes(pairs, COUNT_OF(pairs), err);
+}
+
 int check_load(const options *opts, error *err)
 {
     if (!opts->load.table) {
         error_usage(err, "no table was given");
         return error_hint(err, "name the table to load with --table (-t)");
     }
-    if (opts->load.header && opts->load.no_header)
-        return conflict("header", "no-header", err);
+    if (check_load_conflicts(&opts->load, err))
+        return -1;
     if (opts->load.max_rejects.is_given && !opts->load.rejects)
         return error_usage(err, "--max-rejects needs --rejects");
     if (opts->load.rejects && strcmp(opts->load.rejects, "-") == 0)
@@ -45,10 +75,7 @@ static int check_restore_conflicts(const options *opts, error *err)
 {
     const restore_options *given = &opts->restore;
     const dump_options *dump = &given->dump;
-    const struct {
-        const char *one, *other;
-        bool both;
-    } pairs[] = {
+    const clash pairs[] = {
         {"dbname", "file", opts->connection.dbname && given->file},
         {"resume", "file", opts->resume && given->file},
         {"id", "file", opts->id && given->file},
@@ -66,10 +93,7 @@ static int check_restore_conflicts(const options *opts, error *err)
          given->transaction_size && opts->single_transaction},
     };
 
-    for (size_t i = 0; i < COUNT_OF(pairs); i++)
-        if (pairs[i].both)
-            return conflict(pairs[i].one, pairs[i].other, err);
-    return 0;
+    return check_clashes(pairs, COUNT_OF(pairs), err);
 }
 
 int check_restore(const options *opts, error *err)

@@ -317,6 +317,13 @@ int value_role_pair(const assignment *set, error *err)
     return add_to_list(set, err);
 }
 
+int value_conflict(const assignment *set, error *err)
+{
+    if (strcmp(set->value, "ignore") != 0 && strcmp(set->value, "update") != 0)
+        return wrong_value(set, "ignore or update", err);
+    return store_text(set, set->value);
+}
+
 int value_dump_format(const assignment *set, error *err)
 {
     static const char *const names[] = {"custom", "directory", "tar", "plain"};

@@ -14,6 +14,7 @@ int value_single_name(const assignment *set, error *err);
 int value_character(const assignment *set, error *err);
 int value_delimiter(const assignment *set, error *err);
 int value_format(const assignment *set, error *err);
+int value_conflict(const assignment *set, error *err);
 int value_dump_format(const assignment *set, error *err);
 int value_restrict_key(const assignment *set, error *err);
 int value_dbname(const assignment *set, error *err);

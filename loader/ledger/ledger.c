@@ -173,6 +173,20 @@ static int start_afresh(meeting *m, stored_run *found, error *err)
     return keep_place(m, found, LEDGER_NEW, err);
 }
 
+/* Indexes that it dropped must not be forgotten with it, so this run takes its place. */
+static int restart(meeting *m, stored_run *found, error *err)
+{
+    const char *sql = arena_printf(
+        &m->memory, "UPDATE %s.pghaul_run SET id = $1, inputs = $2 WHERE number = %" PRIu64,
+        found->schema, found->number);
+
+    if (!found->has_saved || found->mark != m->request.mark)
+        return forget(m, found, err);
+    if (pg_query(NULL, m->conn, sql, 2, (const char *[]){m->id, m->request.inputs}, err))
+        return -1;
+    return start_afresh(m, found, err);
+}
+
 static int meet_finished(meeting *m, stored_run *found, error *err)
 {
     run_note(m->run, "the %s of %s finished at %s, so there is nothing to do",
@@ -206,7 +220,7 @@ static int meet_own(meeting *m, stored_run *found, error *err)
         return resume(m, found, err);
     if (found->has_work && !opts->restart && is_state(found, "running"))
         return fail_unfinished(m, found, err);
-    return forget(m, found, err);
+    return restart(m, found, err);
 }
 
 /* Two pipes can't be told apart, so a second one may well be the first one again. */
@@ -225,7 +239,7 @@ static int meet_other(meeting *m, stored_run *found, error *err)
     if ((forgets || !found->has_work) && store_take_over(found, m->run, m->conn, err))
         return -1;
     if (forgets || !found->has_work)
-        return forget(m, found, err);
+        return restart(m, found, err);
     return m->own ? 0 : fail_unfinished(m, found, err);
 }
 

@@ -8,6 +8,8 @@
 #ifndef PGHAUL_LEDGER_LEDGER_H
 #define PGHAUL_LEDGER_LEDGER_H
 
+#include <inttypes.h>
+
 #include "loader/engine/run.h"
 #include "loader/pg/connection.h"
 
@@ -16,6 +18,9 @@ typedef struct ledger_range {
     uint64_t unit, first, count, hash;
     bool is_ours; /* an earlier attempt of this same process committed it */
 } ledger_range;
+
+/* The name of a table that a run may create in its ledger's schema. It goes with the run. */
+#define LEDGER_STAGE_NAME "pghaul_stage_%" PRIu64
 
 typedef struct ledger_request {
     const char *target;  /* runs with different targets never meet */

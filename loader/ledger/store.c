@@ -83,7 +83,8 @@ static stored_run read_run(arena *memory, const char *schema, const PGresult *re
         .inputs = arena_text(memory, PQgetvalue(res, at, 6)),
         .state = arena_text(memory, PQgetvalue(res, at, 7)),
         .changed = arena_text(memory, PQgetvalue(res, at, 8)),
-        .has_work = pg_get_bool(res, at, 9),
+        .has_work = pg_get_bool(res, at, 9) || pg_get_bool(res, at, 12),
+        .has_saved = pg_get_bool(res, at, 12),
     };
 }
 
@@ -101,7 +102,8 @@ int store_find_runs(stored_run **out, size_t *count, arena *memory, const text_l
             "SELECT number, format, process, mark, rows, id, inputs, state,"
             " pg_catalog.to_char(changed AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS \"UTC\"'),"
             " EXISTS (SELECT FROM %s.pghaul_part WHERE run = number AND ranges <> '{}'),"
-            " rejected, skipped FROM %s.pghaul_run WHERE command = $1 AND target = $2"
+            " rejected, skipped, saved IS NOT NULL"
+            " FROM %s.pghaul_run WHERE command = $1 AND target = $2"
             " AND (state <> 'finished' OR id = $3 OR id IS NULL) ORDER BY changed",
             schema, schema);
         PGresult *res;
@@ -150,10 +152,11 @@ static void write_tables(buffer *sql, const char *s)
                   " command pg_catalog.text, target pg_catalog.text, id pg_catalog.text,"
                   " inputs pg_catalog.text, state pg_catalog.text, process bigint, attempt bigint,"
                   " mark bigint, rows bigint, changed timestamp with time zone,"
-                  " rejected bigint, skipped bigint);"
+                  " rejected bigint, skipped bigint, saved pg_catalog.text[]);"
                   "CREATE TABLE %s.pghaul_part (run bigint NOT NULL, process bigint,"
                   " ranges bigint[], rows bigint, rejected bigint, skipped bigint, bytes bigint,"
-                  " storage pg_catalog.oid[], rejects pg_catalog.bytea);"
+                  " storage pg_catalog.oid[], rejects pg_catalog.bytea,"
+                  " xid bigint DEFAULT pg_catalog.txid_current());"
                   "ALTER TABLE %s.pghaul_part REPLICA IDENTITY FULL;"
                   "CREATE UNLOGGED TABLE %s.pghaul_witness (run bigint);",
                   s, s, s, s);
@@ -234,14 +237,16 @@ int store_take_over(stored_run *found, run *r, pg_conn *conn, error *err)
     if (run_transaction(conn, &sql, err))
         return -1;
     buffer_printf(&sql,
-                  "SELECT FROM %s.pghaul_part WHERE run = %" PRIu64 " AND ranges <> '{}' LIMIT 1",
-                  found->schema, found->number);
+                  "SELECT saved IS NOT NULL, EXISTS (SELECT FROM %s.pghaul_part WHERE run = number"
+                  " AND ranges <> '{}') FROM %s.pghaul_run WHERE number = %" PRIu64,
+                  found->schema, found->schema, found->number);
 
     int status = buffer_check(&sql, err) || pg_query(&res, conn, buffer_text(&sql), 0, NULL, err);
     buffer_free(&sql);
     if (status)
         return -1;
-    found->has_work = PQntuples(res) > 0;
+    found->has_saved = PQntuples(res) && pg_get_bool(res, 0, 0);
+    found->has_work = found->has_saved || (PQntuples(res) && pg_get_bool(res, 0, 1));
     PQclear(res);
     return 0;
 }
@@ -273,9 +278,10 @@ static int ask_about_removal(PGresult **out, const char *schema, uint64_t number
         "''),"
         " pg_catalog.string_agg(pg_catalog.format('ALTER EVENT TRIGGER %%I ENABLE %%s;', evtname,"
         "  CASE evtenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' END), '')"
+        ", pg_catalog.to_regclass($1 || '." LEDGER_STAGE_NAME "') IS NOT NULL"
         " FROM pg_catalog.pg_event_trigger WHERE $2 AND evtenabled <> 'D'"
         " AND pg_catalog.pg_has_role(evtowner, 'USAGE')",
-        schema, number);
+        schema, number, number);
 
     int status = buffer_check(&sql, err) || pg_query(out, conn, buffer_text(&sql), 2, values, err);
     buffer_free(&sql);
@@ -294,6 +300,8 @@ static int remove_up_to(removal extent, const char *s, uint64_t number, const PG
     buffer sql = {0};
 
     buffer_puts(&sql, BEGIN_DURABLY);
+    if (pg_get_bool(facts, 0, 4))
+        buffer_printf(&sql, "DROP TABLE %s." LEDGER_STAGE_NAME ";", s, number);
     if (extent == REMOVE_RUN) {
         buffer_printf(&sql, "DELETE FROM %s.pghaul_run WHERE number = %" PRIu64 ";", s, number);
         write_forgetting(&sql, s, number);

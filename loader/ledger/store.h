@@ -16,7 +16,8 @@ typedef struct stored_run {
     result_table total; /* once it has finished */
     int format;
     const char *id, *inputs, *state, *changed;
-    bool has_work; /* it has committed something */
+    bool has_saved; /* definitions of indexes that it dropped */
+    bool has_work;  /* it has committed something */
 } stored_run;
 
 /* Makes any text ASCII, so that it is the same in every encoding. NULL for NULL. */

@@ -185,8 +185,10 @@ static int make_source(input *file, intake *in, const column_list *columns, erro
     if (!is_same &&
         plan_build(&in->last_plan, in->memory, &in->rules, columns->items, columns->count, err))
         return -1;
-    if (last && last->one_statement && strcmp(last->target, in->last_plan->target) != 0) {
-        error_set(err, "its columns differ from the earlier files', but %s takes a single COPY",
+    if (last && (last->one_statement || last->stage_bare_name) &&
+        strcmp(last->target, in->last_plan->target) != 0) {
+        error_set(err,
+                  "its columns differ from the earlier files', but %s takes a single statement",
                   last->table->name);
         error_hint(err, "load files with different columns in separate commands");
         return error_at(err, file->found.name, 0);

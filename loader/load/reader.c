@@ -73,6 +73,7 @@ static int open_next(reader *rd, error *err)
         return -1;
     result_add_input(run_lock(r), &file->found);
     run_unlock(r);
+    file->source->number = rd->next;
     if (ledger_is_kept(rd->ledger)) {
         file->source->unit = rd->next;
         cursor_start(&rd->cursor, rd->ledger, rd->next, file->source->seed, file->cutter.record);

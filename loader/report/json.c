@@ -215,6 +215,8 @@ static json_t *report_json(builder *b, const result *res)
     put_text(b, report, "status", statuses[res->status]);
     put_measure(b, report, "seconds", res->seconds);
     put_count(b, report, "rows", total.rows);
+    put_count(b, report, "inserted", total.rows - total.updated);
+    put_count(b, report, "updated", total.updated);
     put_count(b, report, "rejected", total.rejected);
     put_count(b, report, "skipped", total.skipped);
     put_count(b, report, "resumed", total.resumed);

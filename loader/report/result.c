@@ -140,6 +140,7 @@ void result_forget_attempt(result *res)
 void result_table_add(result_table *to, const result_table *from)
 {
     to->rows += from->rows;
+    to->updated += from->updated;
     to->rejected += from->rejected;
     to->skipped += from->skipped;
     to->resumed += from->resumed;

@@ -24,6 +24,7 @@ typedef enum result_status {
 typedef struct result_table {
     const char *name; /* with its schema, quoted where SQL needs that */
     uint64_t rows;    /* committed, by the server's count; in a dry run, read */
+    uint64_t updated; /* of those rows */
     uint64_t rejected;
     uint64_t skipped;
     uint64_t resumed; /* of the skipped: rows that an earlier run committed */
@@ -84,6 +85,7 @@ typedef struct result {
     result_waits waits;
     const char *outcome; /* after a failure, what is now in the database; else NULL */
 
+    bool has_conflicts; /* --on-conflict was given */
     unsigned retries;
     bool can_resume;
     const char *continuation; /* the command line that would; it outlives the result */

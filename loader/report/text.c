@@ -102,6 +102,16 @@ static void put_left_out(buffer *out, uint64_t count, const char *noun, const ch
     }
 }
 
+static void put_conflicts(buffer *out, const result_table *total)
+{
+    put_grouped(out, total->rows - total->updated);
+    buffer_puts(out, " inserted, ");
+    put_grouped(out, total->updated);
+    buffer_puts(out, " updated, ");
+    put_grouped(out, total->skipped - total->resumed);
+    buffer_puts(out, " skipped\n");
+}
+
 static bool same_finding(const result_input *a, const result_input *b)
 {
     return a->detected && b->detected && strcmp(a->detected, b->detected) == 0;
@@ -197,7 +207,10 @@ int result_to_text(buffer *out, const result *res, error *err)
             put_restore(out, res);
         put_left_out(out, total.rejected, "row", "rejected");
         put_left_out(out, total.resumed, "row", "committed by an earlier run");
-        put_left_out(out, total.skipped - total.resumed, "line", "skipped");
+        if (res->has_conflicts)
+            put_conflicts(out, &total);
+        else
+            put_left_out(out, total.skipped - total.resumed, "line", "skipped");
     }
     return arena_check(&res->memory, err) < 0 ? -1 : buffer_check(out, err);
 }

@@ -1,0 +1,124 @@
+/* What follows a load's rows: the stage's merge, deferred indexes, sequences and ANALYZE. */
+#include <string.h>
+
+#include "loader/ledger/recover.h"
+#include "loader/load/loading.h"
+#include "loader/load/sequences.h"
+
+/* From here on the crew's counts are the table's: nothing, until the first lane commits again. */
+static result_table leave_stage(load *ld)
+{
+    result_table staged = crew_count(&ld->crew).committed;
+
+    for (lane *l = ld->crew.lanes; l < ld->crew.lanes + ld->crew.lane_count; l++) {
+        l->committed = (result_table){0};
+        l->commits = 0;
+    }
+    ld->is_staging = false;
+    return staged;
+}
+
+static int merge(load *ld, error *err)
+{
+    result_table staged = leave_stage(ld);
+    lane *l = ld->crew.lanes;
+
+    if (ld->run->options->load.replace && !staged.rows &&
+        (staged.rejected || !ld->reader.saw_bytes))
+        return error_set(err, "%s, so --replace would only empty the table",
+                         staged.rejected ? "every row was rejected" : "there is no input");
+    run_enter_phase(ld->run, "merge");
+    l->pending = staged;
+    l->pending.rows = 0;
+    l->ledger = &ld->ledger;
+    ledger_part_add(&l->unrecorded, (ledger_range){.unit = UNIT_MERGED, .count = 1});
+    if (stage_merge(&ld->stage, staged.rows, l, err) || lane_commit(l, err))
+        return -1;
+    return pg_settle(l->conn, err);
+}
+
+static bool is_rows_fault(const error *err)
+{
+    return err->kind == ERROR_FAILED && err->sqlstate[0] &&
+           (strncmp(err->sqlstate, "22", 2) == 0 || strncmp(err->sqlstate, "23", 2) == 0 ||
+            strncmp(err->sqlstate, "54", 2) == 0 || strncmp(err->sqlstate, "P0", 2) == 0);
+}
+
+static int build_or_take_back(load *ld, pg_conn *conn, error *err)
+{
+    size_t jobs = connector_wanted_jobs(ld->run->options);
+    error later;
+
+    ld->has_tried_to_build = true;
+    run_enter_phase(ld->run, "indexes");
+    if (defer_build(&ld->deferral, jobs, conn, err) == 0)
+        return 0;
+    if (!is_rows_fault(err))
+        return -1;
+    if (defer_take_back(&ld->deferral, conn, &later) == 0) {
+        ld->was_taken_back = true;
+        ld->ledger.ours = ld->ledger.earlier = (result_table){0};
+        if (defer_build(&ld->deferral, jobs, conn, &later) == 0)
+            return -1;
+    }
+    if (later.kind == ERROR_FAILED)
+        run_report(ld->run, "error", &later);
+    else
+        *err = later;
+    return -1;
+}
+
+int load_build_within(void *context, error *err)
+{
+    load *ld = context;
+
+    run_enter_phase(ld->run, "indexes");
+    return defer_build(&ld->deferral, 1, ld->crew.lanes->conn, err);
+}
+
+/* After a signal it doesn't, since the user wants it to stop; nor if another attempt follows. */
+void load_repair(load *ld)
+{
+    run *r = ld->run;
+    error failure = r->failure;
+    pg_conn *conn = NULL;
+    error err;
+
+    if (!ld->deferral.steps.count || ld->is_one_transaction || ld->has_tried_to_build ||
+        !r->failed || recover_would_retry(r, &failure) || !run_reset(r))
+        return;
+    if ((connector_open(&conn, &ld->connector, NULL, &err) || build_or_take_back(ld, conn, &err)) &&
+        err.kind != ERROR_STOPPED)
+        run_report(r, "error", &err);
+    pg_close(conn);
+    run_fail(r, &failure);
+}
+
+static int analyze(load *ld, pg_conn *conn, error *err)
+{
+    if (!ld->run->options->load.analyze)
+        return 0;
+    run_enter_phase(ld->run, "analyze");
+    return pg_executef(conn, err, "ANALYZE %s", ld->table.name);
+}
+
+int load_finish(load *ld, pg_conn *conn, error *err)
+{
+    run *r = ld->run;
+
+    /* The other lanes' places on the server are free for the builds. */
+    for (size_t i = 1; i < ld->crew.lane_count; i++)
+        lane_close(&ld->crew.lanes[i]);
+    if ((ld->is_staging && merge(ld, err)) ||
+        (ld->deferral.steps.count && (build_or_take_back(ld, conn, err) || pg_settle(conn, err))))
+        return -1;
+
+    result_table counts = load_count_committed(ld);
+    if (sequences_review(r, &ld->table, ld->intake.last_plan, counts.bytes, conn, err) ||
+        analyze(ld, conn, err))
+        return -1;
+    result_table_add(&counts, &ld->reader.unsent);
+    if (ledger_is_kept(&ld->ledger))
+        recover_finish(r, counts, conn);
+    return 0;
+}

@@ -1,0 +1,133 @@
+/* How many connections a load has, and when they commit. */
+#include "loader/ledger/recover.h"
+#include "loader/load/loading.h"
+
+/* Threads that parse for one connection. Two already outrun it. */
+#define THREADS_PER_LANE 2
+
+/* Unless --jobs says otherwise, a connection isn't opened for less input than this. */
+#define BYTES_PER_JOB ((uint64_t)1024 * 1024)
+
+/*
+ * Of two connections that insert one key, the second waits until the first commits. That is
+ * noticed, and the load starts again on one connection, if it can be started again.
+ */
+static bool must_reject_on_one_connection(const load *ld)
+{
+    run *r = ld->run;
+
+    return ld->rejects && ld->table.has_unique_index &&
+           (r->recovery.needs_one_connection || !recover_can_reread(r) ||
+            atomic_load(&r->recovery.has_gap));
+}
+
+/* Why rows that go to the table on several connections could end up wrong, or NULL. */
+static const char *need_for_one_connection(const table_info *table)
+{
+    if (table->has_triggers)
+        return "has triggers, which must see every earlier row";
+    if (table->refers_to_itself)
+        return "has a foreign key to itself";
+    if (table->has_deferrable_key)
+        return "has a deferrable key, whose duplicates could not be traced across connections";
+    return table->has_foreign_part ? "is, or has, a foreign table" : NULL;
+}
+
+void load_note_serial_order(load *ld)
+{
+    const copy_plan *plan = ld->intake.last_plan;
+
+    for (size_t i = 0; i < ld->table.column_count; i++) {
+        const column_info *column = &ld->table.columns[i];
+
+        if (column->serial && !plan_has_column(plan, column))
+            run_note(ld->run,
+                     "column \"%s\" is numbered by a sequence, and its numbers won't follow "
+                     "the file's order; --jobs 1 keeps the order",
+                     column->name);
+    }
+}
+
+static size_t jobs_for_input(const load *ld)
+{
+    const options *opts = ld->run->options;
+    size_t jobs = connector_wanted_jobs(opts);
+    uint64_t size = atomic_load(&ld->run->total);
+
+    if (opts->single_transaction || ld->feed.ended)
+        return 1;
+    if (!opts->jobs && size && !ld->reader.file.found.compression && size / BYTES_PER_JOB < jobs)
+        return (size_t)(size / BYTES_PER_JOB) + 1;
+    return jobs;
+}
+
+/* Its start can't be read ahead of its turn: one writer may be filling the pipes one by one. */
+static bool has_later_pipe(const text_list *paths)
+{
+    for (size_t i = 1; i < paths->count; i++)
+        if (!reader_can_reread(paths->items[i]))
+            return true;
+    return false;
+}
+
+/* Why the table needs one connection, or NULL. Some of the reasons need one commit too. */
+static const char *find_need(bool *in_one_commit, const load *ld)
+{
+    const options *opts = ld->run->options;
+    const char *need = need_for_one_connection(&ld->table);
+
+    *in_one_commit = ld->intake.rules.one_statement;
+    if (load_truncates(ld) && opts->load.defer_indexes) {
+        *in_one_commit = true;
+        return "must keep its rows until its indexes have been built";
+    }
+    if (need)
+        return need;
+    if (load_truncates(ld) && !ld->feed.ended && has_later_pipe(&opts->inputs)) {
+        *in_one_commit = true;
+        return "must keep its rows until the last pipe has been read";
+    }
+    return must_reject_on_one_connection(ld) ? "has a unique key, whose repeats are to be set aside"
+                                             : NULL;
+}
+
+/* Rows in a stage are nobody's concern yet, so each lane just commits when it is done. */
+static bool choose_commits(load *ld)
+{
+    const options *opts = ld->run->options;
+    crew *c = &ld->crew;
+    bool in_one_commit;
+
+    if (ld->is_staging) {
+        c->commit_size.bytes = UINT64_MAX;
+        return !ld->stage.is_shared && !opts->dry_run;
+    }
+
+    const char *need = find_need(&in_one_commit, ld);
+    if (!in_one_commit)
+        c->commit_size = (amount){.rows = opts->commit_size.rows, .bytes = opts->commit_size.bytes};
+    if (need && !opts->single_transaction)
+        run_note(ld->run, "%s %s, so it is loaded on one connection%s", ld->table.name, need,
+                 in_one_commit ? ", in one transaction" : "");
+    ld->is_one_transaction = opts->single_transaction || in_one_commit;
+    return need != NULL;
+}
+
+int load_choose_method(load *ld, error *err)
+{
+    const options *opts = ld->run->options;
+    crew *c = &ld->crew;
+
+    *c = (crew){.connector = &ld->connector,
+                .feed = &ld->feed,
+                .table = &ld->table,
+                .ledger = ld->reader.ledger,
+                .rejects = ld->rejects};
+    ld->jobs = choose_commits(ld) ? 1 : jobs_for_input(ld);
+    c->threads = opts->dry_run ? connector_wanted_jobs(opts) : THREADS_PER_LANE;
+    if (ld->feed.ended || connector_processors() == 1)
+        c->threads = 1;
+
+    bool needs_watchdog = !c->commit_size.rows && !c->commit_size.bytes;
+    return connector_fit_jobs(&ld->jobs, &ld->connector, ld->conn, needs_watchdog, err);
+}

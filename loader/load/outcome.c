@@ -1,0 +1,106 @@
+/* What a load did, and after a failure what is in the table. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "loader/load/loading.h"
+#include "loader/load/locate.h"
+
+crew_tally load_tally(const load *ld)
+{
+    return ld->is_staging && !ld->run->options->dry_run ? (crew_tally){0} : crew_count(&ld->crew);
+}
+
+result_table load_count_committed(const load *ld)
+{
+    result_table loaded = load_tally(ld).committed;
+    const result_table *earlier = &ld->ledger.earlier;
+
+    result_table_add(&loaded, &ld->ledger.ours);
+    loaded.name = ld->table.name;
+    loaded.resumed = earlier->rows;
+    loaded.skipped += earlier->rows + earlier->skipped;
+    loaded.rejected += earlier->rejected;
+    return loaded;
+}
+
+static void describe_outcome(result *res, const load *ld, crew_tally tally)
+{
+    uint64_t rows = tally.committed.rows + ld->ledger.ours.rows + ld->ledger.earlier.rows;
+    const char *name = ld->table.name;
+    bool empties = load_truncates(ld);
+    bool emptied = ld->run->recovery.has_emptied || (empties && tally.first_commits);
+    bool diverted = tally.commits && ld->table.has_triggers;
+    buffer text = {0};
+
+    ld->run->recovery.has_emptied = emptied;
+    if (emptied)
+        buffer_printf(&text, "%s was emptied; ", name);
+    if (rows)
+        buffer_printf(&text, "%" PRIu64 " rows were committed, and are in %s", rows, name);
+    if (tally.commits_in_doubt) {
+        buffer_printf(&text,
+                      "%sit is not known whether the commit of %" PRIu64 " rows%s went through",
+                      rows ? "; " : "", tally.in_doubt.rows + tally.in_doubt.skipped,
+                      empties && !emptied ? " and the TRUNCATE" : "");
+        res->status = STATUS_UNKNOWN;
+    } else if (rows || emptied || diverted) {
+        if (!rows)
+            buffer_puts(&text,
+                        diverted ? "the triggers' work was committed" : "no new row was committed");
+        res->status = STATUS_PARTIAL;
+    } else {
+        buffer_printf(&text, "nothing was committed; %s is unchanged", name);
+    }
+    if (ld->deferral.steps.count && !ld->is_one_transaction) {
+        if (res->status == STATUS_OK)
+            buffer_clear(&text);
+        buffer_printf(&text, "%s%s lacks its deferred indexes and keys, which the ledger has",
+                      text.length ? "; " : "no row was committed; ", name);
+        res->status = res->status == STATUS_OK ? STATUS_PARTIAL : res->status;
+    }
+    res->outcome = arena_text(&res->memory, buffer_text(&text));
+    buffer_free(&text);
+}
+
+void load_record_result(load *ld, crew_tally tally, result_table loaded, bool failed)
+{
+    result *res = run_lock(ld->run);
+
+    if (!failed)
+        result_table_add(&loaded, &ld->reader.unsent);
+    else if (res->dry_run || ld->was_taken_back)
+        loaded = (result_table){.name = loaded.name};
+    result_add_table(res, &loaded);
+    res->has_conflicts = ld->run->options->load.on_conflict && !res->dry_run;
+    if (ld->was_taken_back && !ld->deferral.steps.count)
+        res->outcome = arena_printf(
+            &res->memory,
+            "the new rows were deleted again; %s has its old rows, and all its indexes",
+            ld->table.name);
+    else if (failed && !res->dry_run)
+        describe_outcome(res, ld, ld->was_taken_back ? (crew_tally){0} : tally);
+    run_unlock(ld->run);
+}
+
+void load_explain_failure(load *ld)
+{
+    run *r = ld->run;
+    error *failure = &r->failure;
+    bool is_bad_row =
+        failure->line && (!failure->sqlstate[0] ? failure->column[0] != '\0'
+                                                : strncmp(failure->sqlstate, "22", 2) == 0 ||
+                                                      strncmp(failure->sqlstate, "23", 2) == 0);
+
+    if (ld->rejects && !ld->stage.name && ld->jobs > 1 &&
+        strncmp(failure->sqlstate, "23", 2) == 0 && r->result.status != STATUS_UNKNOWN &&
+        ld->table.has_unique_index) {
+        r->recovery.tries_again = r->recovery.needs_one_connection = true;
+        return;
+    }
+    if (strcmp(failure->sqlstate, "22021") == 0 && !failure->hint[0])
+        error_hint(failure, "name the file's character set with --encoding");
+    if (is_bad_row && !ld->rejects && !ld->run->options->load.defer_indexes && !failure->hint[0])
+        error_hint(failure, "use --rejects FILE to load the other rows");
+    if (ld->intake.last_plan)
+        locate_key(failure, &ld->intake);
+}

@@ -1,0 +1,180 @@
+"""--on-conflict, --replace, --sync-sequences and --analyze."""
+
+import random
+import signal
+import subprocess
+
+import pytest
+
+PARALLEL = ("-j4", "--batch-size", "40")
+LOADERS = "FROM pg_stat_activity WHERE application_name = 'pghaul' AND datname = current_database()"
+
+
+def lines(rows):
+    return "".join(",".join("" if value is None else str(value) for value in row) + "\n"
+                   for row in rows)
+
+
+def leftovers(db):
+    return db.rows("SELECT relname FROM pg_class WHERE relname LIKE 'pghaul%%'")
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("flags", [PARALLEL, ("-j1",), ("-1",), (*PARALLEL, "--wire", "text")])
+@pytest.mark.parametrize("action", ["ignore", "update"])
+@pytest.mark.parametrize("shape", ["", "PARTITION BY HASH (id)"])
+def test_conflicts_end_as_one_insert_for_each_row_would(db, shape, action, flags):
+    db.sql(f"CREATE TABLE t (id int PRIMARY KEY, v text, kept int DEFAULT 1) {shape}")
+    for n in range(3 if shape else 0):
+        db.sql(f"CREATE TABLE t{n} PARTITION OF t FOR VALUES WITH (MODULUS 3, REMAINDER {n})")
+    db.sql("INSERT INTO t SELECT g, 'old', 2 FROM generate_series(1, 300) g;"
+           "CREATE TABLE theirs (LIKE t INCLUDING ALL); INSERT INTO theirs TABLE t")
+    rng = random.Random(action)
+    rows = [(rng.randrange(200, 700), f"v{n}") for n in range(1200)]
+    clause = "NOTHING" if action == "ignore" else "UPDATE SET v = excluded.v"
+    db.sql("".join(f"INSERT INTO theirs VALUES ({key}, '{v}') ON CONFLICT (id) DO {clause};"
+                   for key, v in rows))
+
+    first = db.file("id,v\n" + lines(rows[:500]))
+    second = "v,id\n" + lines(row[::-1] for row in rows[500:])
+    result = db.load("t", second, first, "--on-conflict", action, *flags).check()
+    assert db.rows("TABLE t ORDER BY id") == db.rows("TABLE theirs ORDER BY id")
+    keys = {key for key, _ in rows}
+    inserted = sum(key > 300 for key in keys)
+    updated = len(keys) - inserted if action == "update" else 0
+    counts = inserted, updated, 1200 - inserted - updated
+    assert tuple(result.report[key] for key in ("inserted", "updated", "skipped")) == counts
+    assert "{:,} inserted, {:,} updated, {:,} skipped".format(*counts) in result.stderr
+    assert leftovers(db) == []
+
+
+def test_a_key_with_a_null_conflicts_with_nothing(db):
+    db.sql("CREATE TABLE t (id serial PRIMARY KEY, a int, b int, v text, UNIQUE (b, a))")
+    data = "a,b,v\n1,1,x\n1,,y\n1,,z\n1,1,w\n"
+    db.load("t", data, "--on-conflict", "update", "--key", "a,b").check()
+    assert db.rows("SELECT a, b, v FROM t ORDER BY v") == [(1, 1, "w"), (1, None, "y"),
+                                                           (1, None, "z")]
+
+
+@pytest.mark.parametrize("table, flags, cause", [
+    ("(a int, b int)", (), "--key"),
+    ("(a int PRIMARY KEY, b int)", ("--key", "b"), "no unique index"),
+    ("(a int, b int, id serial PRIMARY KEY)", (), 'lacks column "id"'),
+])
+def test_a_key_that_can_not_work_is_refused(db, table, flags, cause):
+    db.sql(f"CREATE TABLE t {table}")
+    assert cause in db.load("t", "a,b\n1,2\n", "--on-conflict", "ignore", *flags).check(1).stderr
+    assert leftovers(db) == []
+
+
+@pytest.fixture
+def table(db):
+    db.sql("""CREATE TABLE t (id int PRIMARY KEY, v text NOT NULL, twice int GENERATED ALWAYS AS
+              (id * 2) STORED); INSERT INTO t VALUES (0, 'old'), (1, 'old');
+              CREATE VIEW seen AS SELECT count(*) FROM t; GRANT SELECT ON t TO pg_monitor""")
+    return db
+
+
+NEW = [(n, "new") for n in range(1, 2001)]
+MODES = [("--replace",), ("--on-conflict", "update")]
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("bad, cause", [("x,v", "invalid input"), ("7,", 'of relation "t"')])
+def test_a_failure_names_its_line_and_leaves_the_old_rows(table, mode, bad, cause):
+    result = table.load("t", lines(NEW) + bad + "\n", *mode, *PARALLEL).check(1)
+    [error] = result.report["errors"]
+    assert error["line"] == 2001 and cause in error["message"]
+    assert (result.report["status"], result.report["rows"]) == ("failed", 0)
+    assert table.rows("SELECT id, v FROM t") == [(0, "old"), (1, "old")]
+    assert leftovers(table) == []
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_bad_rows_can_be_set_aside(table, mode):
+    rejects = table.path("bad.csv")
+    result = table.load("t", lines(NEW) + "x,v\n7,\n", *mode, *PARALLEL, "--rejects", rejects)
+    assert (result.check(3).report["rows"], rejects.read_text()) == (2000, "x,v\n7,\n")
+
+
+@pytest.mark.threaded
+def test_readers_see_the_old_rows_until_the_switch_and_never_wait(table):
+    early = table.connect(autocommit=False).cursor()
+    early.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; TABLE seen")
+    process = table.start_pghaul("load", "-t", "t", "--replace", *PARALLEL, stdin=subprocess.PIPE)
+    process.write(lines(NEW))
+    table.wait_for(f"SELECT count(*) > 1 {LOADERS} AND query LIKE '%%COPY%%'")
+    assert table.value("TABLE seen") == 2
+    process.wait().check()
+    early.execute("TABLE seen")
+    assert (early.fetchone(), table.value("TABLE seen")) == ((2,), 2000)
+    assert table.value("SELECT has_table_privilege('pg_monitor', 't', 'SELECT')")
+    assert table.value("SELECT sum(twice) FROM t") == 2000 * 2001
+
+
+def test_a_duplicate_in_a_replacement_leaves_the_old_rows(table):
+    result = table.load("t", lines(NEW) + "5,again\n", "--replace", *PARALLEL).check(1)
+    assert result.report["errors"][0]["line"] == 2001
+    assert table.value("TABLE seen") == 2
+
+
+def test_a_replacement_never_reaches_into_other_tables(table):
+    table.sql("CREATE TABLE child (id int REFERENCES t); INSERT INTO child VALUES (1)")
+    table.load("t", lines(NEW), "--replace").check()
+    assert "foreign key" in table.load("t", "2,new\n", "--replace").check(1).stderr
+    table.sql("ALTER TABLE child ADD FOREIGN KEY (id) REFERENCES t ON DELETE CASCADE")
+    assert "ON DELETE" in table.load("t", lines(NEW), "--replace").check(1).stderr
+    assert (table.value("TABLE seen"), table.rows("TABLE child")) == (2000, [(1,)])
+
+
+def test_a_table_that_cascades_to_itself_is_replaced(db):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, up int REFERENCES t ON DELETE CASCADE);"
+           "INSERT INTO t VALUES (1, NULL), (2, 1)")
+    db.load("t", "3,1\n1,\n", "--replace").check()
+    assert db.rows("TABLE t ORDER BY id") == [(1, None), (3, 1)]
+
+
+def test_nothing_replaces_nothing(table):
+    assert "no input" in table.load("t", "", "--replace").check(1).stderr
+    table.load("t", "x,y\n", "--replace", "--rejects", table.path("bad")).check(1)
+    assert table.value("TABLE seen") == 2
+
+
+def test_the_next_run_clears_a_killed_ones_stage(table):
+    process = table.start_pghaul("load", "-t", "t", "--replace", *PARALLEL, stdin=subprocess.PIPE)
+    process.write(lines(NEW))
+    table.wait_for(f"SELECT count(*) > 1 {LOADERS} AND query LIKE '%%COPY%%'")
+    process.signal(signal.SIGKILL)
+    table.wait_for(f"SELECT count(*) = 0 {LOADERS}")
+    table.load("t", lines(NEW), "--replace").check()
+    assert (table.value("TABLE seen"), leftovers(table)) == (2000, [])
+
+
+def test_it_works_with_no_right_to_make_a_ledger(table):
+    user = f"user_{table.name}"
+    table.sql(f"CREATE ROLE {user} LOGIN; GRANT ALL ON t TO {user}")
+    table.load("t", lines(NEW), "--replace", "-U", user, *PARALLEL).check()
+    assert table.value("TABLE seen") == 2000
+
+
+@pytest.mark.parametrize("column, expected", [
+    ("serial", 91), ("int GENERATED ALWAYS AS IDENTITY", 91),
+    ("int GENERATED BY DEFAULT AS IDENTITY (INCREMENT -1)", -8)])
+def test_sequences_are_warned_of_or_moved(db, column, expected):
+    db.sql(f"CREATE TABLE t (id {column}, v text)")
+    assert "--sync-sequences" in db.load("t", "90,a\n-7,b\n").check().stderr
+    assert "warning" not in db.load("t", "3,c\n", "--sync-sequences").check().stderr
+    assert db.value("INSERT INTO t (v) VALUES ('d') RETURNING id") == expected
+    assert "sequence" not in db.load("t", "4,e\n", "--sync-sequences").check().stderr
+
+
+def test_analyze(table):
+    table.load("t", lines(NEW[1:]), "--analyze").check()
+    assert table.value("SELECT count(*) FROM pg_stats WHERE tablename = 't'") == 3
+
+
+def test_flags_that_clash_are_wrong_usage(table):
+    for flags in ("--replace --truncate", "--key id", "--on-conflict merge",
+                  "--defer-indexes --replace"):
+        table.load("t", "", *flags.split()).check(2)
