@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "bench/etl.h"
 #include "bench/flawed.h"
 #include "formats/base/bytes.h"
 
@@ -89,6 +90,29 @@ static int prepare_split(entry *out, const heat *race, error *err)
     return 0;
 }
 
+#define ROWS_IN_A_SMALL_FILE 1000
+
+/* A command has too few places for so many names, so a shell finds them. */
+static int prepare_files(entry *out, const heat *race, error *err)
+{
+    const char *table = race->rows.work->name;
+    arena *pool = &race->course->pool;
+    const char *stem = track_file(race->course, arena_printf(pool, "%s.small", table));
+    row_range share = race->rows;
+
+    for (; share.first < race->rows.end; share.first = share.end) {
+        uint64_t end = share.first + ROWS_IN_A_SMALL_FILE;
+        const char *name = arena_printf(pool, "%s.small%012" PRIu64, table, share.first);
+
+        share.end = end < race->rows.end ? end : race->rows.end;
+        if (track_generate(race->course, track_file(race->course, name), &share, err) < 0)
+            return -1;
+    }
+    return enter(
+        out, (command){.argv = {"/bin/sh", "-c", "exec \"$0\" load -d \"$1\" -t \"$2\" \"$3\"?*",
+                                race->pghaul, race->conninfo, table, stem}});
+}
+
 /* The server does the encoding, of one run of the table's pages for each core. */
 static int prepare_ceiling(entry *out, const heat *race, error *err)
 {
@@ -151,11 +175,12 @@ static int prepare_psql(entry *out, const heat *race, error *err)
 }
 
 #define EXIT_REJECTS 3
+#define ANY_LOAD                                                                                   \
+    (WORKLOAD_LOAD | WORKLOAD_REJECTS | WORKLOAD_VENDOR | WORKLOAD_INDEXED | WORKLOAD_PARTITIONED)
 #define ANY_RESTORE (WORKLOAD_RESTORE | WORKLOAD_DISTANT_RESTORE)
 
 static const contender contenders[] = {
-    {"pghaul", "pghaul", "pghaul load, with default flags", WORKLOAD_LOAD | WORKLOAD_REJECTS, true,
-     NULL, .load = {0}},
+    {"pghaul", "pghaul", "pghaul load, with default flags", ANY_LOAD, true, NULL, .load = {0}},
     {"clean", "none bad", "pghaul load --rejects, of the same file", WORKLOAD_REJECTS, true,
      "pghaul", .load = {.takes_rejects = true}},
     {"flawed", "0.1% bad", "the same, with a bad row added to each 1,000", WORKLOAD_REJECTS, true,
@@ -166,9 +191,15 @@ static const contender contenders[] = {
     {"bad4", "all bad, 4x", "the same, of four times as many", WORKLOAD_REJECTS, true, "bad",
      .load = {flawed_write_bad, 4.0 / 300, .takes_rejects = true, .stores_nothing = true,
               .status = EXIT_REJECTS}},
+    {"european", "semicolons", "pghaul load, of semicolons and decimal commas", WORKLOAD_VENDOR,
+     true, "pghaul", .load = {etl_write_european}},
+    {"files", "small files", "pghaul load, of a file for each 1,000 rows",
+     WORKLOAD_VENDOR | WORKLOAD_PARTITIONED, true, "pghaul", .prepare = prepare_files},
+    {"deferred", "deferred", "pghaul load --defer-indexes", WORKLOAD_INDEXED, true, "pghaul",
+     .load = {.flags = {"--defer-indexes"}}},
     {"copy", "\\copy", "psql's \\copy", WORKLOAD_LOAD, false, NULL, .prepare = prepare_copy},
-    {"split", "split text", "split beforehand; one CSV COPY per core", WORKLOAD_LOAD, false, NULL,
-     .prepare = prepare_split},
+    {"split", "split text", "split beforehand; one CSV COPY per core",
+     WORKLOAD_LOAD | WORKLOAD_PARTITIONED, false, NULL, .prepare = prepare_split},
     {"ceiling", "ceiling", "encoded and split beforehand; one binary COPY per core", WORKLOAD_LOAD,
      false, NULL, .prepare = prepare_ceiling},
     {"custom", "pghaul custom", "pghaul restore of a custom archive, with default flags",

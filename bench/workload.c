@@ -4,6 +4,7 @@
 
 static const workload *const workloads[] = {
     &lineitem_workload,  &metrics_workload, &rejects_workload,
+    &vendor_workload,    &indexed_workload, &partitioned_workload,
     &warehouse_workload, &many_workload,    &latency_workload,
 };
 

@@ -15,6 +15,9 @@ typedef enum workload_kind {
     WORKLOAD_RESTORE = 1 << 1,
     WORKLOAD_DISTANT_RESTORE = 1 << 2, /* through the proxy */
     WORKLOAD_REJECTS = 1 << 3,         /* a load, raced against variants of itself */
+    WORKLOAD_VENDOR = 1 << 4,
+    WORKLOAD_INDEXED = 1 << 5,
+    WORKLOAD_PARTITIONED = 1 << 6,
 } workload_kind;
 
 typedef struct workload workload;
@@ -40,7 +43,7 @@ struct workload {
 };
 
 extern const workload lineitem_workload, metrics_workload, warehouse_workload, many_workload,
-    latency_workload, rejects_workload;
+    latency_workload, rejects_workload, vendor_workload, indexed_workload, partitioned_workload;
 
 /* NULL past the last one. */
 const workload *workload_at(size_t index);

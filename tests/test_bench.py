@@ -206,6 +206,12 @@ def test_race_runs_every_contender_on_every_load(scratch):
     assert "fsync=on" in result.stdout and "shared_buffers=16MB" in result.stdout
 
 
+def test_race_runs_the_warehouse_loads(scratch):
+    result = race(scratch, "--workload=vendor,indexed,partitioned", "--rows=2001", "--rounds=1")
+    assert re.findall(r"time of (\w+) / pghaul", result.check().stdout) == [
+        "european", "files", "deferred", "files"]
+
+
 @pytest.mark.threaded
 def test_race_loads_flawed_files_and_compares_them_with_clean_ones(scratch, tmp_path):
     script = f"""cp "$6" "{tmp_path}"; "{harness.PGHAUL}" "$@"; status=$?

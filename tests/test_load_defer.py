@@ -69,8 +69,8 @@ def test_a_kill_does_not_lose_the_definitions(table, number, flag):
     schema = snapshot(table, "-s")
     process = table.start_pghaul("load", "-t", "t", *PARALLEL, stdin=subprocess.PIPE)
     process.write(GOOD)
-    table.wait_for("SELECT count(*) > 0 FROM pg_stat_activity WHERE query LIKE 'COPY%%'"
-                   " AND datname = current_database()")
+    table.wait_for("SELECT count(*) > 0 FROM pg_stat_activity WHERE query LIKE '%%COPY public%%'"
+                   " AND datname = current_database() AND pid <> pg_backend_pid()")
     assert indexes(table) == set()
     process.signal(number)
     stderr = process.wait(close_stdin=False).stderr
