@@ -192,7 +192,7 @@ static const contender contenders[] = {
      .load = {flawed_write_bad, 4.0 / 300, .takes_rejects = true, .stores_nothing = true,
               .status = EXIT_REJECTS}},
     {"european", "semicolons", "pghaul load, of semicolons and decimal commas", WORKLOAD_VENDOR,
-     true, "pghaul", .load = {etl_write_european}},
+     true, "pghaul", .load = {.write_row = etl_write_european}},
     {"files", "small files", "pghaul load, of a file for each 1,000 rows",
      WORKLOAD_VENDOR | WORKLOAD_PARTITIONED, true, "pghaul", .prepare = prepare_files},
     {"deferred", "deferred", "pghaul load --defer-indexes", WORKLOAD_INDEXED, true, "pghaul",

@@ -49,7 +49,7 @@ int load_preview(load *ld, error *err);
 int load_finish(load *ld, pg_conn *conn, error *err);
 
 /* For the crew, where the deferred indexes are built in its one transaction. */
-int load_build_within(void *ld, error *err);
+int load_build_within(void *context, error *err);
 
 /* After a failure, once the crew has gone: builds the indexes that were deferred. */
 void load_repair(load *ld);
