@@ -70,7 +70,8 @@ def test_any_valid_spelling_in_csv_matches_the_server(shared, sql_type):
     data = values.copy_csv(numbered(spellings))
     shared.copy("expected", data)
     # With a row to a batch, a declined spelling can't hide another's encoding by sharing its batch.
-    shared.load("actual", data, "--no-header", "--batch-size", "1", "--jobs", "2").check()
+    shared.load("actual", data, "--no-header", "--batch-size", "1", "--jobs", "2",
+                "--set", "datestyle=" + shared.value("SHOW datestyle")).check()
     assert_same_values(shared, spellings)
 
 

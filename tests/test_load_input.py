@@ -442,7 +442,7 @@ def test_any_table_and_dialect_gives_the_servers_rows(db, seed):
     db.copy("theirs", data, ", ".join(
         "{} '{}'".format(name, value.replace("'", "''")) for name, value in dialect.items()))
     flags = [*(f"--{name}={value}" for name, value in dialect.items()), f"--wire={wire}",
-             f"--jobs={rng.randint(1, 4)}",
+             f"--jobs={rng.randint(1, 4)}", "--set=datestyle=" + db.value("SHOW datestyle"),
              f"--batch-size={rng.choice(['1', '1', '2', '7', '1B', '500B', '4kB', '1MB'])}",
              *rng.choice([[], [], ["-1"], ["--commit-size=20"]])]
     report = db.load("t", data, *flags).check().report

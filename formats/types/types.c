@@ -29,3 +29,16 @@ type_encoder type_find_encoder(uint32_t oid, bool is_enum)
     }
     return NULL;
 }
+
+type_family type_find_family(uint32_t oid)
+{
+    type_encoder encode = type_find_encoder(oid, false);
+
+    if (encode == encode_int2 || encode == encode_int4 || encode == encode_int8)
+        return FAMILY_INTEGER;
+    if (encode == encode_float4 || encode == encode_float8 || encode == encode_numeric)
+        return FAMILY_FRACTIONAL;
+    if (encode == encode_date || encode == encode_timestamp || encode == encode_timestamptz)
+        return FAMILY_DATE;
+    return FAMILY_OTHER;
+}

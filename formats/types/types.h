@@ -33,4 +33,14 @@ typedef ptrdiff_t (*type_encoder)(char *out, const char *text, size_t length,
 /* The encoder for a type that isn't a domain, by its OID, or NULL. */
 type_encoder type_find_encoder(uint32_t oid, bool is_enum);
 
+/* The types whose values people spell in more than one way. */
+typedef enum type_family {
+    FAMILY_OTHER,
+    FAMILY_INTEGER,
+    FAMILY_FRACTIONAL,
+    FAMILY_DATE, /* timestamps too */
+} type_family;
+
+type_family type_find_family(uint32_t oid);
+
 #endif

@@ -112,15 +112,6 @@ static size_t row_overhead(const copy_plan *plan)
     return 2 + (plan->column_count + 1) * (4 + ENCODE_GROWTH);
 }
 
-static bool fits_plan(const row *r, const source *from)
-{
-    size_t count = from->plan->field_count;
-
-    return r->fault == FAULT_NONE &&
-           (r->count == count || (count == 0 && r->blank) ||
-            (from->has_last_delimiter && r->count == count + 1 && !r->fields[count].length));
-}
-
 /* A spreadsheet saves an empty row as its delimiters. */
 static bool is_empty_row(const row *r, const dialect *d)
 {
@@ -156,15 +147,45 @@ static int judge_row(bool *is_bad, encoder *enc, const row *r, const source *fro
     return enc->sifter->judge(is_bad, enc->sifter, r, column, enc->data.data + offset, length, err);
 }
 
-/* Sets *is_bad if the row has been set aside. */
-static int screen_row(bool *is_bad, encoder *enc, const row *r, const source *from, error *err)
+/* Goes on to the source's spelling number `end`. Sets *is_bad if the row has been set aside. */
+static int respell_row(bool *is_bad, encoder *enc, const row *r, const source *from, size_t end,
+                       error *err)
 {
-    *is_bad = !fits_plan(r, from);
+    size_t first = enc->respelled;
+
+    if (first == end)
+        return 0;
+    if (first == 0) {
+        enc->new_texts.length = 0;
+        if (!buffer_reserve(&enc->new_texts, respell_room(&from->spellings, r)))
+            return error_no_memory(err);
+    }
+    enc->respelled = end;
+    if (respell_fields(enc->split.fields, &enc->new_texts, &from->spellings, first, end, err) == 0)
+        return 0;
+    *is_bad = true;
+    error_at(err, from->name, r->line);
+    return enc->sifter ? enc->sifter->reject(enc->sifter, r, err) : -1;
+}
+
+/* Sets *is_bad if the row has been set aside. The server sees no row that isn't all respelled. */
+static int screen_row(bool *is_bad, encoder *enc, const row *r, const source *from, bool is_binary,
+                      error *err)
+{
+    const spellings *all = &from->spellings;
+    sifter *sift = enc->sifter;
+
+    *is_bad = !source_fits_row(from, r);
     if (*is_bad)
         return refuse_row(enc, r, from, err);
-    if (enc->sifter && enc->sifter->suspects && enc->sifter->suspects(enc->sifter, r))
-        return judge_row(is_bad, enc, r, from, NULL, err);
-    return 0;
+    enc->respelled = 0;
+    if (respell_row(is_bad, enc, r, from, is_binary ? all->eager_count : all->count, err))
+        return -1;
+    if (*is_bad || !sift || !sift->suspects || !sift->suspects(sift, r))
+        return 0;
+    if (respell_row(is_bad, enc, r, from, all->count, err))
+        return -1;
+    return *is_bad ? 0 : judge_row(is_bad, enc, r, from, NULL, err);
 }
 
 /* Sets out->declined_column, unless the row has been set aside. */
@@ -180,6 +201,25 @@ static int decline_row(payload *out, encoder *enc, const row *r, const source *f
     out->declined_column = column->info;
     out->declined_line = r->line;
     return from->plan->wire == WIRE_BINARY ? fail_not_binary(r, from, column, err) : 0;
+}
+
+/* Sets *is_left_out if the row has been set aside, or has made the batch text. */
+static int write_binary(bool *is_left_out, payload *out, encoder *enc, const row *r,
+                        const source *from, error *err)
+{
+    const copy_column *declined;
+
+    while ((declined = write_binary_row(&enc->data, r, from))) {
+        if (enc->respelled == from->spellings.count) {
+            *is_left_out = true;
+            return decline_row(out, enc, r, from, declined, err);
+        }
+        if (respell_row(is_left_out, enc, r, from, from->spellings.count, err))
+            return -1;
+        if (*is_left_out)
+            break;
+    }
+    return 0;
 }
 
 /* Stops early, with out->declined_column set, at a value that can't be binary. */
@@ -202,7 +242,6 @@ static int write_rows(payload *out, encoder *enc, const batch *in, const source 
         return -1;
     while (splitter_next(&r, &enc->split)) {
         size_t offset = enc->data.length;
-        const copy_column *declined = NULL;
         bool is_bad;
 
         if (skips_blanks && is_empty_row(&r, &from->dialect)) {
@@ -211,7 +250,7 @@ static int write_rows(payload *out, encoder *enc, const batch *in, const source 
         }
         if (second_pass && second_pass->has(second_pass, &r))
             continue;
-        if (screen_row(&is_bad, enc, &r, from, err))
+        if (screen_row(&is_bad, enc, &r, from, out->binary, err))
             return -1;
         if (is_bad)
             continue;
@@ -221,13 +260,12 @@ static int write_rows(payload *out, encoder *enc, const batch *in, const source 
             return error_no_memory(err);
         if (!out->binary)
             write_text_row(&enc->data, &r, from);
-        else if ((declined = write_binary_row(&enc->data, &r, from))) {
-            int status = decline_row(out, enc, &r, from, declined, err);
-
-            if (status || out->declined_column)
-                return status;
+        else if (write_binary(&is_bad, out, enc, &r, from, err))
+            return -1;
+        if (is_bad && out->declined_column)
+            return 0;
+        if (is_bad)
             continue;
-        }
         if (r.line != expected_line)
             buffer_append(&enc->runs, &(line_run){out->rows, r.line, from->name}, sizeof(line_run));
         if (places)
@@ -245,7 +283,7 @@ static int write_rows(payload *out, encoder *enc, const batch *in, const source 
 static bool can_pass_through(const batch *in, const source *from)
 {
     return from->plan->in_order && dialect_is_plain_text(&from->dialect) &&
-           in->lines == in->records && !in->unterminated;
+           from->spellings.count == 0 && in->lines == in->records && !in->unterminated;
 }
 
 static int write_text(payload *out, encoder *enc, const batch *in, const source *from, error *err)
@@ -281,4 +319,5 @@ void encoder_free(encoder *enc)
     splitter_free(&enc->split);
     buffer_free(&enc->data);
     buffer_free(&enc->runs);
+    buffer_free(&enc->new_texts);
 }

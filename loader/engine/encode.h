@@ -57,7 +57,9 @@ typedef struct row_place {
 typedef struct encoder {
     splitter split;
     buffer data, runs;
-    sifter *sifter; /* or NULL */
+    buffer new_texts; /* of the current row's respelled fields */
+    size_t respelled; /* how many of its source's spellings that row has been through */
+    sifter *sifter;   /* or NULL */
 } encoder;
 
 /* Fails for a record that is no row of the table, naming its file, line and column. */

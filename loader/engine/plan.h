@@ -7,6 +7,7 @@
 #include "formats/rows/dialect.h"
 #include "formats/types/types.h"
 #include "loader/engine/options.h"
+#include "loader/engine/respell.h"
 #include "loader/pg/table.h"
 
 typedef struct copy_column {
@@ -53,12 +54,23 @@ typedef struct source {
     dialect dialect;
     bool has_last_delimiter; /* a record may end with one, and so have an empty field too many */
     const copy_plan *plan;
+    spellings spellings;
     bool trusts_server;   /* a server will see the rows, so text need not be checked first */
     uint64_t unit, seed;  /* of its ranges in a ledger; with a unit of 0 it has none */
     const char *preamble; /* what a rejects file needs before its rows, to load as this one does */
     size_t preamble_length;
     atomic_bool warned_of_quote, told_of_text;
 } source;
+
+/* Whether a record is sound, and has the plan's fields. */
+static inline bool source_fits_row(const source *from, const row *r)
+{
+    size_t count = from->plan->field_count;
+
+    return r->fault == FAULT_NONE &&
+           (r->count == count || (count == 0 && r->blank) ||
+            (from->has_last_delimiter && r->count == count + 1 && !r->fields[count].length));
+}
 
 /* `fields` names a different column for each field, and is copied. */
 int plan_build(const copy_plan **out, arena *memory, const plan_rules *rules,

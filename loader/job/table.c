@@ -164,6 +164,10 @@ static const option_row option_rows[] = {
      LOAD, value_text, AT(load.null)},
     {{"encoding", 0, "NAME", "Input", "the input's character set"},
      LOAD, value_name, AT(load.encoding)},
+    {{"decimal", 0, "MARK", "NAME", "the decimal mark, . or , (default: detected)"},
+     LOAD, value_decimal, AT(load.decimal)},
+    {{"date-order", 0, "ORDER", "NAME", "dmy, mdy or ymd (default: detected)"},
+     LOAD, value_date_order, AT(load.date_order)},
     {{"max-record-size", 0, "SIZE", "Input", "refuse a longer record (default 256MB, at most 1GiB)"},
      EVERY_COMMAND, value_record_size, AT(max_record_size)},
 

@@ -317,6 +317,23 @@ int value_role_pair(const assignment *set, error *err)
     return add_to_list(set, err);
 }
 
+int value_decimal(const assignment *set, error *err)
+{
+    if (strcmp(set->value, ".") != 0 && strcmp(set->value, ",") != 0)
+        return wrong_value(set, "\".\" or \",\"", err);
+    return store_text(set, set->value);
+}
+
+int value_date_order(const assignment *set, error *err)
+{
+    static const char *const names[] = {"dmy", "mdy", "ymd"};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcasecmp(set->value, names[i]) == 0)
+            return store_text(set, names[i]);
+    return wrong_value(set, "dmy, mdy or ymd", err);
+}
+
 int value_conflict(const assignment *set, error *err)
 {
     if (strcmp(set->value, "ignore") != 0 && strcmp(set->value, "update") != 0)

@@ -14,6 +14,8 @@ int value_single_name(const assignment *set, error *err);
 int value_character(const assignment *set, error *err);
 int value_delimiter(const assignment *set, error *err);
 int value_format(const assignment *set, error *err);
+int value_decimal(const assignment *set, error *err);
+int value_date_order(const assignment *set, error *err);
 int value_conflict(const assignment *set, error *err);
 int value_dump_format(const assignment *set, error *err);
 int value_restrict_key(const assignment *set, error *err);

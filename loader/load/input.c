@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "loader/ledger/cursor.h"
+#include "loader/load/spellings.h"
 
 static int choose_dialect(intake *in, const load_options *given, error *err)
 {
@@ -230,7 +231,7 @@ int input_open(input *out, intake *in, const char *path, error *err)
     if (choose_columns(&columns, out, in, err))
         return error_at(err, out->found.name, err->line);
     out->preamble = out->stream->position;
-    return make_source(out, in, columns, err);
+    return make_source(out, in, columns, err) ? -1 : spellings_decide(out, in, path, err);
 }
 
 /* The server would stop at the marker, and leave the rest out without a word. */

@@ -20,6 +20,7 @@ typedef struct intake {
     buffer preamble;
     batch first;
     splitter split;
+    bool is_sampling; /* a file is being opened a second time, to decide its spellings */
 } intake;
 
 typedef struct input {

@@ -153,6 +153,7 @@ static int encode_as_text(payload *out, settlement *s, error *err)
     source as_text = {.name = from->name, .dialect = from->dialect, .plan = &plan};
 
     plan.wire = WIRE_TEXT;
+    as_text.spellings = from->spellings;
     int status = encode_batch(out, s->encoder, &s->record, &as_text, err);
     out->plan = s->plan;
     return status;
