@@ -332,7 +332,7 @@ def test_names_on_the_command_line_are_not_in_the_files_encoding(db, wire):
 
 @every_wire
 def test_bytes_that_are_not_utf8_are_refused(db, wire):
-    assert_refused(db, db.load("t", b"1,one\n2,caf\xe9\n", "--wire", wire), 2, "UTF8")
+    assert_refused(db, db.load("t", b"1,one\n2,caf\xe9\n", "--wire", wire), 2, "UTF-8")
 
 
 @pytest.mark.threaded

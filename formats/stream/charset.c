@@ -1,10 +1,9 @@
 #include "formats/stream/charset.h"
 
-#include <iconv.h>
-#include <stdint.h>
 #include <string.h>
 
 #include "formats/base/bytes.h"
+#include "formats/stream/transcode.h"
 
 static const struct {
     charset set;
@@ -97,20 +96,10 @@ const charset *charset_find(const char *name)
 
 void charset_append_utf8(buffer *out, const charset *from, const char *text, size_t length)
 {
-    char *in = (char *)text;
+    converter c = {0};
 
-    if (from && from->iconv_name && buffer_reserve(out, 4 * length)) {
-        iconv_t converter = iconv_open("UTF-8", from->iconv_name);
-
-        if ((intptr_t)converter != -1) {
-            char *to = out->data + out->length;
-            size_t room = 4 * length;
-
-            iconv(converter, &in, &length, &to, &room);
-            iconv(converter, NULL, NULL, &to, &room);
-            out->length = (size_t)(to - out->data);
-            iconv_close(converter);
-        }
-    }
-    buffer_append(out, in, length);
+    if (from && from->iconv_name)
+        converter_open(&c, from->iconv_name);
+    converter_append(out, &c, text, length);
+    converter_close(&c);
 }

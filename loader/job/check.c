@@ -41,6 +41,10 @@ static int check_load_conflicts(const load_options *given, error *err)
 {
     const clash pairs[] = {
         {"header", "no-header", given->header && given->no_header},
+        {"map", "no-header", given->map.count && given->no_header},
+        {"map", "columns", given->map.count && given->columns},
+        {"ignore-column", "no-header", given->ignored_columns.count && given->no_header},
+        {"ignore-column", "columns", given->ignored_columns.count && given->columns},
         {"replace", "truncate", given->replace && given->truncate},
         {"replace", "on-conflict", given->replace && given->on_conflict},
         {"on-conflict", "truncate", given->on_conflict && given->truncate},

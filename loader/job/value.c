@@ -308,6 +308,20 @@ int value_names(const assignment *set, error *err)
     return add_to_list(set, err);
 }
 
+int value_texts(const assignment *set, error *err)
+{
+    return add_to_list(set, err);
+}
+
+int value_column_pair(const assignment *set, error *err)
+{
+    const char *equals = strrchr(set->value, '=');
+
+    if (!equals || !equals[1])
+        return wrong_value(set, "FROM=TO", err);
+    return add_to_list(set, err);
+}
+
 int value_role_pair(const assignment *set, error *err)
 {
     const char *equals = strchr(set->value, '=');

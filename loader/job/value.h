@@ -48,6 +48,8 @@ int value_wire(const assignment *set, error *err);
 
 /* text_list, which each value is added to */
 int value_names(const assignment *set, error *err);
+int value_texts(const assignment *set, error *err); /* may be empty */
+int value_column_pair(const assignment *set, error *err);
 int value_role_pair(const assignment *set, error *err);
 int value_setting(const assignment *set, error *err);
 int value_report(const assignment *set, error *err);

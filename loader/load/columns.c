@@ -11,6 +11,14 @@ void columns_all(column_list *out, const table_info *table)
             out->items[out->count++] = &table->columns[i];
 }
 
+bool columns_have(const column_list *list, size_t count, const column_info *column)
+{
+    for (size_t i = 0; i < count; i++)
+        if (list->items[i] == column)
+            return true;
+    return false;
+}
+
 static int add_column(column_list *out, const table_info *table, const column_info *column,
                       const char *name, error *err)
 {
@@ -18,9 +26,8 @@ static int add_column(column_list *out, const table_info *table, const column_in
         return error_set(err, "%s has no column \"%s\"", table->name, name);
     if (column->generated)
         return error_set(err, "column \"%s\" is generated, and can't be loaded", column->name);
-    for (size_t i = 0; i < out->count; i++)
-        if (out->items[i] == column)
-            return error_set(err, "column \"%s\" is named twice", column->name);
+    if (columns_have(out, out->count, column))
+        return error_set(err, "column \"%s\" is named twice", column->name);
     out->items[out->count++] = column;
     return 0;
 }
@@ -83,64 +90,4 @@ int columns_from_list(column_list *out, const table_info *table, const char *tex
     }
     buffer_free(&name);
     return status;
-}
-
-/* Leaves the field's text in `name`. */
-static const column_info *match_field(buffer *name, const table_info *table, const field *value,
-                                      const charset *from)
-{
-    const char *text = value->text;
-    size_t length = value->length;
-
-    buffer_clear(name);
-    charset_append_utf8(name, from, text, length);
-
-    const column_info *column = table_find_column(table, buffer_text(name));
-    if (column)
-        return column;
-    for (; length && (*text == ' ' || *text == '\t'); length--)
-        text++;
-    while (length && (text[length - 1] == ' ' || text[length - 1] == '\t'))
-        length--;
-    buffer_clear(name);
-    charset_append_utf8(name, from, text, length);
-    column = table_find_column(table, buffer_text(name));
-    return column ? column : find_in_any_case(table, buffer_text(name));
-}
-
-int columns_from_header(column_list *out, const table_info *table, const row *header,
-                        const charset *from, error *err)
-{
-    buffer name = {0};
-    int status = header->fault == FAULT_NONE ? 0 : row_explain_fault(header, err);
-
-    /* A header of more than MAX_FIELDS names must have a wrong one before that. */
-    out->count = 0;
-    for (size_t i = 0; status == 0 && i < header->count; i++) {
-        const column_info *column = match_field(&name, table, &header->fields[i], from);
-
-        status = add_column(out, table, column, buffer_text(&name), err);
-    }
-    buffer_free(&name);
-    return status;
-}
-
-first_record columns_judge(const table_info *table, const row *first, const charset *from)
-{
-    buffer name = {0};
-    size_t names = 0;
-    bool has_value = false;
-
-    if (first->fault != FAULT_NONE || first->count > MAX_FIELDS)
-        return FIRST_IS_DATA;
-    for (size_t i = 0; i < first->count; i++) {
-        if (match_field(&name, table, &first->fields[i], from))
-            names++;
-        else if (first->fields[i].kind == FIELD_NULL || strspn(buffer_text(&name), "+-0123456789"))
-            has_value = true;
-    }
-    buffer_free(&name);
-    if (names == first->count)
-        return FIRST_IS_HEADER;
-    return names * 2 >= first->count && !has_value ? FIRST_IS_UNCLEAR : FIRST_IS_DATA;
 }

@@ -16,16 +16,7 @@ void columns_all(column_list *out, const table_info *table);
 /* `text` is a list as in SQL. */
 int columns_from_list(column_list *out, const table_info *table, const char *text, error *err);
 
-/* `from` is the header's character set. An error has no place. */
-int columns_from_header(column_list *out, const table_info *table, const row *header,
-                        const charset *from, error *err);
-
-typedef enum first_record {
-    FIRST_IS_DATA,
-    FIRST_IS_HEADER,
-    FIRST_IS_UNCLEAR, /* mostly column names, and the rest could be names too */
-} first_record;
-
-first_record columns_judge(const table_info *table, const row *first, const charset *from);
+/* Whether a column is among the first `count` of a list. */
+bool columns_have(const column_list *list, size_t count, const column_info *column);
 
 #endif

@@ -1,39 +1,44 @@
 #include "loader/load/input.h"
 
+#include <inttypes.h>
 #include <string.h>
 
+#include "formats/stream/utf8.h"
 #include "loader/ledger/cursor.h"
+#include "loader/load/decode.h"
 #include "loader/load/spellings.h"
 
-static int choose_dialect(intake *in, const load_options *given, error *err)
+int input_given_dialect(dialect *out, const load_options *given, const charset *data, error *err)
 {
     bool is_text = given->format && strcmp(given->format, "text") == 0;
-    dialect *d = &in->dialect;
 
     if (is_text && (given->quote || given->escape))
         return error_usage(err, "--quote and --escape are only for --format csv");
-    *d = dialect_default(is_text ? ROWS_TEXT : ROWS_CSV);
+    *out = dialect_default(is_text ? ROWS_TEXT : ROWS_CSV);
     if (given->delimiter)
-        d->delimiter = given->delimiter[0];
+        out->delimiter = given->delimiter[0];
     if (given->quote)
-        d->quote = d->escape = given->quote[0];
+        out->quote = out->escape = given->quote[0];
     if (given->escape)
-        d->escape = given->escape[0];
+        out->escape = given->escape[0];
     if (given->null)
-        d->null = given->null;
-    d->leads = in->charset->leads;
-    return dialect_check(d, err);
+        out->null = given->null;
+    out->leads = data->leads;
+    return dialect_check(out, err);
 }
 
 int intake_start(intake *in, const charset *session, const charset *chosen, error *err)
 {
     const load_options *given = &in->run->options->load;
 
-    in->charset = chosen ? chosen : session;
-    if (given->encoding && !(in->charset = charset_find(given->encoding)))
-        return error_usage(err, "--encoding: \"%s\" is not a known character set", given->encoding);
+    if (decode_choose_charset(&in->charset, given, chosen ? chosen : session, err))
+        return -1;
     in->rules.charset = in->charset == session ? NULL : in->charset;
-    if (choose_dialect(in, given, err))
+    in->target.given = given;
+    in->target.headers = &in->headers;
+    in->target.columns = &in->columns;
+    if (input_given_dialect(&in->dialect, given, in->charset, err) ||
+        header_start(&in->headers, in->memory, in->rules.table, given, in->charset, err))
         return -1;
     if (given->columns)
         return columns_from_list(&in->columns, in->rules.table, given->columns, err);
@@ -43,7 +48,11 @@ int intake_start(intake *in, const charset *session, const charset *chosen, erro
 
 void intake_free(intake *in)
 {
+    stream_close(in->held.stream);
+    header_free(&in->headers);
+    converter_close(&in->to_utf8);
     buffer_free(&in->preamble);
+    buffer_free(&in->findings);
     buffer_free(&in->first.data);
     splitter_free(&in->split);
 }
@@ -53,28 +62,56 @@ const char *input_name(const char *path)
     return strcmp(path, "-") == 0 ? "stdin" : path;
 }
 
-static int skip_byte_order_mark(input *file, const intake *in, error *err)
+static int open_stream(input *file, intake *in, const char *path, error *err)
 {
-    const char *data;
-    size_t length;
+    shape *found = &file->shape;
+    int status = 0;
 
-    if (stream_peek(&data, &length, file->stream, 3, err)) {
-        err->line = 1;
+    *found = (shape){.charset = in->charset, .dialect = in->dialect};
+    if (in->held.stream) {
+        found->stream = in->held.stream;
+        found->compression = in->held.compression;
+        found->decoded = in->held.decoded;
+        in->held.stream = NULL;
+    } else {
+        status = decode_open(found, path, &in->run->options->load, &in->to_utf8,
+                             in->run->stop_fds[0], err);
+    }
+    file->stream = found->stream;
+    found->stream = NULL;
+    file->found.compression = found->compression;
+    return status;
+}
+
+/* Leaves the cutter at the header, or else at the first row. */
+static int find_start(input *file, intake *in, error *err)
+{
+    const options *opts = in->run->options;
+    shape *found = &file->shape;
+    sample s = {.in = file->stream, .split = &in->split};
+
+    cutter_start(&file->cutter, file->stream, &in->dialect,
+                 opts->max_record_size ? opts->max_record_size : DEFAULT_RECORD_LIMIT);
+    if (cutter_skip_lines(&file->cutter, opts->load.skip, err))
         return -1;
-    }
-    if (length >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0)) {
-        error_set(err, "the file is in UTF-16");
-        return error_hint(err, "convert it with iconv -f UTF-16 -t UTF-8");
-    }
-    if (length < 3 || memcmp(data, "\xef\xbb\xbf", 3) != 0)
-        return 0;
-    if (strcmp(in->charset->name, "UTF8") != 0 && strcmp(in->charset->name, "SQL_ASCII") != 0) {
-        error_set(err, "the file begins with UTF-8's byte-order mark, so it isn't in %s",
-                  in->charset->name);
-        return error_hint(err, "use --encoding UTF8");
-    }
-    stream_skip(file->stream, 3);
-    return 0;
+
+    uint64_t skipped = found->lines_above = file->cutter.line - 1;
+    if (in->dialect.format == ROWS_CSV && layout_detect(found, &s, &in->target, err))
+        return -1;
+    file->cutter.dialect = found->dialect;
+    file->skipped = found->rows_above;
+
+    /* A ledger counts records from the top of the file. */
+    file->cutter.record = found->rows_above;
+    return cutter_skip_lines(&file->cutter, found->lines_above - skipped, err);
+}
+
+static bool is_empty(const row *r, const dialect *d)
+{
+    for (size_t i = 0; i < r->raw_length; i++)
+        if (r->raw[i] != d->delimiter && r->raw[i] != '\r' && r->raw[i] != '\n')
+            return false;
+    return true;
 }
 
 /* Leaves in->first with no records if there is none. */
@@ -89,7 +126,8 @@ static int read_first_record(row *out, input *file, intake *in, error *err)
             return 0;
         if (splitter_start(&in->split, &in->first, &file->cutter.dialect, NULL, err))
             return -1;
-        if (!splitter_next(out, &in->split) || !out->blank || !skips_blanks)
+        if (!splitter_next(out, &in->split) || !skips_blanks ||
+            !is_empty(out, &file->cutter.dialect))
             return 0;
     }
 }
@@ -111,15 +149,13 @@ static int take_header(const column_list **out, input *file, intake *in, const r
                        error *err)
 {
     const load_options *given = &in->run->options->load;
-    int status = columns_from_header(&in->named, in->rules.table, header, in->charset, err);
+    int status = header_read(&in->named, &in->headers, header, err);
 
-    buffer_append(&in->preamble, header->raw, header->raw_length);
+    file->shape.has_header = true;
     if (given->columns && header->fault == FAULT_NONE) {
         file->is_reordered = status == 0 && is_reordering(&in->named, &in->columns);
         return 0;
     }
-    if (status && header->fault == FAULT_NONE)
-        error_hint(err, "to pass over the header and load by position, use --skip 1 --no-header");
     if (status)
         err->line = header->line;
     *out = &in->named;
@@ -128,47 +164,147 @@ static int take_header(const column_list **out, input *file, intake *in, const r
 
 static int fail_unclear(intake *in, const row *first, error *err)
 {
-    columns_from_header(&in->named, in->rules.table, first, in->charset, err);
-    error_set(err, "this looks like a header, but %s", err->message);
-    error_hint(err, "if it is data, use --no-header; to load by position, add --skip 1");
+    error cause = {0};
+
+    header_read(&in->named, &in->headers, first, &cause);
+    error_set(err, "this looks like a header, but %s", cause.message);
+    error_detail(err, "if it is data, use --no-header; to load by position, add --skip %" PRIu64,
+                 first->line);
+    error_hint(err, "%s", cause.hint);
     err->line = first->line;
     return -1;
 }
 
-static int choose_columns(const column_list **out, input *file, intake *in, error *err)
+static int choose_columns(const column_list **out, row *first, input *file, intake *in, error *err)
 {
     const load_options *given = &in->run->options->load;
-    row first = {0};
+    bool is_suspected = file->shape.has_header;
 
     *out = &in->columns;
+    file->shape.has_header = false;
     if (given->no_header)
         return 0;
-    if (read_first_record(&first, file, in, err))
+    if (read_first_record(first, file, in, err))
         return -1;
     if (!in->first.records)
         return 0;
-    if (given->header)
-        return take_header(out, file, in, &first, err);
+    if (given->header || in->headers.rule_count)
+        return take_header(out, file, in, first, err);
 
-    switch (columns_judge(in->rules.table, &first, in->charset)) {
-    case FIRST_IS_HEADER:
-        file->found.detected = "header";
-        return take_header(out, file, in, &first, err);
-    case FIRST_IS_UNCLEAR:
-        return fail_unclear(in, &first, err);
-    default:
-        return cutter_undo(&file->cutter, &in->first, err);
+    header_grade grade = header_judge(&in->headers, first);
+    if (grade == HEADER_SURE)
+        return take_header(out, file, in, first, err);
+    if (grade == HEADER_UNCLEAR || is_suspected)
+        return fail_unclear(in, first, err);
+    return cutter_undo(&file->cutter, &in->first, err);
+}
+
+static int check_encoding(input *file, intake *in, bool allows_some, error *err)
+{
+    sample s = {.in = file->stream, .split = &in->split};
+
+    return decode_check(&s, &file->shape, file->cutter.line, allows_some, err);
+}
+
+/* A name that matches no column may only be in another encoding. */
+static int explain_header(input *file, intake *in, const row *header, error *err)
+{
+    error cause;
+
+    if (header->raw && utf8_valid_length(header->raw, header->raw_length) < header->raw_length &&
+        cutter_undo(&file->cutter, &in->first, &cause) == 0 &&
+        check_encoding(file, in, false, &cause))
+        *err = cause;
+    return -1;
+}
+
+/* What makes a file of some of these rows read as this one does, given the same flags. */
+static void write_preamble(intake *in, const shape *found, const row *header)
+{
+    const load_options *given = &in->run->options->load;
+    bool is_detected = found->dialect.delimiter != in->dialect.delimiter;
+
+    buffer_clear(&in->preamble);
+    if (found->decoded)
+        buffer_puts(&in->preamble, "\xef\xbb\xbf");
+    for (uint64_t line = 0; line < given->skip && line < found->lines_above; line++)
+        buffer_putc(&in->preamble, '\n');
+    if (found->has_sep_line || (is_detected && (!found->has_header || given->columns)))
+        buffer_printf(&in->preamble, "sep=%c\n", found->dialect.delimiter);
+    if (found->has_header)
+        buffer_append(&in->preamble, header->raw, header->raw_length);
+}
+
+/* Reads as far as the first row of data, and settles all that is left of the file's shape. */
+static int read_start(const column_list **out, input *file, intake *in, error *err)
+{
+    const load_options *given = &in->run->options->load;
+    shape *found = &file->shape;
+    sample s = {.in = file->stream, .split = &in->split};
+    row first = {0};
+
+    if (find_start(file, in, err))
+        return -1;
+    if (choose_columns(out, &first, file, in, err))
+        return explain_header(file, in, &first, err);
+    if (given->rejects)
+        write_preamble(in, found, &first);
+    found->field_count = (*out)->count;
+
+    bool header_has_one = found->has_header && first.count == found->field_count + 1 &&
+                          row_ends_with_delimiter(&first);
+    if (found->dialect.format == ROWS_CSV &&
+        layout_detect_last_delimiter(found, &s, header_has_one, err))
+        return -1;
+    return check_encoding(file, in, given->rejects != NULL, err);
+}
+
+static void add_finding(buffer *list, const char *text)
+{
+    buffer_printf(list, "%s%s", list->length ? ", " : "", text);
+}
+
+/* What a flag gave was not detected, and is left out. */
+static void list_findings(input *file, intake *in)
+{
+    const load_options *given = &in->run->options->load;
+    const shape *found = &file->shape;
+    const char *name = delimiter_name(found->dialect.delimiter);
+    buffer *list = &in->findings;
+
+    buffer_clear(list);
+    if (found->decoded && !given->encoding)
+        add_finding(list, found->decoded);
+    if (found->has_sep_line)
+        add_finding(list, "sep= line");
+    if (found->dialect.delimiter != in->dialect.delimiter && name) {
+        add_finding(list, name);
+        buffer_puts(list, " delimiter");
     }
+    if (found->has_last_delimiter)
+        add_finding(list, "trailing delimiter");
+    if (found->rows_above) {
+        add_finding(list, "");
+        buffer_printf(list, "%" PRIu64 " row%s above the header", found->rows_above,
+                      found->rows_above == 1 ? "" : "s");
+    }
+    if (found->has_header && !given->header)
+        add_finding(list, "header");
+    if (list->length)
+        file->found.detected = arena_text(in->memory, buffer_text(list));
 }
 
 /* All that decides which rows the same bytes give. */
-static uint64_t hash_reading(const dialect *d, const column_list *columns, const charset *encoding)
+static uint64_t hash_reading(const shape *found, const column_list *columns)
 {
-    char marks[] = {(char)d->format, d->delimiter, d->quote, d->escape};
+    const dialect *d = &found->dialect;
+    const char *encoding = found->decoded ? found->decoded : found->charset->name;
+    char marks[] = {(char)d->format, d->delimiter, d->quote, d->escape,
+                    (char)found->has_last_delimiter};
     uint64_t hash = cursor_hash(marks, sizeof marks, 0);
 
     hash = cursor_hash(d->null, strlen(d->null), hash);
-    hash = cursor_hash(encoding->name, strlen(encoding->name), hash);
+    hash = cursor_hash(encoding, strlen(encoding), hash);
     for (size_t i = 0; i < columns->count; i++) {
         const char *name = columns->items[i] ? columns->items[i]->name : "";
 
@@ -201,7 +337,8 @@ static int make_source(input *file, intake *in, const column_list *columns, erro
     file->source->dialect = file->cutter.dialect;
     file->source->plan = in->last_plan;
     file->source->trusts_server = !in->run->options->dry_run;
-    file->source->seed = hash_reading(&file->source->dialect, columns, in->charset);
+    file->source->seed = hash_reading(&file->shape, columns);
+    file->source->has_last_delimiter = file->shape.has_last_delimiter;
     if (in->run->options->load.rejects) {
         file->source->preamble =
             arena_slice(in->memory, buffer_text(&in->preamble), in->preamble.length);
@@ -212,24 +349,14 @@ static int make_source(input *file, intake *in, const column_list *columns, erro
 
 int input_open(input *out, intake *in, const char *path, error *err)
 {
-    const options *opts = in->run->options;
     const column_list *columns;
 
     *out = (input){.found.name = input_name(path)};
-    if (stream_open_file(&out->stream, path, in->run->stop_fds[0], err))
+    if (open_stream(out, in, path, err))
         return -1;
-    if (stream_decompress(&out->stream, &out->found.compression, err) ||
-        skip_byte_order_mark(out, in, err))
+    if (read_start(&columns, out, in, err))
         return error_at(err, out->found.name, err->line);
-    cutter_start(&out->cutter, out->stream, &in->dialect,
-                 opts->max_record_size ? opts->max_record_size : DEFAULT_RECORD_LIMIT);
-    if (cutter_skip_lines(&out->cutter, opts->load.skip, err))
-        return error_at(err, out->found.name, err->line);
-    buffer_clear(&in->preamble);
-    for (uint64_t line = 1; opts->load.rejects && line < out->cutter.line; line++)
-        buffer_putc(&in->preamble, '\n');
-    if (choose_columns(&columns, out, in, err))
-        return error_at(err, out->found.name, err->line);
+    list_findings(out, in);
     out->preamble = out->stream->position;
     return make_source(out, in, columns, err) ? -1 : spellings_decide(out, in, path, err);
 }

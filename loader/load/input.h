@@ -4,7 +4,7 @@
 
 #include "loader/engine/plan.h"
 #include "loader/engine/run.h"
-#include "loader/load/columns.h"
+#include "loader/load/layout.h"
 
 /* What all the files of a load share. One thread uses it at a time. Keep it off the stack. */
 typedef struct intake {
@@ -14,10 +14,14 @@ typedef struct intake {
     dialect dialect;
     const charset *charset; /* of the data */
     column_list columns;    /* of a file with no header */
+    shape held;             /* the first input, if it is open already */
 
     const copy_plan *last_plan;
     column_list named;
-    buffer preamble;
+    header_reader headers;
+    layout_target target;
+    converter to_utf8;
+    buffer preamble, findings;
     batch first;
     splitter split;
     bool is_sampling; /* a file is being opened a second time, to decide its spellings */
@@ -25,10 +29,11 @@ typedef struct intake {
 
 typedef struct input {
     stream *stream;
+    shape shape; /* without its stream */
     cutter cutter;
     source *source;
     result_input found;
-    uint64_t skipped;  /* blank lines before the header */
+    uint64_t skipped;  /* titles and empty rows above the data */
     uint64_t preamble; /* bytes before the data */
     bool is_reordered; /* the header has --columns' names in another order */
 } input;
@@ -44,6 +49,9 @@ int input_open(input *out, intake *in, const char *path, error *err);
 int input_next(batch *out, input *file, cut_limit limit, error *err);
 
 void input_close(input *file);
+
+/* The dialect as far as the flags give it. */
+int input_given_dialect(dialect *out, const load_options *given, const charset *data, error *err);
 
 /* A path as messages have it. */
 const char *input_name(const char *path);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "loader/load/decode.h"
 #include "loader/load/loading.h"
 #include "loader/load/locate.h"
 
@@ -98,7 +99,7 @@ void load_explain_failure(load *ld)
         return;
     }
     if (strcmp(failure->sqlstate, "22021") == 0 && !failure->hint[0])
-        error_hint(failure, "name the file's character set with --encoding");
+        decode_explain(failure, ld->intake.charset);
     if (is_bad_row && !ld->rejects && !ld->run->options->load.defer_indexes && !failure->hint[0])
         error_hint(failure, "use --rejects FILE to load the other rows");
     if (ld->intake.last_plan)

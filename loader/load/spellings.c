@@ -161,14 +161,14 @@ static void see_number(evidence *seen, span text, uint64_t line, bool is_latin)
     if (looks_plain && !memchr(text.at, '.', span_length(text)))
         return;
 
-    number_shape shape = number_examine(text, is_latin);
-    if (shape == NUMBER_POINT || shape == NUMBER_COMMA)
-        vote(seen, shape == NUMBER_POINT ? SIDE_POINT : SIDE_COMMA);
-    else if (shape == NUMBER_LONE_COMMA)
+    number_shape form = number_examine(text, is_latin);
+    if (form == NUMBER_POINT || form == NUMBER_COMMA)
+        vote(seen, form == NUMBER_POINT ? SIDE_POINT : SIDE_COMMA);
+    else if (form == NUMBER_LONE_COMMA)
         keep_example(&seen->ambiguous, text, line);
-    else if (shape == NUMBER_LONE_POINT)
+    else if (form == NUMBER_LONE_POINT)
         keep_example(&seen->lone_point, text, line);
-    if (!looks_plain && shape != NUMBER_OTHER && shape != NUMBER_COMMA)
+    if (!looks_plain && form != NUMBER_OTHER && form != NUMBER_COMMA)
         seen->has_groups |= number_has_groups(text, '.', is_latin);
 }
 
@@ -179,12 +179,12 @@ static void see_date(evidence *seen, span text, uint64_t line)
     if (date_looks_plain(text.at, span_length(text)))
         return;
 
-    date_shape shape = date_examine(&parts, text);
-    if (shape == DATE_DAY_FIRST || shape == DATE_MONTH_FIRST)
-        vote(seen, shape == DATE_DAY_FIRST ? SIDE_DAY : SIDE_MONTH);
-    else if (shape == DATE_AMBIGUOUS)
+    date_shape form = date_examine(&parts, text);
+    if (form == DATE_DAY_FIRST || form == DATE_MONTH_FIRST)
+        vote(seen, form == DATE_DAY_FIRST ? SIDE_DAY : SIDE_MONTH);
+    else if (form == DATE_AMBIGUOUS)
         keep_example(&seen->ambiguous, text, line);
-    seen->has_year_first |= shape == DATE_YEAR_FIRST;
+    seen->has_year_first |= form == DATE_YEAR_FIRST;
 }
 
 static void see_row(inquiry *q, const row *r)
@@ -226,11 +226,11 @@ static void sum_up(inquiry *q)
     }
 }
 
-static int see_batch(inquiry *q, const batch *sample, const dialect *d, error *err)
+static int see_batch(inquiry *q, const batch *rows, const dialect *d, error *err)
 {
     row r;
 
-    if (splitter_start(&q->in->split, sample, d, NULL, err))
+    if (splitter_start(&q->in->split, rows, d, NULL, err))
         return -1;
     while (splitter_next(&r, &q->in->split))
         if (source_fits_row(q->from, &r))
@@ -291,15 +291,15 @@ static bool wants_more(const inquiry *q, bool waits_for_values)
 
 static int see_start(bool *is_all, inquiry *q, input *file, cut_limit limit, error *err)
 {
-    batch *sample = &q->in->first;
+    batch *rows = &q->in->first;
 
     forget_evidence(q);
-    if (cutter_next(sample, &file->cutter, limit, err))
+    if (cutter_next(rows, &file->cutter, limit, err))
         return error_at(err, q->from->name, err->line);
     *is_all = file->cutter.ended;
-    if (sample->records && see_batch(q, sample, &file->cutter.dialect, err))
+    if (rows->records && see_batch(q, rows, &file->cutter.dialect, err))
         return -1;
-    return cutter_undo(&file->cutter, sample, err);
+    return cutter_undo(&file->cutter, rows, err);
 }
 
 /* A second reading of the file, of which nothing has to be kept. */

@@ -141,6 +141,7 @@ static void put_findings(buffer *out, const result *res)
             count += same_finding(input, &res->inputs[j]);
 
         bool header = strcmp(input->detected, "header") == 0;
+        buffer_puts(out, header ? "" : "detected: ");
         printable_line(out, header ? "first line taken as a header" : input->detected);
         if (res->input_count > 1)
             buffer_printf(out, " in %zu of %zu files", count, res->input_count);
