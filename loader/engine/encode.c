@@ -168,18 +168,30 @@ static int respell_row(bool *is_bad, encoder *enc, const row *r, const source *f
     return enc->sifter ? enc->sifter->reject(enc->sifter, r, err) : -1;
 }
 
+static int apply_screen(bool *is_bad, encoder *enc, const row *r, const source *from, error *err)
+{
+    if (from->screen->check(is_bad, from->screen, r, from, err))
+        return -1;
+    if (!*is_bad)
+        return 0;
+    error_at(err, from->name, r->line);
+    return enc->sifter ? enc->sifter->reject(enc->sifter, r, err) : -1;
+}
+
 /* Sets *is_bad if the row has been set aside. The server sees no row that isn't all respelled. */
 static int screen_row(bool *is_bad, encoder *enc, const row *r, const source *from, bool is_binary,
                       error *err)
 {
     const spellings *all = &from->spellings;
     sifter *sift = enc->sifter;
+    bool is_lazy = is_binary && !from->screen;
 
     *is_bad = !source_fits_row(from, r);
     if (*is_bad)
         return refuse_row(enc, r, from, err);
     enc->respelled = 0;
-    if (respell_row(is_bad, enc, r, from, is_binary ? all->eager_count : all->count, err))
+    if (respell_row(is_bad, enc, r, from, is_lazy ? all->eager_count : all->count, err) ||
+        (from->screen && !*is_bad && apply_screen(is_bad, enc, r, from, err)))
         return -1;
     if (*is_bad || !sift || !sift->suspects || !sift->suspects(sift, r))
         return 0;
@@ -289,7 +301,7 @@ static bool can_pass_through(const batch *in, const source *from)
 static int write_text(payload *out, encoder *enc, const batch *in, const source *from, error *err)
 {
     out->binary = false;
-    if (!from->trusts_server || enc->sifter || !can_pass_through(in, from))
+    if (!from->trusts_server || from->screen || enc->sifter || !can_pass_through(in, from))
         return write_rows(out, enc, in, from, err);
     buffer_clear(&enc->runs);
     buffer_append(&enc->runs, &(line_run){0, in->first_line, from->name}, sizeof(line_run));

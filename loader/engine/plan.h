@@ -47,6 +47,15 @@ typedef struct plan_rules {
     bool is_numbered;
 } plan_rules;
 
+/* A further check of each row that has the right fields. All the workers share it. */
+struct source;
+typedef struct row_screen row_screen;
+struct row_screen {
+    /* With *is_bad, *err is the reason, and has its column. */
+    int (*check)(bool *is_bad, row_screen *self, const row *r, const struct source *from,
+                 error *err);
+};
+
 /* One file, or one table's data in a dump. */
 typedef struct source {
     const char *name;
@@ -55,6 +64,7 @@ typedef struct source {
     bool has_last_delimiter; /* a record may end with one, and so have an empty field too many */
     const copy_plan *plan;
     spellings spellings;
+    row_screen *screen;   /* or NULL */
     bool trusts_server;   /* a server will see the rows, so text need not be checked first */
     uint64_t unit, seed;  /* of its ranges in a ledger; with a unit of 0 it has none */
     const char *preamble; /* what a rejects file needs before its rows, to load as this one does */

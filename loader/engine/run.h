@@ -32,6 +32,7 @@ typedef struct recovery {
     bool has_ended;                         /* with errors, but with no data missing */
     bool tries_again;                       /* at once, since the command has found a better way */
     bool needs_one_connection, has_emptied; /* what a load has learned, and done */
+    uint32_t created;                       /* the table that --create has made, or 0 */
     atomic_bool has_gap;                    /* something may be committed that no ledger has */
     _Atomic uint64_t commits;
     result_table total; /* of finished work: its rows, rejected and skipped, by all its runs */

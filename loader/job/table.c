@@ -38,6 +38,8 @@ static const option_row option_rows[] = {
      LOAD, value_column_pair, AT(load.map)},
     {{"ignore-column", 0, "NAME", "Target", "leave out the header's NAME; may be repeated"},
      LOAD, value_texts, AT(load.ignored_columns)},
+    {{"create", 0, NULL, "Target", "create the table, with types that fit the input"},
+     LOAD, value_flag, AT(load.create)},
     {{"truncate", 0, NULL, "Target", "empty the table first"},
      LOAD, value_flag, AT(load.truncate)},
     {{"replace", 0, NULL, "Target", "switch from the old rows to the new in one commit"},

@@ -47,8 +47,7 @@ static const column_info *find_in_any_case(const table_info *table, const char *
     return found;
 }
 
-/* Reads one name of a list, and returns what follows it, or NULL if a quote is left open. */
-static const char *read_name(buffer *name, const char *at)
+const char *columns_read_name(buffer *name, const char *at)
 {
     buffer_clear(name);
     if (*at != '"') {
@@ -76,7 +75,7 @@ int columns_from_list(column_list *out, const table_info *table, const char *tex
         at += strspn(at, " ");
         bool is_quoted = *at == '"';
 
-        at = read_name(&name, at);
+        at = columns_read_name(&name, at);
         if (!at || (*at && *at != ',') || name.length == 0) {
             status = error_usage(err, "--columns must be names with commas between them");
             break;

@@ -13,6 +13,9 @@ typedef struct column_list {
 /* Every column that COPY fills when it is given no list. */
 void columns_all(column_list *out, const table_info *table);
 
+/* Reads one name of a list, and returns what follows it, or NULL if a quote is left open. */
+const char *columns_read_name(buffer *name, const char *at);
+
 /* `text` is a list as in SQL. */
 int columns_from_list(column_list *out, const table_info *table, const char *text, error *err);
 

@@ -16,6 +16,7 @@ typedef struct intake {
     column_list columns;    /* of a file with no header */
     shape held;             /* the first input, if it is open already */
 
+    const unsigned *inferred; /* for each column of a table that --create has just made, or NULL */
     const copy_plan *last_plan;
     column_list named;
     header_reader headers;

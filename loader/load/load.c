@@ -7,6 +7,7 @@
 #include "loader/ledger/recover.h"
 #include "loader/load/loading.h"
 #include "loader/load/truncate.h"
+#include "loader/load/vet.h"
 
 static bool wants_ledger(const options *opts)
 {
@@ -18,6 +19,20 @@ static bool wants_ledger(const options *opts)
                               opts->commit_size.bytes);
 }
 
+static int find_table(load *ld, error *err)
+{
+    const load_options *given = &ld->run->options->load;
+
+    if (given->create)
+        return create_table(&ld->table, &ld->creation, &ld->intake.held, &ld->memory,
+                            &ld->connector, ld->conn, err);
+    if (table_describe(&ld->table, &ld->memory, ld->conn, given->table, err) == 0)
+        return 0;
+    if (strcmp(err->sqlstate, "42P01") == 0 && !err->hint[0])
+        error_hint(err, "--create would make it from the input");
+    return -1;
+}
+
 static int describe_target(load *ld, error *err)
 {
     const options *opts = ld->run->options;
@@ -26,13 +41,14 @@ static int describe_target(load *ld, error *err)
     if (connector_open(&ld->conn, &ld->connector, NULL, err))
         return -1;
     ld->run->recovery.is_wanted = wants_ledger(opts);
-    if (table_describe(&ld->table, &ld->memory, ld->conn, opts->load.table, err))
+    if (find_table(ld, err))
         return -1;
     if (!strchr("rpf", table->kind) && !(table->kind == 'v' && table->has_triggers))
         return error_set(err, "%s is not a table%s", table->name,
                          table->kind == 'v' ? ", and has no INSTEAD OF INSERT trigger" : "");
 
     ld->intake.run = ld->run;
+    ld->intake.inferred = ld->creation.is_made ? ld->creation.draft.choices : NULL;
     ld->intake.memory = &ld->memory;
     ld->intake.rules = (plan_rules){
         .table = table,
@@ -81,6 +97,8 @@ static int prepare_table(load *ld, error *err)
 
     ld->deferral =
         (deferral){.connector = &ld->connector, .table = &ld->table, .ledger = &ld->ledger};
+    if (opts->dry_run && ld->creation.is_made && (opts->load.key || !opts->load.on_conflict))
+        return 0;
     if (defer_recall(&ld->deferral, ld->conn, err) ||
         (opts->load.defer_indexes &&
          defer_check(&ld->deferral,
@@ -169,6 +187,19 @@ static int assemble_crew(load *ld, error *err)
     return 0;
 }
 
+/* A source gets its screen with its first batch, before any other thread has it. */
+static int read_parcel(parcel *out, void *context, error *err)
+{
+    load *ld = context;
+    row_screen *screen = create_screen(&ld->creation);
+
+    if (reader_read(out, &ld->reader, err))
+        return -1;
+    if (out->from && !out->from->screen && (screen || ld->vet))
+        out->from->screen = screen ? screen : ld->vet;
+    return 0;
+}
+
 static int perform(load *ld, error *err)
 {
     const options *opts = ld->run->options;
@@ -185,7 +216,10 @@ static int perform(load *ld, error *err)
         return recover_drain_pipes(ld->run, err);
     if (is_merged(ld))
         return recover_drain_pipes(ld->run, err) ? -1 : load_finish(ld, ld->conn, err);
-    if (prepare_table(ld, err) || reader_survey(&ld->reader, load_truncates(ld), err) ||
+    if (opts->dry_run && vet_open(&ld->vet, &ld->table, ld->conn, err))
+        return -1;
+    if (prepare_table(ld, err) ||
+        reader_survey(&ld->reader, load_truncates(ld) && !ld->intake.held.stream, err) ||
         open_rejects(ld, err) || feed_look_ahead(&ld->feed, 2, err) ||
         load_choose_method(ld, err) || assemble_crew(ld, err))
         return -1;
@@ -195,6 +229,8 @@ static int perform(load *ld, error *err)
     run_enter_phase(ld->run, "data");
     if (crew_load(&ld->crew, err))
         return -1;
+    if (opts->dry_run)
+        vet_report(ld->vet, ld->run);
     return opts->dry_run ? 0 : load_finish(ld, ld->crew.lanes->conn, err);
 }
 
@@ -206,7 +242,7 @@ static int attempt(run *r, error *err)
         return error_no_memory(err);
     ld->run = r;
     connector_init(&ld->connector, r);
-    feed_init(&ld->feed, reader_read, &ld->reader);
+    feed_init(&ld->feed, read_parcel, ld);
 
     int status = perform(ld, err);
     if (status)
@@ -223,6 +259,7 @@ static int attempt(run *r, error *err)
     if (r->failed)
         load_explain_failure(ld);
 
+    vet_close(ld->vet);
     defer_free(&ld->deferral);
     rejects_close(ld->rejects);
     ledger_free(&ld->ledger);
@@ -236,5 +273,8 @@ static int attempt(run *r, error *err)
 
 int load_run(run *r, error *err)
 {
-    return recover_run(r, attempt, err);
+    if (recover_run(r, attempt, err) == 0)
+        return 0;
+    create_undo(r);
+    return -1;
 }

@@ -3,6 +3,7 @@
 #define PGHAUL_LOAD_LOADING_H
 
 #include "loader/engine/crew.h"
+#include "loader/load/create.h"
 #include "loader/load/defer.h"
 #include "loader/load/reader.h"
 #include "loader/load/stage.h"
@@ -26,6 +27,8 @@ typedef struct load {
     crew crew;
     size_t jobs;
 
+    creation creation;
+    row_screen *vet; /* in a dry run */
     stage stage;
     bool is_staging; /* the crew's counts are not the table's */
     deferral deferral;

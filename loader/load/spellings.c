@@ -6,6 +6,7 @@
 
 #include "formats/base/bytes.h"
 #include "formats/types/date_spelling.h"
+#include "formats/types/infer.h"
 #include "formats/types/number_spelling.h"
 #include "formats/types/types.h"
 #include "loader/ledger/cursor.h"
@@ -239,10 +240,17 @@ static int see_batch(inquiry *q, const batch *rows, const dialect *d, error *err
     return 0;
 }
 
+/* --create has seen more of the input than a sample has. */
 static void forget_evidence(inquiry *q)
 {
-    for (size_t i = 0; i < q->count; i++)
-        q->columns[i].seen = (evidence){0};
+    for (candidate *c = q->columns; c < q->columns + q->count; c++) {
+        const unsigned *inferred = q->in->inferred;
+        unsigned shown = inferred ? inferred[c->spelling.info - q->from->plan->table->columns] : 0;
+
+        c->seen = (evidence){0};
+        if (!c->is_given && (shown & (READS_POINT | READS_DMY | READS_COMMA | READS_MDY)))
+            vote(&c->seen, shown & (READS_POINT | READS_DMY) ? SIDE_POINT : SIDE_COMMA);
+    }
 }
 
 /* Weighing it */

@@ -27,7 +27,7 @@ int truncate_within(lane *l, const table_info *table, error *err)
 }
 
 /* It has the real table's name, so that the server's errors read the same. */
-static int create_stand_in(buffer *name, lane *l, const copy_plan *plan, error *err)
+int truncate_create_stand_in(buffer *name, lane *l, const copy_plan *plan, error *err)
 {
     buffer sql = {0};
 
@@ -101,7 +101,7 @@ static int try_on_stand_in(lane *l, payload rows, search *s, const char *file, e
 {
     copy_plan plan = *rows.plan;
     buffer name = {0};
-    int status = create_stand_in(&name, l, &plan, err);
+    int status = truncate_create_stand_in(&name, l, &plan, err);
 
     plan.target = buffer_text(&name);
     rows.plan = &plan;

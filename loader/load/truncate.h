@@ -14,4 +14,7 @@ int truncate_check_any_row(lane *l, const parcel *first, error *err);
 /* Empties it and commits, as other lanes need, but only if the server can read the first batch. */
 int truncate_before(lane *l, const parcel *first, bool has_rejects, error *err);
 
+/* Makes a temporary table of the plan's columns in the lane's transaction, and appends its name. */
+int truncate_create_stand_in(buffer *name, lane *l, const copy_plan *plan, error *err);
+
 #endif

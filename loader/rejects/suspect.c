@@ -48,6 +48,12 @@ static bool exceeds_modifier(const field *value, const column_info *info)
     return info->base_type == NUMERIC_OID && is_too_large(value, modifier);
 }
 
+bool suspect_value(const field *value, const column_info *info)
+{
+    return info->typmod >= TYPMOD_OFFSET && value->kind == FIELD_VALUE &&
+           exceeds_modifier(value, info);
+}
+
 bool suspect_row(const row *r, const copy_plan *plan)
 {
     for (size_t i = 0; i < plan->column_count; i++) {
@@ -57,8 +63,7 @@ bool suspect_row(const row *r, const copy_plan *plan)
         /* A trigger may fill the value in. */
         if (value->kind == FIELD_NULL && info->not_null && !plan->table->has_triggers)
             return true;
-        if (info->typmod >= TYPMOD_OFFSET && value->kind == FIELD_VALUE &&
-            exceeds_modifier(value, info))
+        if (suspect_value(value, info))
             return true;
     }
     return false;

@@ -11,4 +11,7 @@
 /* The row must have all the plan's fields. */
 bool suspect_row(const row *r, const copy_plan *plan);
 
+/* The same for one value: whether it seems too long or too large for its column. */
+bool suspect_value(const field *value, const column_info *info);
+
 #endif

@@ -1,0 +1,21 @@
+/* The columns that --create gives a table: their names and types, read from the input. */
+#ifndef PGHAUL_LOAD_DRAFT_H
+#define PGHAUL_LOAD_DRAFT_H
+
+#include "loader/load/input.h"
+#include "loader/load/shape.h"
+
+typedef struct draft {
+    const char **names;
+    unsigned *choices; /* as infer_choose() gives them */
+    size_t count;
+    bool is_from_sample; /* some of the input has not been seen */
+} draft;
+
+/*
+ * Reads all of each input that can be read twice. If the first can't, it is left open in *held with
+ * nothing consumed, and the caller closes it, whatever the outcome.
+ */
+int draft_read(draft *out, shape *held, arena *memory, run *r, const charset *assumed, error *err);
+
+#endif
