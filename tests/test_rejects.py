@@ -378,3 +378,10 @@ def test_truncate_wants_one_row_of_the_first_batch_to_parse(table, flags):
         assert table.rows("TABLE t") == [(0, "old")]
     result, _ = load(table, numbered(50, lambda n: n < 10), *flags)
     assert (result.report["rows"], result.report["rejected"], count(table)) == (41, 9, 41)
+
+
+def test_a_row_that_waits_for_its_parent_may_end_with_a_delimiter(db):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, up int REFERENCES t)")
+    data = "id;up;\n1;2;\n2;1;\n3;9;\n"
+    db.load("t", data, "--rejects", db.path("bad"), "--batch-size", "1").check(3)
+    assert db.rows("TABLE t ORDER BY id") == [(1, 2), (2, 1)]

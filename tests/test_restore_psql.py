@@ -149,7 +149,7 @@ def test_connect_moves_every_connection(db, other):
 
 def test_a_failed_connect_ends_the_script(db):
     result = db.restore(f"\\c nowhere\n{TABLE}").check(1)
-    assert result.report["errors"][0]["line"] == 1
+    assert (result.report["errors"][0]["line"], result.report["retries"]) == (1, 0)
     assert db.value("SELECT to_regclass('t')") is None
 
 

@@ -29,11 +29,13 @@ static void add_parameter(attempt *a, const char *keyword, const char *value)
 /* libpq gives no SQLSTATE for a failed login, and a full server answers a ping like any other. */
 static bool is_refusal(const attempt *a)
 {
-    const char *text = PQerrorMessage(a->raw);
+    static const char *const passing[] = {"too many", "connection slots", "closed the connection",
+                                          "the database system is", "Is the server running"};
 
-    return !strstr(text, "too many") && !strstr(text, "connection slots") &&
-           !strstr(text, "closed the connection") &&
-           PQpingParams(a->keywords, a->values, 1) == PQPING_OK;
+    for (size_t i = 0; i < sizeof passing / sizeof *passing; i++)
+        if (strstr(PQerrorMessage(a->raw), passing[i]))
+            return false;
+    return PQpingParams(a->keywords, a->values, 1) == PQPING_OK;
 }
 
 static void make_attempt(void *subject)

@@ -150,7 +150,10 @@ static int encode_as_text(payload *out, settlement *s, error *err)
 {
     const source *from = s->head.from;
     copy_plan plan = *from->plan;
-    source as_text = {.name = from->name, .dialect = from->dialect, .plan = &plan};
+    source as_text = {.has_last_delimiter = from->has_last_delimiter,
+                      .name = from->name,
+                      .dialect = from->dialect,
+                      .plan = &plan};
 
     plan.wire = WIRE_TEXT;
     as_text.spellings = from->spellings;

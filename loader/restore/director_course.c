@@ -86,6 +86,9 @@ int director_change_database(director *d, const step *connect, error *err)
         rs->connector.server.user = arena_text(&d->memory, connect->user);
     if (arena_check(&d->memory, err))
         return -1;
+
+    /* A database that isn't there must not pass for a lost connection, and be tried again. */
+    rs->connector.server.explains_refusal = true;
     if (session_open(d->main, err))
         return error_at(err, rs->file, connect->line);
     run_enter_phase(rs->run, "pre-data");
