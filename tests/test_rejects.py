@@ -371,7 +371,7 @@ def test_a_dry_run_counts_and_writes_nothing(table):
 def test_truncate_wants_one_row_of_the_first_batch_to_parse(table, flags):
     flags = ("--truncate", "--no-header", "--batch-size", 10, *flags.split())
     table.sql("INSERT INTO t VALUES (0, 'old')")
-    for wrong in ["1;a\n", "a,1\n", "1,too long\n2\n"]:
+    for wrong in ["1:a\n", "a,1\n", "1,too long\n2\n"]:
         path = table.file(wrong * 50)
         result, _ = load(table, path, *flags, code=1)
         assert f"{path}:1: " in result.stderr and "no row of the first batch" in result.stderr

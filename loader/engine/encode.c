@@ -27,6 +27,11 @@ static int fail_bad_row(const row *bad, const source *from, error *err)
         row_explain_fault(bad, err);
         return fail_at(bad, from, bad->fault_field, err);
     }
+    if (from->has_last_delimiter && bad->count == expected) {
+        error_set(err, "missing data: before its last delimiter the row has %zu field%s, not %zu",
+                  expected - 1, expected == 2 ? "" : "s", expected);
+        return fail_at(bad, from, expected - 1, err);
+    }
     if (bad->count < expected) {
         error_set(err, "missing data: the row has %zu field%s, not %zu", bad->count,
                   bad->count == 1 ? "" : "s", expected);

@@ -77,9 +77,14 @@ static inline bool source_fits_row(const source *from, const row *r)
 {
     size_t count = from->plan->field_count;
 
-    return r->fault == FAULT_NONE &&
-           (r->count == count || (count == 0 && r->blank) ||
-            (from->has_last_delimiter && r->count == count + 1 && !r->fields[count].length));
+    if (r->fault != FAULT_NONE)
+        return false;
+
+    /* Where lines end with a delimiter, an empty last field is that and not a NULL. */
+    if (from->has_last_delimiter && r->count > 1 && r->count <= count + 1 &&
+        !r->fields[r->count - 1].length)
+        return r->count == count + 1;
+    return r->count == count || (count == 0 && r->blank);
 }
 
 /* `fields` names a different column for each field, and is copied. */
