@@ -63,6 +63,7 @@ typedef struct load_options {
 typedef struct restore_options {
     dump_options dump;
     text_list filters;
+    const char *shown_name; /* of the dump, where its path is not what the user gave */
     bool data_only, schema_only, statistics_only, statistics;
     bool ignored; /* flags that ask for what is always done */
 
@@ -72,6 +73,16 @@ typedef struct restore_options {
     bool exit_on_error, no_data_for_failed_tables, create_roles, no_analyze;
     uint64_t transaction_size, server_memory;
 } restore_options;
+
+typedef struct drill_options {
+    duration rto, rto_warn, rpo;
+    bool verifies_fully;
+    const char *sha256; /* in lower case */
+    text_list checks;   /* files of queries */
+    const char *bindir, *scratch_dir;
+    text_list server_settings; /* each is NAME=VALUE */
+    bool keep;
+} drill_options;
 
 typedef struct options {
     text_list inputs;
@@ -88,6 +99,7 @@ typedef struct options {
     bool quiet, verbose, dry_run;
     load_options load;
     restore_options restore;
+    drill_options drill;
 } options;
 
 #endif

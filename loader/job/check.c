@@ -118,3 +118,36 @@ int check_restore(const options *opts, error *err)
         return error_usage(err, "--restrict-key needs --file");
     return check_restore_conflicts(opts, err);
 }
+
+/* Only -d takes a drill to a real server, so that no stray flag or variable can. */
+static int check_drill_target(const options *opts, error *err)
+{
+    const connection_options *to = &opts->connection;
+    const drill_options *given = &opts->drill;
+    const clash pairs[] = {
+        {"dbname", "pg-bindir", to->dbname && given->bindir},
+        {"dbname", "server-set", to->dbname && given->server_settings.count},
+    };
+    const char *stray = to->host       ? "host"
+                        : to->port     ? "port"
+                        : to->username ? "username"
+                        : to->role     ? "role"
+                                       : NULL;
+
+    if (stray && !to->dbname) {
+        error_usage(err, "--%s needs --dbname", stray);
+        return error_hint(err, "without it, a drill starts a server of its own");
+    }
+    return check_clashes(pairs, COUNT_OF(pairs), err);
+}
+
+int check_drill(const options *opts, error *err)
+{
+    const drill_options *given = &opts->drill;
+
+    if (opts->inputs.count != 1)
+        return error_usage(err, "drill takes one dump, not %zu", opts->inputs.count);
+    if (given->rto.is_given && given->rto_warn.seconds > given->rto.seconds)
+        return error_usage(err, "--rto-warn must not be longer than --rto");
+    return check_drill_target(opts, err);
+}

@@ -197,6 +197,20 @@ int value_duration(const assignment *set, error *err)
     return wrong_value(set, "a time such as 500ms, 90s, 30m, 24h or 7d", err);
 }
 
+int value_time_limit(const assignment *set, error *err)
+{
+    duration limit = {0};
+    assignment trial = *set;
+
+    trial.field = &limit;
+    if (value_duration(&trial, err))
+        return -1;
+    if (limit.seconds <= 0)
+        return wrong_value(set, "more than zero", err);
+    *(duration *)set->field = limit;
+    return 0;
+}
+
 int value_jobs(const assignment *set, error *err)
 {
     uint64_t number = 0;
@@ -353,6 +367,27 @@ int value_conflict(const assignment *set, error *err)
     if (strcmp(set->value, "ignore") != 0 && strcmp(set->value, "update") != 0)
         return wrong_value(set, "ignore or update", err);
     return store_text(set, set->value);
+}
+
+int value_verify(const assignment *set, error *err)
+{
+    if (strcmp(set->value, "counts") != 0 && strcmp(set->value, "full") != 0)
+        return wrong_value(set, "counts or full", err);
+    *(bool *)set->field = strcmp(set->value, "full") == 0;
+    return 0;
+}
+
+int value_sha256(const assignment *set, error *err)
+{
+    char lower[65] = "";
+
+    if (strlen(set->value) != 64 || strspn(set->value, DIGITS "abcdefABCDEF") != 64)
+        return wrong_value(set, "64 hexadecimal digits", err);
+    for (size_t i = 0; i < 64; i++)
+        lower[i] = (char)(set->value[i] | 0x20);
+
+    const char *copy = arena_text(set->memory, lower);
+    return arena_check(set->memory, err) ? -1 : store_text(set, copy);
 }
 
 int value_dump_format(const assignment *set, error *err)

@@ -6,6 +6,7 @@
 
 /* bool */
 int value_flag(const assignment *set, error *err);
+int value_verify(const assignment *set, error *err); /* true for "full" */
 
 /* const char *. A later value replaces an earlier one, except for a single name. */
 int value_text(const assignment *set, error *err);
@@ -19,6 +20,7 @@ int value_date_order(const assignment *set, error *err);
 int value_conflict(const assignment *set, error *err);
 int value_dump_format(const assignment *set, error *err);
 int value_restrict_key(const assignment *set, error *err);
+int value_sha256(const assignment *set, error *err);
 int value_dbname(const assignment *set, error *err);
 int value_host(const assignment *set, error *err);
 int value_port(const assignment *set, error *err);
@@ -35,6 +37,7 @@ int value_limit(const assignment *set, error *err);
 
 /* duration */
 int value_duration(const assignment *set, error *err);
+int value_time_limit(const assignment *set, error *err); /* more than zero */
 
 /* unsigned, which each value is added to */
 int value_section(const assignment *set, error *err);

@@ -199,20 +199,90 @@ static void put_restore(builder *b, json_t *report, const result *res)
     put(b, report, "slowest", slowest);
 }
 
+static void put_known(builder *b, json_t *object, const char *key, double seconds)
+{
+    if (seconds > 0)
+        put_measure(b, object, key, seconds);
+    else
+        put(b, object, key, json_null());
+}
+
+static json_t *checks_json(builder *b, const result_drill *drill)
+{
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < drill->check_count; i++) {
+        const result_check *check = &drill->checks[i];
+        json_t *object = json_object();
+
+        put_text(b, object, "kind", check->kind);
+        put_text(b, object, "name", check->name);
+        put_text(b, object, "status", result_outcome_name(check->outcome));
+        put_text(b, object, "detail", check->detail);
+        put_measure(b, object, "seconds", check->seconds);
+        put_text(b, object, "plan", check->plan);
+        append(b, array, object);
+    }
+    return array;
+}
+
+static json_t *tunings_json(builder *b, const result_drill *drill)
+{
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < drill->tuning_count; i++) {
+        const result_tuning *tuning = &drill->tunings[i];
+        json_t *object = json_object();
+
+        put_text(b, object, "name", tuning->name);
+        put_text(b, object, "value", tuning->value);
+        put_text(b, object, "default", tuning->usual);
+        put_text(b, object, "scope", tuning->is_session ? "session" : "server");
+        append(b, array, object);
+    }
+    return array;
+}
+
+static json_t *dump_json(builder *b, const result_drill *drill)
+{
+    json_t *object = json_object();
+
+    put_text(b, object, "sha256", drill->dump.sha256);
+    put_count(b, object, "size", drill->dump.size);
+    if (drill->dump.created)
+        put_time(b, object, "created", drill->dump.created);
+    else
+        put(b, object, "created", json_null());
+    put_text(b, object, "database", drill->dump.database);
+    put_text(b, object, "server_version", drill->dump.server_version);
+    return object;
+}
+
+static void put_drill(builder *b, json_t *report, const result_drill *drill)
+{
+    put_known(b, report, "recovery_seconds", drill->recovery_seconds);
+    put_known(b, report, "verify_seconds", drill->verify_seconds);
+    put_known(b, report, "rto_seconds", drill->rto);
+    put_known(b, report, "rto_warn_seconds", drill->rto_warn);
+    put_known(b, report, "rpo_seconds", drill->rpo);
+    put_text(b, report, "verify", drill->is_full ? "full" : "counts");
+    put(b, report, "throwaway", json_boolean(drill->is_throwaway));
+    put(b, report, "durable", json_boolean(drill->is_durable));
+    put_text(b, report, "kept", drill->kept);
+    put(b, report, "dump", dump_json(b, drill));
+    put(b, report, "checks", checks_json(b, drill));
+    put(b, report, "changed_settings", tunings_json(b, drill));
+}
+
 static json_t *report_json(builder *b, const result *res)
 {
-    static const char *const statuses[] = {
-        [STATUS_OK] = "ok",           [STATUS_REJECTS] = "rejects",
-        [STATUS_FAILED] = "failed",   [STATUS_PARTIAL] = "partial",
-        [STATUS_UNKNOWN] = "unknown", [STATUS_INTERRUPTED] = "interrupted",
-    };
     result_table total = result_total(res);
     json_t *report = json_object();
     double share;
 
     put_count(b, report, "format", REPORT_FORMAT);
     put_text(b, report, "command", res->command);
-    put_text(b, report, "status", statuses[res->status]);
+    put_text(b, report, "status", result_status_name(res->status));
     put_measure(b, report, "seconds", res->seconds);
     put_count(b, report, "rows", total.rows);
     put_count(b, report, "inserted", total.rows - total.updated);
@@ -223,6 +293,7 @@ static json_t *report_json(builder *b, const result *res)
     put_count(b, report, "bytes", total.bytes);
     put_count(b, report, "rows_per_second", (uint64_t)(result_rate(res, total.rows) + 0.5));
     put_measure(b, report, "mb_per_second", result_rate(res, total.bytes) / 1e6);
+    put_text(b, report, "source", res->source);
     put_time(b, report, "started", res->started);
     put(b, report, "dry_run", json_boolean(res->dry_run));
     put_text(b, report, "outcome", res->outcome);
@@ -236,6 +307,8 @@ static json_t *report_json(builder *b, const result *res)
     put(b, report, "phases", phases_json(b, res));
     if (res->is_restore)
         put_restore(b, report, res);
+    if (res->is_drill)
+        put_drill(b, report, &res->drill);
     put(b, report, "inputs", inputs_json(b, res));
     put(b, report, "tables", tables_json(b, res));
     put(b, report, "messages", messages_json(b, res, false));

@@ -114,6 +114,72 @@ void result_add_message(result *res, const char *level, const error *what)
     res->messages = messages;
 }
 
+void result_add_check(result *res, const result_check *check)
+{
+    result_drill *d = &res->drill;
+    result_check *checks = arena_extend(&res->memory, d->checks, d->check_count, sizeof *checks);
+
+    if (!checks)
+        return;
+    checks[d->check_count++] = (result_check){
+        .kind = arena_text(&res->memory, check->kind),
+        .name = arena_text(&res->memory, check->name),
+        .outcome = check->outcome,
+        .detail = arena_text(&res->memory, check->detail),
+        .seconds = check->seconds,
+        .plan = arena_text(&res->memory, check->plan),
+    };
+    d->checks = checks;
+}
+
+void result_add_tuning(result *res, const result_tuning *tuning)
+{
+    result_drill *d = &res->drill;
+    result_tuning *all = arena_extend(&res->memory, d->tunings, d->tuning_count, sizeof *all);
+
+    if (!all)
+        return;
+    all[d->tuning_count++] = (result_tuning){
+        .name = arena_text(&res->memory, tuning->name),
+        .value = arena_text(&res->memory, tuning->value),
+        .usual = arena_text(&res->memory, tuning->usual),
+        .is_session = tuning->is_session,
+    };
+    d->tunings = all;
+}
+
+size_t result_count_checks(const result *res, check_outcome outcome)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < res->drill.check_count; i++)
+        count += res->drill.checks[i].outcome == outcome;
+    return count;
+}
+
+const char *result_outcome_name(check_outcome outcome)
+{
+    static const char *const names[] = {
+        [CHECK_PASSED] = "passed",
+        [CHECK_WARNING] = "warning",
+        [CHECK_FAILED] = "failed",
+        [CHECK_SKIPPED] = "skipped",
+    };
+
+    return names[outcome];
+}
+
+const char *result_status_name(result_status status)
+{
+    static const char *const names[] = {
+        [STATUS_OK] = "ok",           [STATUS_REJECTS] = "rejects",
+        [STATUS_FAILED] = "failed",   [STATUS_PARTIAL] = "partial",
+        [STATUS_UNKNOWN] = "unknown", [STATUS_INTERRUPTED] = "interrupted",
+    };
+
+    return names[status];
+}
+
 void result_take_outcome(result *res, const result *before)
 {
     res->status = before->status;
@@ -158,9 +224,16 @@ result_table result_total(const result *res)
     return total;
 }
 
+double result_work_seconds(const result *res)
+{
+    return res->is_drill ? res->drill.recovery_seconds : res->seconds;
+}
+
 double result_rate(const result *res, uint64_t count)
 {
-    return res->seconds > 0 ? (double)count / res->seconds : 0;
+    double seconds = result_work_seconds(res);
+
+    return seconds > 0 ? (double)count / seconds : 0;
 }
 
 const char *result_wire(const result_table *table)

@@ -73,6 +73,55 @@ typedef struct result_waits {
     double server; /* sending, and waiting for answers */
 } result_waits;
 
+typedef enum check_outcome {
+    CHECK_PASSED,
+    CHECK_WARNING, /* the drill still passes */
+    CHECK_FAILED,
+    CHECK_SKIPPED, /* `detail` says why */
+} check_outcome;
+
+/* One thing that a drill verified. */
+typedef struct result_check {
+    /*
+     * "restore", "rows", "objects", "validity", "contents", "amcheck", "sha256", "rto", "rpo", or
+     * "query" for one of the user's.
+     */
+    const char *kind;
+    const char *name; /* for a person; a query's is the same in every run */
+    check_outcome outcome;
+    const char *detail; /* what was found */
+    double seconds;
+    const char *plan; /* a query's, with no costs or constants; else NULL */
+} result_check;
+
+/* A server's setting that is not at its default. */
+typedef struct result_tuning {
+    const char *name, *value, *usual;
+    bool is_session; /* only the restore's own connections had it */
+} result_tuning;
+
+/* A time of 0 was not reached, or not asked for. A string may be NULL. */
+typedef struct result_drill {
+    double recovery_seconds; /* from the restore's first connection until all is flushed */
+    double verify_seconds;
+    double rto, rto_warn, rpo;
+    bool is_throwaway; /* the server was the drill's own */
+    bool is_durable;   /* it had fsync and full_page_writes on */
+    bool is_full;      /* contents were compared */
+    const char *kept;  /* how to connect to what --keep left */
+
+    struct {
+        const char *sha256, *database, *server_version;
+        uint64_t size;   /* as stored */
+        int64_t created; /* Unix time */
+    } dump;
+
+    result_check *checks;
+    size_t check_count;
+    result_tuning *tunings;
+    size_t tuning_count;
+} result_drill;
+
 typedef struct result {
     arena memory;
     const char *command;
@@ -95,6 +144,10 @@ typedef struct result {
     uint64_t data_errors, other_errors;   /* the first kind leaves data missing */
     result_object slowest[SLOWEST_LIMIT]; /* the slowest first */
     size_t slowest_count;
+
+    bool is_drill; /* and so a restore too */
+    result_drill drill;
+    const char *source; /* names the runs that a history compares with each other */
 
     struct {
         const char *version, *host, *port, *database, *user; /* NULL before a connection */
@@ -121,6 +174,15 @@ void result_add_object(result *res, const char *name, double seconds);
 void result_add_setting(result *res, const char *name, const char *text);
 void result_add_number(result *res, const char *name, int64_t number);
 void result_add_message(result *res, const char *level, const error *what);
+void result_add_check(result *res, const result_check *check);
+void result_add_tuning(result *res, const result_tuning *tuning);
+
+size_t result_count_checks(const result *res, check_outcome outcome);
+const char *result_outcome_name(check_outcome outcome);
+const char *result_status_name(result_status status);
+
+/* The time that rates are over: the run's, or a drill's recovery. */
+double result_work_seconds(const result *res);
 
 /* Before another attempt: forgets the work and the errors, which that one will count again. */
 void result_forget_attempt(result *res);
@@ -134,7 +196,7 @@ void result_table_add(result_table *to, const result_table *from);
 /* The sums over all tables, with no name. */
 result_table result_total(const result *res);
 
-/* `count` for each second of the run, or 0 if it took no time. */
+/* `count` for each of those seconds, or 0 if it took no time. */
 double result_rate(const result *res, uint64_t count);
 
 /* "binary", "text" or "mixed", or NULL if the table had no batch. */

@@ -31,8 +31,9 @@ static int choose_parts(dump_options *out, arena *memory, run *r, error *err)
 int opening_open(opening *out, run *r, error *err)
 {
     const char *path = r->options->inputs.items[0];
+    const char *shown = r->options->restore.shown_name;
 
-    out->file = strcmp(path, "-") == 0 ? "stdin" : path;
+    out->file = shown ? shown : strcmp(path, "-") == 0 ? "stdin" : path;
     if (choose_parts(&out->parts, &out->memory, r, err))
         return -1;
     if (dump_open(&out->dump, path, &out->parts, r->stop_fds[0], err))

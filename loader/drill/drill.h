@@ -1,0 +1,10 @@
+/* The command `drill`: restores a dump to a throwaway target, times that, verifies it, cleans up.
+ */
+#ifndef PGHAUL_DRILL_DRILL_H
+#define PGHAUL_DRILL_DRILL_H
+
+#include "loader/engine/run.h"
+
+int drill_run(run *r, error *err);
+
+#endif

@@ -1,0 +1,22 @@
+/* Compares a restored database with its dump, which is read again for that. */
+#ifndef PGHAUL_VERIFY_VERIFY_H
+#define PGHAUL_VERIFY_VERIFY_H
+
+#include "formats/dump/options.h"
+#include "loader/engine/run.h"
+
+typedef struct verify_request {
+    const char *path;          /* a file or a directory, never a pipe */
+    const char *file;          /* as messages have it */
+    const dump_options *parts; /* as the restore had them */
+    bool is_full;
+} verify_request;
+
+/*
+ * Connects as the run's options say, and follows the dump to any other database. Adds the checks
+ * "rows", "objects" and "validity" to the run's result and, if full, "contents" and "amcheck". A
+ * difference is a failed check; this fails only where it could not look.
+ */
+int verify_restore(run *r, const verify_request *request, error *err);
+
+#endif
