@@ -219,4 +219,7 @@ int result_to_text(buffer *out, const result *res, error *err);
 /* The JSON report, on one line with no newline. */
 int result_to_json(buffer *out, const result *res, error *err);
 
+/* The HTML report, as a whole page. */
+int result_to_html(buffer *out, const result *res, error *err);
+
 #endif
