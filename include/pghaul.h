@@ -90,7 +90,10 @@ int pghaul_job_run(pghaul_job *job);
 /* Asks a job to stop and roll back. Safe from any thread, and from a signal handler. */
 void pghaul_job_cancel(pghaul_job *job);
 
-/* The result of the run as "json" or as "text", or NULL. The job owns the string. */
+/*
+ * The result of the run as "json", "text", "html", "prometheus" or "nagios", or NULL. The job owns
+ * the string. The option "nagios" neither sends that line nor changes the codes above.
+ */
 const char *pghaul_job_result(pghaul_job *job, const char *format);
 
 /* Why the last call failed, or NULL. The job owns the string. */

@@ -18,6 +18,8 @@ static void show(console *con, const char *level, const char *text)
     progress_clear(&con->progress);
     if (strcmp(level, "output") != 0)
         fprintf(stderr, MESSAGE_FORMAT, level, text);
+    else if (con->mode.is_plugin)
+        fputs(text, stderr);
     else if (fputs(text, stdout) == EOF || fflush(stdout) == EOF)
         say("warning", "could not write to standard output: %s", strerror(errno));
 }
@@ -52,7 +54,7 @@ static bool hold(console *con, const char *level, const char *text)
 static void on_message(const char *level, const char *text, void *context)
 {
     console *con = context;
-    bool wait = con->tentative && (con->held || strcmp(level, "error") == 0);
+    bool wait = con->mode.tentative && (con->held || strcmp(level, "error") == 0);
 
     if (wait && hold(con, level, text))
         return;
@@ -65,13 +67,13 @@ static void on_progress(const pghaul_progress *now, void *context)
     console *con = context;
 
     release(con, true);
-    if (!con->quiet)
+    if (!con->mode.quiet)
         progress_show(&con->progress, now);
 }
 
-void console_attach(console *con, pghaul_job *job, bool quiet, bool tentative)
+void console_attach(console *con, pghaul_job *job, console_mode mode)
 {
-    *con = (console){.quiet = quiet, .tentative = tentative, .held_end = &con->held};
+    *con = (console){.mode = mode, .held_end = &con->held};
     progress_start(&con->progress);
     pghaul_job_on_message(job, on_message, con);
     pghaul_job_on_progress(job, on_progress, con);

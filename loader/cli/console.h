@@ -5,18 +5,24 @@
 #include "loader/cli/progress.h"
 #include "pghaul.h"
 
+typedef struct console_mode {
+    bool quiet;
+    bool is_plugin; /* standard output is kept for the status line */
+
+    /*
+     * The job may be run again with a password, and then its failure shouldn't be seen. So an
+     * error, and what follows it, is held back until the job goes on or console_finish() decides.
+     */
+    bool tentative;
+} console_mode;
+
 typedef struct console {
     progress_view progress;
-    bool quiet;
-    bool tentative;
+    console_mode mode;
     struct held_message *held, **held_end;
 } console;
 
-/*
- * A tentative job may be run again with a password, and then its failure shouldn't be seen. So an
- * error, and what follows it, is held back until the job goes on or console_finish() decides.
- */
-void console_attach(console *con, pghaul_job *job, bool quiet, bool tentative);
+void console_attach(console *con, pghaul_job *job, console_mode mode);
 
 /* Clears the bar, and shows or drops what was held back. */
 void console_finish(console *con, bool show_held);

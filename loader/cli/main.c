@@ -9,6 +9,7 @@
 #include "loader/cli/console.h"
 #include "loader/cli/help.h"
 #include "loader/cli/password.h"
+#include "loader/cli/plugin.h"
 #include "loader/cli/say.h"
 #include "loader/cli/signals.h"
 #include "pghaul.h"
@@ -83,11 +84,17 @@ static bool needs_password(const pghaul_job *job)
 }
 
 /* Where `retry` isn't NULL, a failure for want of a password sets it, and isn't shown. */
-static int run_job(bool *retry, pghaul_job *job, bool quiet)
+static int run_job(bool *retry, pghaul_job *job, const arguments *args)
 {
+    bool is_plugin = arguments_has(args, "nagios");
+    bool quiet = arguments_has(args, "quiet") || (is_plugin && !arguments_has(args, "verbose"));
     console con;
 
-    console_attach(&con, job, quiet, retry != NULL);
+    if (retry)
+        pghaul_job_set(job, "will-ask-password", NULL);
+    console_attach(
+        &con, job,
+        (console_mode){.quiet = quiet, .is_plugin = is_plugin, .tentative = retry != NULL});
     signals_watch(job);
     int code = pghaul_job_run(job);
     signals_watch(NULL);
@@ -99,6 +106,8 @@ static int run_job(bool *retry, pghaul_job *job, bool quiet)
     const char *summary = quiet ? NULL : pghaul_job_result(job, "text");
     if (summary)
         fputs(summary, stderr);
+    if (is_plugin && !(retry && *retry))
+        plugin_report(job);
     return code;
 }
 
@@ -108,7 +117,7 @@ static int attempt(bool *retry, const arguments *args, bool ask_password)
     int code = make_job(&job, args, ask_password);
 
     if (code == PGHAUL_OK)
-        code = run_job(retry, job, arguments_has(args, "quiet"));
+        code = run_job(retry, job, args);
     pghaul_job_free(job);
     return code;
 }
@@ -121,7 +130,7 @@ static int run_command(const arguments *args)
     bool may_retry = !never_ask && !ask_first && password_can_ask();
     bool retry = false;
 
-    signals_install();
+    signals_install(arguments_has(args, "nagios"));
     int code = attempt(may_retry ? &retry : NULL, args, ask_first);
     if (retry)
         code = attempt(NULL, args, true);
@@ -148,8 +157,14 @@ int main(int argc, char **argv)
         return PGHAUL_FAILED;
 
     int code = arguments_parse(&args, argc, argv);
+    bool is_about = code == PGHAUL_OK && (args.help || args.version);
     if (code == PGHAUL_OK)
-        code = args.help || args.version ? print_about(&args) : run_command(&args);
+        code = is_about ? print_about(&args) : run_command(&args);
+
+    /* In a wrong command line, the flag may not have been reached, or been taken for a value. */
+    if (!is_about &&
+        (arguments_has(&args, "nagios") || (code == PGHAUL_USAGE && plugin_is_named(argv))))
+        code = plugin_finish();
     arguments_free(&args);
     return code;
 }

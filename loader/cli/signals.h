@@ -2,9 +2,11 @@
 #ifndef PGHAUL_CLI_SIGNALS_H
 #define PGHAUL_CLI_SIGNALS_H
 
+#include <stdbool.h>
+
 #include "pghaul.h"
 
-void signals_install(void);
+void signals_install(bool is_plugin);
 
 /* Cancels `job` at once if a signal has already come. Pass NULL before freeing the job. */
 void signals_watch(pghaul_job *job);

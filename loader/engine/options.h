@@ -96,6 +96,8 @@ typedef struct options {
     const char *id, *ledger_schema;
     duration retry_for;
     text_list reports;
+    const char *history, *prometheus, *source;
+    bool nagios;
     bool quiet, verbose, dry_run;
     load_options load;
     restore_options restore;

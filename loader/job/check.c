@@ -22,6 +22,20 @@ static int check_clashes(const clash *pairs, size_t count, error *err)
     return 0;
 }
 
+static int check_nagios(const options *opts, error *err)
+{
+    const char *script = opts->restore.file;
+    const clash pairs[] = {
+        {"nagios", "report -", text_list_has(&opts->reports, "-")},
+        {"nagios", "list", opts->restore.list},
+        {"nagios", "file -", script && strcmp(script, "-") == 0},
+    };
+
+    if (opts->nagios && check_clashes(pairs, COUNT_OF(pairs), err))
+        return error_detail(err, "a plugin's standard output holds only its status line");
+    return 0;
+}
+
 int check_request(const request *req, const command_row *command, error *err)
 {
     const options *opts = &req->options;
@@ -34,7 +48,7 @@ int check_request(const request *req, const command_row *command, error *err)
         return conflict("resume", "restart", err);
     if (opts->single_transaction && (opts->commit_size.rows || opts->commit_size.bytes))
         return error_usage(err, "--single-transaction commits once, so --commit-size must be all");
-    return command->check(opts, err);
+    return check_nagios(opts, err) ? -1 : command->check(opts, err);
 }
 
 static int check_load_conflicts(const load_options *given, error *err)

@@ -6,11 +6,13 @@
 #include "loader/job/check.h"
 #include "loader/job/continuation.h"
 #include "loader/job/reports.h"
+#include "loader/job/source.h"
 #include "loader/job/table.h"
 #include "loader/job/value.h"
 #include "pghaul.h"
 
 #define VERSION "0.1.0"
+#define SQLSTATE_INVALID_PASSWORD "28P01"
 
 struct pghaul_job {
     run run; /* lives as long as the job, which makes cancelling safe at any time */
@@ -20,7 +22,7 @@ struct pghaul_job {
     reports reports;
     bool ran;
     buffer flags; /* the options so far, as a command line has them */
-    buffer json, text;
+    views views;
 
     /* About the last call. */
     bool failed;
@@ -48,6 +50,7 @@ int pghaul_job_new(pghaul_job **out, const char *command)
         return PGHAUL_FAILED;
     }
     job->command = row;
+    job->views.result = &job->run.result;
     *out = job;
     return PGHAUL_OK;
 }
@@ -129,6 +132,8 @@ static int prepare(pghaul_job *job, error *err)
 {
     if (check_request(&job->request, job->command, err) < 0)
         return -1;
+    /* Some monitoring systems read standard error too, and take its first line for the status. */
+    job->request.options.quiet |= job->request.options.nagios && !job->request.options.verbose;
     job->run.continuation = continuation_finish(&job->memory, &job->flags, job->command->about.name,
                                                 &job->request.options);
     return reports_open(&job->reports, &job->request.options, err);
@@ -173,6 +178,19 @@ static int exit_code(pghaul_job *job)
     return r->result.status == STATUS_OK ? PGHAUL_OK : PGHAUL_FAILED;
 }
 
+static int finish(pghaul_job *job)
+{
+    int code = exit_code(job);
+
+    source_name(&job->run.result, &job->request.options);
+    job->views.is_inconclusive = code == PGHAUL_USAGE || code == PGHAUL_INTERRUPTED;
+    if (job->request.will_ask && code == PGHAUL_FAILED &&
+        strcmp(job->run.failure.sqlstate, SQLSTATE_INVALID_PASSWORD) == 0)
+        job->reports.history = job->reports.prometheus = NULL;
+    reports_finish(&job->reports, &job->views, &job->run);
+    return code;
+}
+
 int pghaul_job_run(pghaul_job *job)
 {
     sigset_t before;
@@ -186,9 +204,9 @@ int pghaul_job_run(pghaul_job *job)
     if (prepare(job, &err) < 0)
         run_fail(&job->run, &err);
     run_execute(&job->run, job->command->execute);
-    reports_finish(&job->reports, &job->run);
+    int code = finish(job);
     restore_sigpipe(&before);
-    return exit_code(job);
+    return code;
 }
 
 void pghaul_job_cancel(pghaul_job *job)
@@ -196,28 +214,16 @@ void pghaul_job_cancel(pghaul_job *job)
     run_cancel(&job->run);
 }
 
-/* A view is made once, so that the strings handed out stay valid until the job is freed. */
-static int render(buffer *view, int (*make)(buffer *, const result *, error *), const result *res,
-                  error *err)
-{
-    if (view->data || make(view, res, err) == 0)
-        return 0;
-    buffer_free(view);
-    return -1;
-}
-
 const char *pghaul_job_result(pghaul_job *job, const char *format)
 {
-    bool json = format && strcmp(format, "json") == 0;
-    buffer *view = json ? &job->json : &job->text;
+    const buffer *view;
+    view_kind kind;
     error err;
 
-    if (!json && !(format && strcmp(format, "text") == 0))
-        error_usage(&err, "a result's format must be json or text");
-    else if (!job->ran)
+    if (!job->ran)
         error_usage(&err, "the job has not run");
-    else if (render(view, json ? result_to_json : result_to_text, &job->run.result, &err) == 0)
-        return buffer_text(view);
+    else if (view_named(&kind, format, &err) == 0 && views_get(&view, &job->views, kind, &err) == 0)
+        return view->data;
     conclude(job, -1, &err);
     return NULL;
 }
@@ -241,8 +247,7 @@ void pghaul_job_free(pghaul_job *job)
     run_free(&job->run);
     arena_free(&job->memory);
     buffer_free(&job->flags);
-    buffer_free(&job->json);
-    buffer_free(&job->text);
+    views_free(&job->views);
     buffer_free(&job->error_text);
     free(job);
 }

@@ -5,8 +5,13 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "loader/history/append.h"
+#include "loader/job/paths.h"
+#include "loader/job/textfile.h"
 
 typedef struct report_file {
     const char *path;
@@ -20,22 +25,6 @@ static bool is_dash(const char *path)
     return strcmp(path, "-") == 0;
 }
 
-/* Compares files, not names, so that no link or redirection can hide an input. */
-static bool is_input(const struct stat *report, const text_list *inputs)
-{
-    if (S_ISCHR(report->st_mode))
-        return false;
-    for (size_t i = 0; i < inputs->count; i++) {
-        const char *path = inputs->items[i];
-        struct stat input;
-
-        if ((is_dash(path) ? fstat(STDIN_FILENO, &input) : stat(path, &input)) == 0 &&
-            input.st_dev == report->st_dev && input.st_ino == report->st_ino)
-            return true;
-    }
-    return false;
-}
-
 static int cannot_write(const report_file *file, int number, error *err)
 {
     error_system(err, number, "could not write the report \"%s\"", file->path);
@@ -43,7 +32,7 @@ static int cannot_write(const report_file *file, int number, error *err)
     return -1;
 }
 
-static int open_file(report_file *file, const text_list *inputs, error *err)
+static int open_file(report_file *file, error *err)
 {
     /* Without O_NONBLOCK, a named pipe that nobody reads would hang the job. */
     const int flags = O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
@@ -55,8 +44,6 @@ static int open_file(report_file *file, const text_list *inputs, error *err)
         file->fd = open(file->path, flags, 0666);
     if (file->fd < 0 || fstat(file->fd, &status) < 0)
         return cannot_write(file, errno, err);
-    if (is_input(&status, inputs))
-        return error_usage(err, "the report \"%s\" would overwrite an input", file->path);
     file->regular = S_ISREG(status.st_mode);
     return 0;
 }
@@ -67,10 +54,25 @@ static int open_files(reports *all, const options *opts, error *err)
         report_file *file = &all->files[all->count++];
 
         *file = (report_file){.path = opts->reports.items[i], .fd = -1};
-        if (!is_dash(file->path) && open_file(file, &opts->inputs, err) < 0)
+        if (!is_dash(file->path) && open_file(file, err) < 0)
             return -1;
     }
-    /* Emptied now, so that an earlier run's report can't pass for that of a run that was killed. */
+    return 0;
+}
+
+static int try_monitoring(bool *created_history, const options *opts, error *err)
+{
+    if ((opts->history && history_prepare(created_history, opts->history, err) < 0) ||
+        (opts->prometheus && textfile_check(opts->prometheus, err) < 0)) {
+        err->kind = ERROR_USAGE;
+        return -1;
+    }
+    return 0;
+}
+
+/* An earlier run's report must not pass for that of a run that was killed. */
+static int empty_files(reports *all, error *err)
+{
     for (size_t i = 0; i < all->count; i++) {
         if (all->files[i].regular && ftruncate(all->files[i].fd, 0) < 0)
             return cannot_write(&all->files[i], errno, err);
@@ -90,18 +92,31 @@ static void abandon(reports *all)
     *all = (reports){0};
 }
 
+/* Another process may have added its run meanwhile. */
+static void remove_if_empty(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) == 0 && status.st_size == 0)
+        unlink(path);
+}
+
 int reports_open(reports *out, const options *opts, error *err)
 {
-    *out = (reports){0};
-    if (opts->reports.count == 0)
-        return 0;
-    out->files = calloc(opts->reports.count, sizeof *out->files);
+    bool created_history = false;
+
+    *out = (reports){.files = calloc(opts->reports.count + 1, sizeof *out->files)};
     if (!out->files)
         return error_no_memory(err);
-    if (open_files(out, opts, err) < 0) {
+    if (open_files(out, opts, err) || try_monitoring(&created_history, opts, err) ||
+        paths_check(opts, err) || empty_files(out, err)) {
+        if (created_history)
+            remove_if_empty(opts->history);
         abandon(out);
         return -1;
     }
+    out->history = opts->history;
+    out->prometheus = opts->prometheus;
     return 0;
 }
 
@@ -123,9 +138,9 @@ static int write_all(int fd, const char *data, size_t length)
     return 0;
 }
 
-static int write_and_close(report_file *file, const buffer *json, error *err)
+static int write_and_close(report_file *file, const buffer *text, error *err)
 {
-    int number = write_all(file->fd, json->data, json->length);
+    int number = write_all(file->fd, text->data, text->length);
 
     if (close(file->fd) < 0 && number == 0)
         number = errno;
@@ -134,33 +149,51 @@ static int write_and_close(report_file *file, const buffer *json, error *err)
     return number ? cannot_write(file, number, err) : 0;
 }
 
-static int render(buffer *json, run *r, error *err)
+static bool is_html(const char *path)
 {
-    int status = result_to_json(json, run_lock(r), err);
+    const char *suffix = strrchr(path, '.');
 
-    run_unlock(r);
-    buffer_putc(json, '\n');
-    if (status < 0 || buffer_check(json, err) < 0)
-        return error_set(err, "could not make the report: %s", err->message);
-    return 0;
+    return suffix && (strcasecmp(suffix, ".html") == 0 || strcasecmp(suffix, ".htm") == 0);
 }
 
-/* The run's status stands: calling a committed load a failure would invite loading it twice. */
-void reports_finish(reports *all, run *r)
+static int write_report(report_file *file, views *made, run *r, error *err)
 {
-    buffer json = {0};
+    const buffer *view;
+    buffer line = {0};
+
+    if (is_html(file->path))
+        return views_get(&view, made, VIEW_HTML, err) ? -1 : write_and_close(file, view, err);
+    if (views_get(&view, made, VIEW_JSON, err))
+        return -1;
+    buffer_append(&line, view->data, view->length);
+    buffer_putc(&line, '\n');
+
+    int status = buffer_check(&line, err);
+    if (status == 0 && file->fd < 0)
+        run_output(r, buffer_text(&line));
+    else if (status == 0)
+        status = write_and_close(file, &line, err);
+    buffer_free(&line);
+    return status;
+}
+
+/*
+ * The run's status stands: calling a committed load a failure would invite loading it twice. The
+ * reports come last, since one may be a pipe that its reader lets fill.
+ */
+void reports_finish(reports *all, views *made, run *r)
+{
+    const buffer *view;
     error err;
 
-    if (all->count && render(&json, r, &err) < 0) {
+    if (all->history &&
+        (views_get(&view, made, VIEW_JSON, &err) || history_append(all->history, view->data, &err)))
         run_report(r, "warning", &err);
-    } else {
-        for (size_t i = 0; i < all->count; i++) {
-            if (all->files[i].fd < 0)
-                run_output(r, buffer_text(&json));
-            else if (write_and_close(&all->files[i], &json, &err) < 0)
-                run_report(r, "warning", &err);
-        }
-    }
-    buffer_free(&json);
+    if (all->prometheus && (views_get(&view, made, VIEW_PROMETHEUS, &err) ||
+                            textfile_replace(all->prometheus, view, &err)))
+        run_report(r, "warning", &err);
+    for (size_t i = 0; i < all->count; i++)
+        if (write_report(&all->files[i], made, r, &err))
+            run_report(r, "warning", &err);
     abandon(all);
 }

@@ -10,6 +10,7 @@
 typedef struct request {
     options options;
     bool ask_password, no_password; /* these concern the calling program, which does the asking */
+    bool will_ask; /* it runs the job again if a password is wanted, so that failure is no run */
 } request;
 
 /* One option being given a value. */

@@ -65,6 +65,13 @@ int value_single_name(const assignment *set, error *err)
     return value_name(set, err);
 }
 
+int value_output_file(const assignment *set, error *err)
+{
+    if (strcmp(set->value, "-") == 0)
+        return error_usage(err, "--%s needs a file, not standard output", set->name);
+    return value_single_name(set, err);
+}
+
 int value_character(const assignment *set, error *err)
 {
     if (strlen(set->value) != 1)
@@ -427,12 +434,8 @@ int value_restrict_key(const assignment *set, error *err)
 
 int value_report(const assignment *set, error *err)
 {
-    const char *suffix = strrchr(set->value, '.');
-
     if (!*set->value)
         return error_usage(err, "--%s cannot be empty", set->name);
-    if (suffix && strcasecmp(suffix, ".html") == 0)
-        return error_usage(err, "HTML reports are not supported; name a .json file");
     if (strcmp(set->value, "-") == 0 && text_list_has(set->field, "-"))
         return error_usage(err, "--%s names standard output twice", set->name);
     return add_to_list(set, err);

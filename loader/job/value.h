@@ -12,6 +12,7 @@ int value_verify(const assignment *set, error *err); /* true for "full" */
 int value_text(const assignment *set, error *err);
 int value_name(const assignment *set, error *err); /* not empty */
 int value_single_name(const assignment *set, error *err);
+int value_output_file(const assignment *set, error *err); /* a single name, and not "-" */
 int value_character(const assignment *set, error *err);
 int value_delimiter(const assignment *set, error *err);
 int value_format(const assignment *set, error *err);
