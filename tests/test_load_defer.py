@@ -68,7 +68,8 @@ def test_a_bad_value_leaves_them_too(table):
 def test_a_kill_does_not_lose_the_definitions(table, number, flag):
     schema = snapshot(table, "-s")
     process = table.start_pghaul("load", "-t", "t", *PARALLEL, stdin=subprocess.PIPE)
-    process.write(GOOD)
+    # A load starts once it has its sample of the input.
+    process.write("".join(f"{n},1,row {n},\n" for n in range(1, 9000)))
     table.wait_for("SELECT count(*) > 0 FROM pg_stat_activity WHERE query LIKE '%%COPY public%%'"
                    " AND datname = current_database() AND pid <> pg_backend_pid()")
     assert indexes(table) == set()

@@ -87,6 +87,9 @@ int dump_open(dump **out, const char *path, const dump_options *opts, int stop_f
     }
     if (opts->role_map.count && role_map_apply(&d, opts, err))
         return -1;
+    if ((opts->skips_drops || opts->stays_in_database || opts->spares_server) &&
+        fence_apply(&d, opts, err))
+        return -1;
     *out = d;
     return 0;
 }

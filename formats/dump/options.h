@@ -27,6 +27,11 @@ typedef struct dump_options {
     bool disable_triggers, enable_row_security, use_set_session_authorization;
     const char *superuser;
 
+    /* For a target that was made for this dump alone. */
+    bool skips_drops;       /* those of pg_dump --clean, which would find nothing */
+    bool stays_in_database; /* the dump's own database is neither made, altered nor entered */
+    bool spares_server;     /* whatever reaches beyond a database is refused */
+
     /* The steps are for a script, not for a server: they keep pg_restore's order and comments. */
     bool for_script;
     bool verbose; /* those comments, and a listing, say more */

@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "formats/base/name_map.h"
+#include "formats/dump/relay.h"
 #include "formats/dump/sources.h"
 #include "formats/dump/token.h"
 
 typedef struct role_map {
-    dump base;
-    dump *inner;
+    relay base;
     name_map new_names; /* by old name */
     arena memory;
     arena scratch; /* the step that was last given out */
@@ -25,7 +25,7 @@ static const char *new_name(const role_map *map, const char *old)
 
 static sql_context context_of(const role_map *map)
 {
-    const char *encoding = map->inner->info.encoding;
+    const char *encoding = map->base.inner->info.encoding;
     const charset *set = encoding ? charset_find(encoding) : NULL;
 
     return (sql_context){.leads = set ? set->leads : LEADS_NONE};
@@ -157,8 +157,10 @@ static int rename_in_statement(role_map *map, step *st, error *err)
     return buffer_check(&map->text, err);
 }
 
-static int rename_in_step(bool *is_kept, role_map *map, step *st, error *err)
+static int rename_in_step(bool *is_kept, relay *base, step *st, error *err)
 {
+    role_map *map = (role_map *)base;
+
     *is_kept = true;
     if (st->kind == STEP_CONNECT && new_name(map, st->user))
         st->user = new_name(map, st->user);
@@ -174,61 +176,13 @@ static int rename_in_step(bool *is_kept, role_map *map, step *st, error *err)
     return *is_kept ? rename_in_statement(map, st, err) : 0;
 }
 
-static int map_next(step *out, dump *d, error *err)
+static void release(relay *base)
 {
-    role_map *map = (role_map *)d;
-    const char *compression = d->info.compression;
-    bool is_kept = false;
-    int status = 0;
+    role_map *map = (role_map *)base;
 
-    while (status == 0 && !is_kept)
-        status = dump_next(out, map->inner, err) ? -1 : rename_in_step(&is_kept, map, out, err);
-    d->info = map->inner->info;
-    if (compression)
-        d->info.compression = compression;
-    return status;
-}
-
-typedef struct preview_relay {
-    role_map *map;
-    step_visitor visit;
-    void *context;
-} preview_relay;
-
-static int relay_step(const step *seen, void *context, error *err)
-{
-    const preview_relay *relay = context;
-    step renamed = *seen;
-    bool is_kept;
-
-    if (rename_in_step(&is_kept, relay->map, &renamed, err))
-        return -1;
-    return is_kept && renamed.kind == seen->kind ? relay->visit(&renamed, relay->context, err) : 0;
-}
-
-static int map_preview(dump *d, step_visitor visit, void *context, error *err)
-{
-    role_map *map = (role_map *)d;
-
-    return map->inner->preview(map->inner, relay_step, &(preview_relay){map, visit, context}, err);
-}
-
-static int map_list(buffer *out, dump *d, error *err)
-{
-    dump *inner = ((role_map *)d)->inner;
-
-    return inner->list(out, inner, err);
-}
-
-static void map_close(dump *d)
-{
-    role_map *map = (role_map *)d;
-
-    map->inner->close(map->inner);
     arena_free(&map->memory);
     arena_free(&map->scratch);
     buffer_free(&map->text);
-    free(map);
 }
 
 static int add_pair(role_map *map, const char *pair, error *err)
@@ -247,26 +201,16 @@ static int add_pair(role_map *map, const char *pair, error *err)
 
 int role_map_apply(dump **d, const dump_options *opts, error *err)
 {
-    role_map *map = calloc(1, sizeof *map);
-    dump *inner = *d;
+    static const relay_kind kind = {sizeof(role_map), rename_in_step, release};
 
-    *d = NULL;
-    if (!map) {
-        inner->close(inner);
-        return error_no_memory(err);
-    }
-    map->inner = inner;
-    map->base = (dump){.info = inner->info,
-                       .next = map_next,
-                       .preview = inner->preview ? map_preview : NULL,
-                       .list = inner->list ? map_list : NULL,
-                       .close = map_close};
+    if (relay_wrap(d, &kind, err))
+        return -1;
     for (size_t i = 0; i < opts->role_map.count; i++) {
-        if (add_pair(map, opts->role_map.items[i], err)) {
-            map_close(&map->base);
+        if (add_pair((role_map *)*d, opts->role_map.items[i], err)) {
+            dump_close(*d);
+            *d = NULL;
             return -1;
         }
     }
-    *d = &map->base;
     return 0;
 }

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -15,6 +16,8 @@
 #include "pghaul.h"
 
 #define SQLSTATE_INVALID_PASSWORD "28P01"
+
+extern char **environ;
 
 /*
  * A closed standard descriptor would be reused for a socket, and messages written into it. Each is
@@ -122,6 +125,19 @@ static int attempt(bool *retry, const arguments *args, bool ask_password)
     return code;
 }
 
+/* libpq has no way to ignore some of these, such as a PGSERVICE that names nothing. */
+static void forget_pg_variables(void)
+{
+    for (size_t i = 0; environ[i];) {
+        const char *entry = environ[i];
+        char name[256];
+
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(entry, "="), entry);
+        if (strncmp(name, "PG", 2) != 0 || unsetenv(name) < 0 || environ[i] == entry)
+            i++;
+    }
+}
+
 /* A command connects before it reads any input, so a second attempt finds a pipe untouched. */
 static int run_command(const arguments *args)
 {
@@ -130,6 +146,8 @@ static int run_command(const arguments *args)
     bool may_retry = !never_ask && !ask_first && password_can_ask();
     bool retry = false;
 
+    if (strcmp(args->command, "drill") == 0 && !arguments_has(args, "dbname"))
+        forget_pg_variables();
     signals_install(arguments_has(args, "nagios"));
     int code = attempt(may_retry ? &retry : NULL, args, ask_first);
     if (retry)

@@ -27,11 +27,15 @@ static void on_signal(int number)
 void signals_install(bool is_plugin)
 {
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    struct sigaction hangup;
 
     atomic_store(&ends_as_plugin, is_plugin);
     sigemptyset(&action.sa_mask);
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    /* A closed terminal must not leave a drill's server behind. Under nohup it stays ignored. */
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
     /* A reader of the progress or the report that goes away is no reason to abandon a load. */
     signal(SIGPIPE, SIG_IGN);
 }

@@ -39,7 +39,8 @@ typedef enum wire_choice {
 
 typedef struct connection_options {
     const char *dbname, *host, *port, *username, *password, *role;
-    text_list settings; /* each is NAME=VALUE, with a name */
+    const char *database; /* in place of the one that `dbname` names */
+    text_list settings;   /* each is NAME=VALUE, with a name */
 } connection_options;
 
 typedef struct load_options {

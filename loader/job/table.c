@@ -26,6 +26,10 @@ static const command_row commands[] = {
      RESTORE,
      check_restore,
      restore_run},
+    {{"drill", "[OPTION...] DUMP", "time a restore into a throwaway target, and verify it"},
+     DRILL,
+     check_drill,
+     drill_run},
 };
 
 #define AT(member) offsetof(request, options.member)

@@ -70,7 +70,7 @@ static void add_parameters(attempt *a, const pg_server *server, const char *data
     add_parameter(a, "user", given->username);
     add_parameter(a, "password", given->password);
     add_parameter(a, "dbname", given->dbname ? given->dbname : "");
-    add_parameter(a, "dbname", database);
+    add_parameter(a, "dbname", database ? database : given->database);
     add_parameter(a, "user", server->user);
     add_parameter(a, "host", server->host);
     add_parameter(a, "hostaddr", server->address);

@@ -50,6 +50,8 @@ static void put_count(buffer *out, uint64_t count, const char *noun)
 
 static void put_figures(buffer *out, const result *res, const result_table *total)
 {
+    double seconds = result_work_seconds(res);
+
     if (res->table_count == 1 && res->tables[0].name)
         printable_line(out, res->tables[0].name);
     else
@@ -57,7 +59,7 @@ static void put_figures(buffer *out, const result *res, const result_table *tota
     buffer_puts(out, "  ");
     put_count(out, total->rows, "row");
     buffer_printf(out, "  %.1f MB  %.*f s  %.1f MB/s  ", (double)total->bytes / 1e6,
-                  res->seconds < 1 ? 2 : 1, res->seconds, result_rate(res, total->bytes) / 1e6);
+                  seconds < 1 ? 2 : 1, seconds, result_rate(res, total->bytes) / 1e6);
     put_grouped(out, (uint64_t)(result_rate(res, total->rows) + 0.5));
     buffer_puts(out, " rows/s\n");
 }
@@ -194,13 +196,32 @@ static void put_restore(buffer *out, const result *res)
     put_errors(out, res);
 }
 
+static void put_checks(buffer *out, const result *res)
+{
+    const result_drill *drill = &res->drill;
+
+    for (size_t i = 0; i < drill->check_count; i++) {
+        const result_check *check = &drill->checks[i];
+
+        buffer_printf(out, "%-8s %-9s ", result_outcome_name(check->outcome), check->kind);
+        printable_line(out, check->detail);
+        buffer_putc(out, '\n');
+    }
+    if (drill->recovery_seconds <= 0 || res->status == STATUS_INTERRUPTED)
+        return;
+    buffer_printf(out, "the drill %s: recovery took %.2f s%s, and verification %.2f s\n",
+                  res->status == STATUS_OK ? "passed" : "failed", drill->recovery_seconds,
+                  drill->is_durable ? "" : " with durability off", drill->verify_seconds);
+}
+
 int result_to_text(buffer *out, const result *res, error *err)
 {
     result_table total = result_total(res);
     bool finished = res->status == STATUS_OK || res->status == STATUS_REJECTS;
     bool has_begun = total.rows || res->statements || res->data_errors || res->other_errors;
+    bool is_timed = !res->is_drill || res->drill.recovery_seconds > 0;
 
-    if (!res->has_no_summary && (finished || (has_begun && !res->dry_run))) {
+    if (!res->has_no_summary && is_timed && (finished || (has_begun && !res->dry_run))) {
         put_figures(out, res, &total);
         put_method(out, res, &total);
         put_findings(out, res);
@@ -213,5 +234,6 @@ int result_to_text(buffer *out, const result *res, error *err)
         else
             put_left_out(out, total.skipped - total.resumed, "line", "skipped");
     }
+    put_checks(out, res);
     return arena_check(&res->memory, err) < 0 ? -1 : buffer_check(out, err);
 }

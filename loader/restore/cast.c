@@ -8,6 +8,7 @@
 #include "loader/restore/opening.h"
 #include "loader/restore/survey.h"
 #include "loader/restore/tally.h"
+#include "loader/restore/tunings.h"
 
 /* Large enough that commits cost nothing, and small enough that a failure doesn't cost much. */
 #define DEFAULT_COMMIT_BYTES ((uint64_t)1024 * 1024 * 1024)
@@ -72,7 +73,9 @@ static int size_team(cast *c, error *err)
                               ? opts->commit_size
                               : (amount){.bytes = DEFAULT_COMMIT_BYTES};
     settings_record(rs->run, rs->jobs, rs->commit_size);
-    return share_memory(rs, conn, err) ? -1 : session_tune(c->main, err);
+    if (share_memory(rs, conn, err) || session_tune(c->main, err))
+        return -1;
+    return rs->run->result.is_drill ? tunings_record(rs->run, conn, err) : 0;
 }
 
 static int hire_workers(cast *c, error *err)

@@ -1,14 +1,16 @@
 #include "loader/scratch/programs.h"
 
 #include <glob.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "formats/base/bytes.h"
+#include "loader/scratch/process.h"
 
-/* Where Debian's and Red Hat's packages go, off the PATH. The first number is the version. */
+/* Where Debian's and Red Hat's packages go, off the PATH. */
 static const char *const packaged_directories[] = {
     "/usr/lib/postgresql/[0-9]*/bin",
     "/usr/pgsql-[0-9]*/bin",
@@ -53,28 +55,53 @@ static bool holds_server(arena *pool, const char *directory)
            is_program(arena_printf(pool, "%s/postgres", directory));
 }
 
-static const char *newest_packaged_server(arena *pool)
+/* 0 if the server doesn't run. */
+static int ask_version(arena *pool, const char *directory)
 {
-    const char *newest = NULL;
-    long newest_version = 0;
+    const char *argv[] = {arena_printf(pool, "%s/postgres", directory), "--version", NULL};
+    FILE *answer = tmpfile();
+    char line[256] = "";
+    process child;
+    error ignored;
 
+    if (!answer)
+        return 0;
+
+    process_spec spec = {.argv = argv, .input = -1, .output = fileno(answer), .log = -1};
+    bool has_answered = process_start(&child, &spec, &ignored) == 0 &&
+                        process_wait(&child, NULL, &ignored) == 0 &&
+                        pread(fileno(answer), line, sizeof line - 1, 0) > 0;
+    fclose(answer);
+    return has_answered ? (int)strtol(line + strcspn(line, "0123456789"), NULL, 10) : 0;
+}
+
+typedef struct choice {
+    arena *pool;
+    int suited;
+    server_programs best;
+} choice;
+
+/* The oldest that is new enough; failing that, or with no version to suit, the newest. */
+static void consider(choice *c, const char *directory)
+{
+    int version =
+        directory && holds_server(c->pool, directory) ? ask_version(c->pool, directory) : 0;
+    bool both_suit = c->suited && version >= c->suited && c->best.version >= c->suited;
+
+    if (both_suit ? version < c->best.version : version > c->best.version)
+        c->best = (server_programs){arena_text(c->pool, directory), version};
+}
+
+static void consider_packaged(choice *c)
+{
     for (size_t i = 0; i < COUNT_OF(packaged_directories); i++) {
         glob_t found = {0};
 
-        if (glob(packaged_directories[i], 0, NULL, &found) == 0) {
-            for (size_t j = 0; j < found.gl_pathc; j++) {
-                const char *directory = found.gl_pathv[j];
-                long version = strtol(directory + strcspn(directory, "0123456789"), NULL, 10);
-
-                if (version > newest_version && holds_server(pool, directory)) {
-                    newest = arena_text(pool, directory);
-                    newest_version = version;
-                }
-            }
-        }
+        if (glob(packaged_directories[i], 0, NULL, &found) == 0)
+            for (size_t j = 0; j < found.gl_pathc; j++)
+                consider(c, found.gl_pathv[j]);
         globfree(&found);
     }
-    return newest;
 }
 
 static const char *server_on_path(arena *pool)
@@ -85,19 +112,19 @@ static const char *server_on_path(arena *pool)
     return slash ? arena_slice(pool, initdb, (size_t)(slash - initdb)) : NULL;
 }
 
-int programs_find_server(const char **out, arena *pool, const char *wanted, error *err)
+int programs_find_server(server_programs *out, arena *pool, const char *wanted, int suited,
+                         error *err)
 {
-    const char *directory = wanted ? resolve(pool, wanted) : newest_packaged_server(pool);
+    choice c = {.pool = pool, .suited = suited};
 
-    if (!directory && !wanted)
-        directory = server_on_path(pool);
-    bool found = directory && holds_server(pool, directory);
+    if (!wanted)
+        consider_packaged(&c);
+    consider(&c, wanted ? resolve(pool, wanted) : server_on_path(pool));
+    *out = c.best;
     if (arena_check(pool, err) < 0)
         return -1;
-    if (found) {
-        *out = directory;
+    if (c.best.directory)
         return 0;
-    }
     if (wanted)
         return error_set(err, "\"%s\" does not hold the programs initdb and postgres", wanted);
     error_set(err, "found no PostgreSQL server on this machine");

@@ -7,10 +7,17 @@
 /* The full path, links resolved, of a program named by a path or found on the PATH; else NULL. */
 const char *programs_find(arena *pool, const char *name);
 
+typedef struct server_programs {
+    const char *directory;
+    int version; /* the major one */
+} server_programs;
+
 /*
- * The directory of a PostgreSQL server's programs: `wanted` unless that is NULL, else that of the
- * newest packaged version, else that of the initdb on the PATH.
+ * A PostgreSQL server: the one in `wanted`, unless that is NULL. Otherwise, among the packaged ones
+ * and the one on the PATH, the oldest that is no older than `suited`; or else, or for 0, the
+ * newest.
  */
-int programs_find_server(const char **out, arena *pool, const char *wanted, error *err);
+int programs_find_server(server_programs *out, arena *pool, const char *wanted, int suited,
+                         error *err);
 
 #endif

@@ -1,5 +1,6 @@
 /*
  *     pghaul-XXXXXX/        the caller's; the server's user may only pass through
+ *         server.lock       see claim.h
  *         server.log
  *         server/           the server's user's, mode 0700, which is all that guards the socket
  *             .s.PGSQL.5432
@@ -20,12 +21,11 @@
 #include "formats/base/arena.h"
 #include "formats/base/bytes.h"
 #include "formats/base/clock.h"
+#include "loader/scratch/claim.h"
 #include "loader/scratch/process.h"
 #include "loader/scratch/programs.h"
-#include "loader/scratch/tree.h"
 
 #define SERVER_USER "nobody"
-#define PORT "5432"
 
 enum {
     START_SECONDS = 300,
@@ -38,7 +38,7 @@ struct scratch {
     const char *bindir, *directory, *home, *data, *conninfo;
     process_user other_user;
     const process_user *user; /* NULL if the server runs as the caller */
-    int log;
+    int log, claim;
     process server;
 };
 
@@ -69,30 +69,33 @@ static int choose_user(scratch *cluster, error *err)
     return 0;
 }
 
+const char *scratch_parent(const char *wanted)
+{
+    const char *parent = wanted ? wanted : getenv("TMPDIR");
+
+    return parent && *parent ? parent : "/tmp";
+}
+
 static int make_directory(scratch *cluster, const char *parent, error *err)
 {
-    if (!parent)
-        parent = getenv("TMPDIR");
-    if (!parent || !*parent)
-        parent = "/tmp";
-
     char *real = realpath(parent, NULL);
     if (!real)
         return error_system(err, errno, "could not use the directory \"%s\"", parent);
-    char *path = (char *)arena_printf(&cluster->pool, "%s/pghaul-XXXXXX", real);
+    char *path = (char *)arena_printf(&cluster->pool, "%s/" SCRATCH_PREFIX "XXXXXX", real);
     free(real);
     if (arena_check(&cluster->pool, err) < 0)
         return -1;
     if (!mkdtemp(path))
         return error_system(err, errno, "could not make a directory in \"%s\"", parent);
     cluster->directory = path;
-    return 0;
+    return claim_take(&cluster->claim, path, err);
 }
 
 /* libpq splits a host at commas, and initdb puts its paths into shell commands. */
 static int check_home(const char *home, error *err)
 {
-    const size_t room = sizeof((struct sockaddr_un *)0)->sun_path - sizeof "/.s.PGSQL." PORT;
+    const size_t room =
+        sizeof((struct sockaddr_un *)0)->sun_path - sizeof "/.s.PGSQL." SCRATCH_PORT;
 
     if (strlen(home) > room)
         error_set(err, "the path \"%s\" is too long to hold a socket", home);
@@ -112,9 +115,10 @@ static int furnish_directory(scratch *cluster, error *err)
     cluster->home = arena_printf(pool, "%s/server", cluster->directory);
     cluster->data = arena_printf(pool, "%s/data", cluster->home);
     /* The empty values keep PGHOSTADDR and PGOPTIONS from applying. */
-    cluster->conninfo = arena_printf(
-        pool, "host='%s' hostaddr='' port=" PORT " user=postgres dbname=postgres options=''",
-        cluster->home);
+    cluster->conninfo = arena_printf(pool,
+                                     "host='%s' hostaddr='' port=" SCRATCH_PORT
+                                     " user=postgres dbname=postgres options=''",
+                                     cluster->home);
     if (arena_check(pool, err) < 0 || check_home(cluster->home, err) < 0)
         return -1;
 
@@ -180,7 +184,7 @@ static int launch_server(scratch *cluster, const scratch_options *options, error
     /* These come last, so that no setting can expose the server or aim it at other data. */
     const char *fixed[] = {
         "listen_addresses=",
-        arena_printf(pool, "port=%s", PORT),
+        arena_printf(pool, "port=%s", SCRATCH_PORT),
         arena_printf(pool, "unix_socket_directories=\"%s\"", cluster->home),
         arena_printf(pool, "data_directory=%s", cluster->data),
     };
@@ -243,6 +247,15 @@ static int await_server(scratch *cluster, const atomic_bool *stop, error *err)
     return 0;
 }
 
+static int find_programs(scratch *cluster, const char *wanted, error *err)
+{
+    server_programs found;
+    int status = programs_find_server(&found, &cluster->pool, wanted, 0, err);
+
+    cluster->bindir = found.directory;
+    return status;
+}
+
 int scratch_start(scratch **out, const scratch_options *options, error *err)
 {
     scratch *cluster = calloc(1, sizeof *cluster);
@@ -250,10 +263,10 @@ int scratch_start(scratch **out, const scratch_options *options, error *err)
     *out = NULL;
     if (!cluster)
         return error_no_memory(err);
-    cluster->log = -1;
-    if (check_settings(options, err) < 0 ||
-        programs_find_server(&cluster->bindir, &cluster->pool, options->bindir, err) < 0 ||
-        choose_user(cluster, err) < 0 || make_directory(cluster, options->parent, err) < 0 ||
+    cluster->log = cluster->claim = -1;
+    if (check_settings(options, err) < 0 || find_programs(cluster, options->bindir, err) < 0 ||
+        choose_user(cluster, err) < 0 ||
+        make_directory(cluster, scratch_parent(options->parent), err) < 0 ||
         furnish_directory(cluster, err) < 0 || run_initdb(cluster, options->stop, err) < 0 ||
         launch_server(cluster, options, err) < 0 || await_server(cluster, options->stop, err) < 0) {
         error secondary;
@@ -280,6 +293,24 @@ const char *scratch_directory(const scratch *cluster)
     return cluster->directory;
 }
 
+static void let_go(scratch *cluster)
+{
+    if (cluster->log >= 0)
+        close(cluster->log);
+    if (cluster->claim >= 0)
+        close(cluster->claim);
+    arena_free(&cluster->pool);
+    free(cluster);
+}
+
+int scratch_keep(scratch *cluster, error *err)
+{
+    int status = claim_give_up(cluster->directory, err);
+
+    let_go(cluster);
+    return status;
+}
+
 int scratch_remove(scratch *cluster, error *err)
 {
     if (!cluster)
@@ -287,10 +318,7 @@ int scratch_remove(scratch *cluster, error *err)
 
     /* An immediate shutdown, as a checkpoint would only write what is about to be removed. */
     process_end(&cluster->server, SIGQUIT, STOP_SECONDS);
-    if (cluster->log >= 0)
-        close(cluster->log);
-    int result = cluster->directory ? tree_remove(cluster->directory, err) : 0;
-    arena_free(&cluster->pool);
-    free(cluster);
+    int result = cluster->directory ? claim_remove(cluster->directory, err) : 0;
+    let_go(cluster);
     return result;
 }

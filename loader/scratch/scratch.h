@@ -23,6 +23,9 @@ typedef struct scratch_options {
     const atomic_bool *stop; /* ends the wait for the server, with ERROR_STOPPED */
 } scratch_options;
 
+/* The directory that `parent` stands for. */
+const char *scratch_parent(const char *wanted);
+
 /* Returns once the server takes connections. A failure leaves nothing behind. */
 int scratch_start(scratch **out, const scratch_options *options, error *err);
 
@@ -32,6 +35,9 @@ const char *scratch_bindir(const scratch *cluster);
 
 /* The caller may keep files here, to be removed with the cluster. "server*" names are taken. */
 const char *scratch_directory(const scratch *cluster);
+
+/* Frees `cluster`, and leaves the server running and its directory for the user to remove. */
+int scratch_keep(scratch *cluster, error *err);
 
 /* Stops the server, removes the directory and frees `cluster`, even on failure. Takes NULL. */
 int scratch_remove(scratch *cluster, error *err);

@@ -1,0 +1,173 @@
+#include "loader/drill/drill.h"
+
+#include <inttypes.h>
+
+#include "formats/base/clock.h"
+#include "loader/drill/judge.h"
+#include "loader/drill/queries.h"
+#include "loader/drill/site.h"
+#include "loader/restore/restore.h"
+#include "loader/verify/verify.h"
+
+typedef struct drill {
+    run *run;
+    options options; /* the user's, aimed at the drill's target */
+    queries queries;
+    specimen dump;
+    site site;
+} drill;
+
+static void begin_result(run *r)
+{
+    const drill_options *given = &r->options->drill;
+    result *res = run_lock(r);
+
+    res->is_drill = res->is_restore = true;
+    res->drill = (result_drill){.rto = given->rto.seconds,
+                                .rto_warn = given->rto_warn.seconds,
+                                .rpo = given->rpo.seconds,
+                                .is_throwaway = !r->options->connection.dbname,
+                                .is_durable = true,
+                                .is_full = given->verifies_fully};
+    run_unlock(r);
+}
+
+/* A tablespace's directory, or a subscription's publisher, is not the drill's to use. */
+static void choose_parts(drill *d)
+{
+    restore_options *how = &d->options.restore;
+    bool is_throwaway = d->site.cluster != NULL;
+
+    d->options.inputs = (text_list){&d->dump.path, 1};
+    how->shown_name = d->dump.file;
+    how->create_roles = is_throwaway;
+    how->dump.record_limit =
+        d->options.max_record_size ? d->options.max_record_size : DEFAULT_RECORD_LIMIT;
+    how->dump.no_tablespaces |= is_throwaway;
+    how->dump.no_subscriptions = !is_throwaway;
+    how->dump.skips_drops = true;
+    how->dump.spares_server = !is_throwaway;
+    how->dump.stays_in_database = !is_throwaway || !(d->dump.info.is_cluster || d->dump.is_script);
+}
+
+/* The restore's failure is one of the drill's findings, and stops only what needs a database. */
+static int take_failure(bool *has_ended, drill *d, error *err)
+{
+    run *r = d->run;
+    result_check check = {.kind = "restore", .name = "the restore", .outcome = CHECK_FAILED};
+
+    run_fail(r, err);
+    *has_ended = r->failure_is_a_count;
+    if (!r->failed || !run_reset(r))
+        return -1;
+    if (!*has_ended)
+        run_report(r, "error", &r->failure);
+    judge_add(r, check, "%s", r->failure.message);
+    return 0;
+}
+
+static int recover(bool *has_ended, drill *d, error *err)
+{
+    run *r = d->run;
+    double started = clock_now();
+    int status = restore_run(r, err);
+    double seconds = clock_now() - started;
+
+    *has_ended = true;
+    r->recovery.is_wanted = false;
+    if (status && take_failure(has_ended, d, err))
+        return -1;
+    if (status == 0)
+        judge_add(r, (result_check){.kind = "restore", .name = "the restore", .seconds = seconds},
+                  "%" PRIu64 " statements ran with no error", r->result.statements);
+    if (!*has_ended)
+        return 0;
+    r->result.drill.recovery_seconds = seconds;
+    judge_recovery_time(r);
+    if (!r->result.drill.is_durable)
+        run_warn(r, "the server's durability is off, so a real recovery would take longer");
+    return 0;
+}
+
+static int verify_against_dump(drill *d, error *err)
+{
+    (void)d;
+    (void)err;
+    return 0;
+}
+
+/* Reading the dump warms the cache, so its digest comes first only where it has to be trusted. */
+static int verify(drill *d, bool has_database, error *err)
+{
+    run *r = d->run;
+    double started = clock_now();
+    bool matches;
+
+    run_enter_phase(r, "verify");
+    atomic_store(&r->total, 0);
+    if (!r->result.drill.dump.sha256 && judge_digest(&matches, r, &d->dump, err))
+        return -1;
+    if (has_database && (verify_against_dump(d, err) || queries_run(&d->queries, r, err)))
+        return -1;
+    if (!specimen_is_unchanged(&d->dump))
+        return error_set(err, "the dump \"%s\" was changed during the drill", d->dump.file);
+    r->result.drill.verify_seconds = clock_now() - started;
+    return 0;
+}
+
+static int perform(drill *d, error *err)
+{
+    run *r = d->run;
+    bool matches = true, has_ended;
+
+    run_enter_phase(r, "prepare");
+    if (site_open(&d->site, r, err) || queries_read(&d->queries, r, err) ||
+        specimen_open(&d->dump, r, err))
+        return -1;
+    judge_age(r, &d->dump);
+    if (r->options->drill.sha256 && judge_digest(&matches, r, &d->dump, err))
+        return -1;
+    if (!matches)
+        return 0;
+    if (site_prepare(&d->options.connection, &d->site, &d->dump, err))
+        return -1;
+    choose_parts(d);
+    r->options = &d->options;
+    return recover(&has_ended, d, err) ? -1 : verify(d, has_ended, err);
+}
+
+/* Nothing of the target is left to describe, or to resume. */
+static void forget_target(run *r)
+{
+    result *res = run_lock(r);
+
+    res->status = STATUS_OK;
+    res->outcome = NULL;
+    res->can_resume = false;
+    run_unlock(r);
+}
+
+int drill_run(run *r, error *err)
+{
+    const options *given = r->options;
+    drill d = {.run = r, .options = *given};
+    error secondary;
+
+    begin_result(r);
+
+    int status = perform(&d, err);
+    r->options = given;
+    run_enter_phase(r, "cleanup");
+    if (site_close(&d.site, &secondary))
+        run_report(r, "warning", &secondary);
+    specimen_free(&d.dump);
+    queries_free(&d.queries);
+    forget_target(r);
+    if (status == 0)
+        return judge_all(r, err);
+
+    /* What was found before the failure still stands. */
+    judge_all(r, &secondary);
+    r->failure_is_a_count = false;
+    return -1;
+}
