@@ -399,6 +399,10 @@ class Database:
         """The same for `pghaul restore` into this database. None is standard input."""
         return self._reported("restore", source, "-d", self.name, *flags, **options)
 
+    def drill(self, source, *flags, **options):
+        """The same for `pghaul drill`, which starts its own server unless the flags have -d."""
+        return self._reported("drill", source, *flags, **options)
+
     def path(self, name):
         """A path that is removed when the test ends."""
         return Path(self._files.name) / f"{next(self._numbers)}-{name}"

@@ -69,6 +69,9 @@ static int take_failure(bool *has_ended, drill *d, error *err)
 static int recover(bool *has_ended, drill *d, error *err)
 {
     run *r = d->run;
+
+    run_enter_phase(r, "setup");
+
     double started = clock_now();
     int status = restore_run(r, err);
     double seconds = clock_now() - started;
