@@ -216,9 +216,10 @@ int queries_run(const queries *all, run *r, error *err)
     for (size_t i = 0; status == 0 && i < all->count; i++) {
         const query *q = &all->items[i];
 
-        status =
-            (q->starts_session && (check_reach(q, r, err) || start_session(&conn, &c, q, err))) ||
-            run_query(q, r, conn, err);
+        if (!conn || q->starts_session)
+            status = check_reach(q, r, err) || start_session(&conn, &c, q, err);
+        if (status == 0 && conn)
+            status = run_query(q, r, conn, err);
     }
     pg_close(conn);
     connector_free(&c);
