@@ -49,6 +49,7 @@ static void describe_server(connector *c, pg_conn *conn)
 
     if (!res->server.version) {
         res->server.version = arena_text(&res->memory, pg_parameter(conn, "server_version"));
+        res->libpq_version = PQlibVersion();
         res->server.host = arena_text(&res->memory, PQhost(conn->raw));
         res->server.port = arena_text(&res->memory, PQport(conn->raw));
         res->server.database = arena_text(&res->memory, PQdb(conn->raw));

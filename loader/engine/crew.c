@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/base/clock.h"
 #include "loader/engine/team.h"
+#include "loader/engine/trail.h"
 #include "loader/rejects/sieve.h"
 
 #define SQLSTATE_NO_PRIVILEGE "42501"
@@ -108,6 +110,14 @@ static int drain(crew *c, pump *p, lane *l, error *err)
     return pump_drain(p, c->feed, l, c->commit_size, err);
 }
 
+static void note_span(const crew *c, size_t lane_index, double since, span_kind kind)
+{
+    trail t = trail_begin(c->connector->run, lane_index);
+
+    t.since = since;
+    trail_mark(&t, kind, kind == SPAN_DATA ? c->table->name : "commit", kind == SPAN_DATA);
+}
+
 static void work(void *context, size_t index)
 {
     crew *c = context;
@@ -123,12 +133,17 @@ static void work(void *context, size_t index)
     p->run = r;
     if (c->lane_count == 1 && !c->rejects) {
         pump_drain_in_turn(p, c->feed, c->lanes, c->commit_size);
-        if (atomic_fetch_sub(&c->sharing, 1) == 1 && !run_is_stopping(r) &&
-            lane_prepare(c->lanes, &err))
+        if (atomic_fetch_sub(&c->sharing, 1) == 1) {
+            if (!run_is_stopping(r) && lane_prepare(c->lanes, &err))
+                run_fail(r, &err);
+            note_span(c, 0, c->started, SPAN_DATA);
+        }
+    } else {
+        if (drain(c, p, &c->lanes[index], &err) || finish_lane(c, &c->lanes[index], &err)) {
+            watchdog_explain(&err, &c->dog, index, &c->lanes[index]);
             run_fail(r, &err);
-    } else if (drain(c, p, &c->lanes[index], &err) || finish_lane(c, &c->lanes[index], &err)) {
-        watchdog_explain(&err, &c->dog, index, &c->lanes[index]);
-        run_fail(r, &err);
+        }
+        note_span(c, index, c->started, SPAN_DATA);
     }
     pump_finish(p);
     free(p);
@@ -158,6 +173,7 @@ static int check_all_alive(crew *c, error *err)
 /* Once one COMMIT is on its way, the best outcome left is that all the others follow. */
 static int commit_all(crew *c, error *err)
 {
+    double since = clock_now();
     error later;
     int status = 0;
 
@@ -172,6 +188,7 @@ static int commit_all(crew *c, error *err)
         if (i > 0)
             c->lanes[i].conn->deadline = c->lanes[i - 1].conn->deadline;
         status |= lane_await_commit(&c->lanes[i], status ? &later : err);
+        note_span(c, i, since, SPAN_COMMIT);
     }
     return status;
 }
@@ -183,6 +200,7 @@ int crew_load(crew *c, error *err)
                     keep_watch, c};
 
     atomic_store(&c->sharing, workers.size);
+    c->started = clock_now();
     team_run(&workers);
     if (run_is_stopping(r))
         return error_stopped(err);

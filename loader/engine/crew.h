@@ -21,6 +21,7 @@ typedef struct crew {
     lane *lanes;
     size_t lane_count;
     watchdog dog;
+    double started;         /* crew_load() did */
     _Atomic size_t sharing; /* threads that are still at work on the only lane */
 } crew;
 

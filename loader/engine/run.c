@@ -215,6 +215,16 @@ void run_enter_phase(run *r, const char *name)
     run_unlock(r);
 }
 
+double run_sample(run *r)
+{
+    timeline *t = &run_lock(r)->timeline;
+
+    timeline_sample(t, clock_now(), atomic_load(&r->bytes));
+    double interval = timeline_interval(t);
+    run_unlock(r);
+    return interval;
+}
+
 void run_show_progress(run *r)
 {
     if (!r->on_progress)

@@ -103,6 +103,9 @@ void run_output(run *r, const char *text);
 /* Ends the current phase and starts the next, or none for NULL. */
 void run_enter_phase(run *r, const char *name);
 
+/* Notes on the timeline how much has been sent. Returns the seconds until it should again. */
+double run_sample(run *r);
+
 /* Calls the progress callback. */
 void run_show_progress(run *r);
 

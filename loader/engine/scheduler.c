@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "formats/base/clock.h"
+
 /* A signal handler can't wake a condition, so waiters look at the run this often. */
 #define LOOK_NANOSECONDS 100000000L
 
@@ -81,10 +83,17 @@ static task *pop_ready(scheduler *s)
     return first;
 }
 
-static void lift_one_wait(scheduler *s, task *t)
+static void lift_one_wait(scheduler *s, task *t, span_cause why)
 {
-    if (--t->waiting == 0)
+    if (--t->waiting == 0) {
+        t->ready = why;
         push_ready(s, t);
+    }
+}
+
+static span_cause by_planner(void)
+{
+    return (span_cause){CAUSE_DIRECTOR, 0, clock_now()};
 }
 
 static bool make_room(scheduler *s)
@@ -144,7 +153,7 @@ void scheduler_gate(scheduler *s, task *t)
 void scheduler_open(scheduler *s, task *t)
 {
     pthread_mutex_lock(&s->lock);
-    lift_one_wait(s, t);
+    lift_one_wait(s, t, by_planner());
     pthread_mutex_unlock(&s->lock);
 }
 
@@ -152,6 +161,7 @@ void scheduler_open(scheduler *s, task *t)
 int scheduler_release(scheduler *s, error *err)
 {
     pthread_mutex_lock(&s->lock);
+    span_cause now = by_planner();
     int status = arena_check(&s->links, err);
     while (status == 0 && s->staged) {
         task *t = s->staged;
@@ -161,7 +171,7 @@ int scheduler_release(scheduler *s, error *err)
             if (link->task->path > t->path)
                 t->path = link->task->path;
         t->path += t->cost;
-        lift_one_wait(s, t);
+        lift_one_wait(s, t, now);
     }
     pthread_mutex_unlock(&s->lock);
     return status;
@@ -206,7 +216,19 @@ static size_t fair_share(const scheduler *s)
     return share < most ? share : most;
 }
 
-static void choose_turn(turn *out, scheduler *s)
+static void note_turn(turn *taken, size_t connection)
+{
+    for (size_t i = 0; i < taken->count; i++) {
+        task *t = taken->tasks[i];
+
+        if (i == 0 || t->ready.time < taken->ready.time)
+            taken->ready = t->ready;
+        if (!taken->joins)
+            t->connection = connection;
+    }
+}
+
+static void choose_turn(turn *out, scheduler *s, size_t connection)
 {
     task *joined = best_to_join(s);
     size_t share = fair_share(s);
@@ -222,19 +244,23 @@ static void choose_turn(turn *out, scheduler *s)
         while (out->count < share && s->heap[0]->is_small(s->heap[0]))
             out->tasks[out->count++] = pop_ready(s);
     }
+    note_turn(out, connection);
 }
 
-int scheduler_wait(turn *own, scheduler *s, bool (*is_met)(void *context), void *context,
-                   error *err)
+int scheduler_wait(turn *own, span_cause *woken, scheduler *s, bool (*is_met)(void *context),
+                   void *context, error *err)
 {
     own->count = 0;
+    *woken = (span_cause){0};
     pthread_mutex_lock(&s->lock);
     while (!run_is_stopping(s->run) && (is_met ? !is_met(context) : s->unfinished || s->busy)) {
         if (s->ready && (s->is_solo || !s->workers)) {
-            choose_turn(own, s);
+            choose_turn(own, s, 0);
             break;
         }
         doze(s, &s->change);
+        *woken = s->latest;
+        woken->kind = CAUSE_TASK;
     }
     pthread_mutex_unlock(&s->lock);
     return run_is_stopping(s->run) ? error_stopped(err) : 0;
@@ -263,10 +289,10 @@ bool scheduler_await(scheduler *s)
     return has_work;
 }
 
-void scheduler_take(turn *out, scheduler *s)
+void scheduler_take(turn *out, scheduler *s, size_t connection)
 {
     pthread_mutex_lock(&s->lock);
-    choose_turn(out, s);
+    choose_turn(out, s, connection);
     pthread_mutex_unlock(&s->lock);
 }
 
@@ -291,6 +317,7 @@ void scheduler_share(scheduler *s, task *t, size_t width)
 {
     pthread_mutex_lock(&s->lock);
     t->width = width;
+    t->ready = (span_cause){CAUSE_SHARE, t->connection, clock_now()};
     t->next = s->shared;
     s->shared = t;
     pthread_cond_broadcast(&s->work);
@@ -311,19 +338,21 @@ bool scheduler_leave(scheduler *s, task *t)
     return is_last;
 }
 
-void scheduler_finish(scheduler *s, task *t)
+void scheduler_finish(scheduler *s, task *t, const trail *by)
 {
     pthread_mutex_lock(&s->lock);
     t->done = true;
+    s->latest = trail_cause(by);
     s->unfinished--;
     for (const task_link *link = t->followers; link; link = link->next)
-        lift_one_wait(s, link->task);
+        lift_one_wait(s, link->task, s->latest);
     pthread_mutex_unlock(&s->lock);
 }
 
-void scheduler_notify(scheduler *s)
+void scheduler_notify(scheduler *s, const task *t)
 {
     pthread_mutex_lock(&s->lock);
+    s->latest = (span_cause){CAUSE_TASK, t->connection, clock_now()};
     pthread_cond_signal(&s->change);
     pthread_mutex_unlock(&s->lock);
 }

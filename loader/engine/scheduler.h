@@ -5,7 +5,7 @@
 #ifndef PGHAUL_ENGINE_SCHEDULER_H
 #define PGHAUL_ENGINE_SCHEDULER_H
 
-#include "loader/engine/run.h"
+#include "loader/engine/trail.h"
 
 /* The most tasks in one turn. */
 #define TURN_LIMIT 64
@@ -25,6 +25,8 @@ struct task {
     size_t waiting, members, width;
     uint64_t number;
     double path;
+    span_cause ready;  /* the last thing that it waited for; once shared, that others did */
+    size_t connection; /* that took it first */
     bool done;
 };
 
@@ -33,6 +35,7 @@ typedef struct turn {
     task *tasks[TURN_LIMIT];
     size_t count;
     bool joins;
+    span_cause ready; /* of the task that was ready first */
 } turn;
 
 typedef struct scheduler {
@@ -46,6 +49,7 @@ typedef struct scheduler {
     size_t ready, capacity, unfinished;
     task *staged, *shared;
     uint64_t count;
+    span_cause latest; /* the last thing that a worker did, of those that the planner waits for */
     size_t workers, busy;
     bool is_solo, is_closed;
 } scheduler;
@@ -73,9 +77,10 @@ void scheduler_set_solo(scheduler *s, bool is_solo);
 /*
  * Waits until `is_met`, which is called under the lock; or, if NULL, until all is done. Where the
  * planner works alone, this may instead return a turn for it to take, and is then called again.
+ * *woken is what ended the wait, or is zeroed if there was none.
  */
-int scheduler_wait(turn *own, scheduler *s, bool (*is_met)(void *context), void *context,
-                   error *err);
+int scheduler_wait(turn *own, span_cause *woken, scheduler *s, bool (*is_met)(void *context),
+                   void *context, error *err);
 
 /* Sends the workers home. */
 void scheduler_close(scheduler *s);
@@ -84,7 +89,7 @@ void scheduler_close(scheduler *s);
 
 /* False at the end. Otherwise there was work, and the caller is busy until it rests or retires. */
 bool scheduler_await(scheduler *s);
-void scheduler_take(turn *out, scheduler *s);
+void scheduler_take(turn *out, scheduler *s, size_t connection);
 void scheduler_rest(scheduler *s);
 void scheduler_retire(scheduler *s);
 
@@ -93,9 +98,9 @@ void scheduler_share(scheduler *s, task *t, size_t width);
 
 /* Nobody joins a task that someone has left. True for the last member, who then finishes it. */
 bool scheduler_leave(scheduler *s, task *t);
-void scheduler_finish(scheduler *s, task *t);
+void scheduler_finish(scheduler *s, task *t, const trail *by);
 
-/* Has the planner look at its condition again. */
-void scheduler_notify(scheduler *s);
+/* Has the planner look at its condition again, because of a task that is under way. */
+void scheduler_notify(scheduler *s, const task *t);
 
 #endif

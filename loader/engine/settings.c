@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "loader/engine/connector.h"
 #include "loader/engine/pump.h"
 
 static void add_amount(result *res, const char *name, uint64_t rows, uint64_t bytes)
@@ -20,6 +21,8 @@ void settings_record(run *r, size_t jobs, amount commit_size)
     result *res = run_lock(r);
 
     res->connections = r->options->dry_run ? 0 : (int)jobs;
+    res->circumstances.processors = connector_processors();
+    res->circumstances.is_single_transaction = r->options->single_transaction;
     result_add_number(res, "jobs", (int64_t)jobs);
     add_amount(res, "batch_size", limit.records, limit.bytes);
     add_amount(res, "commit_size", commit_size.rows, commit_size.bytes);

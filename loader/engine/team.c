@@ -2,11 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#define TICK_MILLISECONDS 200
+#include "formats/base/clock.h"
+
+#define TICK_SECONDS 0.2
 
 typedef struct member {
     const team *team;
@@ -25,18 +28,29 @@ static void *run_member(void *argument)
     return NULL;
 }
 
+static void tick(const team *t)
+{
+    if (run_is_stopping(t->run))
+        return;
+    run_show_progress(t->run);
+    if (t->tick)
+        t->tick(t->context);
+}
+
 static void supervise(const team *t, size_t running, int done_fd)
 {
     struct pollfd done = {.fd = done_fd, .events = POLLIN};
+    double next_tick = clock_now() + TICK_SECONDS;
     char byte;
 
     while (running) {
-        if (poll(&done, 1, TICK_MILLISECONDS) > 0) {
+        double pause = fmin(run_sample(t->run), next_tick - clock_now());
+
+        if (poll(&done, 1, (int)ceil(fmax(pause, 0) * 1000)) > 0) {
             running -= read(done_fd, &byte, 1) == 1;
-        } else if (!run_is_stopping(t->run)) {
-            run_show_progress(t->run);
-            if (t->tick)
-                t->tick(t->context);
+        } else if (clock_now() >= next_tick) {
+            tick(t);
+            next_tick = clock_now() + TICK_SECONDS;
         }
     }
 }
@@ -46,6 +60,7 @@ static int run_members(const team *t, member *members, const int fds[2], error *
     size_t started = 0;
     int code = 0;
 
+    run_sample(t->run);
     while (started < t->size && code == 0) {
         members[started] = (member){.team = t, .index = started, .done_fd = fds[1]};
         code = pthread_create(&members[started].thread, NULL, run_member, &members[started]);
@@ -58,6 +73,7 @@ static int run_members(const team *t, member *members, const int fds[2], error *
     supervise(t, started, fds[0]);
     for (size_t i = 0; i < started; i++)
         pthread_join(members[i].thread, NULL);
+    run_sample(t->run);
     return code ? -1 : 0;
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "loader/engine/team.h"
+#include "loader/engine/trail.h"
 #include "loader/pg/quote.h"
 
 /*
@@ -198,16 +199,20 @@ static void build_some(void *context, size_t index)
 {
     builders *b = context;
     const text_list *steps = &b->deferral->steps;
+    trail work = trail_begin(b->deferral->connector->run, index);
     pg_conn *conn = b->first;
     error err;
 
     if (index && connector_open(&conn, b->deferral->connector, NULL, &err))
         return;
     for (size_t at;
-         !atomic_load(&b->has_failed) && (at = atomic_fetch_add(&b->next, 2)) < steps->count;)
-        if (*steps->items[at] && build_index(&steps->items[at], conn, &err) &&
-            !atomic_exchange(&b->has_failed, true))
+         !atomic_load(&b->has_failed) && (at = atomic_fetch_add(&b->next, 2)) < steps->count;) {
+        if (!*steps->items[at])
+            continue;
+        if (build_index(&steps->items[at], conn, &err) && !atomic_exchange(&b->has_failed, true))
             b->failure = err;
+        trail_mark(&work, SPAN_INDEX, steps->items[at], 1);
+    }
     if (index)
         pg_close(conn);
 }
@@ -235,9 +240,11 @@ int defer_build(deferral *d, size_t jobs, pg_conn *conn, error *err)
     if (b.has_failed)
         *err = b.failure;
 
+    trail work = trail_begin(d->connector->run, 0);
     int status = b.has_failed                         ? -1
                  : run_is_stopping(d->connector->run) ? error_stopped(err)
                                                       : pg_execute_buffer(conn, &sql, err);
+    trail_mark(&work, SPAN_SQL, "deferred constraints", 1);
     buffer_free(&sql);
     if (status == 0)
         d->steps.count = 0;

@@ -1,6 +1,7 @@
 /* What follows a load's rows: the stage's merge, deferred indexes, sequences and ANALYZE. */
 #include <string.h>
 
+#include "loader/engine/trail.h"
 #include "loader/ledger/recover.h"
 #include "loader/load/loading.h"
 #include "loader/load/sequences.h"
@@ -32,9 +33,11 @@ static int merge(load *ld, error *err)
     l->pending.rows = 0;
     l->ledger = &ld->ledger;
     ledger_part_add(&l->unrecorded, (ledger_range){.unit = UNIT_MERGED, .count = 1});
-    if (stage_merge(&ld->stage, staged.rows, l, err) || lane_commit(l, err))
-        return -1;
-    return pg_settle(l->conn, err);
+
+    trail work = trail_begin(ld->run, 0);
+    int status = stage_merge(&ld->stage, staged.rows, l, err) || lane_commit(l, err);
+    trail_mark(&work, SPAN_SQL, "merge", 1);
+    return status ? -1 : pg_settle(l->conn, err);
 }
 
 static bool is_rows_fault(const error *err)
@@ -99,7 +102,11 @@ static int analyze(load *ld, pg_conn *conn, error *err)
     if (!ld->run->options->load.analyze)
         return 0;
     run_enter_phase(ld->run, "analyze");
-    return pg_executef(conn, err, "ANALYZE %s", ld->table.name);
+
+    trail work = trail_begin(ld->run, 0);
+    int status = pg_executef(conn, err, "ANALYZE %s", ld->table.name);
+    trail_mark(&work, SPAN_ANALYZE, ld->table.name, 1);
+    return status;
 }
 
 int load_finish(load *ld, pg_conn *conn, error *err)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "loader/engine/settings.h"
+#include "loader/engine/trail.h"
 #include "loader/ledger/recover.h"
 #include "loader/load/loading.h"
 #include "loader/load/truncate.h"
@@ -203,6 +204,7 @@ static int read_parcel(parcel *out, void *context, error *err)
 static int perform(load *ld, error *err)
 {
     const options *opts = ld->run->options;
+    trail setup = trail_begin(ld->run, 0);
 
     run_enter_phase(ld->run, "setup");
     ld->reader = (reader){.intake = &ld->intake,
@@ -226,6 +228,7 @@ static int perform(load *ld, error *err)
     if (ld->jobs > 1 && !opts->load.on_conflict)
         load_note_serial_order(ld);
     settings_record(ld->run, ld->jobs, ld->is_staging ? (amount){0} : ld->crew.commit_size);
+    trail_mark(&setup, SPAN_OWN, "setup", 0);
     run_enter_phase(ld->run, "data");
     if (crew_load(&ld->crew, err))
         return -1;

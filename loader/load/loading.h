@@ -26,6 +26,7 @@ typedef struct load {
     feed feed;
     crew crew;
     size_t jobs;
+    bool needs_one_connection;
 
     creation creation;
     row_screen *vet; /* in a dry run */

@@ -123,7 +123,8 @@ int load_choose_method(load *ld, error *err)
                 .table = &ld->table,
                 .ledger = ld->reader.ledger,
                 .rejects = ld->rejects};
-    ld->jobs = choose_commits(ld) ? 1 : jobs_for_input(ld);
+    ld->needs_one_connection = choose_commits(ld);
+    ld->jobs = ld->needs_one_connection ? 1 : jobs_for_input(ld);
     c->threads = opts->dry_run ? connector_wanted_jobs(opts) : THREADS_PER_LANE;
     if (ld->feed.ended || connector_processors() == 1)
         c->threads = 1;

@@ -72,6 +72,11 @@ void load_record_result(load *ld, crew_tally tally, result_table loaded, bool fa
     else if (res->dry_run || ld->was_taken_back)
         loaded = (result_table){.name = loaded.name};
     result_add_table(res, &loaded);
+    res->circumstances.needs_one_connection = ld->needs_one_connection;
+    res->circumstances.keeps_indexes = ld->table.has_unique_index && ld->table.kind == 'r' &&
+                                       !ld->stage.name && !ld->rejects &&
+                                       !ld->run->options->load.defer_indexes;
+    res->circumstances.commits = tally.commits;
     res->has_conflicts = ld->run->options->load.on_conflict && !res->dry_run;
     if (ld->was_taken_back && !ld->deferral.steps.count)
         res->outcome = arena_printf(

@@ -2,8 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "loader/report/chart.h"
-#include "loader/report/result.h"
+#include "loader/report/advice.h"
+#include "loader/report/html_time.h"
+#include "loader/report/page.h"
 #include "pghaul.h"
 
 /* Of a long list, this many are shown. The rest are folded. */
@@ -139,12 +140,24 @@ static void put_message_line(buffer *out, const result_message *m)
     page_printf(out, "<b>%s</b>", m->message);
 }
 
+/* A drill repeats its failed checks among the errors. */
+static bool is_a_check(const result *res, const result_message *message)
+{
+    for (size_t i = 0; i < res->drill.check_count; i++) {
+        const char *detail = res->drill.checks[i].detail;
+
+        if (detail && strcmp(detail, message->message) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void put_first_error(view *v)
 {
     const result *res = v->res;
 
     for (size_t i = 0; i < res->message_count; i++) {
-        if (is_error(&res->messages[i])) {
+        if (is_error(&res->messages[i]) && !is_a_check(res, &res->messages[i])) {
             buffer_puts(v->out, "<p>");
             put_message_line(v->out, &res->messages[i]);
             buffer_puts(v->out, "</p>\n");
@@ -213,28 +226,8 @@ static void put_tiles(view *v)
               arena_printf(&v->memory, "%s rows/s",
                            page_decimal(result_rate(res, v->total.rows), 0).text));
     page_tile(v->out, "Connections", page_count((uint64_t)res->connections).text,
-              limit ? arena_printf(&v->memory, "limited by the %s", limit) : NULL);
+              limit ? arena_printf(&v->memory, "%s-limited", limit) : NULL);
     page_tiles_end(v->out);
-}
-
-/* Where the time went */
-
-static void put_phases(view *v)
-{
-    const result *res = v->res;
-    chart_bar *bars = arena_alloc(&v->memory, res->phase_count + 1, sizeof *bars);
-
-    if (!bars || res->phase_count == 0)
-        return;
-    for (size_t i = 0; i < res->phase_count; i++) {
-        const result_phase *phase = &res->phases[i];
-
-        bars[i] = (chart_bar){phase->name, phase->seconds,
-                              .text = arena_text(&v->memory, page_duration(phase->seconds).text)};
-    }
-    page_section_begin(v->out, "phases", "Phases");
-    chart_bars(v->out, NULL, bars, res->phase_count);
-    page_section_end(v->out);
 }
 
 /* Tables */
@@ -383,6 +376,13 @@ static void put_messages(view *v, bool errors)
 
 /* Versions and settings */
 
+static const char *libpq_version(view *v)
+{
+    int number = v->res->libpq_version;
+
+    return number ? arena_printf(&v->memory, "%d.%d", number / 10000, number % 10000) : NULL;
+}
+
 static void put_versions(view *v)
 {
     const result *res = v->res;
@@ -393,6 +393,7 @@ static void put_versions(view *v)
     page_section_begin(out, "versions", "Versions");
     page_facts_begin(out);
     page_fact(out, "pghaul", pghaul_version());
+    page_fact(out, "libpq", libpq_version(v));
     page_fact(out, "Server", res->server.version);
     if (drill->is_throwaway)
         page_fact(out, "Target", "a throwaway cluster");
@@ -449,6 +450,17 @@ static void put_settings(view *v)
     page_section_end(v->out);
 }
 
+static void put_advice(view *v)
+{
+    advice best = result_advise(v->res, &v->memory);
+
+    page_section_begin(v->out, "advice", "To shorten the run");
+    page_printf(v->out,
+                "<div class=\"callout plain\" data-kind=\"%s\"><p><b>%s</b></p><p>%s</p></div>\n",
+                best.kind, best.change, best.evidence);
+    page_section_end(v->out);
+}
+
 int result_to_html(buffer *out, const result *res, error *err)
 {
     view v = {out, res, result_total(res), {0}};
@@ -458,13 +470,14 @@ int result_to_html(buffer *out, const result *res, error *err)
     page_begin(out, arena_printf(&v.memory, "%s: %s", headline(&v), subject(&v)));
     put_verdict(&v);
     put_tiles(&v);
-    put_phases(&v);
+    html_put_time(out, res, &v.memory);
     put_tables(&v);
     put_checks(&v);
     put_messages(&v, true);
     put_messages(&v, false);
     put_versions(&v);
     put_settings(&v);
+    put_advice(&v);
 
     int status = arena_check(&v.memory, err) ? -1 : page_end(out, err);
     arena_free(&v.memory);

@@ -197,6 +197,7 @@ void result_forget_attempt(result *res)
 
     result_take_outcome(res, &(result){0});
     res->input_count = res->setting_count = 0;
+    timeline_next_attempt(&res->timeline);
     for (size_t i = 0; i < res->message_count; i++)
         if (strcmp(res->messages[i].level, "error") != 0)
             res->messages[kept++] = res->messages[i];

@@ -11,6 +11,7 @@
 #include "formats/base/arena.h"
 #include "formats/base/buffer.h"
 #include "formats/base/error.h"
+#include "loader/report/timeline.h"
 
 typedef enum result_status {
     STATUS_OK,
@@ -73,6 +74,15 @@ typedef struct result_waits {
     double server; /* sending, and waiting for answers */
 } result_waits;
 
+/* What the advice needs to know, beside the times. */
+typedef struct result_circumstances {
+    size_t processors; /* of this machine */
+    bool is_single_transaction;
+    bool needs_one_connection; /* a load's table does */
+    bool keeps_indexes;        /* a load's rows went into a table that had some */
+    uint64_t commits;          /* of a load */
+} result_circumstances;
+
 typedef enum check_outcome {
     CHECK_PASSED,
     CHECK_WARNING, /* the drill still passes */
@@ -132,6 +142,8 @@ typedef struct result {
     double seconds;
     int connections; /* that loaded */
     result_waits waits;
+    timeline timeline;
+    result_circumstances circumstances;
     const char *outcome; /* after a failure, what is now in the database; else NULL */
 
     bool has_conflicts; /* --on-conflict was given */
@@ -152,6 +164,7 @@ typedef struct result {
     struct {
         const char *version, *host, *port, *database, *user; /* NULL before a connection */
     } server;
+    int libpq_version; /* as PQlibVersion() has it; 0 before a connection */
 
     result_table *tables;
     size_t table_count;
@@ -184,7 +197,8 @@ const char *result_status_name(result_status status);
 /* The time that rates are over: the run's, or a drill's recovery. */
 double result_work_seconds(const result *res);
 
-/* Before another attempt: forgets the work and the errors, which that one will count again. */
+/* Before another attempt: forgets the work and the errors, which that one will count again.
+ * The timeline keeps every attempt. */
 void result_forget_attempt(result *res);
 
 /* Takes back what a copy, made before result_forget_attempt(), said of the database. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "formats/base/clock.h"
 #include "loader/engine/settings.h"
 #include "loader/engine/team.h"
 #include "loader/restore/director.h"
@@ -85,9 +86,11 @@ static int hire_workers(cast *c, error *err)
 
     if (count && !(c->workers = calloc(count, sizeof(session *))))
         return error_no_memory(err);
-    for (; c->worker_count < count; c->worker_count++)
+    for (; c->worker_count < count; c->worker_count++) {
         if (!(c->workers[c->worker_count] = session_new(rs)))
             return error_no_memory(err);
+        c->workers[c->worker_count]->trail.connection = c->worker_count + 1;
+    }
     c->director.workers = c->workers;
     rs->scheduler.workers = count;
     return 0;
@@ -100,13 +103,20 @@ static void work(cast *c, session *s)
     turn next;
 
     while (scheduler_await(&rs->scheduler)) {
+        double woke = clock_now();
+        bool connects = !s->lane.conn;
+
         if (session_open(s, &err)) {
             if (err.kind != ERROR_STOPPED && !atomic_exchange(&c->has_retired, true))
                 run_note(rs->run, "going on with fewer connections: %s", err.message);
             scheduler_retire(&rs->scheduler);
             return;
         }
-        scheduler_take(&next, &rs->scheduler);
+        scheduler_take(&next, &rs->scheduler, s->trail.connection);
+        if (next.count)
+            trail_resume(&s->trail, connects ? woke : clock_now(), next.ready);
+        if (next.count && connects)
+            trail_mark(&s->trail, SPAN_OWN, "connecting", 0);
         if (next.count && entry_take_turn(&next, s, &err))
             run_fail(rs->run, &err);
         scheduler_rest(&rs->scheduler);
@@ -159,6 +169,7 @@ static int perform(cast *c, error *err)
         return -1;
     if (rs->run->options->dry_run)
         run_enter_phase(rs->run, "data");
+    trail_mark(&c->main->trail, SPAN_OWN, "setup", 0);
     team_run(&(team){rs->run, 1 + c->worker_count, play, NULL, c});
     return c->has_finished || !run_is_stopping(rs->run) ? 0 : error_stopped(err);
 }

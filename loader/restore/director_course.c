@@ -4,6 +4,7 @@
 #include "loader/ledger/recover.h"
 #include "loader/restore/catalog.h"
 #include "loader/restore/director.h"
+#include "loader/restore/spans.h"
 #include "loader/restore/tally.h"
 
 static int enter_database(director *d, error *err)
@@ -150,11 +151,13 @@ static int finish(director *d, error *err)
     if (director_check_end(d, err) || leave_database(d, err))
         return -1;
     run_enter_phase(rs->run, "flush");
+    spans_note_planning(d->main);
     if (director_is_atomic(d) && commit_everything(d, err))
         return -1;
     conn->grace = 1;
     if (pg_make_durable(conn, err))
         return -1;
+    trail_mark(&d->main->trail, SPAN_COMMIT, "flush", 0);
     if (tally_count_errors(rs) == 0)
         recover_finish(rs->run, tally_total(rs), conn);
     return 0;

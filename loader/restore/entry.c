@@ -43,13 +43,15 @@ static void finish_rows(entry *e, restoration *rs)
         run_enter_phase(rs->run, "post-data");
 }
 
-static void leave(entry *e, restoration *rs)
+static void leave(entry *e, const session *s)
 {
+    restoration *rs = s->restoration;
+
     if (!scheduler_leave(&rs->scheduler, &e->task))
         return;
     if (entry_has_rows(e))
         finish_rows(e, rs);
-    scheduler_finish(&rs->scheduler, &e->task);
+    scheduler_finish(&rs->scheduler, &e->task, &s->trail);
 }
 
 static bool needs_haul(const entry *e)
@@ -109,7 +111,7 @@ int entry_take_turn(const turn *work, session *s, error *err)
 
         if (haul_join(e->fill, s, err))
             return -1;
-        leave(e, s->restoration);
+        leave(e, s);
         return 0;
     }
     if (run_as_group(work, s, err))
@@ -120,12 +122,12 @@ int entry_take_turn(const turn *work, session *s, error *err)
         if (needs_haul(e))
             large[large_count++] = e;
         else
-            leave(e, s->restoration);
+            leave(e, s);
     }
     for (size_t i = 0; i < large_count; i++) {
         if (haul_begin(large[i]->fill, s, err))
             return -1;
-        leave(large[i], s->restoration);
+        leave(large[i], s);
     }
     return 0;
 }

@@ -12,7 +12,7 @@ static void close_data(fill *f)
     f->data = NULL;
     atomic_store(&f->is_drained, true);
     if (f->access != DATA_ANY_TIME)
-        scheduler_notify(&f->restoration->scheduler);
+        scheduler_notify(&f->restoration->scheduler, f->task);
 }
 
 static void count_batch(fill *f, const batch *read)

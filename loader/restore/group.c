@@ -6,6 +6,7 @@
 #include "formats/base/clock.h"
 #include "loader/restore/query.h"
 #include "loader/restore/record.h"
+#include "loader/restore/spans.h"
 #include "loader/restore/tally.h"
 #include "loader/restore/verbatim.h"
 
@@ -74,6 +75,7 @@ static int try_group(attempt *a)
     bool was_failing = session_has_failed_transaction(s);
     double started = clock_now();
 
+    spans_note_planning(s);
     s->holds_notices = a->count > 1 && !a->enclosed;
     int status = query_exchange(a);
     session_release_notices(s, status == 0);
@@ -82,6 +84,7 @@ static int try_group(attempt *a)
 
         tally_end_transaction(s->restoration, status || was_failing ? ENDED_FAILED : how);
     }
+    spans_note_items(s, a->items, a->count);
     s->pump.waits.server += clock_now() - started;
     if (status == 0 && a->count == 1 && (a->items[0]->is_counted || a->items[0]->is_timed))
         tally_time(s->restoration, a->items[0], started);

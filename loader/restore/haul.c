@@ -6,6 +6,7 @@
 
 #include "loader/restore/group.h"
 #include "loader/restore/record.h"
+#include "loader/restore/spans.h"
 #include "loader/restore/tally.h"
 
 /* About as many connections as one thread's reading and decompressing can feed. */
@@ -203,6 +204,7 @@ static int take_part(fill *f, session *s, bool freezes, error *err)
     take_up_lane(l, f, enclosed);
     int status = session_enter(s, f->item.state, err) || (freezes && prepare_freeze(f, s, err)) ||
                  send_all(f, s, enclosed, err);
+    spans_note_items(s, &(item *){&f->item}, 1);
     tally_rows(f->restoration, f->item.table, enclosed ? &l->pending : &l->committed, enclosed);
     return status ? give_up(f, s, enclosed, err) : 0;
 }

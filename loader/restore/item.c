@@ -77,6 +77,23 @@ static item_effect effect_of(const statement *about)
     }
 }
 
+static span_kind work_of(statement_kind kind)
+{
+    switch (kind) {
+    case STATEMENT_COPY:
+    case STATEMENT_INSERT:
+    case STATEMENT_LARGE_OBJECT:
+        return SPAN_DATA;
+    case STATEMENT_INDEX:
+    case STATEMENT_KEY:
+        return SPAN_INDEX;
+    case STATEMENT_FOREIGN_KEY:
+        return SPAN_FOREIGN_KEY;
+    default:
+        return SPAN_SQL;
+    }
+}
+
 bool item_is_counted(statement_kind kind)
 {
     return kind != STATEMENT_SET && kind != STATEMENT_BEGIN && kind != STATEMENT_COMMIT &&
@@ -92,6 +109,7 @@ void item_from_step(item *out, arena *memory, const step *from, const state *st)
         .object = name_object(memory, from),
         .line = from->line,
         .effect = effect_of(&from->about),
+        .work = work_of(from->about.kind),
         .is_counted = item_is_counted(from->about.kind),
     };
 }

@@ -24,6 +24,7 @@ typedef struct item {
     uint64_t line;
     target *table;
     item_effect effect;
+    span_kind work;
     struct fill *fill;    /* of a COPY */
     bool is_alone;        /* it may not share a transaction that the dump didn't ask for */
     const char *harmless; /* an SQLSTATE that is only worth a note */

@@ -20,6 +20,7 @@ session *session_new(restoration *rs)
     if (s) {
         s->restoration = rs;
         s->pump.run = rs->run;
+        s->trail = trail_begin(rs->run, 0);
     }
     return s;
 }

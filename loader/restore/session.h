@@ -10,6 +10,7 @@ typedef struct session {
     restoration *restoration;
     lane lane; /* has the connection, once it is open */
     pump pump;
+    trail trail;
     const state *state;
     bool is_pinned; /* the script's own statements alone decide its state */
     size_t stride;  /* how many statements to try at once */

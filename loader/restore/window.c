@@ -3,8 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/base/clock.h"
 #include "loader/restore/catalog.h"
 #include "loader/restore/group.h"
+#include "loader/restore/spans.h"
 #include "loader/restore/tally.h"
 
 /* Rows that are read ahead are planned this many at a time, with one question to the catalog. */
@@ -50,10 +52,17 @@ void window_free(window *w)
 static int wait_until(window *w, bool (*is_met)(void *context), void *context, error *err)
 {
     turn own;
+    span_cause woken;
 
     do {
-        if (scheduler_wait(&own, &w->restoration->scheduler, is_met, context, err) ||
-            (own.count && entry_take_turn(&own, w->main, err)))
+        double since = clock_now();
+
+        if (scheduler_wait(&own, &woken, &w->restoration->scheduler, is_met, context, err))
+            return -1;
+        if (woken.kind == CAUSE_TASK)
+            spans_note_wait(w->main, since, woken);
+        spans_note_planning(w->main);
+        if (own.count && entry_take_turn(&own, w->main, err))
             return -1;
     } while (own.count);
     return 0;
@@ -346,6 +355,7 @@ static int plan_analysis(window *w, target *table, error *err)
         return error_no_memory(err);
     e->item->is_counted = false;
     e->item->is_timed = true;
+    e->item->work = SPAN_ANALYZE;
     table->is_stale = false;
     table->is_analyzed = true;
     w->unplanned = NULL;

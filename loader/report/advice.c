@@ -1,0 +1,365 @@
+/*
+ * Only time on the critical path can be saved. Each rule looks at a part of it, and offers a change
+ * with a guess at the seconds that would save. The guesses only rank the offers, and are not shown.
+ */
+#include "loader/report/advice.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "loader/report/page.h"
+
+#define SHORTEST_SECONDS 1.0
+
+/* Of the run. A smaller saving would be lost among the differences between two runs. */
+#define LEAST_SAVING 0.02
+
+/* A restore sends tables below this size as text on purpose. */
+#define SMALL_TABLE_BYTES ((uint64_t)1024 * 1024)
+
+/* For one connection. Above this, it spends much of its time waiting for the WAL. */
+#define MANY_COMMITS_A_SECOND 20
+
+typedef struct counsel {
+    const result *res;
+    arena *memory;
+    critical_path path;
+    double seconds;               /* from the first span to the last */
+    double input, client, server; /* shares of the time spent on data */
+    advice best;
+    double saving;
+} counsel;
+
+static void offer(counsel *c, double saving, advice change)
+{
+    if (saving > c->saving) {
+        c->saving = saving;
+        c->best = change;
+    }
+}
+
+/* Such as "4.20 s (35% of the run)". */
+static const char *part_of_run(const counsel *c, double seconds)
+{
+    return arena_printf(c->memory, "%s (%s of the run)", page_duration(seconds).text,
+                        page_percent(seconds / c->seconds).text);
+}
+
+static double data_seconds(const counsel *c)
+{
+    return c->path.seconds[SPAN_DATA];
+}
+
+/* A restore's waits for the server take in its indexes too, so its spans are the better measure. */
+static void share_out_data(counsel *c)
+{
+    const result_waits *waits = &c->res->waits;
+    double own = waits->input + waits->client;
+    double total =
+        c->res->is_restore ? fmax(c->res->timeline.busy[SPAN_DATA], own) : own + waits->server;
+
+    if (total > 0) {
+        c->input = waits->input / total;
+        c->client = waits->client / total;
+        c->server = 1 - own / total;
+    }
+}
+
+static void consider_input(counsel *c)
+{
+    const char *codec = c->res->input_count ? c->res->inputs[0].compression : NULL;
+    bool is_gzip = codec && strcmp(codec, "gzip") == 0;
+
+    if (c->input < 0.25)
+        return;
+    offer(c, 0.7 * c->input * data_seconds(c),
+          (advice){is_gzip ? "compression" : "input",
+                   is_gzip ? "Compress the input with zstd or lz4, which unpack faster than gzip."
+                           : "Read the input from a faster source, such as a file on a local disk.",
+                   arena_printf(c->memory,
+                                "Data took %s, and the workers spent %s of their time on it reading"
+                                " the input or waiting for it.",
+                                part_of_run(c, data_seconds(c)), page_percent(c->input).text)});
+}
+
+static bool asked_for_text(const result *res)
+{
+    for (size_t i = 0; i < res->setting_count; i++)
+        if (strcmp(res->settings[i].name, "wire") == 0 && res->settings[i].text)
+            return strcmp(res->settings[i].text, "text") == 0;
+    return false;
+}
+
+static void consider_text(counsel *c)
+{
+    const result *res = c->res;
+    const char *worst = NULL;
+    double bytes = 0, most = 0;
+
+    for (size_t i = 0; i < res->table_count; i++) {
+        const result_table *t = &res->tables[i];
+
+        if (t->bytes < SMALL_TABLE_BYTES || !t->text_batches)
+            continue;
+
+        double as_text = (double)t->bytes * (double)t->text_batches /
+                         (double)(t->text_batches + t->binary_batches);
+        bytes += as_text;
+        worst = as_text > most ? t->name : worst;
+        most = fmax(most, as_text);
+    }
+    if (!worst)
+        return;
+
+    double share = bytes / (double)result_total(res).bytes;
+    offer(c, 0.35 * share * c->server * data_seconds(c),
+          (advice){"text",
+                   asked_for_text(res)
+                       ? "Leave out --wire text, so that the server needn't parse the rows."
+                       : "Let more rows go as binary: --verbose names the column that keeps them"
+                         " from it.",
+                   arena_printf(c->memory,
+                                "Data took %s, and %s of it went as text for the server to parse,"
+                                " most of all in %s.",
+                                part_of_run(c, data_seconds(c)), page_percent(share).text, worst)});
+}
+
+static void consider_commits(counsel *c)
+{
+    uint64_t commits = c->res->circumstances.commits;
+    double busy = c->res->timeline.busy[SPAN_DATA], flush = c->path.seconds[SPAN_COMMIT];
+
+    if (commits > 10 * (uint64_t)c->res->connections &&
+        (double)commits > MANY_COMMITS_A_SECOND * busy)
+        offer(c, 0.6 * c->server * data_seconds(c),
+              (advice){"commit_size", "Commit less often, with a larger --commit-size.",
+                       arena_printf(c->memory, "There were %s commits, one to each %s of work.",
+                                    page_count(commits).text,
+                                    page_duration(busy / (double)commits).text)});
+    offer(c, 0.4 * flush,
+          (advice){"disk", "Give the server a faster disk.",
+                   arena_printf(c->memory, "Making the work durable at the end took %s.",
+                                part_of_run(c, flush))});
+}
+
+static void consider_kept_indexes(counsel *c)
+{
+    if (c->res->circumstances.keeps_indexes && c->server > 0.5)
+        offer(c, 0.4 * c->server * data_seconds(c),
+              (advice){"defer_indexes",
+                       "If the load is a large part of the table, and nobody needs the table"
+                       " meanwhile, use --defer-indexes.",
+                       arena_printf(c->memory,
+                                    "The workers waited on the server %s of the time, while it"
+                                    " added each row to the table's indexes.",
+                                    page_percent(c->server).text)});
+}
+
+/* Time on the path that more connections could have shared. */
+static double crowded_seconds(const counsel *c)
+{
+    const result *res = c->res;
+    double seconds = 0;
+
+    if (!res->is_restore)
+        return data_seconds(c) * (1 - c->input);
+    for (const path_step *step = c->path.steps; step < c->path.steps + c->path.count; step++) {
+        const timeline_span *s = step->span;
+        double busy = timeline_parallelism(&res->timeline, s->start, s->start + step->seconds);
+
+        if (busy < 0.85 * res->connections)
+            continue;
+        if (s->kind == SPAN_DATA)
+            seconds += step->seconds * (1 - c->input);
+        else if (s->kind != SPAN_SQL && s->kind != SPAN_OWN && s->kind != SPAN_COMMIT &&
+                 s->longest < 0.5 * c->seconds)
+            seconds += step->seconds;
+    }
+    return seconds;
+}
+
+static void consider_connections(counsel *c)
+{
+    const result_circumstances *facts = &c->res->circumstances;
+    size_t used = (size_t)c->res->connections;
+    double crowded = crowded_seconds(c);
+    const char *evidence = arena_printf(
+        c->memory, "%s busy with work that can be shared for %s. This machine has %zu processor%s.",
+        used == 1 ? "The one connection was"
+                  : arena_printf(c->memory, "All %zu connections were", used),
+        part_of_run(c, crowded), facts->processors, facts->processors == 1 ? "" : "s");
+
+    if (facts->needs_one_connection)
+        offer(c, 0.1 * crowded,
+              (advice){"server",
+                       "Speed up what the server does for each row, such as triggers and keys.",
+                       arena_printf(c->memory,
+                                    "The table has to be loaded on one connection, which waited on"
+                                    " the server %s of the time.",
+                                    page_percent(c->server).text)});
+    else if (used >= facts->processors)
+        offer(c, 0.25 * crowded,
+              (advice){"processors",
+                       c->client > c->server
+                           ? "Run pghaul on a machine with more processors."
+                           : "Give the server more processors, and raise --jobs to match.",
+                       evidence});
+    else
+        offer(c, 0.7 * crowded * (1 - (double)used / (double)facts->processors),
+              (advice){"jobs",
+                       facts->is_single_transaction
+                           ? "If it needn't be one transaction, leave out --single-transaction,"
+                             " which allows only one connection."
+                           : arena_printf(c->memory,
+                                          "Use --jobs %zu, if the server has the processors and"
+                                          " the free connections.",
+                                          facts->processors),
+                       evidence});
+}
+
+static const path_step *longest_step(const counsel *c, span_kind kind)
+{
+    const path_step *longest = NULL;
+
+    for (const path_step *step = c->path.steps; step < c->path.steps + c->path.count; step++)
+        if (step->span->kind == kind && (!longest || step->span->longest > longest->span->longest))
+            longest = step;
+    return longest;
+}
+
+/* One piece of work that the other connections had to stand and wait for. */
+static void consider_longest(counsel *c, span_kind kind, const char *word, const char *change)
+{
+    const path_step *step = longest_step(c, kind);
+
+    if (!step)
+        return;
+
+    const timeline_span *s = step->span;
+    double seconds = fmin(step->seconds, s->longest);
+    double busy = timeline_parallelism(&c->res->timeline, s->start, s->start + step->seconds);
+    double connections = fmax(c->res->connections, 1), idle = fmax(1 - busy / connections, 0);
+    double weight = kind == SPAN_DATA ? 0.7 * idle * (1 - c->input) : 0.3 + 0.4 * idle;
+    if (seconds < 0.1 * c->seconds)
+        return;
+    offer(c, weight * seconds,
+          (advice){word, change,
+                   arena_printf(c->memory,
+                                "%s%s took %s on the critical path, with %s of %d connection%s"
+                                " busy on average.",
+                                s->name, s->count > 1 ? ", with the work beside it," : "",
+                                part_of_run(c, seconds), page_decimal(busy, 1).text,
+                                c->res->connections, c->res->connections == 1 ? "" : "s")});
+}
+
+static void consider_single_objects(counsel *c)
+{
+    bool is_restore = c->res->is_restore;
+
+    consider_longest(
+        c, SPAN_INDEX, "index",
+        is_restore ? "Speed up the slowest index: raise --server-memory if its sort spills to disk,"
+                     " or drop the index at the source if nothing uses it."
+                   : "Speed up the slowest index: use --set maintenance_work_mem=1GB if its sort"
+                     " spills to disk, or drop the index if nothing uses it.");
+    if (!is_restore)
+        return;
+    consider_longest(c, SPAN_FOREIGN_KEY, "foreign_key",
+                     "Raise --server-memory, so that the slowest foreign key's check can join its"
+                     " tables in memory.");
+    consider_longest(c, SPAN_DATA, "table",
+                     "Partition the slowest table or make it smaller: its rows went on fewer"
+                     " connections than were free.");
+    consider_longest(c, SPAN_SQL, "statement",
+                     "Make the slowest statement faster: nothing else can run beside it.");
+}
+
+static bool is_local(const result *res)
+{
+    const char *host = res->server.host;
+
+    return !host || *host == '/' || *host == '@' || strcmp(host, "localhost") == 0 ||
+           strncmp(host, "127.", 4) == 0 || strcmp(host, "::1") == 0;
+}
+
+static void consider_serial_work(counsel *c)
+{
+    const result *res = c->res;
+    double sql = c->path.seconds[SPAN_SQL], own = c->path.seconds[SPAN_OWN];
+    double analysis = c->path.seconds[SPAN_ANALYZE];
+
+    if (res->is_restore)
+        offer(
+            c, 0.25 * sql,
+            (advice){"schema",
+                     is_local(res) ? "Have fewer objects in the dump, or split it into dumps that"
+                                     " can be restored side by side. More jobs won't help."
+                                   : "Run pghaul nearer the server, or have fewer objects in the"
+                                     " dump. More jobs won't help.",
+                     arena_printf(c->memory,
+                                  "Statements that must run in order, on one connection, took %s.",
+                                  part_of_run(c, sql))});
+    if (res->is_restore && own > 0.25 * c->seconds)
+        offer(c, 0.5 * own,
+              (advice){"input", "Read the dump from a faster source, such as a local disk.",
+                       arena_printf(c->memory, "Connecting, reading the dump and planning took %s.",
+                                    part_of_run(c, own))});
+
+    /* A drill's recovery has to end with statistics. */
+    if (!res->is_drill)
+        offer(c, 0.5 * analysis,
+              (advice){"analyze",
+                       res->is_restore ? "If queries can do without statistics at first, use"
+                                         " --no-analyze and run ANALYZE afterwards."
+                                       : "If queries can do without statistics at first, leave out"
+                                         " --analyze and run ANALYZE afterwards.",
+                       arena_printf(c->memory, "ANALYZE took %s.", part_of_run(c, analysis))});
+}
+
+static void consider_retries(counsel *c)
+{
+    double lost = c->seconds;
+
+    for (size_t i = 0; i < c->path.count; i++)
+        lost -= c->path.steps[i].seconds;
+    if (c->res->retries && lost > 0)
+        offer(
+            c, lost,
+            (advice){"retries", "Find out why the server was lost: see the warnings.",
+                     arena_printf(c->memory, "The run had %u attempts, and waited %s between them.",
+                                  c->res->retries + 1, part_of_run(c, lost))});
+}
+
+advice result_advise(const result *res, arena *memory)
+{
+    bool has_finished = res->is_drill ? res->drill.recovery_seconds > 0
+                                      : res->status == STATUS_OK || res->status == STATUS_REJECTS;
+    double start, end;
+
+    if (res->dry_run)
+        return (advice){"none", "A dry run can't tell.", "Nothing was sent to the server."};
+    if (!has_finished)
+        return (advice){"none", "A run that did not succeed can't tell.",
+                        "Its times may not be those of the whole work."};
+    if (!timeline_extent(&start, &end, &res->timeline) || end - start < SHORTEST_SECONDS)
+        return (advice){"none", "The run was too short to tell.",
+                        "Its work took less than a second."};
+
+    counsel c = {res,
+                 memory,
+                 timeline_critical_path(&res->timeline, memory),
+                 end - start,
+                 .best = {"none", "No one change stands out.",
+                          "No part of the critical path that can be changed is large enough."},
+                 .saving = LEAST_SAVING * (end - start)};
+    share_out_data(&c);
+    consider_retries(&c);
+    consider_input(&c);
+    consider_text(&c);
+    consider_commits(&c);
+    consider_kept_indexes(&c);
+    consider_connections(&c);
+    consider_single_objects(&c);
+    consider_serial_work(&c);
+    return c.best;
+}
