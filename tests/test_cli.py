@@ -301,15 +301,17 @@ def test_a_missing_or_wrong_password_fails(scram, password):
 @pytest.mark.threaded
 @pytest.mark.parametrize("flags", [[], ["-W"]])
 def test_the_password_is_asked_for_once_on_the_terminal_while_a_pipe_waits(scram, flags):
+    history = scram.path("runs")
     with Terminal() as terminal:
         process = terminal.start(scram, "load", "-t", "t", "-j2", "--batch-size", "1",
-                                 "--report", "-", *flags, stdin=ROWS)
+                                 "--report", "-", "--history", history, *flags, stdin=ROWS)
         terminal.wait_for("Password: ")
         terminal.type(SECRET + "\n")
         result = process.wait().check()
         assert terminal.read().count("Password: ") == 1 and terminal.echoes()
         assert SECRET not in terminal.shown and "error" not in terminal.shown
     assert json.loads(result.stdout)["rows"] == count(scram) == 3
+    assert history.read_text() == result.stdout
 
 
 def test_no_password_never_asks(scram):

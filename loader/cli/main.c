@@ -93,6 +93,7 @@ static int run_job(bool *retry, pghaul_job *job, const arguments *args)
     bool quiet = arguments_has(args, "quiet") || (is_plugin && !arguments_has(args, "verbose"));
     console con;
 
+    /* A command that never connects refuses this, and never wants a password either. */
     if (retry)
         pghaul_job_set(job, "will-ask-password", NULL);
     console_attach(

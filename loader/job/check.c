@@ -165,3 +165,8 @@ int check_drill(const options *opts, error *err)
         return error_usage(err, "--rto-warn must not be longer than --rto");
     return check_drill_target(opts, err);
 }
+
+int check_history(const options *opts, error *err)
+{
+    return opts->inputs.count ? 0 : error_usage(err, "no history file was given");
+}

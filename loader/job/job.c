@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "loader/history/review.h"
 #include "loader/job/check.h"
 #include "loader/job/continuation.h"
 #include "loader/job/reports.h"
@@ -22,6 +23,7 @@ struct pghaul_job {
     reports reports;
     bool ran;
     buffer flags; /* the options so far, as a command line has them */
+    review review;
     views views;
 
     /* About the last call. */
@@ -178,11 +180,20 @@ static int exit_code(pghaul_job *job)
     return r->result.status == STATUS_OK ? PGHAUL_OK : PGHAUL_FAILED;
 }
 
+/* The one command that keeps more than a result. A job begins with its run. */
+static int review_history(run *r, error *err)
+{
+    return review_run(&((pghaul_job *)r)->review, r, err);
+}
+
 static int finish(pghaul_job *job)
 {
     int code = exit_code(job);
 
-    source_name(&job->run.result, &job->request.options);
+    if (job->command->execute)
+        source_name(&job->run.result, &job->request.options);
+    else if (job->review.is_complete)
+        job->views.history = &job->review.history;
     job->views.is_inconclusive = code == PGHAUL_USAGE || code == PGHAUL_INTERRUPTED;
     if (job->request.will_ask && code == PGHAUL_FAILED &&
         strcmp(job->run.failure.sqlstate, SQLSTATE_INVALID_PASSWORD) == 0)
@@ -203,7 +214,7 @@ int pghaul_job_run(pghaul_job *job)
     block_sigpipe(&before);
     if (prepare(job, &err) < 0)
         run_fail(&job->run, &err);
-    run_execute(&job->run, job->command->execute);
+    run_execute(&job->run, job->command->execute ? job->command->execute : review_history);
     int code = finish(job);
     restore_sigpipe(&before);
     return code;
@@ -247,6 +258,7 @@ void pghaul_job_free(pghaul_job *job)
     run_free(&job->run);
     arena_free(&job->memory);
     buffer_free(&job->flags);
+    review_free(&job->review);
     views_free(&job->views);
     buffer_free(&job->error_text);
     free(job);

@@ -13,6 +13,7 @@ enum {
     LOAD = 1 << 0,
     RESTORE = 1 << 1,
     DRILL = 1 << 2,
+    HISTORY = 1 << 3,
     INTO_TARGET = LOAD | RESTORE,
     LOADING = LOAD | RESTORE | DRILL
 };
@@ -30,6 +31,10 @@ static const command_row commands[] = {
      DRILL,
      check_drill,
      drill_run},
+    {{"history", "[OPTION...] [FILE...]", "show the trends of saved runs, and find regressions"},
+     HISTORY,
+     check_history,
+     NULL},
 };
 
 #define AT(member) offsetof(request, options.member)
@@ -265,8 +270,13 @@ static const option_row option_rows[] = {
     {{"set", 0, "NAME=VALUE", "Connection", "a setting on each connection; may be repeated"},
      LOADING, value_setting, AT(connection.settings)},
 
+    {{"source", 0, "NAME", "Trends", "only the runs of this source"},
+     HISTORY, value_single_name, AT(source)},
+    {{"rto", 0, "TIME", "Trends", "project against this limit, not the runs' own"},
+     HISTORY, value_time_limit, AT(drill.rto)},
+
     {{"report", 0, "FILE", "Output", "JSON (- for stdout), or NAME.html; may be repeated"},
-     LOADING, value_report, AT(reports)},
+     LOADING | HISTORY, value_report, AT(reports)},
     {{"history", 0, "FILE", "Output", "append the JSON report there, as one line"},
      LOADING, value_output_file, AT(history)},
     {{"source", 0, "NAME", "Output", "the name that a history and metrics know it by"},
@@ -276,7 +286,7 @@ static const option_row option_rows[] = {
     {{"nagios", 0, NULL, "Output", "print a plugin's status line, and exit with 0 to 3"},
      LOADING, value_flag, AT(nagios)},
     {{"quiet", 'q', NULL, "Output", "show only warnings and errors"},
-     LOADING, value_flag, AT(quiet)},
+     LOADING | HISTORY, value_flag, AT(quiet)},
     {{"verbose", 'v', NULL, "Output", "say what is being done, and why"},
      LOADING, value_flag, AT(verbose)},
 };

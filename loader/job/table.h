@@ -36,7 +36,7 @@ typedef struct command_row {
     pghaul_command about;
     unsigned bit;
     int (*check)(const options *opts, error *err); /* what only this command requires */
-    int (*execute)(run *r, error *err);
+    int (*execute)(run *r, error *err);            /* NULL for history, which the job runs itself */
 } command_row;
 
 /* These return NULL for a name that isn't there. */

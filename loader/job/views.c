@@ -24,9 +24,11 @@ static int render(buffer *out, const views *all, view_kind kind, error *err)
 {
     switch (kind) {
     case VIEW_JSON:
-        return result_to_json(out, all->result, err);
+        return all->history ? history_to_json(out, all->history, err)
+                            : result_to_json(out, all->result, err);
     case VIEW_HTML:
-        return result_to_html(out, all->result, err);
+        return all->history ? history_to_html(out, all->history, err)
+                            : result_to_html(out, all->result, err);
     case VIEW_NAGIOS:
         return result_to_nagios(out, all->result, all->is_inconclusive, err);
     case VIEW_PROMETHEUS:

@@ -2,6 +2,7 @@
 #ifndef PGHAUL_JOB_VIEWS_H
 #define PGHAUL_JOB_VIEWS_H
 
+#include "loader/history/history.h"
 #include "loader/report/result.h"
 
 typedef enum view_kind {
@@ -15,7 +16,8 @@ typedef enum view_kind {
 
 typedef struct views {
     const result *result;
-    bool is_inconclusive; /* the job was refused or stopped */
+    const history *history; /* where it isn't NULL, JSON and HTML show this instead */
+    bool is_inconclusive;   /* the job was refused or stopped */
     buffer made[VIEW_COUNT];
 } views;
 
