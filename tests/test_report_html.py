@@ -230,8 +230,8 @@ def test_many_objects_are_merged_and_folded(db):
 
     [spans] = page.tracks().values()
     assert len(spans) <= 256 and "SELECT pg_sleep" in spans
-    merged = [re.fullmatch(r"SELECT 1(?: and (\d+) more)?", span) for span in spans]
-    assert sum(int(match[1] or 0) + 1 for match in merged if match) > 900
+    hidden = re.findall(r" and (\d+) more", "\n".join(spans))
+    assert len(spans) + sum(map(int, hidden)) >= 40 + 40 + 1001
 
     shown, folded = (table.rows() for table in page.parts["tables"].all("table"))
     assert [row[0] for row in shown + folded] == [f"public.t{i}" for i in reversed(range(40))]

@@ -23,7 +23,7 @@ void trail_mark_at(trail *t, double end, span_kind kind, const char *name, uint6
         timeline_add(&res->timeline, &res->memory, t->connection, &piece);
     run_unlock(t->run);
     t->since = t->last_end = end;
-    t->cause = (span_cause){CAUSE_CONNECTION};
+    t->cause = (span_cause){.kind = CAUSE_CONNECTION};
 }
 
 void trail_mark(trail *t, span_kind kind, const char *name, uint64_t count)
@@ -35,7 +35,7 @@ void trail_mark(trail *t, span_kind kind, const char *name, uint64_t count)
 void trail_resume(trail *t, double start, span_cause ready)
 {
     t->since = start;
-    t->cause = ready.time >= t->last_end ? ready : (span_cause){CAUSE_CONNECTION};
+    t->cause = ready.time >= t->last_end ? ready : (span_cause){.kind = CAUSE_CONNECTION};
 }
 
 /* A task with nothing to do leaves no span, and so passes on its own cause. */

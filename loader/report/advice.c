@@ -186,7 +186,7 @@ static void consider_connections(counsel *c)
     const char *evidence = arena_printf(
         c->memory, "%s busy with work that can be shared for %s. This machine has %zu processor%s.",
         used == 1 ? "The one connection was"
-                  : arena_printf(c->memory, "All %zu connections were", used),
+                  : arena_printf(c->memory, "The %zu connections were all", used),
         part_of_run(c, crowded), facts->processors, facts->processors == 1 ? "" : "s");
 
     if (facts->needs_one_connection)
@@ -282,10 +282,21 @@ static bool is_local(const result *res)
            strncmp(host, "127.", 4) == 0 || strcmp(host, "::1") == 0;
 }
 
+/* Where there are workers, a foreign key on the director is one of those that wait for the tail. */
+static double ordered_seconds(const counsel *c)
+{
+    double seconds = c->path.seconds[SPAN_SQL];
+
+    for (size_t i = 0; c->res->timeline.track_count > 1 && i < c->path.count; i++)
+        if (c->path.steps[i].connection == 0 && c->path.steps[i].span->kind == SPAN_FOREIGN_KEY)
+            seconds += c->path.steps[i].seconds;
+    return seconds;
+}
+
 static void consider_serial_work(counsel *c)
 {
     const result *res = c->res;
-    double sql = c->path.seconds[SPAN_SQL], own = c->path.seconds[SPAN_OWN];
+    double sql = ordered_seconds(c), own = c->path.seconds[SPAN_OWN];
     double analysis = c->path.seconds[SPAN_ANALYZE];
 
     if (res->is_restore)
@@ -293,9 +304,9 @@ static void consider_serial_work(counsel *c)
             c, 0.25 * sql,
             (advice){"schema",
                      is_local(res) ? "Have fewer objects in the dump, or split it into dumps that"
-                                     " can be restored side by side. More jobs won't help."
+                                     " can be restored side by side."
                                    : "Run pghaul nearer the server, or have fewer objects in the"
-                                     " dump. More jobs won't help.",
+                                     " dump.",
                      arena_printf(c->memory,
                                   "Statements that must run in order, on one connection, took %s.",
                                   part_of_run(c, sql))});

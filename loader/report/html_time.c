@@ -1,6 +1,7 @@
 #include "loader/report/html_time.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "loader/report/chart.h"
 
@@ -43,6 +44,12 @@ static const char *with_share(const scene *sc, double seconds, double whole)
                         page_percent(whole > 0 ? seconds / whole : 0).text);
 }
 
+static bool is_around_recovery(const result_phase *phase)
+{
+    return strcmp(phase->name, "prepare") == 0 || strcmp(phase->name, "verify") == 0 ||
+           strcmp(phase->name, "cleanup") == 0;
+}
+
 static void put_phases(const scene *sc)
 {
     const result *res = sc->res;
@@ -50,11 +57,16 @@ static void put_phases(const scene *sc)
 
     if (!bars || res->phase_count == 0)
         return;
-    for (size_t i = 0; i < res->phase_count; i++)
-        bars[i] = (chart_bar){res->phases[i].name, res->phases[i].seconds,
-                              .text = with_share(sc, res->phases[i].seconds, res->seconds)};
+    for (size_t i = 0; i < res->phase_count; i++) {
+        const result_phase *phase = &res->phases[i];
+
+        bars[i] = (chart_bar){phase->name, phase->seconds,
+                              .text = with_share(sc, phase->seconds, res->seconds),
+                              .color = is_around_recovery(phase) ? kinds[SPAN_OWN].color : 0};
+    }
     page_section_begin(sc->out, "phases", "Phases");
-    chart_bars(sc->out, NULL, bars, res->phase_count);
+    chart_bars(sc->out, res->is_drill ? "Grey phases are not part of the recovery time." : NULL,
+               bars, res->phase_count);
     page_section_end(sc->out);
 }
 
@@ -192,8 +204,14 @@ static critical_path condense(const scene *sc)
         const path_step *step = &sc->path.steps[i];
 
         if (brief.count && continues(sc, &brief.steps[brief.count - 1], step)) {
+            timeline_span *stretch = &spans[brief.count - 1];
+
             brief.steps[brief.count - 1].seconds += step->seconds;
-            spans[brief.count - 1].count += step->span->count;
+            stretch->count += step->span->count;
+            if (step->span->kind == stretch->kind && step->span->longest > stretch->longest) {
+                stretch->longest = step->span->longest;
+                memcpy(stretch->name, step->span->name, sizeof stretch->name);
+            }
         } else {
             spans[brief.count] = *step->span;
             brief.steps[brief.count] =

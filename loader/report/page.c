@@ -18,7 +18,7 @@ static const char *const style[] = {
     "h3{margin:1rem 0 .4rem;font-size:1rem}\n"
     "p,ul{margin:.35rem 0}\n"
     "code{font:.87em ui-monospace,monospace}\n"
-    "small,.quiet{color:#566170;font-size:.87rem}\n"
+    "small,.quiet{color:#566170;font-size:.92em}\n"
     ".plain{--ink:#3d4857;--wash:#f1f3f6}.good{--ink:#14632f;--wash:#e8f5ec}\n"
     ".warning{--ink:#7a4b00;--wash:#fdf3dc}.bad{--ink:#a3171b;--wash:#fcebeb}\n"
     "header,.callout{padding:.9rem 1.1rem;border-left:6px solid "
@@ -46,13 +46,14 @@ static const char *const style[] = {
     "td{min-width:5.5rem}\n"
     "th{color:#566170;font-weight:600;overflow-wrap:normal}\n"
     ".n{min-width:0;text-align:right;white-space:nowrap;font-variant-numeric:tabular-nums}\n"
+    ".mark{min-width:0;width:1%}\n"
     "summary{margin:.5rem 0;color:#1d5a9e;cursor:pointer}\n",
 
     "figure{margin:.6rem 0}\n"
     "figcaption{color:#566170;font-size:.87rem}\n"
     "svg{display:block;overflow:visible}\n"
     "svg text{fill:#566170;font-size:12px}\n"
-    ".plot{padding:.9rem 2.2rem 1.6rem 4.2rem}\n"
+    ".plot{padding:14px 36px 26px 68px}\n"
     ".grid{stroke:#e1e5ea}\n"
     ".limit{stroke:#a3171b;stroke-width:1.5;stroke-dasharray:6 4}\n"
     "svg .limit-name{fill:#a3171b}\n"
@@ -74,7 +75,8 @@ static const char *const style[] = {
     ".bars{display:grid;grid-template-columns:fit-content(38%) 1fr fit-content(38%);"
     "gap:.25rem .75rem;align-items:center;margin:.3rem 0;font-size:.93rem}\n"
     ".bars .n{white-space:normal}\n"
-    "@media (max-width:36rem){body{font-size:14px}main{padding:.6rem}th,td{padding:.25rem .3rem}"
+    "@media (max-width:36rem){body{font-size:14px}main{padding:.6rem}table{font-size:12px}"
+    "th,td{padding:.25rem .3rem}td{min-width:6.5rem}"
     "h1{font-size:1.35rem}}\n"
     "@page{margin:14mm}\n"
     "@media print{html{font-size:13px}body{font-size:12px}main{max-width:none;padding:0}"
@@ -248,7 +250,7 @@ void page_number_cell(buffer *out, const char *text)
 
 void page_badge_cell(buffer *out, page_tone tone, const char *text)
 {
-    buffer_puts(out, "<td>");
+    buffer_puts(out, "<td class=\"mark\">");
     page_badge(out, tone, text);
     buffer_puts(out, "</td>");
 }
