@@ -3,6 +3,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "loader/report/advice.h"
 #include "loader/report/printable.h"
 #include "loader/report/result.h"
 
@@ -274,6 +275,20 @@ static void put_drill(builder *b, json_t *report, const result_drill *drill)
     put(b, report, "changed_settings", tunings_json(b, drill));
 }
 
+static json_t *advice_json(builder *b, const result *res)
+{
+    arena memory = {0};
+    advice best = result_advise(res, &memory);
+    json_t *object = json_object();
+
+    put_text(b, object, "kind", best.kind);
+    put_text(b, object, "change", best.change);
+    put_text(b, object, "evidence", best.evidence);
+    b->broken |= memory.broken;
+    arena_free(&memory);
+    return object;
+}
+
 static json_t *report_json(builder *b, const result *res)
 {
     result_table total = result_total(res);
@@ -302,6 +317,7 @@ static json_t *report_json(builder *b, const result *res)
     put_count(b, report, "connections", (uint64_t)res->connections);
     put_text(b, report, "limited_by", result_limit(&share, res));
     put(b, report, "waits", waits_json(b, &res->waits));
+    put(b, report, "advice", advice_json(b, res));
     put(b, report, "settings", settings_json(b, res));
     put(b, report, "server", server_json(b, res));
     put(b, report, "phases", phases_json(b, res));
