@@ -94,9 +94,12 @@ static int recover(bool *has_ended, drill *d, error *err)
 
 static int verify_against_dump(drill *d, error *err)
 {
-    (void)d;
-    (void)err;
-    return 0;
+    verify_request request = {.path = d->dump.path,
+                              .file = d->dump.file,
+                              .parts = &d->options.restore.dump,
+                              .is_full = d->options.drill.verifies_fully};
+
+    return verify_restore(d->run, &request, err);
 }
 
 /* Reading the dump warms the cache, so its digest comes first only where it has to be trusted. */

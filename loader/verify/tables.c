@@ -1,0 +1,277 @@
+/* Reads a database's tables back, and compares their rows with the dump's. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "formats/base/clock.h"
+#include "loader/pg/quote.h"
+#include "loader/verify/parts.h"
+#include "loader/verify/probe.h"
+
+static const char relations_query[] =
+    "SELECT n.nspname, c.relname, c.relkind, c.relispopulated,"
+    " pg_relation_size(c.oid) / current_setting('block_size')::int, pn.nspname, p.relname,"
+    " x.condition, CASE WHEN $1 THEN (SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum)"
+    "  FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped"
+    "  AND attgenerated = '') END"
+    " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
+    " LEFT JOIN pg_inherits ON c.relispartition AND inhrelid = c.oid"
+    " LEFT JOIN pg_class p ON p.oid = inhparent"
+    " LEFT JOIN pg_namespace pn ON pn.oid = p.relnamespace"
+    " LEFT JOIN (SELECT u.* FROM pg_extension, unnest(extconfig, extcondition) u (oid, condition))"
+    "  x ON x.oid = c.oid"
+    " WHERE c.relkind IN ('r', 'p', 'f', 'm', 'v') AND c.relpersistence <> 't'"
+    " AND c.oid >= " FIRST_USER_OID;
+
+static void describe(expected *all, expected_database *db, const PGresult *res, int row)
+{
+    expected_table *t =
+        expected_get_table(all, db, (sql_name){PQgetvalue(res, row, 0), PQgetvalue(res, row, 1)});
+
+    if (!t)
+        return;
+    t->kind = *PQgetvalue(res, row, 2);
+    t->is_populated = pg_get_bool(res, row, 3);
+    t->pages = (uint64_t)pg_get_int(res, row, 4);
+    if (!PQgetisnull(res, row, 6))
+        t->parent = expected_get_table(
+            all, db, (sql_name){PQgetvalue(res, row, 5), PQgetvalue(res, row, 6)});
+    if (*PQgetvalue(res, row, 7))
+        t->condition = arena_text(&all->memory, PQgetvalue(res, row, 7));
+    t->stored_columns = arena_text(&all->memory, PQgetvalue(res, row, 8));
+
+    /* Rows that go into a view end up in tables that the dump doesn't name. */
+    db->unfollowed += t->kind == 'v' && t->is_by_hand;
+}
+
+static int describe_all(verifier *v, expected_database *db, pg_conn *conn, error *err)
+{
+    const char *wants_columns = v->request->is_full ? "t" : "f";
+    PGresult *res;
+
+    if (pg_query(&res, conn, relations_query, 1, &wants_columns, err))
+        return -1;
+    for (int row = 0; row < PQntuples(res); row++)
+        describe(&v->expected, db, res, row);
+    PQclear(res);
+    return arena_check(&v->expected.memory, err);
+}
+
+/* The dump doesn't say where rows go that it loads through a partitioned table. */
+static void find_owner(expected_table *t)
+{
+    for (expected_table *above = t->parent; above; above = above->parent)
+        if (above->has_rows)
+            t->owner = above;
+
+    expected_table *owner = t->owner;
+    if (owner == t || !t->has_rows)
+        return;
+    expected_add_shape(owner, t->columns, t->encoding);
+    digest_add(&owner->dumped, t->dumped);
+    owner->is_irregular |= t->is_irregular;
+    owner->is_by_hand |= t->is_by_hand;
+    owner->damage = owner->damage ? owner->damage : t->damage;
+    owner->uncountable = owner->uncountable ? owner->uncountable : t->uncountable;
+}
+
+/* Whether the dump says what rows it should have, and no other table answers for them. */
+static bool is_judged(const expected_table *t)
+{
+    return t->owner == t && !t->is_view && (t->has_rows || (t->is_created && t->kind != 'p'));
+}
+
+/* Reading a foreign table would reach another server. */
+static const char *why_unread(const expected_table *t)
+{
+    if (t->kind == 'f')
+        return "it is a foreign table";
+    return t->kind == 'v' ? "it is a view" : t->uncountable;
+}
+
+void tables_quote(buffer *sql, const expected_table *t)
+{
+    quote_name(sql, t->name.schema);
+    buffer_putc(sql, '.');
+    quote_name(sql, t->name.name);
+}
+
+void tables_begin_copy(buffer *sql, const expected_table *t)
+{
+    buffer_printf(sql, "COPY (SELECT %s FROM ONLY ", t->columns ? t->columns : t->stored_columns);
+}
+
+void tables_end_copy(buffer *sql, const expected_table *t)
+{
+    buffer_puts(sql, ") TO STDOUT");
+    if (t->encoding)
+        buffer_printf(sql, " (ENCODING '%s')", t->encoding->name);
+}
+
+/* Before 14, each range of pages would cost a scan of the whole table. */
+static void add_probes(probe_list *list, const expected_table *t, bool is_full, bool can_split)
+{
+    uint64_t stride = can_split && !t->condition ? probe_stride(t->pages) : UINT64_MAX;
+    buffer *sql = &list->sql;
+
+    for (uint64_t first = 0;; first += stride) {
+        bool is_last = t->pages - first <= stride;
+
+        if (is_full)
+            tables_begin_copy(sql, t->owner);
+        else
+            buffer_puts(sql, "SELECT count(*) FROM ONLY ");
+        tables_quote(sql, t);
+        if (t->condition)
+            buffer_printf(sql, " %s\n", t->condition);
+        if (t->pages > stride)
+            buffer_printf(sql, " WHERE ctid >= '(%" PRIu64 ",0)'", first);
+        if (!is_last)
+            buffer_printf(sql, " AND ctid < '(%" PRIu64 ",0)'", first + stride);
+        if (is_full)
+            tables_end_copy(sql, t->owner);
+
+        /* A condition goes alone, since one that doesn't parse would fail a whole query. */
+        probe_add(list, t->condition ? UINT32_MAX : is_last ? t->pages - first : stride, t->owner);
+        if (is_last)
+            return;
+    }
+}
+
+static int read_back(verifier *v, expected_database *db, pg_conn *conn, error *err)
+{
+    probe_list list = {0};
+
+    for (const expected_table *t = db->first_table; t; t = t->next)
+        if (t->kind == 'r' && is_judged(t->owner) && !why_unread(t->owner))
+            add_probes(&list, t, v->request->is_full, PQserverVersion(conn->raw) >= 140000);
+
+    int status = probe_run(&list, v, db, err);
+    for (size_t i = 0; status == 0 && i < list.count; i++) {
+        const probe *p = &list.items[i];
+        expected_table *t = p->subject;
+
+        digest_add(&t->found, p->found);
+        if (p->failure.message && !t->unread.message) {
+            t->unread = p->failure;
+            t->unread.message = arena_text(&v->expected.memory, p->failure.message);
+        }
+    }
+    probe_list_free(&list);
+    return status ? -1 : arena_check(&v->expected.memory, err);
+}
+
+/* True if the table has as many rows as the dump. Otherwise it tells the finding what is amiss. */
+static bool compare_counts(finding *f, const expected_database *db, const expected_table *t)
+{
+    subject about = subject_of_table(db, t);
+    uint64_t wanted = t->dumped.rows, found = t->found.rows;
+    const char *rows = wanted == 1 ? "row" : "rows";
+
+    if (t->damage)
+        finding_remark(f, REMARK_DIFFERS, about, "its data in the dump is damaged: %s", t->damage);
+    else if (!t->kind)
+        finding_remark(f, REMARK_DIFFERS, about, "expected %" PRIu64 " %s, found no table", wanted,
+                       rows);
+    else if (why_unread(t))
+        finding_remark(f, REMARK_UNCHECKED, about, "%s", why_unread(t));
+    else if (t->unread.message)
+        finding_mishap(f, about, &t->unread);
+    else if (found > wanted && !t->is_created)
+        finding_remark(f, REMARK_UNCHECKED, about,
+                       "the dump adds %" PRIu64
+                       " %s to a table that it didn't create; found %" PRIu64,
+                       wanted, rows, found);
+    else if (found != wanted)
+        finding_remark(f, REMARK_DIFFERS, about, "expected %" PRIu64 " %s, found %" PRIu64, wanted,
+                       rows, found);
+    else
+        return true;
+    return false;
+}
+
+static void judge_view(verifier *v, const expected_database *db, const expected_table *t)
+{
+    const char *found = !t->kind ? "no view" : t->is_populated ? "populated" : "not populated";
+
+    v->counts.views++;
+    v->rows.checked++;
+    if (t->is_populated != t->is_refreshed || !t->kind)
+        finding_remark(&v->rows, REMARK_DIFFERS, subject_of_table(db, t), "expected %s, found %s",
+                       t->is_refreshed ? "populated" : "not populated", found);
+}
+
+/* The columns that a person leaves out get defaults, which the dump doesn't tell. */
+static bool is_comparable(const expected_table *t)
+{
+    return !(t->is_by_hand && t->is_irregular);
+}
+
+static void judge_rows(verifier *v, const expected_database *db, expected_table *t)
+{
+    uint64_t unchecked = v->rows.counts[REMARK_UNCHECKED];
+
+    if (compare_counts(&v->rows, db, t))
+        t->is_disputed = v->request->is_full && is_comparable(t) &&
+                         (t->is_irregular || !digest_equals(t->dumped, t->found));
+    if (unchecked == v->rows.counts[REMARK_UNCHECKED]) {
+        v->rows.checked++;
+        v->counts.tables++;
+        v->counts.rows += t->dumped.rows;
+    }
+}
+
+int tables_read(verifier *v, expected_database *db, error *err)
+{
+    double started = clock_now();
+    pg_conn *conn;
+
+    if (!db->first_table)
+        return 0;
+    if (verifier_connect(&conn, v, db, err) || describe_all(v, db, conn, err))
+        return -1;
+    for (expected_table *t = db->first_table; t; t = t->next)
+        find_owner(t);
+    if (read_back(v, db, conn, err))
+        return -1;
+    for (expected_table *t = db->first_table; t; t = t->next) {
+        if (t->is_view)
+            judge_view(v, db, t);
+        else if (is_judged(t))
+            judge_rows(v, db, t);
+    }
+    (v->request->is_full ? &v->contents : &v->rows)->seconds += clock_now() - started;
+    return 0;
+}
+
+static void judge_contents(verifier *v, const expected_database *db, const expected_table *t)
+{
+    finding *f = &v->contents;
+    subject about = subject_of_table(db, t);
+    digest wanted = t->is_disputed ? t->reparsed : t->dumped;
+
+    /* A person's value may be 'now', or depend on a setting that isn't followed. */
+    remark_kind difference = t->is_by_hand ? REMARK_DOUBTFUL : REMARK_DIFFERS;
+
+    if (!is_comparable(t)) {
+        finding_remark(f, REMARK_UNCHECKED, about, "the script may leave columns to defaults");
+    } else if (t->unparsed.message) {
+        bool is_bad_data = strncmp(t->unparsed.sqlstate, "22", 2) == 0;
+
+        finding_remark(f, is_bad_data ? difference : REMARK_UNCHECKED, about,
+                       "the server could not parse the dump's rows again: %s", t->unparsed.message);
+    } else {
+        f->checked++;
+        ++*(t->is_disputed ? &v->counts.by_reparsing : &v->counts.by_bytes);
+        if (!digest_equals(wanted, t->found))
+            finding_remark(f, difference, about,
+                           "expected checksum %016" PRIx64 ", found %016" PRIx64, wanted.high,
+                           t->found.high);
+    }
+}
+
+void tables_judge_contents(verifier *v, const expected_database *db)
+{
+    for (const expected_table *t = db->first_table; t; t = t->next)
+        if (is_judged(t) && compare_counts(&v->contents, db, t))
+            judge_contents(v, db, t);
+}

@@ -1,0 +1,119 @@
+#include "loader/verify/verify.h"
+
+#include <inttypes.h>
+
+#include "formats/base/clock.h"
+#include "loader/verify/parts.h"
+
+static void add_count(buffer *out, const char *before, uint64_t count, const char *one,
+                      const char *many)
+{
+    buffer_printf(out, "%s%" PRIu64 " %s", before, count, count == 1 ? one : many);
+}
+
+static void add_unfollowed(buffer *out, const verifier *v)
+{
+    uint64_t count = 0;
+
+    for (const expected_database *db = v->expected.first; db; db = db->next)
+        count += db->unfollowed;
+    if (count)
+        add_count(out, "; the script has ", count, "statement whose effect is not known",
+                  "statements whose effects are not known");
+}
+
+static int conclude_rows(verifier *v, buffer *text, error *err)
+{
+    add_count(text, "", v->counts.rows, "row", "rows");
+    add_count(text, " in ", v->counts.tables, "table", "tables");
+    if (v->counts.views)
+        add_count(text, ", ", v->counts.views, "materialized view", "materialized views");
+    if (v->counts.blobs)
+        add_count(text, ", ", v->counts.blobs, "large object", "large objects");
+    add_unfollowed(text, v);
+    return finding_conclude(&v->rows, v->run, "rows", "row counts", text, err);
+}
+
+static int conclude_objects(verifier *v, buffer *text, error *err)
+{
+    uint64_t unnamed = 0;
+
+    for (const expected_database *db = v->expected.first; db; db = db->next)
+        unnamed += db->unnamed;
+    add_count(text, "", v->objects.checked, "object", "objects");
+    if (unnamed)
+        buffer_printf(text, ", and %" PRIu64 " more that could not be looked up by name", unnamed);
+    add_unfollowed(text, v);
+    return finding_conclude(&v->objects, v->run, "objects", "objects", text, err);
+}
+
+static int conclude_validity(verifier *v, buffer *text, error *err)
+{
+    add_count(text, "", v->counts.indexes, "index", "indexes");
+    add_count(text, " and ", v->counts.constraints, "constraint", "constraints");
+    if (v->counts.not_valid)
+        buffer_printf(text, ", of which the dump has %" PRIu64 " as not valid",
+                      v->counts.not_valid);
+    return finding_conclude(&v->validity, v->run, "validity", "indexes and constraints", text, err);
+}
+
+static int check_contents(verifier *v, buffer *text, error *err)
+{
+    double started = clock_now();
+
+    if (reparse_disputed(v, err))
+        return -1;
+    for (const expected_database *db = v->expected.first; db; db = db->next)
+        tables_judge_contents(v, db);
+    v->contents.seconds += clock_now() - started;
+
+    add_count(text, "", v->counts.by_bytes, "table", "tables");
+    buffer_printf(text, " compared with the dump's bytes, %" PRIu64 " with its text parsed again",
+                  v->counts.by_reparsing);
+    if (v->counts.blob_contents)
+        add_count(text, ", and ", v->counts.blob_contents, "large object", "large objects");
+    add_unfollowed(text, v);
+    return finding_conclude(&v->contents, v->run, "contents", "contents", text, err);
+}
+
+static int check_storage(verifier *v, buffer *text, error *err)
+{
+    for (const expected_database *db = v->expected.first; db; db = db->next)
+        if (amcheck_run(v, db, err))
+            return -1;
+    add_count(text, "", v->counts.btrees, "B-tree index", "B-tree indexes");
+    add_count(text, " and ", v->counts.heaps, "heap", "heaps");
+    return finding_conclude(&v->amcheck, v->run, "amcheck", "amcheck", text, err);
+}
+
+static int check_all(verifier *v, buffer *text, error *err)
+{
+    double started = clock_now();
+
+    if (survey_dump(v, err))
+        return -1;
+    v->rows.seconds = clock_now() - started;
+    for (expected_database *db = v->expected.first; db; db = db->next)
+        if (tables_read(v, db, err) || blobs_check(v, db, err) || objects_check(v, db, err))
+            return -1;
+    if (conclude_rows(v, text, err) || conclude_objects(v, text, err) ||
+        conclude_validity(v, text, err))
+        return -1;
+    if (!v->request->is_full)
+        return 0;
+    return check_contents(v, text, err) ? -1 : check_storage(v, text, err);
+}
+
+int verify_restore(run *r, const verify_request *request, error *err)
+{
+    buffer text = {0};
+    verifier v;
+
+    if (verifier_init(&v, r, request, err))
+        return -1;
+
+    int status = check_all(&v, &text, err);
+    buffer_free(&text);
+    verifier_free(&v);
+    return status;
+}
