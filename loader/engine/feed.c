@@ -1,5 +1,7 @@
 #include "loader/engine/feed.h"
 
+#include "loader/engine/serial.h"
+
 void feed_init(feed *f, feed_reader read, void *context)
 {
     *f = (feed){.read = read, .context = context};
@@ -23,7 +25,9 @@ static int read_parcel(parcel *out, feed *f, error *err)
     if (f->ended)
         return 0;
 
+    double began = serial_clock();
     int status = f->read(out, f->context, err);
+    f->serial_seconds += serial_clock() - began;
     if (status)
         out->from = NULL;
     if (out->from)

@@ -29,6 +29,7 @@ typedef struct feed {
     size_t ahead_count;
     uint64_t count;
     bool ended;
+    double serial_seconds; /* of processor time, in the reader */
 
     /* A resume has yet to check some of what was committed, and may still be refused. */
     atomic_bool holds_commits;

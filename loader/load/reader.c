@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "loader/engine/serial.h"
+
 bool reader_can_reread(const char *path)
 {
     struct stat status;
@@ -154,4 +156,6 @@ int reader_read(parcel *out, void *context, error *err)
 void reader_close(reader *rd)
 {
     input_close(&rd->file);
+    if (rd->next)
+        serial_record(rd->intake->run, rd->feed->serial_seconds);
 }

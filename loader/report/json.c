@@ -317,6 +317,7 @@ static json_t *report_json(builder *b, const result *res)
     put_count(b, report, "connections", (uint64_t)res->connections);
     put_text(b, report, "limited_by", result_limit(&share, res));
     put(b, report, "waits", waits_json(b, &res->waits));
+    put_measure(b, report, "serial_seconds", res->serial_seconds);
     put(b, report, "advice", advice_json(b, res));
     put(b, report, "settings", settings_json(b, res));
     put(b, report, "server", server_json(b, res));

@@ -142,6 +142,7 @@ typedef struct result {
     double seconds;
     int connections; /* that loaded */
     result_waits waits;
+    double serial_seconds; /* of processor time, spent where one thread works at a time */
     timeline timeline;
     result_circumstances circumstances;
     const char *outcome; /* after a failure, what is now in the database; else NULL */

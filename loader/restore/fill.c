@@ -2,6 +2,7 @@
 
 #include "formats/base/clock.h"
 #include "loader/engine/pump.h"
+#include "loader/engine/serial.h"
 #include "loader/restore/tally.h"
 
 static void close_data(fill *f)
@@ -142,6 +143,7 @@ void fill_close(fill *f)
     if (!f->feed.read)
         return;
     close_data(f);
+    serial_record(f->restoration->run, f->feed.serial_seconds);
     feed_free(&f->feed);
     f->feed.read = NULL;
     arena_free(&f->memory);

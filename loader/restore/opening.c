@@ -2,6 +2,60 @@
 
 #include <string.h>
 
+#include "formats/dump/relay.h"
+#include "loader/engine/serial.h"
+
+/* A dump that counts the processor time that its steps take to read. Their data is a feed's. */
+typedef struct timed_dump {
+    relay base;
+    int (*next)(step *out, dump *d, error *err);
+    run *run;
+    double seconds;
+} timed_dump;
+
+static int timed_next(step *out, dump *d, error *err)
+{
+    timed_dump *self = (timed_dump *)d;
+    double began = serial_clock();
+    int status = self->next(out, d, err);
+
+    self->seconds += serial_clock() - began;
+    return status;
+}
+
+static int keep_step(bool *is_kept, relay *self, step *st, error *err)
+{
+    (void)self;
+    (void)st;
+    (void)err;
+    *is_kept = true;
+    return 0;
+}
+
+static void record_time(relay *base)
+{
+    timed_dump *self = (timed_dump *)base;
+
+    serial_record(self->run, self->seconds);
+}
+
+static int open_timed(opening *out, const char *path, run *r, error *err)
+{
+    static const relay_kind kind = {sizeof(timed_dump), keep_step, record_time};
+    double began = serial_clock();
+
+    if (dump_open(&out->dump, path, &out->parts, r->stop_fds[0], err) ||
+        relay_wrap(&out->dump, &kind, err))
+        return -1;
+
+    timed_dump *self = (timed_dump *)out->dump;
+    self->run = r;
+    self->seconds = serial_clock() - began;
+    self->next = out->dump->next;
+    out->dump->next = timed_next;
+    return 0;
+}
+
 /* pg_restore has several flags for each of these three choices. */
 static void choose_contents(dump_options *out, const restore_options *given)
 {
@@ -36,7 +90,7 @@ int opening_open(opening *out, run *r, error *err)
     out->file = shown ? shown : strcmp(path, "-") == 0 ? "stdin" : path;
     if (choose_parts(&out->parts, &out->memory, r, err))
         return -1;
-    if (dump_open(&out->dump, path, &out->parts, r->stop_fds[0], err))
+    if (open_timed(out, path, r, err))
         return opening_blame(out, err);
 
     const dump_info *info = &out->dump->info;
