@@ -139,6 +139,18 @@ static int set_pghaul(arguments *args, const char *value, error *err)
     return set_path(&args->pghaul, value, err);
 }
 
+static int set_rival_pghaul(arguments *args, const char *value, error *err)
+{
+    return set_path(&args->rival_pghaul, value, err);
+}
+
+static int set_rival_flags(arguments *args, const char *value, error *err)
+{
+    (void)err;
+    args->rival_flags = value;
+    return 0;
+}
+
 static int set_bindir(arguments *args, const char *value, error *err)
 {
     return set_path(&args->bindir, value, err);
@@ -161,6 +173,9 @@ static const flag flags[] = {
     {"rounds", "N", BENCH_RACE, set_rounds, "runs of each contender (default: 5)"},
     {"server-set", "NAME=VALUE", BENCH_RACE, set_setting, "a server setting; repeatable"},
     {"pghaul", "PATH", BENCH_RACE, set_pghaul, "the program (default: the one beside this)"},
+    {"rival-pghaul", "PATH", BENCH_RACE, set_rival_pghaul, "another build, to run beside it"},
+    {"rival-flags", "FLAGS", BENCH_RACE, set_rival_flags,
+     "more flags for the rival, split at spaces"},
     {"pg-bindir", "DIR", BENCH_RACE, set_bindir, "the server's programs (default: the newest)"},
     {"scratch-dir", "DIR", BENCH_RACE, set_scratch_dir, "for all files (default: $TMPDIR or /tmp)"},
 };

@@ -28,6 +28,7 @@ typedef struct arguments {
     uint64_t seed, rounds;
     bool schema;
     const char *pghaul, *bindir, *scratch_dir;
+    const char *rival_pghaul, *rival_flags;
 } arguments;
 
 int arguments_parse(arguments *out, int argc, char **argv, error *err);

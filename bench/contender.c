@@ -7,7 +7,12 @@
 
 #include "bench/etl.h"
 #include "bench/flawed.h"
+#include "bench/peers.h"
 #include "formats/base/bytes.h"
+#include "loader/scratch/programs.h"
+
+/* The workloads whose runs of pghaul write a report, for the sake of its serial time. */
+#define REPORTED (WORKLOAD_LOAD | WORKLOAD_SHAPE | WORKLOAD_COMPRESSED | WORKLOAD_PARTITIONED)
 
 static const char *part_file(const heat *race, size_t part, const char *suffix)
 {
@@ -48,7 +53,7 @@ static int write_variant(entry *out, const char *path, const variant *load, cons
 static int prepare_variant(entry *out, const contender *who, const heat *race, error *err)
 {
     const variant *load = &who->load;
-    const char *input = load->write_row ? own_file(who, race, "csv") : race->input;
+    const char *input = load->write_row || load->packing ? own_file(who, race, "csv") : race->input;
     command run = {
         .argv = {race->pghaul, "load", "-d", race->conninfo, "-t", race->rows.work->name, input},
         .status = load->status,
@@ -57,16 +62,42 @@ static int prepare_variant(entry *out, const contender *who, const heat *race, e
 
     if (load->write_row && write_variant(out, input, load, race, err) < 0)
         return -1;
+    if (load->packing &&
+        (arena_check(&race->course->pool, err) < 0 ||
+         compress_file(input, race->input, load->packing, race->course->stop, err) < 0))
+        return -1;
     while (*next)
         next++;
     for (size_t i = 0; i < COUNT_OF(load->flags) && load->flags[i]; i++)
         *next++ = load->flags[i];
     if (load->takes_rejects) {
         *next++ = "--rejects";
-        *next = own_file(who, race, "rejects");
+        *next++ = own_file(who, race, "rejects");
+    }
+    if (race->rows.work->kind & REPORTED) {
+        *next++ = "--report";
+        *next = out->report = own_file(who, race, "json");
     }
     out->stores_nothing = load->stores_nothing;
     return enter(out, run);
+}
+
+static int prepare_peer(entry *out, const contender *who, const heat *race, error *err)
+{
+    const char *program = programs_find(&race->course->pool, who->other.program);
+    const char *input = race->input;
+
+    if (!program)
+        return error_set(err, "could not find the program \"%s\"", who->other.program);
+    if (who->other.share > 0) {
+        variant sample = {.write_row = race->rows.work->write_row, .share = who->other.share};
+
+        input = own_file(who, race, "csv");
+        if (write_variant(out, input, &sample, race, err) < 0 ||
+            load_checksum_of(&out->checksum, race, input, err) < 0)
+            return -1;
+    }
+    return who->other.command(&out->commands[out->count++], program, input, race, err);
 }
 
 static int prepare_copy(entry *out, const heat *race, error *err)
@@ -95,6 +126,8 @@ static int prepare_split(entry *out, const heat *race, error *err)
 /* A command has too few places for so many names, so a shell finds them. */
 static int prepare_files(entry *out, const heat *race, error *err)
 {
+    static const char script[] = "db=$1 table=$2 stem=$3; shift 3; exec \"$0\" load -d \"$db\" -t "
+                                 "\"$table\" \"$stem\"?* \"$@\"";
     const char *table = race->rows.work->name;
     arena *pool = &race->course->pool;
     const char *stem = track_file(race->course, arena_printf(pool, "%s.small", table));
@@ -108,9 +141,8 @@ static int prepare_files(entry *out, const heat *race, error *err)
         if (track_generate(race->course, track_file(race->course, name), &share, err) < 0)
             return -1;
     }
-    return enter(
-        out, (command){.argv = {"/bin/sh", "-c", "exec \"$0\" load -d \"$1\" -t \"$2\" \"$3\"?*",
-                                race->pghaul, race->conninfo, table, stem}});
+    return enter(out, (command){.argv = {"/bin/sh", "-c", script, race->pghaul, race->conninfo,
+                                         table, stem}});
 }
 
 /* The server does the encoding, of one run of the table's pages for each core. */
@@ -176,7 +208,8 @@ static int prepare_psql(entry *out, const heat *race, error *err)
 
 #define EXIT_REJECTS 3
 #define ANY_LOAD                                                                                   \
-    (WORKLOAD_LOAD | WORKLOAD_REJECTS | WORKLOAD_VENDOR | WORKLOAD_INDEXED | WORKLOAD_PARTITIONED)
+    (WORKLOAD_LOAD | WORKLOAD_REJECTS | WORKLOAD_VENDOR | WORKLOAD_INDEXED |                       \
+     WORKLOAD_PARTITIONED | WORKLOAD_SHAPE | WORKLOAD_TINY | WORKLOAD_COMPRESSED)
 #define ANY_RESTORE (WORKLOAD_RESTORE | WORKLOAD_DISTANT_RESTORE)
 
 static const contender contenders[] = {
@@ -197,11 +230,24 @@ static const contender contenders[] = {
      WORKLOAD_VENDOR | WORKLOAD_PARTITIONED, true, "pghaul", .prepare = prepare_files},
     {"deferred", "deferred", "pghaul load --defer-indexes", WORKLOAD_INDEXED, true, "pghaul",
      .load = {.flags = {"--defer-indexes"}}},
-    {"copy", "\\copy", "psql's \\copy", WORKLOAD_LOAD, false, NULL, .prepare = prepare_copy},
+    {"gzip", "gzip", "pghaul load, of a gzip file", WORKLOAD_COMPRESSED, true, "pghaul",
+     .load = {.packing = COMPRESS_GZIP}},
+    {"lz4", "lz4", "pghaul load, of an lz4 file", WORKLOAD_COMPRESSED, true, "pghaul",
+     .load = {.packing = COMPRESS_LZ4}},
+    {"zstd", "zstd", "pghaul load, of a zstd file of one frame", WORKLOAD_COMPRESSED, true,
+     "pghaul", .load = {.packing = COMPRESS_ZSTD}},
+    {"frames", "zstd frames", "pghaul load, of a zstd file of many frames", WORKLOAD_COMPRESSED,
+     true, "pghaul", .load = {.packing = COMPRESS_ZSTD_FRAMES}},
+    {"copy", "\\copy", "psql's \\copy", WORKLOAD_LOAD | WORKLOAD_TINY, false, NULL,
+     .prepare = prepare_copy},
     {"split", "split text", "split beforehand; one CSV COPY per core",
-     WORKLOAD_LOAD | WORKLOAD_PARTITIONED, false, NULL, .prepare = prepare_split},
+     WORKLOAD_LOAD | WORKLOAD_SHAPE | WORKLOAD_PARTITIONED, false, NULL, .prepare = prepare_split},
     {"ceiling", "ceiling", "encoded and split beforehand; one binary COPY per core", WORKLOAD_LOAD,
      false, NULL, .prepare = prepare_ceiling},
+    {"timescale", "parallel-copy", "timescaledb-parallel-copy, if it is on the PATH", WORKLOAD_LOAD,
+     false, NULL, .other = {"timescaledb-parallel-copy", peers_timescale, 0}},
+    {"pgloader", "pgloader", "pgloader, if it is on the PATH, with a tenth of the rows",
+     WORKLOAD_LOAD, false, NULL, .other = {"pgloader", peers_pgloader, 0.1}},
     {"custom", "pghaul custom", "pghaul restore of a custom archive, with default flags",
      ANY_RESTORE, true, "pg_restore", .prepare = prepare_custom},
     {"plain", "pghaul plain", "pghaul restore of a plain dump, with default flags",
@@ -219,7 +265,14 @@ const contender *contender_at(size_t index)
 
 int contender_prepare(entry *out, const contender *who, const heat *race, error *err)
 {
+    if (who->other.program)
+        return prepare_peer(out, who, race, err);
     return who->prepare ? who->prepare(out, race, err) : prepare_variant(out, who, race, err);
+}
+
+bool contender_is_missing(const contender *who, arena *pool)
+{
+    return who->other.program && !programs_find(pool, who->other.program);
 }
 
 bool contender_takes(const contender *who, const workload *work)

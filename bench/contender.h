@@ -3,6 +3,7 @@
 #ifndef PGHAUL_BENCH_CONTENDER_H
 #define PGHAUL_BENCH_CONTENDER_H
 
+#include "bench/compress.h"
 #include "bench/heat.h"
 
 /* The commands whose time is measured. They run at once. */
@@ -11,6 +12,8 @@ typedef struct entry {
     size_t count;
     uint64_t rows, bytes; /* of its input, or 0 if they count as the workload's */
     bool stores_nothing;
+    const char *checksum; /* of the rows that it must store, if they are only a sample; or NULL */
+    const char *report;   /* where pghaul writes its JSON report, or NULL */
 } entry;
 
 /* How a run of `pghaul load` differs from one of the workload's file with default flags. */
@@ -21,7 +24,16 @@ typedef struct variant {
     bool takes_rejects;  /* it is given --rejects, and a file */
     bool stores_nothing; /* otherwise it must store the workload's rows */
     int status;          /* its exit status */
+    compression packing;
 } variant;
+
+/* Another project's loader. It may be missing, and its failure doesn't end the race. */
+typedef struct peer {
+    const char *program; /* on the PATH */
+    int (*command)(command *out, const char *program, const char *input, const heat *race,
+                   error *err);
+    double share; /* of the workload's rows, or 0 for all */
+} peer;
 
 typedef struct contender {
     const char *name; /* on the command line */
@@ -33,13 +45,17 @@ typedef struct contender {
 
     /* Does all that isn't timed. A load's table holds its rows meanwhile. */
     int (*prepare)(entry *out, const heat *race, error *err);
-    variant load; /* where there is no function */
+    variant load; /* where there is no function, and no program */
+    peer other;
 } contender;
 
 /* NULL past the last one. */
 const contender *contender_at(size_t index);
 
 int contender_prepare(entry *out, const contender *who, const heat *race, error *err);
+
+/* Whether it needs a program that isn't on the PATH. */
+bool contender_is_missing(const contender *who, arena *pool);
 
 bool contender_takes(const contender *who, const workload *work);
 

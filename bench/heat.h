@@ -14,6 +14,8 @@ typedef struct heat {
     row_range rows;
     const char *pghaul; /* the program's path */
     size_t cores;
+    long postmaster;  /* its process id */
+    uint64_t repeats; /* of a contender's commands in one timed run */
 
     /* The discipline's prepare() sets the rest. */
     const char *input;    /* the CSV file, or the plain dump */
@@ -45,5 +47,8 @@ extern const discipline load_discipline, restore_discipline;
 
 /* psql's \copy of a file into a load's table. */
 command load_copy(const heat *race, const char *path, const char *format);
+
+/* What the table's checksum must be once it holds just this file. The table isn't touched. */
+int load_checksum_of(const char **out, const heat *race, const char *path, error *err);
 
 #endif

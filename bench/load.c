@@ -1,27 +1,61 @@
 /* A race to load one CSV file into one table. The server's own COPY defines the right rows. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "bench/heat.h"
 
-command load_copy(const heat *race, const char *path, const char *format)
+static command copy_into(const heat *race, const char *table, const char *path, const char *format)
 {
-    const char *sql = arena_printf(&race->course->pool, "\\copy %s FROM pstdin (FORMAT %s)",
-                                   race->rows.work->name, format);
+    const char *sql =
+        arena_printf(&race->course->pool, "\\copy %s FROM pstdin (FORMAT %s)", table, format);
     command psql = track_psql(race->course, sql);
 
     psql.input = path;
     return psql;
 }
 
-/* A sum doesn't depend on the rows' order, and unlike an XOR it notices a row stored thrice. */
-static int take_checksum(const char **out, const heat *race, error *err)
+command load_copy(const heat *race, const char *path, const char *format)
+{
+    return copy_into(race, race->rows.work->name, path, format);
+}
+
+/*
+ * That of so many copies of the table's rows. A sum doesn't depend on their order, and unlike an
+ * XOR it notices a row stored thrice.
+ */
+static int take_checksum(const char **out, const heat *race, const char *table, uint64_t copies,
+                         error *err)
 {
     const char *sql = arena_printf(&race->course->pool,
-                                   "SELECT count(*) || ' rows with checksum ' || "
-                                   "coalesce(sum(hashtextextended(t::text, 0)), 0) FROM %s t",
-                                   race->rows.work->name);
+                                   "SELECT %" PRIu64 " * count(*) || ' rows with checksum ' || "
+                                   "%" PRIu64 " * coalesce(sum(hashtextextended(t::text, 0)), 0)"
+                                   " FROM %s t",
+                                   copies, copies, table);
 
     return track_sql(out, race->course, sql, err);
+}
+
+int load_checksum_of(const char **out, const heat *race, const char *path, error *err)
+{
+    track *course = race->course;
+    const char *create =
+        arena_printf(&course->pool, "CREATE TABLE sample (LIKE %s)", race->rows.work->name);
+
+    if (track_sql(NULL, course, create, err) < 0 ||
+        track_do(course, copy_into(race, "sample", path, "csv"), err) < 0 ||
+        take_checksum(out, race, "sample", race->repeats, err) < 0)
+        return -1;
+    return track_sql(NULL, course, "DROP TABLE sample", err);
+}
+
+/* Set on the database, it reaches every contender's sessions, however they connect. */
+static int set_time_zone(const heat *race, const char *zone, error *err)
+{
+    arena *pool = &race->course->pool;
+    const char *sql = arena_printf(pool, "ALTER DATABASE postgres SET TimeZone = %s",
+                                   zone ? arena_printf(pool, "'%s'", zone) : "DEFAULT");
+
+    return track_sql(NULL, race->course, sql, err);
 }
 
 /* The first load also spares the first contender the cost of untouched buffers and new WAL files.
@@ -29,15 +63,21 @@ static int take_checksum(const char **out, const heat *race, error *err)
 static int prepare_load(heat *race, error *err)
 {
     track *course = race->course;
+    const workload *work = race->rows.work;
 
-    race->input = track_file(course, arena_printf(&course->pool, "%s.csv", race->rows.work->name));
+    if (work->file_rows && race->rows.end > work->file_rows) {
+        race->repeats = race->rows.end / work->file_rows;
+        race->rows.end = work->file_rows;
+    }
+    race->input = track_file(course, arena_printf(&course->pool, "%s.csv", work->name));
     race->conninfo = scratch_conninfo(course->cluster);
-    race->total_rows = race->rows.end;
-    if (track_generate(course, race->input, &race->rows, err) < 0 ||
-        track_sql(NULL, course, race->rows.work->schema, err) < 0 ||
+    race->total_rows = race->rows.end * race->repeats;
+    if (set_time_zone(race, work->time_zone, err) < 0 ||
+        track_generate(course, race->input, &race->rows, err) < 0 ||
+        track_sql(NULL, course, work->schema, err) < 0 ||
         track_do(course, load_copy(race, race->input, "csv"), err) < 0)
         return -1;
-    return take_checksum(&race->load.checksum, race, err);
+    return take_checksum(&race->load.checksum, race, work->name, race->repeats, err);
 }
 
 static int empty_table(const heat *race, error *err)
@@ -52,7 +92,7 @@ static int check_table(const heat *race, const char *label, bool stores_nothing,
     const char *wanted = stores_nothing ? "0 rows with checksum 0" : race->load.checksum;
     const char *stored;
 
-    if (take_checksum(&stored, race, err) < 0)
+    if (take_checksum(&stored, race, race->rows.work->name, 1, err) < 0)
         return -1;
     if (strcmp(stored, wanted) == 0)
         return 0;
@@ -64,6 +104,8 @@ static int drop_table(const heat *race, error *err)
 {
     const char *sql = arena_printf(&race->course->pool, "DROP TABLE %s", race->rows.work->name);
 
+    if (set_time_zone(race, NULL, err) < 0)
+        return -1;
     return track_sql(NULL, race->course, sql, err);
 }
 

@@ -2,10 +2,14 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "bench/meter.h"
+#include "bench/rival.h"
 #include "bench/standings.h"
 #include "formats/base/bytes.h"
 #include "loader/scratch/programs.h"
@@ -14,6 +18,13 @@
 static const char *const standard_settings[] = {
     "fsync=on", "wal_level=replica", "shared_buffers=2GB", "max_wal_size=16GB", "autovacuum=off",
 };
+
+/* The contenders of one heat. */
+typedef struct lineup {
+    times lines[2 * MAX_CHOICES];
+    entry entries[2 * MAX_CHOICES];
+    size_t count;
+} lineup;
 
 static int find_pghaul(const char **out, arena *pool, const arguments *args, error *err)
 {
@@ -37,88 +48,188 @@ static int find_pghaul(const char **out, arena *pool, const arguments *args, err
     return error_hint(err, "name it with --pghaul");
 }
 
+static int find_rival(rival *out, arena *pool, const arguments *args, const char *pghaul,
+                      error *err)
+{
+    if (!args->rival_pghaul && !args->rival_flags)
+        return 0;
+    if (!pghaul)
+        return error_usage(err, "a rival needs a contender that runs pghaul");
+    out->pghaul = args->rival_pghaul ? programs_find(pool, args->rival_pghaul) : pghaul;
+    if (!out->pghaul)
+        return error_set(err, "could not find the program \"%s\"", args->rival_pghaul);
+    return rival_set_flags(out, args->rival_flags ? args->rival_flags : "", pool, err);
+}
+
 static const discipline *discipline_of(const heat *race)
 {
     return race->rows.work->write_row ? &load_discipline : &restore_discipline;
 }
 
-static int time_entry(double *seconds, const heat *race, const entry *timed, const char *label,
-                      error *err)
+static int measure(times *line, size_t round, const heat *race, const entry *timed, error *err)
 {
-    const discipline *rules = discipline_of(race);
+    const double server = meter_server(race->postmaster), client = meter_clients();
 
-    if (rules->empty(race, err) < 0 || track_sql(NULL, race->course, "CHECKPOINT", err) < 0 ||
-        track_run(seconds, race->course, timed->commands, timed->count, err) < 0)
-        return -1;
-    return rules->check(race, label, timed->stores_nothing, err);
+    /* A report left by an earlier run must not pass for this one's. */
+    if (timed->report)
+        unlink(timed->report);
+    for (uint64_t i = 0; i < race->repeats; i++) {
+        double seconds;
+
+        if (track_run(&seconds, race->course, timed->commands, timed->count, err) < 0)
+            return -1;
+        line->seconds[round] += seconds;
+    }
+    line->client[round] = meter_clients() - client;
+    line->server[round] = meter_server(race->postmaster) - server;
+    line->serial[round] = timed->report ? meter_serial(timed->report) : NAN;
+    return 0;
 }
 
-static int run_rounds(times *lines, size_t count, size_t rounds, const heat *race, error *err)
+static int check_entry(const heat *race, const entry *timed, const char *label, error *err)
 {
-    entry entries[MAX_CHOICES] = {0};
+    heat expected = *race;
 
-    for (size_t i = 0; i < count; i++) {
-        entries[i].commands = arena_alloc(&race->course->pool, race->cores, sizeof(command));
-        if (!entries[i].commands)
-            return error_no_memory(err);
-        if (contender_prepare(&entries[i], lines[i].who, race, err) < 0)
-            return -1;
-        lines[i].rows = entries[i].rows;
-        lines[i].bytes = entries[i].bytes;
+    if (timed->checksum)
+        expected.load.checksum = timed->checksum;
+    return discipline_of(race)->check(&expected, label, timed->stores_nothing, err);
+}
+
+static int take_turn(times *line, size_t round, size_t rounds, const heat *race, const entry *timed,
+                     error *err)
+{
+    const char *name = race->rows.work->name, *label = line->who->label;
+
+    if (discipline_of(race)->empty(race, err) < 0 ||
+        track_sql(NULL, race->course, "CHECKPOINT", err) < 0)
+        return -1;
+    if (measure(line, round, race, timed, err) == 0 && check_entry(race, timed, label, err) == 0) {
+        fprintf(stderr, "%s: round %zu of %zu: %s took %.3f s\n", name, round + 1, rounds, label,
+                line->seconds[round]);
+        return 0;
     }
-    for (size_t round = 0; round < rounds; round++) {
-        for (size_t turn = 0; turn < count; turn++) {
-            /* Each round starts with a different contender, so that none gains by its place. */
-            size_t i = (round + turn) % count;
-            const char *label = lines[i].who->label;
-            double *seconds = &lines[i].seconds[round];
+    if (!line->who->other.program || err->kind == ERROR_STOPPED)
+        return -1;
+    line->failure = arena_text(&race->course->pool, err->message);
+    fprintf(stderr, "%s: round %zu of %zu: %s\n", name, round + 1, rounds, err->message);
+    if (*err->detail)
+        fprintf(stderr, "%s: detail: %s\n", name, err->detail);
+    return 0;
+}
 
-            if (time_entry(seconds, race, &entries[i], label, err) < 0)
+static int run_rounds(lineup *field, size_t rounds, const heat *race, error *err)
+{
+    for (size_t round = 0; round < rounds; round++) {
+        for (size_t turn = 0; turn < field->count; turn++) {
+            /* Each round starts with a different contender, so that none gains by its place. */
+            size_t i = (round + turn) % field->count;
+
+            if (!field->lines[i].failure &&
+                take_turn(&field->lines[i], round, rounds, race, &field->entries[i], err) < 0)
                 return -1;
-            fprintf(stderr, "%s: round %zu of %zu: %s took %.3f s\n", race->rows.work->name,
-                    round + 1, rounds, label, *seconds);
         }
     }
     return 0;
 }
 
-static size_t line_up(times *lines, const arguments *args, const workload *work)
+static void add_line(lineup *field, const contender *who, const entry *timed)
 {
-    size_t count = 0;
-
-    for (size_t i = 0; i < args->contender_count; i++)
-        if (contender_takes(args->contenders[i], work))
-            lines[count++].who = args->contenders[i];
-    return count;
+    field->entries[field->count] = *timed;
+    field->lines[field->count++] = (times){
+        .who = who,
+        .rows = timed->rows,
+        .bytes = timed->bytes,
+        .is_sample = timed->checksum != NULL,
+    };
 }
 
-static int run_heat(heat *race, const arguments *args, error *err)
+static int line_up(lineup *field, const contender *who, const rival *other, const heat *race,
+                   error *err)
+{
+    arena *pool = &race->course->pool;
+    entry timed = {.commands = arena_alloc(pool, race->cores, sizeof(command))};
+
+    if (!timed.commands)
+        return error_no_memory(err);
+    if (contender_prepare(&timed, who, race, err) < 0)
+        return -1;
+    add_line(field, who, &timed);
+    if (!who->is_pghaul || !other->pghaul)
+        return 0;
+
+    const contender *twin = rival_of(who, pool);
+    if (!twin)
+        return error_no_memory(err);
+    if (rival_take_over(&timed, other, race, err) < 0)
+        return -1;
+    add_line(field, twin, &timed);
+    return 0;
+}
+
+static int run_heat(heat *race, const arguments *args, const rival *other, error *err)
 {
     const discipline *rules = discipline_of(race);
     const workload *work = race->rows.work;
-    times lines[MAX_CHOICES];
-    const size_t count = line_up(lines, args, work), rounds = (size_t)args->rounds;
+    arena *pool = &race->course->pool;
+    lineup *field = arena_alloc(pool, 1, sizeof *field);
     struct stat file;
 
+    if (!field)
+        return error_no_memory(err);
     fprintf(stderr, "%s: preparing %" PRIu64 " rows\n", work->name, race->rows.end);
     if (rules->prepare(race, err) < 0)
         return -1;
     if (stat(race->input, &file) < 0)
         return error_system(err, errno, "could not examine \"%s\"", race->input);
-    if (run_rounds(lines, count, rounds, race, err) < 0)
+    for (size_t i = 0; i < args->contender_count; i++) {
+        const contender *who = args->contenders[i];
+
+        if (contender_takes(who, work) && !contender_is_missing(who, pool) &&
+            line_up(field, who, other, race, err) < 0)
+            return -1;
+    }
+    if (field->count == 0)
+        return error_set(err, "no contender for \"%s\" is installed", work->name);
+    if (run_rounds(field, (size_t)args->rounds, race, err) < 0)
         return -1;
 
     standings_print(&(standings){
         .workload = work->name,
         .verdict = rules->verdict,
         .rows = race->total_rows,
-        .bytes = (uint64_t)file.st_size,
-        .lines = lines,
-        .count = count,
-        .rounds = rounds,
+        .bytes = (uint64_t)file.st_size * race->repeats,
+        .repeats = race->repeats,
+        .lines = field->lines,
+        .count = field->count,
+        .rounds = (size_t)args->rounds,
     });
     track_remove_files(race->course);
     return rules->finish(race, err);
+}
+
+static void print_field(const arguments *args, const rival *other, arena *pool)
+{
+    if (other->pghaul) {
+        printf("rival: %s", other->pghaul);
+        for (const char *const *flag = other->flags; *flag; flag++)
+            printf(" %s", *flag);
+        putchar('\n');
+    }
+    for (size_t i = 0; i < args->contender_count; i++)
+        if (contender_is_missing(args->contenders[i], pool))
+            printf("%s is not on the PATH, so it is left out\n",
+                   args->contenders[i]->other.program);
+    fflush(stdout);
+}
+
+static int find_postmaster(heat *race, error *err)
+{
+    const char *pid_file;
+
+    if (track_sql(&pid_file, race->course, "SELECT pg_read_file('postmaster.pid')", err) < 0)
+        return -1;
+    race->postmaster = strtol(pid_file, NULL, 10);
+    return 0;
 }
 
 /* The settings are read back from the server, so that the record shows what was in force. */
@@ -139,7 +250,6 @@ static int print_conditions(const heat *race, const arguments *args, error *err)
     else
         puts("one round");
     puts(settings);
-    fflush(stdout);
     return 0;
 }
 
@@ -164,16 +274,21 @@ int race_run(const arguments *args, const atomic_bool *stop, error *err)
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
     track course = {0};
     heat race = {.course = &course, .cores = cores > 0 ? (size_t)cores : 1};
+    rival other = {0};
     arena paths = {0};
     error secondary;
     int result = -1;
 
     if (find_pghaul(&race.pghaul, &paths, args, err) < 0 ||
-        open_track(&course, args, stop, err) < 0 || print_conditions(&race, args, err) < 0)
+        find_rival(&other, &paths, args, race.pghaul, err) < 0 ||
+        open_track(&course, args, stop, err) < 0 || find_postmaster(&race, err) < 0 ||
+        print_conditions(&race, args, err) < 0)
         goto done;
+    print_field(args, &other, &paths);
     for (size_t i = 0; i < args->workload_count; i++) {
         race.rows = arguments_rows(args, args->workloads[i]);
-        if (run_heat(&race, args, err) < 0)
+        race.repeats = 1;
+        if (run_heat(&race, args, &other, err) < 0)
             goto done;
     }
     result = 0;

@@ -1,10 +1,15 @@
 #include "bench/standings.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    MIN_LABEL_WIDTH = 13
+};
 
 typedef struct spread {
     double least, median, most;
@@ -25,6 +30,9 @@ static spread spread_of(const double *values, size_t count)
 {
     double sorted[MAX_ROUNDS];
 
+    for (size_t i = 0; i < count; i++)
+        if (isnan(values[i]))
+            return (spread){NAN, NAN, NAN};
     memcpy(sorted, values, count * sizeof *values);
     qsort(sorted, count, sizeof *sorted, compare_doubles);
     return (spread){
@@ -90,31 +98,121 @@ static void print_duels(const standings *table)
     }
 }
 
+static double part_loaded(const times *line, const standings *table)
+{
+    return line->is_sample ? (double)line->rows / (double)table->rows : 1;
+}
+
+static void print_time(const times *line, const times *base, const standings *table, int width)
+{
+    const spread seconds = spread_of(line->seconds, table->rounds);
+    const spread raw = ratios_of(line, base, table->rounds);
+    const double scale = part_loaded(base, table) / part_loaded(line, table);
+    const spread ratio = {raw.least * scale, raw.median * scale, raw.most * scale};
+    const uint64_t rows = line->rows ? line->rows : table->rows;
+    const uint64_t bytes = line->rows ? line->bytes : table->bytes;
+
+    printf("  %-*s %8.2f", width, line->who->label, seconds.median);
+    if (table->rounds > 1)
+        print_range(seconds);
+    printf(" %8.1f %11s %6.2f", (double)bytes / 1e6 / seconds.median,
+           with_commas((uint64_t)((double)rows / seconds.median)).text, ratio.median);
+    if (table->rounds > 1 && line != base)
+        print_range(ratio);
+    putchar('\n');
+}
+
+static void print_times(const standings *table, int width)
+{
+    const times *base = NULL;
+
+    for (const times *line = table->lines; line < table->lines + table->count; line++) {
+        if (line->failure)
+            continue;
+        if (!base) {
+            base = line;
+            printf("  %-*s %8s%s %8s %11s  time / %s\n", width, "", "seconds",
+                   table->rounds > 1 ? "       (range)" : "", "MB/s", "rows/s", base->who->label);
+        }
+        print_time(line, base, table, width);
+    }
+}
+
+static void print_figure(double value, int width, int places)
+{
+    if (isfinite(value))
+        printf(" %*.*f", width, places, value);
+    else
+        printf(" %*s", width, "-");
+}
+
+static void print_cost(const times *line, size_t rounds, int width)
+{
+    const double serial = spread_of(line->serial, rounds).median;
+    double shares[MAX_ROUNDS];
+
+    printf("    %-*s", width, line->who->label);
+    print_figure(spread_of(line->client, rounds).median, 6, 2);
+    print_figure(spread_of(line->server, rounds).median, 8, 2);
+    if (!isnan(serial)) {
+        for (size_t round = 0; round < rounds; round++)
+            shares[round] = line->serial[round] / (line->client[round] + line->server[round]);
+        double share = spread_of(shares, rounds).median;
+
+        print_figure(serial, 8, 3);
+        print_figure(100 * share, 9, 2);
+        print_figure(1 / share, 16, 1);
+    }
+    putchar('\n');
+}
+
+static void print_costs(const standings *table, int width)
+{
+    bool any = false, any_serial = false;
+
+    for (size_t i = 0; i < table->count; i++) {
+        any |= !table->lines[i].failure;
+        any_serial |= !table->lines[i].failure && !isnan(table->lines[i].serial[0]);
+    }
+    if (any)
+        printf("  %-*s   client   server%s\n", width, "CPU seconds",
+               any_serial ? "   serial  serial %  connections fed" : "");
+    for (size_t i = 0; i < table->count; i++)
+        if (!table->lines[i].failure)
+            print_cost(&table->lines[i], table->rounds, width);
+}
+
+static void print_notes(const standings *table)
+{
+    if (table->repeats > 1)
+        printf("  note: each figure is for %s loads of %s rows\n", with_commas(table->repeats).text,
+               with_commas(table->rows / table->repeats).text);
+    for (const times *line = table->lines; line < table->lines + table->count; line++) {
+        if (line->failure)
+            printf("  failed: %s: %s\n", line->who->label, line->failure);
+        else if (line->is_sample)
+            printf("  note: %s loaded %s rows, so its ratio is of time per row\n", line->who->label,
+                   with_commas(line->rows).text);
+    }
+}
+
 void standings_print(const standings *table)
 {
-    const double megabytes = (double)table->bytes / 1e6;
-    const bool several = table->rounds > 1;
-    const char *range_heading = several ? "       (range)" : "";
+    size_t width = MIN_LABEL_WIDTH;
+    bool any_failed = false;
 
-    printf("\n%s: %s rows, %.1f MB; every run %s\n", table->workload, with_commas(table->rows).text,
-           megabytes, table->verdict);
-    printf("  %-13s %8s%s %8s %11s  time / %s\n", "", "seconds", range_heading, "MB/s", "rows/s",
-           table->lines[0].who->label);
     for (size_t i = 0; i < table->count; i++) {
-        spread seconds = spread_of(table->lines[i].seconds, table->rounds);
-        spread ratio = ratios_of(&table->lines[i], &table->lines[0], table->rounds);
-        uint64_t rows = table->lines[i].rows ? table->lines[i].rows : table->rows;
-        uint64_t bytes = table->lines[i].rows ? table->lines[i].bytes : table->bytes;
+        size_t length = strlen(table->lines[i].who->label);
 
-        printf("  %-13s %8.2f", table->lines[i].who->label, seconds.median);
-        if (several)
-            print_range(seconds);
-        printf(" %8.1f %11s %6.2f", (double)bytes / 1e6 / seconds.median,
-               with_commas((uint64_t)((double)rows / seconds.median)).text, ratio.median);
-        if (several && i > 0)
-            print_range(ratio);
-        putchar('\n');
+        width = length > width ? length : width;
+        any_failed |= table->lines[i].failure != NULL;
     }
+    printf("\n%s: %s rows, %.1f MB; every run %s%s\n", table->workload,
+           with_commas(table->rows).text, (double)table->bytes / 1e6,
+           any_failed ? "with figures " : "", table->verdict);
+    print_times(table, (int)width);
     print_duels(table);
+    print_costs(table, (int)width);
+    print_notes(table);
     fflush(stdout);
 }

@@ -18,6 +18,9 @@ typedef enum workload_kind {
     WORKLOAD_VENDOR = 1 << 4,
     WORKLOAD_INDEXED = 1 << 5,
     WORKLOAD_PARTITIONED = 1 << 6,
+    WORKLOAD_SHAPE = 1 << 7, /* a load, raced against split text alone */
+    WORKLOAD_TINY = 1 << 8,
+    WORKLOAD_COMPRESSED = 1 << 9,
 } workload_kind;
 
 typedef struct workload workload;
@@ -37,13 +40,16 @@ struct workload {
     /* For a load: a table of the workload's name, and a CSV line that depends on nothing else. */
     const char *schema;
     void (*write_row)(buffer *out, uint64_t seed, uint64_t index);
+    const char *time_zone; /* of the sessions that load it in a race, or NULL */
+    uint64_t file_rows;    /* unless 0, a race loads only so many, as often as makes up the rows */
 
     /* For a restore: a psql script that builds the database. */
     int (*write_script)(sheet *out, const row_range *size, bool with_rows, error *err);
 };
 
 extern const workload lineitem_workload, metrics_workload, warehouse_workload, many_workload,
-    latency_workload, rejects_workload, vendor_workload, indexed_workload, partitioned_workload;
+    latency_workload, rejects_workload, vendor_workload, indexed_workload, partitioned_workload,
+    documents_workload, sparse_workload, visits_workload, tiny_workload, compressed_workload;
 
 /* NULL past the last one. */
 const workload *workload_at(size_t index);
