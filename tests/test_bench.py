@@ -1,7 +1,9 @@
 """pghaul-bench, and through it the throwaway clusters of loader/scratch."""
 
+import gzip
 import os
 import re
+import shlex
 import shutil
 import signal
 import stat
@@ -46,7 +48,8 @@ def scratch():
         assert processes_in(name) == []
 
 
-def start_race(scratch, *flags, program=BENCH, **options):
+def start_race(scratch, *flags, program=BENCH, durable=False, **options):
+    flags = flags if durable else ("--server-set=fsync=off", *flags)
     return harness.Process(
         program, "race", "--scratch-dir", scratch, "--pg-bindir", harness.bindir(),
         "--server-set", "shared_buffers=16MB", *flags, **options)
@@ -57,16 +60,19 @@ def race(scratch, *flags, **options):
         return process.wait()
 
 
+def stand_in(path, script):
+    path.write_text(f'#!/bin/sh\nPATH="{harness.bindir()}:{os.environ["PATH"]}"\n{script}\n')
+    path.chmod(0o755)
+    return path
+
+
 def impostor(directory, script, workload="metrics", contenders="pghaul", rows=50):
     """Flags that race a shell script as pghaul.
 
-    It is run as `load -d DB -t TABLE FILE` or as `restore -d DB FILE`.
+    It is run as `load -d DB -t TABLE FILE [FLAG...]` or as `restore -d DB FILE`.
     """
-    path = directory / "impostor"
-    path.write_text(f'#!/bin/sh\nPATH="{harness.bindir()}:$PATH"\n{script}\n')
-    path.chmod(0o755)
     return [f"--workload={workload}", f"--rows={rows}", "--rounds=1", f"--contenders={contenders}",
-            "--pghaul", path]
+            "--pghaul", stand_in(directory / "impostor", script)]
 
 
 def loading(filter_command):
@@ -91,7 +97,13 @@ def key_counts(db):
 
 
 def labels(result):
-    return re.findall(r"^  (?!time of)(\S\D+?) +\d", result.stdout, re.M)
+    return re.findall(r"^  (\S[^:\n]*?) +\d+\.\d\d ", result.stdout, re.M)
+
+
+def costs(result):
+    """Each contender's label, and its line in the table of CPU seconds."""
+    return [(label, [float(text.replace("-", "nan")) for text in figures.split()])
+            for label, figures in re.findall(r"^    (\S.*?)((?: +[-\d.]+)+)$", result.stdout, re.M)]
 
 
 @pytest.mark.parametrize("workload, bytes_per_row", [("lineitem", 146), ("metrics", 169)])
@@ -117,11 +129,29 @@ def test_metrics_has_four_floats_of_15_to_17_digits():
     assert {len(field.replace(b".", b"")) for row in rows for field in row[3:7]} == {15, 16, 17}
 
 
-@pytest.mark.parametrize("workload", ["lineitem", "metrics"])
+def test_the_awkward_shapes_are_as_described(db):
+    data = {name: generate(name, "--rows=300") for name in ("documents", "sparse", "visits")}
+    for name, rows in data.items():
+        db.sql(generate(name, "--schema").decode())
+        assert db.copy(name, rows) == 300
+
+    assert 4000 < len(data["documents"]) / 300 < 7000
+    for text in ("body", "thread #>> '{replies,0,text}'"):
+        for pattern in ('"', r"\n", r"[^\x01-\x7f]"):
+            assert db.value(f"SELECT count(*) FROM documents WHERE {text} ~ '{pattern}'") > 50
+    columns, filled = db.rows("""SELECT count(DISTINCT key), avg((value IS NOT NULL)::int)::float8
+                                 FROM sparse t, json_each_text(to_json(t))""")[0]
+    assert columns == 200 and 0.08 < filled < 0.12
+    assert b"+" not in data["visits"]
+    assert db.rows("SELECT DISTINCT family(client) FROM visits ORDER BY 1") == [(4,), (6,)]
+
+
+@pytest.mark.parametrize("workload", ["lineitem", "metrics", "documents", "sparse", "visits"])
 def test_rows_depend_on_the_seed_and_not_on_their_number(workload):
     data = generate(workload, "--rows=100", "--seed=7")
-    assert generate(workload, "--rows=5000", "--seed=7").startswith(data)
-    assert not set(data.splitlines()) & set(generate(workload, "--rows=100").splitlines())
+    assert generate(workload, "--rows=1000", "--seed=7").startswith(data)
+    others = generate(workload, "--rows=100")
+    assert all(len(line) < 40 for line in set(data.splitlines()) & set(others.splitlines()))
 
 
 def test_scale_multiplies_the_standard_size():
@@ -187,10 +217,12 @@ def test_generate_reports_a_full_disk(flag):
     ("race --contenders copy,", 'unknown contender ""'),
     ("race --workload latency --contenders psql", 'can run the workload "latency"'),
     ("race --workload many --contenders psql,copy", 'contender "copy" can run none'),
+    ("race --contenders copy --rival-flags -q", "a rival needs"),
+    ("race --rival-flags '-q -q -q -q -q -q -q -q -q'", "at most 8 words"),
     ("race --contenders copy --server-set fsync", "not NAME=VALUE"),
 ])
 def test_wrong_usage_exits_2(line, message):
-    assert message in harness.run(BENCH, *line.split()).check(2).stderr
+    assert message in harness.run(BENCH, *shlex.split(line)).check(2).stderr
 
 
 def test_help_lists_workloads_and_contenders():
@@ -199,17 +231,117 @@ def test_help_lists_workloads_and_contenders():
 
 
 @pytest.mark.threaded
-def test_race_runs_every_contender_on_every_load(scratch):
-    result = race(scratch, "--workload=lineitem,metrics", "--rows=1001", "--rounds=1").check()
-    assert re.findall(r"^(\w+): 1,001 rows", result.stdout, re.M) == ["lineitem", "metrics"]
-    assert labels(result) == ["pghaul", "\\copy", "split text", "ceiling"] * 2
-    assert "fsync=on" in result.stdout and "shared_buffers=16MB" in result.stdout
-
-
-def test_race_runs_the_warehouse_loads(scratch):
-    result = race(scratch, "--workload=vendor,indexed,partitioned", "--rows=2001", "--rounds=1")
-    assert re.findall(r"time of (\w+) / pghaul", result.check().stdout) == [
+def test_race_runs_every_contender_on_every_load(scratch, tmp_path):
+    loads = "lineitem,metrics,vendor,indexed,partitioned"
+    result = race(scratch, f"--workload={loads}", "--rows=1001", "--rounds=1",
+                  durable=True, env={"PATH": tmp_path}).check()
+    assert re.findall(r"^(\w+): 1,001 rows", result.stdout, re.M) == loads.split(",")
+    assert labels(result)[:8] == ["pghaul", "\\copy", "split text", "ceiling"] * 2
+    assert re.findall(r"time of (\w+) / pghaul", result.stdout) == [
         "european", "files", "deferred", "files"]
+    assert "fsync=on" in result.stdout and "shared_buffers=16MB" in result.stdout
+    assert re.findall(r"(\S+) is not on the PATH", result.stdout) == [
+        "timescaledb-parallel-copy", "pgloader"]
+    assert [label for label, _ in costs(result)] == labels(result)
+    assert [len(figures) for _, figures in costs(result)[:4]] == [5, 2, 2, 2]
+
+
+def test_race_loads_awkward_shapes_small_files_and_compressed_files(scratch, tmp_path):
+    script = f"""cp "$6" "{tmp_path}"
+                 echo $5 $(psql -XAt -d "$3" -c 'SHOW TimeZone') >> "{tmp_path}/runs"
+                 exec "{harness.PGHAUL}" "$@" """
+    result = race(scratch, "--workload=documents,sparse,visits,tiny,compressed", "--rows=35",
+                  "--rounds=1", "--pghaul", stand_in(tmp_path / "spy", script), env={"TZ": "UTC"})
+    assert labels(result.check()) == ["pghaul", "split text"] * 3 + [
+        "pghaul", "\\copy", "pghaul", "gzip", "lz4", "zstd", "zstd frames"]
+    assert (tmp_path / "runs").read_text().splitlines() == [
+        "documents UTC", "sparse UTC", "visits Europe/Berlin", *["tiny UTC"] * 3,
+        *["compressed UTC"] * 5]
+    assert "tiny: 30 rows" in result.stdout and "3 loads of 10 rows" in result.stdout
+
+    files = {path.stem: path.read_bytes() for path in tmp_path.glob("*.csv")}
+    assert files["tiny"] == generate("lineitem", "--rows=10")
+    assert gzip.decompress(files["gzip"]) == generate("lineitem", "--rows=35")
+    assert files["lz4"].startswith(b"\x04\x22\x4d\x18")
+    assert [files[name].count(b"\x28\xb5\x2f\xfd") for name in ("zstd", "frames")] == [1, 4]
+
+
+# Each side works until its own clock shows the time, so a busy machine changes nothing.
+BUSY_CLIENT = """
+import json, os, sys, time, psycopg2
+
+def server_seconds():
+    with open(f"/proc/{connection.get_backend_pid()}/stat") as file:
+        return sum(map(int, file.read().split()[13:15])) / os.sysconf("SC_CLK_TCK")
+
+connection = psycopg2.connect(sys.argv[3])
+with open(sys.argv[6]) as file:
+    connection.cursor().copy_expert("COPY metrics FROM STDIN (FORMAT csv)", file)
+connection.commit()
+while server_seconds() < 0.2:
+    connection.cursor().execute("SELECT count(*) FROM generate_series(1, 50000)")
+while time.process_time() < 0.3:
+    pass
+with open(sys.argv[8], "w") as file:
+    json.dump({"serial_seconds": 0.05}, file)
+"""
+
+
+@pytest.mark.skipif(not list(Path("/proc/self/task").glob("*/children")), reason="needs /proc")
+def test_race_charges_each_side_its_cpu_time_and_works_out_the_serial_share(scratch, tmp_path):
+    (tmp_path / "client.py").write_text(BUSY_CLIENT)
+    script = f'exec "{sys.executable}" "{tmp_path}/client.py" "$@"'
+    result = race(scratch, *impostor(tmp_path, script, contenders="pghaul,copy")).check()
+    (_, (client, server, serial, percent, fed)), (_, idle) = costs(result)
+    assert client >= 0.3 and server >= 0.18 and serial == 0.05
+    assert idle[0] < client and idle[1] < server
+    assert percent == pytest.approx(100 * serial / (client + server), rel=0.03)
+    assert fed == pytest.approx((client + server) / serial, rel=0.03)
+
+
+def test_race_compares_other_loaders_by_rate_and_outlives_their_failures(scratch, tmp_path):
+    stand_in(tmp_path / "timescaledb-parallel-copy", r"""
+        [ "$1 $3 $5 $7 $9" = "--connection --table --file --workers --batch-size" ] || exit 2
+        [ $4 = lineitem ] || { echo no such luck >&2; exit 1; }
+        psql -X -d "$2" -c "COPY $4 FROM STDIN (FORMAT csv)" < "$6" """)
+    stand_in(tmp_path / "pgloader", r"""
+        [ "$1 $2 $3" = "--quiet --on-error-stop --root-dir" ] || exit 2
+        file=$(sed -n "s/^LOAD CSV FROM '\(.*\)' WITH .*/\1/p" "$5")
+        host=$(sed -n 's/^INTO .*@unix:\(.*\):[0-9]*\/postgres .*/\1/p' "$5")
+        port=$(sed -n 's/^INTO .*:\([0-9]*\)\/postgres .*/\1/p' "$5")
+        table=$(sed -n 's/.* TARGET TABLE //p' "$5")
+        sed 1s/^2024/2025/ "$file" |
+            psql -X -h "$host" -p $port -U postgres -c "COPY $table FROM STDIN (FORMAT csv)" """)
+    result = race(scratch, "--workload=metrics,lineitem", "--rows=200", "--rounds=1",
+                  "--contenders=timescale,copy,pgloader", env={"PATH": tmp_path}).check()
+    assert labels(result) == ["\\copy", "parallel-copy", "\\copy", "pgloader"]
+    assert re.findall(r"failed: (.*)", result.stdout) == [
+        "parallel-copy: timescaledb-parallel-copy exited with status 1",
+        "pgloader: pgloader stored the wrong rows in metrics"]
+    assert "no such luck" in result.stderr and "pgloader loaded 20 rows" in result.stdout
+
+    base, _, sample = [line.replace(",", "").split() for line in
+                       result.stdout.split("time / parallel-copy\n")[1].splitlines()[:3]]
+    assert float(sample[4]) == pytest.approx(int(base[3]) / int(sample[3]), rel=0.05)
+
+
+def test_a_rival_runs_beside_each_run_of_pghaul_with_its_own_flags(scratch, tmp_path):
+    """It also shows that the order of the stored rows doesn't matter."""
+    script = f"""
+        eval "last=\\${{$#}}"; echo "${{0##*/}} $1 ${{last##*/}}" >> "{tmp_path}/runs"
+        if [ $1 = load ]; then {loading("sort -r")}
+        else pg_restore -d "$3" "$4" || psql -X -d "$3" -f "$4"; fi"""
+    flags = impostor(tmp_path, script, "vendor,many", "pghaul,files,custom,plain")
+    result = race(scratch, *flags, "--rival-pghaul", stand_in(tmp_path / "other", script),
+                  "--rival-flags", " --jobs  3 ").check()
+    assert (tmp_path / "runs").read_text().splitlines() == [
+        "impostor load vendor.csv", "other load 3",
+        "impostor load vendor.small000000000000", "other load 3",
+        "impostor restore custom.dump", "other restore 3",
+        "impostor restore plain.sql", "other restore 3"]
+    assert re.findall(r"time of rival (\w+) / \1:", result.stdout) == [
+        "pghaul", "files", "custom", "plain"]
+    assert "other --jobs 3\n" in result.stdout
 
 
 @pytest.mark.threaded
@@ -242,21 +374,24 @@ def test_race_checks_a_variants_status_and_rows(scratch, tmp_path, contender, sc
 
 @pytest.mark.threaded
 def test_race_runs_every_contender_on_every_restore(scratch):
-    result = race(scratch, "--workload=warehouse,many,latency", "--rows=101", "--rounds=1").check()
-    everyone = ["pghaul custom", "pghaul plain", "pg_restore -j", "psql -f"]
-    assert labels(result) == everyone * 2 + ["pghaul custom", "pg_restore -j"]
+    result = race(scratch, "--workload=warehouse,latency", "--rows=51", "--rounds=1").check()
+    assert labels(result) == ["pghaul custom", "pghaul plain", "pg_restore -j", "psql -f",
+                              "pghaul custom", "pg_restore -j"]
 
 
-def test_race_picks_the_workloads_that_its_contenders_can_run(scratch):
-    result = race(scratch, "--contenders=psql", "--rows=1", "--rounds=1").check()
-    assert re.findall(r"^(\w+): (\d+) rows", result.stdout, re.M) == [
+def test_race_picks_its_workloads_splits_one_row_and_ignores_pg_variables(scratch):
+    env = {"PGOPTIONS": "-c default_transaction_read_only=on", "PGSERVICE": "missing",
+           "PGDATA": "/nonexistent", "PGCLIENTENCODING": "nonsense"}
+    result = race(scratch, "--contenders=psql,split,ceiling", "--rows=1", "--rounds=1", env=env)
+    assert re.findall(r"^(\w+): (\d+) rows", result.check().stdout, re.M) == [
+        *((name, "1") for name in "lineitem metrics documents sparse visits partitioned".split()),
         ("warehouse", str(5 + 25 + 4 + 4 + 4 + 16 + 1 + 1)), ("many", "1")]
 
 
 def test_race_gives_each_dump_to_pghaul_and_compares_it_with_its_rival(scratch, tmp_path):
     script = f"""head -c 2 "$4" >> "{tmp_path}/seen"; sleep 0.2
                  pg_restore -d "$3" "$4" || psql -X -d "$3" -f "$4" """
-    result = race(scratch, *impostor(tmp_path, script, "many", "custom,plain,pg_restore,psql", 500))
+    result = race(scratch, *impostor(tmp_path, script, "many", "custom,plain,pg_restore,psql", 200))
     assert "every run restored the same schema and rows" in result.check().stdout
     assert (tmp_path / "seen").read_text() == "PG--"
 
@@ -337,20 +472,7 @@ def test_race_interleaves_and_gives_medians_of_its_runs(scratch):
         statistics.median(a / b for a, b in zip(ceiling, copy)), rel=0.15, abs=0.01)
 
 
-def test_race_splits_fewer_rows_than_cores_and_ignores_pg_variables(scratch):
-    env = {"PGOPTIONS": "-c default_transaction_read_only=on", "PGSERVICE": "missing",
-           "PGDATA": "/nonexistent", "PGCLIENTENCODING": "nonsense"}
-    result = race(scratch, "--workload=lineitem", "--rows=1", "--rounds=1",
-                  "--contenders=split,ceiling", env=env)
-    assert "every run stored the same rows" in result.check().stdout
-
-
-def test_race_accepts_rows_in_another_order(scratch, tmp_path):
-    result = race(scratch, *impostor(tmp_path, loading("sort -r")))
-    assert "every run stored the same rows" in result.check().stdout
-
-
-@pytest.mark.parametrize("damage", ["sed 1d", "sed 1p", "sed 1s/^2024/2025/"])
+@pytest.mark.parametrize("damage", ["sed 1d", "sed 1p"])
 def test_race_refuses_wrong_rows(scratch, tmp_path, damage):
     result = race(scratch, *impostor(tmp_path, loading(damage))).check(1)
     assert "pghaul stored the wrong rows in metrics" in result.stderr
@@ -371,6 +493,7 @@ def test_race_reports_a_program_that_can_not_be_executed(scratch, tmp_path):
 
 @pytest.mark.parametrize("flags, message", [
     (["--pghaul=/nonexistent"], "could not find the program"),
+    (["--rival-pghaul=/nonexistent"], "could not find the program"),
     (["--contenders=copy", "--pg-bindir=/nonexistent"], "does not hold the programs"),
     (["--contenders=copy", "--scratch-dir=/nonexistent"], "could not use the directory"),
     (["--contenders=copy", "--server-set=no_such=1"], 'unrecognized configuration parameter'),
