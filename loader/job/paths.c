@@ -1,62 +1,15 @@
-/* Files are compared, not names, so that no link or redirection can hide one. */
 #include "loader/job/paths.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "formats/base/buffer.h"
+#include "loader/engine/inputs.h"
 
 static bool is_dash(const char *path)
 {
     return strcmp(path, "-") == 0;
-}
-
-static bool is_same(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
-/* pg_dump's files have .dat or .toc in their names. Others may be kept beside them. */
-static bool is_in_archive(const struct stat *file, const char *path)
-{
-    DIR *directory = opendir(path);
-    bool found = false;
-
-    for (struct dirent *item; directory && !found && (item = readdir(directory));) {
-        struct stat member;
-
-        found = (strstr(item->d_name, ".dat") || strstr(item->d_name, ".toc")) &&
-                fstatat(dirfd(directory), item->d_name, &member, 0) == 0 && is_same(file, &member);
-    }
-    if (directory)
-        closedir(directory);
-    return found;
-}
-
-static bool is_read_from(const struct stat *file, const char *path)
-{
-    struct stat input;
-
-    if (!path || (is_dash(path) ? fstat(STDIN_FILENO, &input) : stat(path, &input)) < 0)
-        return false;
-    return S_ISDIR(input.st_mode) ? is_in_archive(file, path) : is_same(file, &input);
-}
-
-static bool is_among(const struct stat *file, const text_list *paths)
-{
-    for (size_t i = 0; i < paths->count; i++)
-        if (is_read_from(file, paths->items[i]))
-            return true;
-    return false;
-}
-
-static bool is_input(const struct stat *file, const options *opts)
-{
-    return is_among(file, &opts->inputs) || is_among(file, &opts->restore.filters) ||
-           is_among(file, &opts->drill.checks) || is_read_from(file, opts->restore.dump.use_list);
 }
 
 /* A terminal or /dev/null can be both read and written. */
@@ -66,9 +19,9 @@ static int check_output(const char *what, const char *path, const options *opts,
 
     if (!path || is_dash(path) || stat(path, &file) < 0 || S_ISCHR(file.st_mode))
         return 0;
-    if (is_input(&file, opts))
+    if (inputs_include(opts, &file))
         return error_usage(err, "the %s \"%s\" would overwrite an input", what, path);
-    if (opts->nagios && fstat(STDOUT_FILENO, &output) == 0 && is_same(&file, &output))
+    if (opts->nagios && fstat(STDOUT_FILENO, &output) == 0 && is_same_file(&file, &output))
         return error_usage(err, "the %s \"%s\" is standard output, which --nagios needs", what,
                            path);
     return 0;
@@ -83,7 +36,7 @@ static int check_apart(const char *flag, const char *path, const char *other_fla
     if (!path || !other || is_dash(other))
         return 0;
     if (strcmp(path, other) == 0 ||
-        (stat(path, &a) == 0 && stat(other, &b) == 0 && is_same(&a, &b)))
+        (stat(path, &a) == 0 && stat(other, &b) == 0 && is_same_file(&a, &b)))
         return error_usage(err, "--%s and --%s name the same file, \"%s\"", flag, other_flag, path);
     return 0;
 }

@@ -1,6 +1,5 @@
 #include "loader/restore/output_file.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -9,50 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "loader/engine/inputs.h"
+
 #define DRAIN_SIZE (128 * 1024)
 #define READER_WAIT_MS 50
-
-static bool is_same_file(const struct stat *one, const struct stat *other)
-{
-    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
-}
-
-/* pg_dump's files are toc.dat, N.dat, blob_N.dat and blobs*.toc, with any compression's suffix. */
-static bool is_in_archive(const struct stat *file, const char *path)
-{
-    DIR *directory = opendir(path);
-    bool found = false;
-
-    for (struct dirent *item; directory && !found && (item = readdir(directory));) {
-        struct stat member;
-
-        found = (strstr(item->d_name, ".dat") || strstr(item->d_name, ".toc")) &&
-                fstatat(dirfd(directory), item->d_name, &member, 0) == 0 &&
-                is_same_file(file, &member);
-    }
-    if (directory)
-        closedir(directory);
-    return found;
-}
-
-/* Compares files, not names, so that no link or redirection can hide an input. */
-static bool is_read_from(const struct stat *file, const char *path)
-{
-    struct stat input;
-
-    if (!path || (strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(path, &input)) < 0)
-        return false;
-    return S_ISDIR(input.st_mode) ? is_in_archive(file, path) : is_same_file(file, &input);
-}
-
-static bool is_input(const struct stat *file, const options *opts)
-{
-    for (size_t i = 0; i < opts->restore.filters.count; i++)
-        if (is_read_from(file, opts->restore.filters.items[i]))
-            return true;
-    return is_read_from(file, opts->inputs.items[0]) ||
-           is_read_from(file, opts->restore.dump.use_list);
-}
 
 static int cannot_write(const output_file *file, error *err)
 {
@@ -83,7 +42,7 @@ static int examine(output_file *file, bool is_own, error *err)
         return cannot_write(file, err);
 
     bool is_regular = S_ISREG(status.st_mode);
-    if ((is_regular || S_ISFIFO(status.st_mode)) && is_input(&status, file->run->options))
+    if ((is_regular || S_ISFIFO(status.st_mode)) && inputs_include(file->run->options, &status))
         return error_usage(err, "writing to %s would overwrite an input", file->name);
     if (is_own && is_regular && ftruncate(file->fd, 0) < 0)
         return cannot_write(file, err);
