@@ -155,6 +155,39 @@ def test_a_whole_cluster_needs_the_throwaway_one(db, scratch):
     assert databases(db) == before and not db.rows("SELECT FROM pg_roles WHERE rolname = 'clerk'")
 
 
+@pytest.mark.parametrize("grant, user", [("GRANT postgres TO clerk GRANTED BY root", "root"),
+                                         ("", "pghaul_drill")], ids=["granted", "ungranted"])
+def test_a_cluster_whose_superuser_is_not_postgres(db, scratch, grant, user):
+    attributes = "INHERIT CREATEROLE CREATEDB LOGIN REPLICATION BYPASSRLS"
+    frame = "--\n-- PostgreSQL database cluster dump{}\n--\n\n"
+    dump = frame.format("") + f"""CREATE ROLE clerk; CREATE ROLE postgres;
+        ALTER ROLE postgres WITH NOSUPERUSER {attributes};
+        CREATE ROLE root; ALTER ROLE root WITH SUPERUSER {attributes};
+        {grant};\n\n""" + frame.format(" complete")
+    query = db.file(f"SELECT rolname = '{user}' FROM pg_roles WHERE oid = 10")
+    db.drill(dump, *throwaway(scratch), "--check", query).check()
+
+
+def test_the_end_of_a_throwaway_server_is_explained(db, scratch):
+    queries = db.file("SELECT 'hunter2' = nothing; SELECT pg_sleep(600) IS NULL")
+    process = db.start_pghaul("drill", db.file("CREATE TABLE t ();"), *throwaway(scratch),
+                              "--check", queries)
+    harness.wait_until(lambda: is_sleeping(scratch), "the check")
+    pid = server_pid(scratch)
+    process.signal(signal.SIGSTOP)
+    os.kill(pid, signal.SIGQUIT)
+    harness.wait_until(lambda: has_ended(pid), "the server to end")
+    process.signal(signal.SIGCONT)
+    said = process.wait().check(1).stderr
+    assert "received immediate shutdown request" in said and "STATEMENT" not in said
+    assert not list(scratch.iterdir())
+
+
+def test_a_dump_of_nothing_is_no_plain_pass(db):
+    assert "no statement" in drill(db, "\n-- the backup failed\n").check(1).stderr
+    assert checks(drill(db, db.dump()).check())["objects"]["status"] == "warning"
+
+
 @pytest.mark.threaded
 def test_a_signal_cleans_up_and_the_next_drill_clears_what_a_kill_left(db, scratch):
     killed = db.start_pghaul("drill", db.file(SLOW), *throwaway(scratch))
@@ -284,6 +317,7 @@ def test_wrong_usage_starts_nothing(db, scratch):
                         (("--rto", "1s", "--rto-warn", "2s"), "longer"),
                         (("--expect-sha256", "ab"), "64"), (("--verify", "some"), "full"),
                         (("--check", db.file("-- none\n")), "no query"),
+                        (("-d", db.name, "--check", db.file("\\connect x\nSELECT 1")), "connect"),
                         (("--check", db.path("absent")), "absent")]:
         assert said in db.drill(dump, "--scratch-dir", scratch, *flags).check(2).stderr
     assert not list(scratch.iterdir())

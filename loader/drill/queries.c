@@ -83,6 +83,18 @@ static int read_steps(queries *all, dump *d, const char *file, error *err)
     return -1;
 }
 
+/* On the user's server, the dump's database stands for the drill's, and is not to be read. */
+static int check_reach(const queries *all, const run *r, error *err)
+{
+    for (size_t i = 0; r->options->connection.dbname && i < all->count; i++) {
+        if (all->items[i].database) {
+            error_usage(err, "with --dbname, a check can't \\connect to another database");
+            return error_at(err, all->items[i].file, all->items[i].line);
+        }
+    }
+    return 0;
+}
+
 int queries_read(queries *out, run *r, error *err)
 {
     const text_list *files = &r->options->drill.checks;
@@ -101,7 +113,7 @@ int queries_read(queries *out, run *r, error *err)
         if (status)
             return -1;
     }
-    return 0;
+    return check_reach(out, r, err);
 }
 
 void queries_free(queries *all)
@@ -197,15 +209,6 @@ static int start_session(pg_conn **conn, connector *c, const query *q, error *er
     return connector_open(conn, c, q->database, err) ? error_at(err, q->file, q->line) : 0;
 }
 
-/* On the user's server, the dump's database stands for the drill's, and is not to be read. */
-static int check_reach(const query *q, const run *r, error *err)
-{
-    if (!q->database || r->result.drill.is_throwaway)
-        return 0;
-    error_set(err, "with --dbname, a check can't \\connect to another database");
-    return error_at(err, q->file, q->line);
-}
-
 int queries_run(const queries *all, run *r, error *err)
 {
     pg_conn *conn = NULL;
@@ -217,7 +220,7 @@ int queries_run(const queries *all, run *r, error *err)
         const query *q = &all->items[i];
 
         if (!conn || q->starts_session)
-            status = check_reach(q, r, err) || start_session(&conn, &c, q, err);
+            status = start_session(&conn, &c, q, err);
         if (status == 0 && conn)
             status = run_query(q, r, conn, err);
     }

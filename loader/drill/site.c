@@ -152,6 +152,7 @@ static int prepare_cluster(site *s, const specimen *source, error *err)
 {
     if (throwaway_start(&s->cluster, s->run, source, err))
         return -1;
+    s->superuser = source->superuser;
     s->login.dbname = scratch_conninfo(s->cluster);
     if (source->info.is_cluster)
         return 0;
@@ -193,8 +194,8 @@ static void note_kept(site *s)
     result *res = run_lock(s->run);
 
     res->drill.kept = s->cluster
-                          ? arena_printf(&res->memory, "host='%s/server' user=postgres dbname=%s",
-                                         scratch_directory(s->cluster), database)
+                          ? arena_printf(&res->memory, "host='%s/server' user=%s dbname=%s",
+                                         scratch_directory(s->cluster), s->superuser, database)
                           : arena_printf(&res->memory, "dbname=%s", database);
 
     const char *kept = res->drill.kept;
@@ -208,7 +209,7 @@ static void note_kept(site *s)
     error what;
     error_set(&what, "the server is kept, and is running: psql \"%s\"", kept);
     error_hint(&what,
-               "to remove it: kill -QUIT $(head -1 '%s/server/data/postmaster.pid'); rm -r '%s'",
+               "to remove it: kill -QUIT $(head -1 '%s/server/data/postmaster.pid'); rm -rf '%s'",
                directory, directory);
     run_report(s->run, "warning", &what);
 }
@@ -219,6 +220,9 @@ int site_close(site *s, error *err)
     bool keeps = exists && s->run->options->drill.keep;
     int status = 0;
 
+    /* Its log is about to be removed, and nothing else says why it ended. */
+    if (s->cluster && scratch_check(s->cluster, err))
+        run_report(s->run, "warning", err);
     if (keeps)
         note_kept(s);
     if (s->cluster)

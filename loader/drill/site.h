@@ -13,6 +13,7 @@ typedef struct site {
     pg_server server;
     pg_conn *keeper; /* on the user's server, its lock shows that the drill is alive */
     scratch *cluster;
+    const char *superuser; /* the cluster's; the specimen owns it */
     uint64_t token;
     char database[64]; /* empty until it may exist, and for a dump of a whole cluster */
 } site;

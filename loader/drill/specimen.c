@@ -9,6 +9,7 @@
 #include "formats/dump/script_select_text.h"
 #include "formats/dump/token.h"
 #include "formats/stream/stream.h"
+#include "loader/drill/founder.h"
 #include "loader/scratch/scratch.h"
 
 #define COPY_BYTES ((size_t)1024 * 1024)
@@ -90,6 +91,7 @@ static bool is_of_cluster(const statement *about)
 /* pg_dumpall gives the server's version only in the first database, after any number of roles. */
 static int read_opening(specimen *s, dump *d, error *err)
 {
+    founder roles = {0};
     step next;
 
     s->is_script = true;
@@ -98,6 +100,10 @@ static int read_opening(specimen *s, dump *d, error *err)
             return -1;
         s->is_script &= !d->info.is_generated;
         step_close_data(&next);
+        if (next.kind == STEP_END && count == 0 && s->is_script)
+            return error_set(err, "the input is not a dump: it has no statement");
+        if (next.kind == STEP_SQL && d->info.is_cluster)
+            founder_note(&roles, &s->memory, &next);
         if (next.kind == STEP_END || next.kind == STEP_COPY || next.kind == STEP_DATA_IS_NEEDED)
             break;
         if (next.kind != STEP_SQL || !next.about.creates)
@@ -107,6 +113,7 @@ static int read_opening(specimen *s, dump *d, error *err)
         if (!s->creation && strcmp(next.about.type, "DATABASE") == 0)
             note_creation(s, &next);
     }
+    s->superuser = founder_name(&roles);
     return 0;
 }
 

@@ -79,6 +79,7 @@ int throwaway_start(scratch **out, run *r, const specimen *source, error *err)
     if (status == 0) {
         scratch_options wanted = {.bindir = server.directory,
                                   .parent = parent,
+                                  .superuser = source->superuser,
                                   .settings = given->server_settings.items,
                                   .setting_count = given->server_settings.count,
                                   .stop = &r->stopping};

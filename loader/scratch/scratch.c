@@ -19,6 +19,7 @@
 #include <unistd.h>
 
 #include "formats/base/arena.h"
+#include "formats/base/buffer.h"
 #include "formats/base/bytes.h"
 #include "formats/base/clock.h"
 #include "loader/scratch/claim.h"
@@ -35,7 +36,7 @@ enum {
 
 struct scratch {
     arena pool;
-    const char *bindir, *directory, *home, *data, *conninfo;
+    const char *bindir, *superuser, *directory, *home, *data, *conninfo;
     process_user other_user;
     const process_user *user; /* NULL if the server runs as the caller */
     int log, claim;
@@ -115,10 +116,9 @@ static int furnish_directory(scratch *cluster, error *err)
     cluster->home = arena_printf(pool, "%s/server", cluster->directory);
     cluster->data = arena_printf(pool, "%s/data", cluster->home);
     /* The empty values keep PGHOSTADDR and PGOPTIONS from applying. */
-    cluster->conninfo = arena_printf(pool,
-                                     "host='%s' hostaddr='' port=" SCRATCH_PORT
-                                     " user=postgres dbname=postgres options=''",
-                                     cluster->home);
+    cluster->conninfo = arena_printf(
+        pool, "host='%s' hostaddr='' port=" SCRATCH_PORT " user=%s dbname=postgres options=''",
+        cluster->home, cluster->superuser);
     if (arena_check(pool, err) < 0 || check_home(cluster->home, err) < 0)
         return -1;
 
@@ -162,7 +162,7 @@ static int run_initdb(scratch *cluster, const atomic_bool *stop, error *err)
         "--no-sync",
         "--auth-local=trust",
         "--auth-host=reject",
-        "--username=postgres",
+        arena_printf(&cluster->pool, "--username=%s", cluster->superuser),
         "--encoding=UTF8",
         "--locale=C",
         cluster->data,
@@ -264,6 +264,8 @@ int scratch_start(scratch **out, const scratch_options *options, error *err)
     if (!cluster)
         return error_no_memory(err);
     cluster->log = cluster->claim = -1;
+    cluster->superuser =
+        arena_text(&cluster->pool, options->superuser ? options->superuser : SCRATCH_SUPERUSER);
     if (check_settings(options, err) < 0 || find_programs(cluster, options->bindir, err) < 0 ||
         choose_user(cluster, err) < 0 ||
         make_directory(cluster, scratch_parent(options->parent), err) < 0 ||
@@ -291,6 +293,36 @@ const char *scratch_bindir(const scratch *cluster)
 const char *scratch_directory(const scratch *cluster)
 {
     return cluster->directory;
+}
+
+/* The log's other lines quote statements and rows, which may hold passwords. */
+static bool is_about_server(const char *line)
+{
+    return strstr(line, " PANIC:  ") || strstr(line, " FATAL:  ") ||
+           (strstr(line, " LOG:  ") && !strstr(line, "statement: ") && !strstr(line, "execute "));
+}
+
+int scratch_check(scratch *cluster, error *err)
+{
+    buffer kept = {0};
+    char *rest = NULL;
+    bool running;
+    error ending;
+
+    if (process_poll(&running, &cluster->server, &ending) == 0) {
+        if (running)
+            return 0;
+        error_set(&ending, "it was shut down");
+    }
+    process_explain(&ending, cluster->log);
+    for (const char *line = strtok_r(ending.detail, "\n", &rest); line;
+         line = strtok_r(NULL, "\n", &rest))
+        if (is_about_server(line))
+            buffer_printf(&kept, "%s%s", kept.length ? "\n" : "", line);
+    error_set(err, "the throwaway server ended too soon: %s", ending.message);
+    error_detail(err, "%s", buffer_text(&kept));
+    buffer_free(&kept);
+    return -1;
 }
 
 static void let_go(scratch *cluster)

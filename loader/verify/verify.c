@@ -34,12 +34,33 @@ static int conclude_rows(verifier *v, buffer *text, error *err)
     return finding_conclude(&v->rows, v->run, "rows", "row counts", text, err);
 }
 
+/* A backup job that is aimed at the wrong database makes a dump that passes every comparison. */
+static void warn_of_emptiness(verifier *v)
+{
+    result_add_check(
+        run_lock(v->run),
+        &(result_check){
+            .kind = "objects",
+            .name = "objects",
+            .outcome = CHECK_WARNING,
+            .detail =
+                "the dump has no objects and no rows; check that it is of the right database"});
+    run_unlock(v->run);
+}
+
 static int conclude_objects(verifier *v, buffer *text, error *err)
 {
+    bool is_empty = !v->objects.checked && !v->counts.blobs;
     uint64_t unnamed = 0;
 
-    for (const expected_database *db = v->expected.first; db; db = db->next)
+    for (const expected_database *db = v->expected.first; db; db = db->next) {
         unnamed += db->unnamed;
+        is_empty &= !db->unnamed && !db->unfollowed && !db->first_table;
+    }
+    if (is_empty) {
+        warn_of_emptiness(v);
+        return 0;
+    }
     add_count(text, "", v->objects.checked, "object", "objects");
     if (unnamed)
         buffer_printf(text, ", and %" PRIu64 " more that could not be looked up by name", unnamed);
