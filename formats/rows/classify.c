@@ -37,7 +37,8 @@ classify_fn classifier_at(size_t index)
     size_t count = 0;
 
 #if defined(CLASSIFY_X86)
-    if (__builtin_cpu_supports("avx2"))
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+        __builtin_cpu_supports("popcnt"))
         usable[count++] = classify_avx2;
     usable[count++] = classify_sse2;
 #elif defined(CLASSIFY_NEON)

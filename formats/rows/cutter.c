@@ -64,15 +64,42 @@ static int take_marker(cutter *cut, cutting *c, size_t dot, error *err)
     return 0;
 }
 
-static int take_block(cutter *cut, cutting *c, error *err)
+/*
+ * Counts the records in the blocks where none can fill the batch or be too long, and marks the
+ * block after them, which begins at `last_start` or before.
+ */
+static void pass_plain_blocks(block_marks *next, const cutter *cut, cutting *c, size_t last_start)
+{
+    const buffer *data = &c->out->data;
+    uint64_t stop = cut->dialect.line_end == LINE_END_UNKNOWN ? 0 : last_start;
+    skimmed passed;
+
+    if (stop + LOOKAHEAD > c->limit.bytes)
+        stop = c->limit.bytes > LOOKAHEAD ? c->limit.bytes - LOOKAHEAD : 0;
+    if (stop > c->end && stop - c->end > cut->record_limit)
+        stop = c->end + cut->record_limit;
+    scanner_skim(&passed, next, &c->scan, data, (size_t)stop,
+                 c->limit.records ? c->limit.records - c->out->records : UINT64_MAX);
+
+    c->newlines += passed.newlines;
+    if (!passed.records)
+        return;
+    c->out->records += passed.records;
+    c->newlines_before_end = c->newlines - passed.newlines_after;
+    c->consumed = c->end =
+        passed.last_end + line_end_length(line_end_at(data->data, passed.last_end, data->length));
+}
+
+static int take_blocks(cutter *cut, cutting *c, size_t last_start, error *err)
 {
     const char *data = c->out->data.data;
     size_t length = c->out->data.length;
-    size_t base = c->scan.at;
     block_marks marks;
 
-    scanner_next(&marks, &c->scan, data, length);
-    uint64_t left = marks.ends | (cut->dialect.format == ROWS_TEXT ? marks.oddities : 0);
+    pass_plain_blocks(&marks, cut, c, last_start);
+
+    size_t base = c->scan.at - BLOCK_SIZE;
+    uint64_t left = marks.ends | marks.oddities;
     for (; left && !c->full; left &= left - 1) {
         uint64_t bit = left & -left;
         size_t at = base + lowest_bit(left);
@@ -145,7 +172,7 @@ static int read_until_full(cutter *cut, cutting *c, error *err)
         bool at_end = data->length < wanted;
         size_t margin = at_end ? 0 : BLOCK_SIZE + LOOKAHEAD - 1;
         while (!c->full && c->scan.at + margin < data->length)
-            if (take_block(cut, c, err))
+            if (take_blocks(cut, c, data->length - margin - 1, err))
                 return -1;
         if (c->full)
             return 0;

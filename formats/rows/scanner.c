@@ -1,5 +1,9 @@
 #include "formats/rows/scanner.h"
 
+#include "formats/rows/classify_avx2.h"
+
+#define ALWAYS_INLINE __attribute__((always_inline)) inline
+
 void scanner_start(scanner *scan, const dialect *d, classify_fn classify)
 {
     *scan = (scanner){.classify = classify ? classify : classifier_at(0), .dialect = *d};
@@ -26,7 +30,8 @@ static uint64_t prefix_parity(uint64_t mask)
     return mask ^ mask << 32;
 }
 
-static void hide_trail_bytes(byte_masks *found, scanner *scan, const char *block, size_t size)
+static ALWAYS_INLINE void hide_trail_bytes(byte_masks *found, scanner *scan, const char *block,
+                                           size_t size)
 {
     uint64_t trails = 0;
 
@@ -40,7 +45,7 @@ static void hide_trail_bytes(byte_masks *found, scanner *scan, const char *block
 }
 
 /* Returns the bytes that follow a backslash. */
-static uint64_t mark_text(block_marks *out, scanner *scan, const byte_masks *found)
+static ALWAYS_INLINE uint64_t mark_text(block_marks *out, scanner *scan, const byte_masks *found)
 {
     uint64_t active = found->escape & ~(uint64_t)scan->escaped;
 
@@ -112,8 +117,8 @@ static uint64_t mark_csv_slowly(block_marks *out, scanner *scan, const byte_mask
  * Takes every quote as opening or closing, then checks that each opening one was entitled to: that
  * it follows a separator or a closing quote. Returns the bytes inside quotes.
  */
-static uint64_t mark_csv(block_marks *out, scanner *scan, const byte_masks *found, const char *data,
-                         size_t length)
+static ALWAYS_INLINE uint64_t mark_csv(block_marks *out, scanner *scan, const byte_masks *found,
+                                       const char *data, size_t length)
 {
     bool doubles = scan->dialect.escape == scan->dialect.quote;
     uint64_t inside = scan->in_quote ? UINT64_MAX : 0;
@@ -141,12 +146,11 @@ static uint64_t mark_csv(block_marks *out, scanner *scan, const byte_masks *foun
     return inside;
 }
 
-void scanner_next(block_marks *out, scanner *scan, const char *data, size_t length)
+static ALWAYS_INLINE void mark_block(block_marks *out, scanner *scan, byte_masks found,
+                                     row_format format, const char *data, size_t length)
 {
     size_t size = length - scan->at < BLOCK_SIZE ? length - scan->at : BLOCK_SIZE;
-    byte_masks found;
 
-    scan->classify(&found, data + scan->at, &scan->targets);
     if (size < BLOCK_SIZE) {
         uint64_t valid = ((uint64_t)1 << size) - 1;
 
@@ -158,12 +162,124 @@ void scanner_next(block_marks *out, scanner *scan, const char *data, size_t leng
 
     out->syntax = 0;
     out->oddities = found.nul;
-    uint64_t hidden = scan->dialect.format == ROWS_CSV ? mark_csv(out, scan, &found, data, length)
-                                                       : mark_text(out, scan, &found);
+    uint64_t hidden = format == ROWS_CSV ? mark_csv(out, scan, &found, data, length)
+                                         : mark_text(out, scan, &found);
     uint64_t cr = found.cr & ~hidden;
     out->delimiters = found.delimiter & ~hidden;
     out->ends = cr | (found.lf & ~hidden & ~(cr << 1 | scan->after_cr));
     out->newlines = (scan->dialect.line_end == LINE_END_CR ? found.cr : found.lf) & hidden;
     scan->after_cr = cr >> 63;
     scan->at += BLOCK_SIZE;
+}
+
+void scanner_next(block_marks *out, scanner *scan, const char *data, size_t length)
+{
+    byte_masks found;
+
+    scan->classify(&found, data + scan->at, &scan->targets);
+    mark_block(out, scan, found, scan->dialect.format, data, length);
+}
+
+static ALWAYS_INLINE uint64_t count_bits(uint64_t mask)
+{
+    return (uint64_t)__builtin_popcountll(mask);
+}
+
+/*
+ * Every byte of the input passes here on one thread. So there is a copy of the loop for each format
+ * and classifier, which keeps its state in registers and works out only the marks that it uses.
+ */
+static ALWAYS_INLINE void skim(skimmed *passed, block_marks *last, scanner *shared,
+                               const buffer *text, size_t stop, uint64_t most, row_format format,
+                               classify_fn classify)
+{
+    const char *data = text->data;
+    size_t length = text->length;
+    const byte_targets targets = shared->targets;
+    scanner scan = *shared;
+    skimmed sum = *passed;
+    block_marks marks;
+
+    for (;;) {
+        size_t base = scan.at;
+        byte_masks found;
+
+        classify(&found, data + base, &targets);
+        mark_block(&marks, &scan, found, format, data, length);
+
+        uint64_t records = sum.records + count_bits(marks.ends);
+        if (scan.at > stop || records >= most || (format == ROWS_TEXT && marks.oddities))
+            break;
+
+        /* Whether a block has an end is too irregular to branch on. */
+        size_t highest = after_highest_bit(marks.ends | 1) - 1;
+        sum.last_end += (base + highest - sum.last_end) & -(size_t)(marks.ends != 0);
+        sum.records = records;
+        if (marks.newlines | sum.newlines_after) {
+            sum.newlines += count_bits(marks.newlines);
+            sum.newlines_after =
+                (marks.ends ? 0 : sum.newlines_after) + count_bits(marks.newlines >> highest);
+        }
+    }
+    *last = (block_marks){.ends = marks.ends,
+                          .newlines = marks.newlines,
+                          .oddities = format == ROWS_TEXT ? marks.oddities : 0};
+    *passed = sum;
+    *shared = scan;
+}
+
+#ifdef CLASSIFY_X86
+/*
+ * Until a byte comes that quotes or escapes, or a CR, each LF ends a record and nothing else
+ * matters. The last such block with an LF is left to skim(), which renews the scanner's state from
+ * it.
+ */
+AVX2 static uint64_t pass_quiet_blocks(scanner *scan, const char *data, size_t stop, uint64_t most)
+{
+    const dialect *d = &scan->dialect;
+    char special = (char)(d->format == ROWS_CSV ? d->quote : '\0');
+    char escape = scan->targets.escape;
+    uint64_t records = 0, lf = 0;
+    size_t at = scan->at;
+
+    if (d->leads != LEADS_NONE || scan->in_quote || scan->escaped || scan->after_cr)
+        return 0;
+    while (at + BLOCK_SIZE <= stop && avx2_is_quiet(&lf, data + at, special, escape) &&
+           records + count_bits(lf) < most) {
+        records += count_bits(lf);
+        at += BLOCK_SIZE;
+    }
+    if (!records)
+        return 0;
+    do {
+        at -= BLOCK_SIZE;
+        avx2_is_quiet(&lf, data + at, special, escape);
+    } while (!lf);
+    scan->at = at;
+    return records - count_bits(lf);
+}
+
+AVX2 __attribute__((flatten)) static void skim_avx2(skimmed *passed, block_marks *last,
+                                                    scanner *scan, const buffer *text, size_t stop,
+                                                    uint64_t most)
+{
+    passed->records = pass_quiet_blocks(scan, text->data, stop, most);
+    if (scan->dialect.format == ROWS_CSV)
+        skim(passed, last, scan, text, stop, most, ROWS_CSV, classify_avx2_inline);
+    else
+        skim(passed, last, scan, text, stop, most, ROWS_TEXT, classify_avx2_inline);
+}
+#endif
+
+void scanner_skim(skimmed *passed, block_marks *last, scanner *scan, const buffer *text,
+                  size_t stop, uint64_t most)
+{
+    *passed = (skimmed){0};
+#ifdef CLASSIFY_X86
+    if (scan->classify == classify_avx2) {
+        skim_avx2(passed, last, scan, text, stop, most);
+        return;
+    }
+#endif
+    skim(passed, last, scan, text, stop, most, scan->dialect.format, scan->classify);
 }

@@ -5,6 +5,7 @@
 #ifndef PGHAUL_ROWS_SCANNER_H
 #define PGHAUL_ROWS_SCANNER_H
 
+#include "formats/base/buffer.h"
 #include "formats/rows/classify.h"
 #include "formats/rows/dialect.h"
 
@@ -39,6 +40,22 @@ void scanner_start(scanner *scan, const dialect *d, classify_fn classify);
  * to be at the end of the input.
  */
 void scanner_next(block_marks *out, scanner *scan, const char *data, size_t length);
+
+/* What was in the blocks that scanner_skim() passed. */
+typedef struct skimmed {
+    uint64_t records;
+    size_t last_end;         /* as `ends` marks it, if there were any records */
+    uint64_t newlines;       /* inside values */
+    uint64_t newlines_after; /* those of them that follow the last end */
+} skimmed;
+
+/*
+ * Does as a series of scanner_next() would, but only counts what is in the blocks, and marks the
+ * last one alone. That is the first to end after `stop`, to hold the `most`th record's end, or to
+ * have an oddity in the text format. It gets only `ends`, `newlines` and those oddities.
+ */
+void scanner_skim(skimmed *passed, block_marks *last, scanner *scan, const buffer *text,
+                  size_t stop, uint64_t most);
 
 static inline unsigned lowest_bit(uint64_t mask)
 {

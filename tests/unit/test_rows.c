@@ -157,6 +157,33 @@ static void random_input_reads_as_the_reference_reads_it(void **state)
     buffer_free(&input);
 }
 
+/* The cutter only counts its way through plain records, and must be right about what follows. */
+static void syntax_may_follow_a_long_plain_run(void **state)
+{
+    buffer input = {0}, tail = {0};
+
+    (void)state;
+    for (uint64_t seed = 0; seed < 1500; seed++) {
+        trial t = random_trial(seed, seed % 3 ? ROWS_CSV : ROWS_TEXT);
+        uint64_t draw = ~seed;
+        size_t width = 2 + random_below(&draw, 200);
+        const char bytes[] = {'\n', t.dialect.delimiter, ' ', 'a'};
+
+        t.cut_with = seed % 4 ? classifier_at(0) : t.cut_with;
+        t.limit =
+            (cut_limit){seed % 5 ? 0 : 1 + random_below(&draw, 60), random_below(&draw, 3000)};
+        buffer_clear(&input);
+        for (size_t left = random_below(&draw, 6000); left; left--)
+            buffer_putc(&input,
+                        bytes[random_below(&draw, width) ? 2 + seed % 2 : random_below(&draw, 2)]);
+        make_input(&tail, &t.dialect, draw);
+        buffer_append(&input, tail.data, tail.length);
+        compare_readers(&t, buffer_text(&input), input.length);
+    }
+    buffer_free(&input);
+    buffer_free(&tail);
+}
+
 static void syntax_may_straddle_a_block_or_a_read(void **state)
 {
     static const char *const tails[] = {"\r\nb\r\n", "\n\\.\r\nb", ",\"\\\"\"\"\"\r\n",
@@ -372,6 +399,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_classifier_finds_the_same_bytes),
         cmocka_unit_test(random_input_reads_as_the_reference_reads_it),
+        cmocka_unit_test(syntax_may_follow_a_long_plain_run),
         cmocka_unit_test(syntax_may_straddle_a_block_or_a_read),
         cmocka_unit_test(fields_beyond_the_most_are_counted),
         cmocka_unit_test(a_quote_opens_only_at_the_start_of_a_field),
