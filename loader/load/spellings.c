@@ -155,6 +155,19 @@ static void keep_example(example *out, span text, uint64_t line)
     memcpy(out->text, text.at, out->length);
 }
 
+/* The commonest case by far: digits, a point, and digits that can't be a group of thousands. */
+static bool is_clear_fraction(span text)
+{
+    uint64_t ignored = 0;
+
+    scan_char(&text, '-');
+    if (!scan_digits(&text, &ignored) || !scan_char(&text, '.'))
+        return false;
+
+    size_t places = scan_digits(&text, &ignored);
+    return text.at == text.end && places != 3;
+}
+
 static void see_number(evidence *seen, span text, uint64_t line, bool is_latin)
 {
     bool looks_plain = number_looks_plain(text.at, span_length(text));
@@ -162,7 +175,7 @@ static void see_number(evidence *seen, span text, uint64_t line, bool is_latin)
     if (looks_plain && !memchr(text.at, '.', span_length(text)))
         return;
 
-    number_shape form = number_examine(text, is_latin);
+    number_shape form = is_clear_fraction(text) ? NUMBER_POINT : number_examine(text, is_latin);
     if (form == NUMBER_POINT || form == NUMBER_COMMA)
         vote(seen, form == NUMBER_POINT ? SIDE_POINT : SIDE_COMMA);
     else if (form == NUMBER_LONE_COMMA)
