@@ -54,6 +54,7 @@ static int open_file(dump **out, const char *path, const dump_options *opts, int
         stream_close(in);
         return -1;
     }
+    stream_decode_ahead(in, opts->pool);
     if (!is_archive)
         status = open_plain(out, in, opts, err);
     else if ((status = archive_open_stream(&ar, in, compression ? -1 : reopen(path, in), err)) == 0)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "formats/stream/codec.h"
+#include "formats/stream/zstd_ahead.h"
 
 enum {
     LARGEST_STEP = 1024 * 1024 * 1024,
@@ -14,7 +15,10 @@ typedef struct decoder {
     stream base;
     const codec *format;
     void *state;
-    bool began; /* some frame has begun */
+    errand_pool *pool; /* NULL unless frames may be decoded ahead */
+    zstd_ahead *ahead; /* NULL before the second frame */
+    bool is_claimed;   /* `ahead` has the output of the current frame */
+    bool began;        /* some frame has begun */
     bool in_frame;
     bool starved; /* the codec can do nothing more without input */
     bool failed;
@@ -79,6 +83,14 @@ int decoder_pass_skippable(stream *in, const codec *format, error *err)
     }
 }
 
+/* The first frame is streamed, so that an input with no other pays for no looking ahead. */
+static bool claim_frame(decoder *dec)
+{
+    if (dec->pool && dec->began && !dec->ahead)
+        dec->ahead = zstd_ahead_create(dec->base.inner, dec->pool);
+    return dec->ahead && zstd_ahead_claim(dec->ahead);
+}
+
 /* Begins the next frame. At a proper end of the input, it succeeds with none begun. */
 static int next_frame(decoder *dec, error *err)
 {
@@ -104,9 +116,10 @@ static int next_frame(decoder *dec, error *err)
     if (match == MATCH_CUT)
         return codec_cut_off(err, format);
 
+    dec->is_claimed = claim_frame(dec);
     dec->began = dec->in_frame = true;
     dec->starved = false;
-    return format->begin(dec->state, in, err);
+    return dec->is_claimed ? 0 : format->begin(dec->state, in, err);
 }
 
 static int decode_step(size_t *got, decoder *dec, char *into, size_t size, error *err)
@@ -134,12 +147,16 @@ static int decode_step(size_t *got, decoder *dec, char *into, size_t size, error
 /* Fills `into` as far as it can, but never waits for input while it has something to deliver. */
 static int decode(size_t *got, decoder *dec, char *into, size_t size, error *err)
 {
+    if (dec->ahead)
+        zstd_ahead_top_up(dec->ahead);
     while (*got < size && (*got == 0 || (dec->in_frame && !dec->starved))) {
         if (!dec->in_frame && next_frame(dec, err) < 0)
             return -1;
         if (!dec->in_frame)
             break;
-        if (decode_step(got, dec, into, size, err) < 0)
+        if (dec->is_claimed)
+            dec->in_frame = zstd_ahead_read(got, dec->ahead, into, size);
+        else if (decode_step(got, dec, into, size, err) < 0)
             return -1;
     }
     return 0;
@@ -165,12 +182,22 @@ static void decoder_release(stream *in)
 {
     decoder *dec = (decoder *)in;
 
+    zstd_ahead_destroy(dec->ahead);
     dec->format->destroy(dec->state);
+}
+
+static const stream_kind decoder_kind = {.read = decoder_read, .release = decoder_release};
+
+void stream_decode_ahead(stream *in, errand_pool *pool)
+{
+    while (in->inner && in->inner->inner)
+        in = in->inner;
+    if (in->kind == &decoder_kind && ((decoder *)in)->format == &codec_zstd)
+        ((decoder *)in)->pool = pool;
 }
 
 int decoder_open(stream **in, const codec *format, error *err)
 {
-    static const stream_kind kind = {.read = decoder_read, .release = decoder_release};
     decoder *dec = calloc(1, sizeof *dec);
 
     if (dec)
@@ -179,7 +206,7 @@ int decoder_open(stream **in, const codec *format, error *err)
         free(dec);
         return error_no_memory(err);
     }
-    dec->base.kind = &kind;
+    dec->base.kind = &decoder_kind;
     dec->base.inner = *in;
     dec->format = format;
     *in = &dec->base;

@@ -24,6 +24,7 @@ typedef struct file_stream {
     int stop_fd;
     bool owns_fd;
     bool may_wait;
+    int failure; /* an errno, which a socket would tell only once */
 } file_stream;
 
 /*
@@ -44,9 +45,9 @@ static int wait_for_input(const file_stream *file, error *err)
 
 static int file_read(size_t *got, stream *in, void *into, size_t size, error *err)
 {
-    const file_stream *file = (file_stream *)in;
+    file_stream *file = (file_stream *)in;
 
-    for (;;) {
+    while (!file->failure) {
         if (file->may_wait && wait_for_input(file, err) < 0)
             return -1;
 
@@ -56,8 +57,16 @@ static int file_read(size_t *got, stream *in, void *into, size_t size, error *er
             return 0;
         }
         if (errno != EINTR && !(errno == EAGAIN && file->may_wait))
-            return error_system(err, errno, "could not read the input");
+            file->failure = errno;
     }
+    return error_system(err, file->failure, "could not read the input");
+}
+
+static bool file_is_ready(stream *in)
+{
+    const file_stream *file = (file_stream *)in;
+
+    return !file->may_wait || poll(&(struct pollfd){.fd = file->fd, .events = POLLIN}, 1, 0) > 0;
 }
 
 static void file_release(stream *in)
@@ -117,7 +126,8 @@ static int open_path(file_stream *file, const char *path, error *err)
 
 int stream_open_file(stream **out, const char *path, int stop_fd, error *err)
 {
-    static const stream_kind kind = {.read = file_read, .release = file_release};
+    static const stream_kind kind = {
+        .read = file_read, .release = file_release, .is_ready = file_is_ready};
     file_stream *file = calloc(1, sizeof *file);
 
     *out = NULL;

@@ -101,6 +101,18 @@ int stream_peek(const char **data, size_t *got, stream *in, size_t size, error *
     return status;
 }
 
+size_t stream_peek_arrived(const char **data, stream *in, size_t size)
+{
+    error ignored;
+    size_t got;
+
+    while (pending_length(in) < size && !in->ended &&
+           (!in->kind->is_ready || in->kind->is_ready(in)) && read_ahead(in, &ignored) == 0)
+        continue;
+    stream_peek(data, &got, in, 0, &ignored);
+    return got;
+}
+
 void stream_skip(stream *in, size_t size)
 {
     in->pending_at += size;

@@ -11,6 +11,7 @@
 
 #include "formats/base/buffer.h"
 #include "formats/base/error.h"
+#include "formats/stream/errand.h"
 
 typedef struct stream stream;
 
@@ -19,6 +20,8 @@ typedef struct stream_kind {
     int (*read)(size_t *got, stream *in, void *into, size_t size, error *err);
     /* Releases what the kind holds, but neither `inner` nor the stream itself. May be NULL. */
     void (*release)(stream *in);
+    /* Whether a read would return at once. NULL for a kind that never waits. */
+    bool (*is_ready)(stream *in);
 } stream_kind;
 
 /* The first member of every kind of stream, which is allocated with calloc(). */
@@ -57,6 +60,12 @@ int stream_decompress(stream **in, const char **name, error *err);
  */
 int stream_decompress_as(stream **in, const char *name, error *err);
 
+/*
+ * Lets a zstd decompressor, if `in` is one or reads one, have the frames after its first decoded by
+ * the pool, which must outlive it. What it delivers, and how it fails, stay the same.
+ */
+void stream_decode_ahead(stream *in, errand_pool *pool);
+
 /* Reads up to `size` bytes. *got is 0 only at the end, or when `size` is 0. */
 int stream_read(size_t *got, stream *in, void *into, size_t size, error *err);
 
@@ -69,6 +78,12 @@ int stream_fill(buffer *into, stream *in, size_t size, error *err);
  * On failure, *data and *got show what was read before it.
  */
 int stream_peek(const char **data, size_t *got, stream *in, size_t size, error *err);
+
+/*
+ * A peek that never waits, at a stream that reads no other. Returns how many bytes it shows. A
+ * failure is left for the read that reaches it.
+ */
+size_t stream_peek_arrived(const char **data, stream *in, size_t size);
 
 /* Consumes `size` bytes of what the last peek showed. */
 void stream_skip(stream *in, size_t size);

@@ -31,6 +31,7 @@ int intake_start(intake *in, const charset *session, const charset *chosen, erro
 {
     const load_options *given = &in->run->options->load;
 
+    unpackers_init(&in->unpackers, in->run);
     if (decode_choose_charset(&in->charset, given, chosen ? chosen : session, err))
         return -1;
     in->rules.charset = in->charset == session ? NULL : in->charset;
@@ -49,6 +50,7 @@ int intake_start(intake *in, const charset *session, const charset *chosen, erro
 void intake_free(intake *in)
 {
     stream_close(in->held.stream);
+    unpackers_free(&in->unpackers);
     header_free(&in->headers);
     converter_close(&in->to_utf8);
     buffer_free(&in->preamble);
@@ -77,6 +79,8 @@ static int open_stream(input *file, intake *in, const char *path, error *err)
         status = decode_open(found, path, &in->run->options->load, &in->to_utf8,
                              in->run->stop_fds[0], err);
     }
+    if (status == 0)
+        stream_decode_ahead(found->stream, &in->unpackers.pool);
     file->stream = found->stream;
     found->stream = NULL;
     file->found.compression = found->compression;

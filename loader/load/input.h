@@ -4,6 +4,7 @@
 
 #include "loader/engine/plan.h"
 #include "loader/engine/run.h"
+#include "loader/engine/unpackers.h"
 #include "loader/load/layout.h"
 
 /* What all the files of a load share. One thread uses it at a time. Keep it off the stack. */
@@ -22,6 +23,7 @@ typedef struct intake {
     header_reader headers;
     layout_target target;
     converter to_utf8;
+    unpackers unpackers;
     buffer preamble, findings;
     batch first;
     splitter split;

@@ -90,6 +90,8 @@ int opening_open(opening *out, run *r, error *err)
     out->file = shown ? shown : strcmp(path, "-") == 0 ? "stdin" : path;
     if (choose_parts(&out->parts, &out->memory, r, err))
         return -1;
+    unpackers_init(&out->unpackers, r);
+    out->parts.pool = &out->unpackers.pool;
     if (open_timed(out, path, r, err))
         return opening_blame(out, err);
 
@@ -111,5 +113,6 @@ int opening_blame(const opening *in, error *err)
 void opening_close(opening *in)
 {
     dump_close(in->dump);
+    unpackers_free(&in->unpackers);
     arena_free(&in->memory);
 }

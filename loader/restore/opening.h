@@ -4,12 +4,14 @@
 
 #include "formats/dump/dump.h"
 #include "loader/engine/run.h"
+#include "loader/engine/unpackers.h"
 
 /* It must not move. */
 typedef struct opening {
     dump *dump;
     const char *file; /* as messages have it */
     dump_options parts;
+    unpackers unpackers;
     arena memory;
 } opening;
 
