@@ -7,10 +7,15 @@
 
 #include "bench/standings.h"
 #include "formats/base/bytes.h"
+#include "loader/job/conninfo.h"
+#include "loader/job/value.h"
 
 /* More than any disk holds, and few enough that every generated date and key stays valid. */
 #define MAX_ROWS UINT64_C(100000000000)
 #define MAX_SCALE 10000.0
+
+#define SWEEP_ROUNDS 9
+#define SWEEP_SECONDS 300
 
 typedef struct flag {
     const char *name;
@@ -161,13 +166,76 @@ static int set_scratch_dir(arguments *args, const char *value, error *err)
     return set_path(&args->scratch_dir, value, err);
 }
 
-#define BOTH (BENCH_GENERATE | BENCH_RACE)
+static int set_budget(arguments *args, const char *value, error *err)
+{
+    duration limit = {0};
+
+    if (value_time_limit(&(assignment){.field = &limit, .name = "budget", .value = value}, err) < 0)
+        return error_usage(err, "\"%s\" is not a time such as 90s, 10m or 1h", value);
+    args->sweep.budget = limit.seconds;
+    return 0;
+}
+
+static int set_no_ceilings(arguments *args, const char *value, error *err)
+{
+    (void)value;
+    (void)err;
+    args->sweep.no_ceilings = true;
+    return 0;
+}
+
+static int set_dbname(arguments *args, const char *value, error *err)
+{
+    args->sweep.dbname = value;
+    return conninfo_check(value, err);
+}
+
+static int set_text(const char **out, const char *value, error *err)
+{
+    if (*out)
+        return error_usage(err, "it may be given only once");
+    *out = value;
+    return *value ? 0 : error_usage(err, "the value is empty");
+}
+
+static int add_choice(choice_list *list, const char *value, error *err)
+{
+    if (list->count == MAX_CHOICES)
+        return error_usage(err, "it is given too often");
+    list->items[list->count] = NULL;
+    return set_text(&list->items[list->count++], value, err);
+}
+
+/* Defines set_MEMBER(), which stores a member of sweep_arguments with `store`. */
+#define SWEEP_SETTER(store, member)                                                                \
+    static int set_##member(arguments *args, const char *value, error *err)                        \
+    {                                                                                              \
+        return store(&args->sweep.member, value, err);                                             \
+    }
+
+SWEEP_SETTER(set_text, file)
+SWEEP_SETTER(set_text, table)
+SWEEP_SETTER(set_text, schema_file)
+SWEEP_SETTER(set_text, history)
+SWEEP_SETTER(set_text, source)
+SWEEP_SETTER(set_text, dimensions)
+SWEEP_SETTER(set_text, jobs)
+SWEEP_SETTER(set_text, batch_sizes)
+SWEEP_SETTER(set_text, commit_sizes)
+SWEEP_SETTER(set_text, wires)
+SWEEP_SETTER(set_text, methods)
+SWEEP_SETTER(add_choice, load_options)
+SWEEP_SETTER(add_choice, varied)
+SWEEP_SETTER(add_choice, bindirs)
+SWEEP_SETTER(add_choice, reports)
+
+#define ALL (BENCH_GENERATE | BENCH_RACE | BENCH_SWEEP)
 
 static const flag flags[] = {
-    {"workload", "NAMES", BOTH, set_workloads, "one for generate; for race a list (default: all)"},
-    {"scale", "X", BOTH, set_scale, "a multiple of the workload's rows (default: 1)"},
-    {"rows", "N", BOTH, set_rows, "a number of rows, in place of --scale"},
-    {"seed", "N", BOTH, set_seed, "the same seed gives the same rows (default: 1)"},
+    {"workload", "NAMES", ALL, set_workloads, "one, or for race a list (default: all)"},
+    {"scale", "X", ALL, set_scale, "a multiple of the workload's rows (default: 1)"},
+    {"rows", "N", ALL, set_rows, "a number of rows, in place of --scale"},
+    {"seed", "N", ALL, set_seed, "the same seed gives the same rows (default: 1)"},
     {"schema", NULL, BENCH_GENERATE, set_schema, "write the tables' SQL, without the rows"},
     {"contenders", "NAMES", BENCH_RACE, set_contenders, "ratios are to the first (default: all)"},
     {"rounds", "N", BENCH_RACE, set_rounds, "runs of each contender (default: 5)"},
@@ -178,10 +246,38 @@ static const flag flags[] = {
      "more flags for the rival, split at spaces"},
     {"pg-bindir", "DIR", BENCH_RACE, set_bindir, "the server's programs (default: the newest)"},
     {"scratch-dir", "DIR", BENCH_RACE, set_scratch_dir, "for all files (default: $TMPDIR or /tmp)"},
+    {"file", "FILE", BENCH_SWEEP, set_file, "sample this file, in place of a workload"},
+    {"table", "TABLE", BENCH_SWEEP, set_table, "its table, which is copied and never written to"},
+    {"dbname", "DBNAME", BENCH_SWEEP, set_dbname, "or -d: where the table is, and the copy goes"},
+    {"schema-file", "FILE", BENCH_SWEEP, set_schema_file,
+     "SQL that makes the table in a throwaway server"},
+    {"load-option", "NAME[=VALUE]", BENCH_SWEEP, set_load_options,
+     "how load reads the file; repeatable"},
+    {"dimensions", "NAMES", BENCH_SWEEP, set_dimensions,
+     "jobs, batch-size, commit-size, wire, method, config"},
+    {"jobs", "LIST", BENCH_SWEEP, set_jobs, "values of load's --jobs to try"},
+    {"batch-size", "LIST", BENCH_SWEEP, set_batch_sizes, "the same for --batch-size"},
+    {"commit-size", "LIST", BENCH_SWEEP, set_commit_sizes, "the same for --commit-size"},
+    {"wire", "LIST", BENCH_SWEEP, set_wires, "the same for --wire"},
+    {"method", "LIST", BENCH_SWEEP, set_methods, "insert, multi-insert, copy, freeze, unlogged"},
+    {"vary", "NAME=LIST", BENCH_SWEEP, set_varied, "values of a server setting to try; repeatable"},
+    {"server-set", "NAME=VALUE", BENCH_SWEEP, set_setting,
+     "a setting of every throwaway server; repeatable"},
+    {"pg-bindir", "DIR", BENCH_SWEEP, set_bindirs, "a server's programs; repeat it to compare"},
+    {"no-ceilings", NULL, BENCH_SWEEP, set_no_ceilings, "don't measure the ceilings"},
+    {"budget", "TIME", BENCH_SWEEP, set_budget, "the most that it may take (default: 5m)"},
+    {"rounds", "N", BENCH_SWEEP, set_rounds, "the most runs of each variant (default: 9)"},
+    {"scratch-dir", "DIR", BENCH_SWEEP, set_scratch_dir,
+     "for all files (default: $TMPDIR or /tmp)"},
+    {"report", "FILE", BENCH_SWEEP, set_reports, "JSON (- for stdout) or NAME.html; repeatable"},
+    {"history", "FILE", BENCH_SWEEP, set_history, "append the JSON, for pghaul history"},
+    {"source", "NAME", BENCH_SWEEP, set_source, "its name there (default: the workload or table)"},
 };
 
 static const flag *find_flag(const char *word, bench_command wanted)
 {
+    if (strcmp(word, "-d") == 0)
+        word = "--dbname";
     if (strncmp(word, "--", 2) != 0)
         return NULL;
     for (size_t i = 0; i < COUNT_OF(flags); i++)
@@ -197,6 +293,8 @@ static int parse_flags(arguments *args, int argc, char **argv, error *err)
         const flag *found = find_flag(argv[i], args->command);
         const char *value = strchr(argv[i], '=');
 
+        if (!found && conninfo_is_misplaced(argv[i]))
+            return error_usage(err, "%s was given a connection string out of place", argv[1]);
         if (!found)
             return error_usage(err, "%s takes no argument \"%s\"", argv[1], argv[i]);
         if (value && !found->argument)
@@ -255,6 +353,24 @@ static int check_all_take_part(const arguments *args, error *err)
     return 0;
 }
 
+static int check_sweep(const arguments *args, error *err)
+{
+    const sweep_arguments *own = &args->sweep;
+
+    if (args->workload_count + (own->file != NULL) != 1)
+        return error_usage(err, "sweep needs one --workload, or --file and --table");
+    if (!own->file && (own->table || own->schema_file))
+        return error_usage(err, "--table and --schema-file go with --file");
+    if (!own->file && !args->workloads[0]->write_row)
+        return error_usage(err, "the workload \"%s\" is restored, and a sweep is of loads",
+                           args->workloads[0]->name);
+    if (own->file && (!own->table || (!own->dbname && !own->schema_file)))
+        return error_usage(err, "--file needs --table, and -d or --schema-file to find that");
+    if (own->file && args->scale > 0)
+        return error_usage(err, "the size of a file's sample is given with --rows");
+    return 0;
+}
+
 int arguments_parse(arguments *out, int argc, char **argv, error *err)
 {
     *out = (arguments){.program = argv[0], .seed = 1, .rounds = 5};
@@ -268,15 +384,23 @@ int arguments_parse(arguments *out, int argc, char **argv, error *err)
         out->command = BENCH_GENERATE;
     else if (strcmp(argv[1], "race") == 0)
         out->command = BENCH_RACE;
+    else if (strcmp(argv[1], "sweep") == 0)
+        out->command = BENCH_SWEEP;
     else
         return error_usage(err, "unknown command \"%s\"", argv[1]);
 
+    if (out->command == BENCH_SWEEP) {
+        out->rounds = SWEEP_ROUNDS;
+        out->sweep.budget = SWEEP_SECONDS;
+    }
     if (parse_flags(out, argc, argv, err) < 0)
         return -1;
     if (out->rows > 0 && out->scale > 0)
         return error_usage(err, "--rows and --scale can't be used together");
     if (out->command == BENCH_GENERATE && out->workload_count != 1)
         return error_usage(err, "generate needs one --workload");
+    if (out->command == BENCH_SWEEP)
+        return check_sweep(out, err);
     choose_all_by_default(out);
     return check_all_take_part(out, err);
 }
@@ -300,18 +424,22 @@ static void print_flags(const char *heading, unsigned commands)
             continue;
         snprintf(usage, sizeof usage, "--%s %s", flags[i].name,
                  flags[i].argument ? flags[i].argument : "");
-        printf("  %-25s %s\n", usage, flags[i].help);
+        printf("  %-26s %s\n", usage, flags[i].help);
     }
 }
 
 void arguments_print_help(void)
 {
-    puts("Usage:\n"
-         "  pghaul-bench generate --workload NAME [OPTION...]   print CSV, or a script for psql\n"
-         "  pghaul-bench race [OPTION...]                       time runs on a throwaway server");
-    print_flags("Options", BOTH);
+    puts(
+        "Usage:\n"
+        "  pghaul-bench generate --workload NAME [OPTION...]   print CSV, or a script for psql\n"
+        "  pghaul-bench race [OPTION...]                       time runs on a throwaway server\n"
+        "  pghaul-bench sweep --workload NAME [OPTION...]      find the fastest settings\n"
+        "  pghaul-bench sweep --file FILE --table TABLE -d DB  the same, for a sample of your own");
+    print_flags("Options", ALL);
     print_flags("Options of generate", BENCH_GENERATE);
     print_flags("Options of race", BENCH_RACE);
+    print_flags("Options of sweep", BENCH_SWEEP);
     puts("\nWorkloads (lists are separated by commas):");
     for (size_t i = 0; workload_at(i); i++)
         printf("  %-10s %" PRIu64 " %s\n", workload_at(i)->name, workload_at(i)->rows,

@@ -13,7 +13,22 @@ typedef enum bench_command {
     BENCH_HELP = 0,
     BENCH_GENERATE = 1 << 0,
     BENCH_RACE = 1 << 1,
+    BENCH_SWEEP = 1 << 2,
 } bench_command;
+
+/* The values of a flag that may be repeated. */
+typedef struct choice_list {
+    const char *items[MAX_CHOICES];
+    size_t count;
+} choice_list;
+
+typedef struct sweep_arguments {
+    const char *file, *table, *dbname, *schema_file, *history, *source;
+    const char *dimensions, *jobs, *batch_sizes, *commit_sizes, *wires, *methods; /* with commas */
+    choice_list load_options, varied, bindirs, reports;
+    double budget; /* in seconds */
+    bool no_ceilings;
+} sweep_arguments;
 
 /* Strings point into argv. */
 typedef struct arguments {
@@ -29,6 +44,7 @@ typedef struct arguments {
     bool schema;
     const char *pghaul, *bindir, *scratch_dir;
     const char *rival_pghaul, *rival_flags;
+    sweep_arguments sweep;
 } arguments;
 
 int arguments_parse(arguments *out, int argc, char **argv, error *err);

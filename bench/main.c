@@ -1,12 +1,15 @@
 /* pghaul-bench: makes workloads, and times pghaul beside other ways to load or restore them. */
 #include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "bench/arguments.h"
 #include "bench/race.h"
+#include "bench/sweep.h"
 #include "formats/base/bytes.h"
+#include "loader/report/printable.h"
 
 enum {
     EXIT_USAGE = 2,
@@ -62,15 +65,15 @@ static int generate(const arguments *args, error *err)
     return workload_write(stdout, &rows, NULL, err);
 }
 
-static int race(arguments *args, error *err)
+static void prepare_for_servers(arguments *args)
 {
     const char *bindir = getenv("PG_BINDIR");
 
     if (!args->bindir && bindir && *bindir)
         args->bindir = bindir;
-    forget_pg_variables();
+    if (!args->sweep.dbname)
+        forget_pg_variables();
     catch_signals();
-    return race_run(args, &stopping, err);
 }
 
 static int run(int argc, char **argv, error *err)
@@ -83,7 +86,11 @@ static int run(int argc, char **argv, error *err)
     case BENCH_GENERATE:
         return generate(&args, err);
     case BENCH_RACE:
-        return race(&args, err);
+        prepare_for_servers(&args);
+        return race_run(&args, &stopping, err);
+    case BENCH_SWEEP:
+        prepare_for_servers(&args);
+        return sweep_run(&args, &stopping, err);
     case BENCH_HELP:
         arguments_print_help();
         break;
@@ -97,6 +104,24 @@ static void print_part(const char *level, const char *text)
         fprintf(stderr, "pghaul-bench: %s: %s\n", level, text);
 }
 
+/* The place and the message can quote the user's file. */
+static void print_error(const error *err)
+{
+    buffer whole = {0}, shown = {0};
+
+    if (*err->file && err->line)
+        buffer_printf(&whole, "%s:%" PRIu64 ": ", err->file, err->line);
+    else if (*err->file)
+        buffer_printf(&whole, "%s: ", err->file);
+    if (*err->column)
+        buffer_printf(&whole, "column \"%s\": ", err->column);
+    buffer_puts(&whole, err->message);
+    printable_line(&shown, buffer_text(&whole));
+    print_part("error", whole.broken || shown.broken ? err->message : buffer_text(&shown));
+    buffer_free(&whole);
+    buffer_free(&shown);
+}
+
 int main(int argc, char **argv)
 {
     error err = {0};
@@ -106,7 +131,7 @@ int main(int argc, char **argv)
             return EXIT_SUCCESS;
         error_system(&err, errno, "could not write to standard output");
     }
-    print_part("error", err.message);
+    print_error(&err);
     print_part("detail", err.detail);
     print_part("hint", err.hint);
     if (atomic_load(&stopping))
