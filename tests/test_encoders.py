@@ -1,5 +1,6 @@
 """Each encoder against the server's own COPY: the same values stored, and the same refused."""
 
+import datetime
 import random
 
 import psycopg2
@@ -97,8 +98,116 @@ def test_dates_match_under_any_date_style_and_zone(shared, sql_type, style):
               settings={"DateStyle": style, "TimeZone": "America/St_Johns"})
 
 
+def assert_same_verdicts(db, spellings, settings=None):
+    """Each spelling has a batch to itself, and must be stored alike or refused by both."""
+    db.sql("TRUNCATE expected, actual")
+    flags = []
+    for name, value in (settings or {}).items():
+        db.sql("SELECT set_config(%s, %s, false)", (name, value))
+        flags += ["--set", f"{name}={value}"]
+    for row in numbered(spellings):
+        try:
+            db.copy("expected", values.copy_text([row]), "FORMAT text")
+        except (psycopg2.DataError, psycopg2.IntegrityError, psycopg2.OperationalError):
+            pass
+    result = db.load("actual", values.copy_text(numbered(spellings)), *TEXT_FORMAT, *flags,
+                     "--batch-size", "1", "--jobs", "1", "--rejects", db.path("rejects"))
+    assert result.code in (0, 3), result.stderr
+    expected, actual = (set(db.rows(f"SELECT id, record_send(ROW(value))::text FROM {table}"))
+                        for table in ("expected", "actual"))
+    assert [spellings[number] for number, _ in expected ^ actual] == []
+    return {spellings[number] for number, _ in expected}
+
+
+@pytest.mark.parametrize("sql_type", values.STRUCTURED)
+def test_structured_values_and_their_near_misses_match_the_server(shared, sql_type):
+    make_tables(shared, sql_type)
+    rng, kind = random.Random(sql_type), values.STRUCTURED[sql_type]
+    assert load_both(shared, [None, *kind.sample(rng, 300)], "--wire", "binary") == "binary"
+    misses = [values.mutate(rng, kind.generate(rng)) for _ in range(100)]
+    taken = assert_same_verdicts(shared, [*kind.unusual, *kind.refused, *misses])
+    assert taken >= set(kind.unusual) and not taken & set(kind.refused)
+
+
+@pytest.mark.parametrize("sql_type, settings", [("interval", {"IntervalStyle": "sql_standard"}),
+                                                ("text[]", {"array_nulls": "off"})])
+def test_settings_that_change_a_reading_are_followed(shared, sql_type, settings):
+    make_tables(shared, sql_type)
+    kind = values.STRUCTURED[sql_type]
+    assert_same_verdicts(shared, [*kind.unusual, *kind.sample(random.Random(1), 100)], settings)
+
+
+def test_an_array_of_each_type_shares_a_row_with_the_others(shared):
+    rng, kinds = random.Random(2), {**values.TYPES, **values.STRUCTURED}
+    names = [name for name in kinds if not name.endswith("[]")]
+    columns = ", ".join(f"a{i} {name}[], s{i} {name}" for i, name in enumerate(names))
+    shared.sql(f"RESET ALL; CREATE TABLE theirs ({columns}); CREATE TABLE ours (LIKE theirs)")
+    data = values.copy_csv([[make(rng) for name in names for make in (
+        values.arrays(kinds[name].generate).generate, kinds[name].generate)] for _ in range(40)])
+    shared.copy("theirs", data)
+    shared.load("ours", data, "--no-header", "--wire", "binary", "--jobs", "1").check()
+    assert shared.copy_out("ours", "FORMAT binary") == shared.copy_out("theirs", "FORMAT binary")
+
+
+@pytest.mark.parametrize("sql_type, value", [("box[]", "{(1,1),(0,0);(2,2),(0,0)}"),
+                                             ("int2vector", "1 2"), ("tsvector[]", "{a}")])
+def test_a_type_with_a_part_that_has_no_encoder_goes_as_text(shared, sql_type, value):
+    make_tables(shared, sql_type)
+    assert load_both(shared, [value]) == "text"
+
+
+def local_times_around_changes(db, zone):
+    """The last sure time before each change of 2010 and 2011, the first after, and the rest."""
+    db.sql("SELECT set_config('TimeZone', %s, false)", (zone,))
+    changes = db.rows("""
+        SELECT at AT TIME ZONE 'UTC' + least(old, new), at AT TIME ZONE 'UTC' + greatest(old, new)
+        FROM (SELECT at, date_part('timezone', at - interval '1 s') * interval '1 s' AS old,
+                     date_part('timezone', at) * interval '1 s' AS new
+              FROM generate_series(timestamptz '2010-01-01Z', '2012-01-01Z', '30 min') at) s
+        WHERE old <> new""")
+    tick = datetime.timedelta(microseconds=1)
+    return ([str(time) for start, end in changes for time in (start - tick, end)],
+            [str(time) for start, end in changes for time in (start, end - tick)])
+
+
+@pytest.mark.parametrize("zone", ["Australia/Lord_Howe", "Asia/Kathmandu", "Europe/Dublin",
+                                  "Pacific/Apia", "AAA3:30BBB1,M10.1.0/0,M3.3.0/25", "+05:45"])
+def test_timestamptz_with_no_offset_is_encoded_where_it_is_one_instant(shared, zone):
+    make_tables(shared, "timestamptz")
+    sure, doubtful = local_times_around_changes(shared, zone)
+    rng = random.Random(zone)
+    sure += ["1900-01-01", "2099-12-31 23:59:59.999999"]
+    sure += [f"{rng.randint(1900, 2099)}-{rng.randint(1, 12):02}-{rng.randint(1, 28):02} "
+             f"{rng.randint(8, 20):02}:{rng.randrange(60):02}" for _ in range(2000)]
+    assert load_both(shared, sure, "--wire", "binary", settings={"TimeZone": zone}) == "binary"
+    shared.sql("TRUNCATE expected, actual")
+    doubtful += ["1899-12-31 23:59:59", "2100-01-01", "0001-01-01 BC", "294276-01-01"]
+    assert load_both(shared, doubtful, "--batch-size", "1", settings={"TimeZone": zone}) == "text"
+
+
+def test_a_zone_with_a_season_of_hours_is_left_to_the_server(shared):
+    make_tables(shared, "timestamptz")
+    spellings = [f"2023-04-10 {hour:02}:30" for hour in range(24)]
+    settings = {"TimeZone": "AAA3BBB,J100/2,J100/9"}
+    assert load_both(shared, spellings, "--batch-size", "1", settings=settings) == "text"
+
+
+def test_a_restore_reads_each_table_in_the_zone_that_its_script_has_set(db):
+    zones = ["Asia/Tokyo", "America/Lima"]
+    rows = "2024-07-01 12:00:00\t{2024-01-01}\n" * 20000
+    script = "".join(f"""SET timezone = '{zone}';
+                         CREATE TABLE t{i} (at timestamptz, more timestamptz[]);
+                         COPY t{i} FROM stdin;\n{rows}\\.\n""" for i, zone in enumerate(zones))
+    report = db.restore(db.file(script), "-j2").check().report
+    assert [table["wire"] for table in report["tables"]] == ["binary", "binary"]
+    for i, zone in enumerate(zones):
+        db.sql("SELECT set_config('TimeZone', %s, false)", (zone,))
+        assert db.value(f"""SELECT count(*) FROM t{i}
+                            WHERE at = '2024-07-01 12:00' AND more = '{{2024-01-01}}'""") == 20000
+
+
 @pytest.mark.parametrize("zone, wire", [("UTC", "binary"), ("Europe/London", "text")])
-def test_timestamptz_with_no_offset_is_encoded_only_in_utc(shared, zone, wire):
+def test_a_few_rows_do_not_pay_for_learning_a_zone(shared, zone, wire):
     make_tables(shared, "timestamptz")
     spellings = ["2024-01-15 12:00:00", "2024-07-15 12:00:00", "2024-03-31 01:30", "2024-07-15"]
     assert load_both(shared, spellings, settings={"TimeZone": zone}) == wire
@@ -124,4 +233,13 @@ def test_text_in_another_encoding_matches_the_server(shared, sql_type, encoding,
     data = values.copy_csv(numbered(words)).encode(codec)
     shared.copy("expected", data, f"FORMAT csv, ENCODING '{encoding}'")
     shared.load("actual", data, "--no-header", "--encoding", encoding).check()
+    assert_same_values(shared, words)
+
+
+def test_a_trail_byte_in_an_array_is_not_taken_for_punctuation(shared):
+    make_tables(shared, "text[]")
+    words = ['{"表a"}', "{ボ,マ}"]
+    data = values.copy_csv(numbered(words)).encode("shift_jis")
+    shared.copy("expected", data, "FORMAT csv, ENCODING 'SJIS'")
+    shared.load("actual", data, "--no-header", "--encoding", "SJIS", "--batch-size", "1").check()
     assert_same_values(shared, words)

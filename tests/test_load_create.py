@@ -170,7 +170,8 @@ def test_a_dry_run_that_may_not_write_shows_the_rows_as_sent(db):
 @pytest.mark.parametrize("kind, good, bad", [
     ("int", b"1", b"one"), ("smallint", b"1", b"40000"), ("date", b"Jan 8 1999", b"2024-02-30"),
     ("numeric(3, 1)", b"12.34", b"123"), ("varchar(2)", "éé ".encode(), b"abc"),
-    ("inet", b"10.0.0.1", b"nowhere"), ("jsonb", b"[1]", b"[1"), ("mood", b"ok", b"sad"),
+    ("inet", b"10.0.0.1", b"nowhere"), ("pg_lsn", b"1/2", b"1"), ("int[]", b"{1}", b"{x}"),
+    ("jsonb", b"[1]", b"[1"), ("mood", b"ok", b"sad"),
     ("text NOT NULL", b"x", b""), ("text", "é".encode(), b"\xe9"),
 ])
 def test_a_dry_run_finds_the_value_that_the_load_would(db, kind, good, bad):

@@ -1,12 +1,13 @@
 """Spellings of values for each SQL type that pghaul encodes, for comparing it with the server.
 
-TYPES maps a column type to its Values. Run SETUP first, for the domains and enums. Every spelling
+TYPES maps a column type to its Values. Run SETUP first, for the user's types. Every spelling
 means the same, or is refused alike, on PostgreSQL 13 to 18 in a UTF8 database.
 """
 
 import dataclasses
 import datetime
 import decimal
+import ipaddress
 import json
 import math
 import struct
@@ -21,6 +22,12 @@ SETUP = """
     CREATE DOMAIN price AS numeric(6, 2);
     CREATE DOMAIN code AS char(5);
     CREATE DOMAIN free_code AS bpchar;
+    CREATE DOMAIN required AS int2 NOT NULL;
+    CREATE DOMAIN codes AS char(3)[];
+    CREATE EXTENSION citext;
+    CREATE TYPE words AS RANGE (subtype = text, collation = "C");
+    CREATE TYPE entry AS (n positive, gone int, label varchar(7), tags mood[], during int4range);
+    ALTER TYPE entry DROP ATTRIBUTE gone;
 """
 
 
@@ -220,6 +227,120 @@ def documents(*refused):
                   refused=["", "{", "{'a': 1}", "[1,]", "nul", "\x01{}", *refused])
 
 
+def any_interval(rng):
+    def number(fraction=False):
+        tail = "." + digits(rng, 1, 6) if fraction and rng.random() < 0.5 else ""
+        return digits(rng, 1, rng.choice([2, 8])) + tail
+
+    def some(items):
+        return [item for item in items if rng.random() < 0.5]
+
+    if rng.random() < 0.3:
+        day, time = ("".join(rng.choice(["", "-"]) + number(unit == "S") + unit
+                             for unit in some(units)) for units in ("YMWD", "HMS"))
+        return "P" + day + ("T" + time if time else "" if day else "T0S")
+    parts = [f"{number()} {rng.choice(names)}" for names in some(
+        [["year", "years"], ["mon", "mons", "Months"], ["weeks"], ["day", "days"]])]
+    clock = f"{number()}:{rng.randrange(60):02}:{rng.randrange(60):02}"
+    parts += rng.choice([[clock], [f"{clock}.{digits(rng, 1, 6)}"], some(
+        [f"{number()} hours", f"{number()} min", f"{number(True)} seconds"])])
+    signs = ["-", "+"] if rng.random() < 0.5 else [""]
+    return " ".join(rng.choice(signs) + part for part in parts) or "00:00:00"
+
+
+def intervals():
+    return Values(
+        any_interval,
+        ["-00:00:00.5", "-0.5 secs", "PT-0.000001S", "-1 days +02:03:04", "1 day -02:03:04",
+         "-1 years -2 mons +3 days 04:05:06", " 1 day ", "178956970 years 7 mons",
+         "PT999999999.999999S", "999999999:59:59.999999"],
+        ["-1 day 02:03:04", "-1 year 2 mons", "5", "12:34", "-12:34", "1 day 12:34", "1-2",
+         "3 4:05:06", "@ 1 day ago", "1.5 days", "P1.5Y", "P0001-02-03T04:05:06", "1 day 1 year",
+         "00:00:00.1234565", "00:00:60"],
+        ["", "P", " P1D", "day", "1 day 2 days", "1 hour 02:00:00", "00:60:00", "1 dayss", "P1S",
+         "178956970 years 8 mons"])
+
+
+def networks(is_cidr):
+    def generate(rng):
+        size = rng.choice([4, 16])
+        raw = b"".join(rng.choice([b"\0\0", rng.randbytes(2)]) for _ in range(size // 2))
+        address, prefix = ipaddress.ip_address(raw), rng.randint(0, 8 * size)
+        if is_cidr:
+            return str(ipaddress.ip_network((address, prefix), strict=False))
+        return rng.choice([str(address), address.exploded.upper()]) + rng.choice(["", f"/{prefix}"])
+
+    return Values(
+        generate,
+        ["0.0.0.0/0", "255.255.255.255/32", "::/0", "::ffff:1.2.3.4/128", "1:2:3:4:5:6:7::/128",
+         "::2:3:4:5:6:7:8/128", "1:2:3:4:5:6:1.2.3.4/128"],
+        ["10.1/16", "010.1.2.3/32", "10.0.0.0", "224.0.0.0", "::1"],
+        ["", "1.2.3.256", "1.2.3.4/33", "1.2.3.4.5", " 1.2.3.4", "::/129", "1::2::3", "12345::",
+         "1:2:3:4::5:6:7:8", *(["10.0.0.1/31", "::1/64"] if is_cidr else [])])
+
+
+def hardware_addresses(size):
+    return Values(
+        lambda rng: rng.choice([str.upper, str.lower])(
+            rng.choice([":", "-", ""]).join(rng.randbytes(size).hex(" ").split())),
+        unusual=["0800.2b01.0203", "08002b:010203", " 08:00:2b:01:02:03"],
+        refused=["", "08:00:2b:01:02", "08:00-2b:01:02:03", "08:00:2b:01:02:0g"])
+
+
+def item(rng, text, doubles_quotes=False):
+    """Part of an array, range or record, in quotes where it needs them and sometimes anyway."""
+    is_plain = text and text.lower() != "null" and not set(text) & set('{}()[],"\\\t\n\r ')
+    if is_plain and rng.random() < 0.8:
+        return text
+    quote = '""' if doubles_quotes and rng.random() < 0.5 else '\\"'
+    return '"' + text.replace("\\", "\\\\").replace('"', quote) + '"'
+
+
+def arrays(element, edges=(), unusual=(), refused=(), nulls=0.1):
+    def nest(rng, sizes):
+        if not sizes:
+            return rng.choice(["NULL", "null"]) if rng.random() < nulls else item(rng, element(rng))
+        space = rng.choice(["", "", "", " "])
+        return "{" + ",".join(space + nest(rng, sizes[1:]) + space for _ in range(sizes[0])) + "}"
+
+    def generate(rng):
+        sizes = [rng.randint(1, 3) for _ in range(rng.choice([1, 1, 1, 2]))]
+        lows = [rng.randint(-9, 9) for _ in sizes]
+        bounds = "".join(f"[{low}:{low + size - 1}]" for low, size in zip(lows, sizes))
+        return (bounds + "=" if rng.random() < 0.1 else "") + nest(rng, sizes)
+
+    return Values(generate, ["{}", " {} ", *edges], unusual, refused)
+
+
+def ranges(bound, key, unusual=(), refused=()):
+    def generate(rng):
+        ends = [item(rng, text, True) if rng.random() < 0.9 else ""
+                for text in sorted([bound(rng), bound(rng)], key=key)]
+        return rng.choice("[(") + ",".join(ends) + rng.choice("])")
+
+    return Values(generate, ["empty", " EMPTY ", "(,)", "[,]"], unusual, refused)
+
+
+def small_number(rng):
+    return str(rng.randint(1, 99))
+
+
+def any_entry(rng):
+    parts = [small_number, strings(7), arrays(one_of("sad", "très bien", "")).generate,
+             ranges(small_number, int).generate]
+    return "(" + ",".join(item(rng, part(rng), True) if rng.random() < 0.9 else ""
+                          for part in parts) + ")"
+
+
+def mutate(rng, text):
+    """A near miss: a character or two put in, taken out or changed."""
+    for _ in range(rng.choice([1, 1, 2])):
+        at = rng.randint(0, len(text))
+        new = rng.choice(["", rng.choice(text or "0"), rng.choice(' "\\,{}()[]:./+-019')])
+        text = text[:at] + new + text[at + (not new or rng.random() < 0.5):]
+    return text
+
+
 UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
 
 TYPES = {
@@ -292,4 +413,43 @@ TYPES = {
     "price": numerics(4, 2),
     "code": bounded_strings(5),
     "free_code": free_strings(),
+}
+
+# Their parts have grammars of their own, or the server's answer rests on more than a number.
+STRUCTURED = {
+    "interval": intervals(),
+    "interval year to month": intervals(),
+    "interval minute to second(2)": intervals(),
+    "timetz(3)": Values(
+        lambda rng: clock_time(rng) + offset(rng), ["24:00:00+00", "00:00-15:59:59"],
+        ["12:00:00", "12:00 PST", "23:59:60+01"], ["", "24:00:01+00", "12:00+16"]),
+    "inet": networks(False),
+    "cidr": networks(True),
+    "macaddr": hardware_addresses(6),
+    "macaddr8": hardware_addresses(8),
+    "bit(9)": Values(lambda rng: f"{rng.getrandbits(9):09b}", [], ["b101010101"], ["", "1" * 10]),
+    "varbit(20)": Values(lambda rng: "".join(rng.choices("01", k=rng.randint(0, 20))), [], ["xF"],
+                         ["2", " 1", "1" * 21]),
+    "name": Values(strings(3), ["x" * 63], ["x" * 64, "é" * 40]),
+    '"char"': Values(one_of("a", "\\", " ", "\t"), [""], ["ab", "\\101"]),
+    "citext": free_strings(),
+    "int8[]": arrays(
+        integers(64).generate,
+        ["{{{{{{1}}}}}}", "{" + "1," * 20000 + "1}", '{" 1 "}', "[-999999999:-999999999]={1}"],
+        ["{ }", "[2]={1,2}", "[1:1] = {1}", "{\\1}"],
+        ["", "1", "{", "{1,}", "{,1}", "{1}}", "{1 2}", "{{1},{2,3}}", "{{{{{{{1}}}}}}}",
+         "[1:3]={1,2}", "[1:1][1:1]={1}", '{"NULL"}', "{1,{2}}"]),
+    "text[]": arrays(
+        strings(9), ['{"NULL",NULL,nulls,""}', "{ a  b ,(c],é}", '{"' + '\\"' * 600 + '"}'],
+        ["{N\\ULL}", "{a\\ }", '{"\\é"}'], ['{"a}', '{"a\\"}', '{"a"b}']),
+    "varchar(7)[]": arrays(bounded_strings(7).generate, refused=["{12345678}"]),
+    "numeric(15,2)[]": arrays(numerics(13, 2).generate, refused=["{1e13}"]),
+    "required[]": arrays(small_number, refused=["{NULL}"], nulls=0),
+    "codes[]": arrays(arrays(strings(3)).generate, refused=['{"{abcd}"}']),
+    "int4range": ranges(small_number, int, refused=["", "[2,1]", "[1,2", "[1,2,3]", "[ ,1]"]),
+    "tstzrange": ranges(lambda rng: f"{rng.randint(1000, 3000)}-06-01 00:00:00+02", str),
+    "words": ranges(strings(5), str, ['[a"b"c,d\\e]'], ["[a,b]]"]),
+    "entry": Values(any_entry, ["(,,,)", " ( 1, a ] ,,) "], ['(1,a"b"c,,)'],
+                    ["", "()", "(,,)", "(,,,,)", "(0,,,)", "(,12345678,,)", "(,,{mad},)"]),
+    "entry[]": arrays(any_entry),
 }

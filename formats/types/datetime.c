@@ -1,5 +1,5 @@
 /*
- * date, time, timestamp and timestamptz, in ISO order:
+ * date, time, timetz, timestamp and timestamptz, in ISO order:
  *
  *     YYYY-MM-DD[{ |T}HH:MM[:SS[.FFFFFF]][[ ]{Z|UTC|+HH[MM|:MM[:SS]]}]][ BC]
  *
@@ -228,6 +228,22 @@ ptrdiff_t encode_time(char *out, const char *text, size_t length, const type_con
     return 8;
 }
 
+/* With no offset, the server takes the one that its zone has today. */
+ptrdiff_t encode_timetz(char *out, const char *text, size_t length, const type_context *context)
+{
+    span rest = span_trimmed(text, length);
+    int64_t micros;
+    int32_t offset = 0;
+
+    if (!scan_time(&rest, &micros) || micros > MICROS_PER_DAY)
+        return ENCODE_DECLINED;
+    if (rest.at == rest.end ? !context->zone_is_utc : !parse_offset(&offset, rest))
+        return ENCODE_DECLINED;
+    put_be64(out, (uint64_t)micros);
+    put_be32(out + 8, (uint32_t)-offset);
+    return 12;
+}
+
 /* Like the server, this checks an offset, and then ignores it. */
 ptrdiff_t encode_timestamp(char *out, const char *text, size_t length, const type_context *context)
 {
@@ -240,6 +256,17 @@ ptrdiff_t encode_timestamp(char *out, const char *text, size_t length, const typ
     return put_timestamp(out, &when, 0);
 }
 
+static NEVER_INLINE ptrdiff_t put_local_time(char *out, int64_t day, int64_t micros,
+                                             const time_zone *zone)
+{
+    int32_t offset;
+
+    if (!zone || day >= TIMESTAMP_END_DAY ||
+        !zone_find_offset(&offset, zone, day * MICROS_PER_DAY + micros))
+        return ENCODE_DECLINED;
+    return put_timestamp(out, &(moment){.day = day, .micros = micros}, offset);
+}
+
 ptrdiff_t encode_timestamptz(char *out, const char *text, size_t length,
                              const type_context *context)
 {
@@ -249,6 +276,6 @@ ptrdiff_t encode_timestamptz(char *out, const char *text, size_t length,
     if (!parse_moment(&when, trimmed))
         return encode_infinity(out, trimmed, 8);
     if (!when.has_offset && !context->zone_is_utc)
-        return ENCODE_DECLINED;
+        return put_local_time(out, when.day, when.micros, context->zone);
     return put_timestamp(out, &when, when.offset);
 }

@@ -11,8 +11,11 @@ encoder_function encode_bool;
 encoder_function encode_int2, encode_int4, encode_int8, encode_oid;
 encoder_function encode_float4, encode_float8;
 encoder_function encode_numeric;
-encoder_function encode_text, encode_bpchar, encode_jsonb;
+encoder_function encode_text, encode_bpchar, encode_jsonb, encode_name, encode_char;
 encoder_function encode_date, encode_time, encode_timestamp, encode_timestamptz;
+encoder_function encode_timetz, encode_interval;
+encoder_function encode_inet, encode_cidr, encode_macaddr, encode_macaddr8;
+encoder_function encode_bit, encode_varbit;
 encoder_function encode_uuid;
 encoder_function encode_bytea;
 

@@ -1,6 +1,6 @@
 /*
- * Types whose binary form is their text: text, varchar, char(n), json, jsonb and enums. The server
- * converts it from the client encoding, and checks it, just as it does for text input.
+ * Types whose binary form is their text: text, varchar, char(n), name, json, jsonb and enums. The
+ * server converts it from the client encoding, and checks it, just as it does for text input.
  */
 #include <string.h>
 
@@ -11,6 +11,11 @@
 #define TYPMOD_OFFSET 4
 
 #define JSONB_VERSION 1
+
+#define LONGEST_NAME 63
+
+/* The most bytes that one byte becomes in another encoding. */
+#define CONVERSION_GROWTH 4
 
 _Static_assert(ENCODE_OVERREAD < ENCODE_GROWTH, "a block must fit after jsonb's version byte");
 
@@ -68,4 +73,24 @@ ptrdiff_t encode_jsonb(char *out, const char *text, size_t length, const type_co
     out[0] = JSONB_VERSION;
     copy_text(out + 1, text, length);
     return (ptrdiff_t)length + 1;
+}
+
+/* Text input cuts a long name short, where binary input refuses it. */
+ptrdiff_t encode_name(char *out, const char *text, size_t length, const type_context *context)
+{
+    size_t converted = 0;
+
+    for (size_t i = 0; i < length && converted <= LONGEST_NAME; i++)
+        converted += (unsigned char)text[i] < 0x80 ? 1 : CONVERSION_GROWTH;
+    return converted <= LONGEST_NAME ? encode_text(out, text, length, context) : ENCODE_DECLINED;
+}
+
+/* "char" is one byte, which binary input doesn't convert. Versions differ over longer texts. */
+ptrdiff_t encode_char(char *out, const char *text, size_t length, const type_context *context)
+{
+    (void)context;
+    if (length > 1 || (length == 1 && (unsigned char)text[0] >= 0x80))
+        return ENCODE_DECLINED;
+    out[0] = (char)(length ? text[0] : 0);
+    return 1;
 }

@@ -8,20 +8,22 @@ static const struct {
     uint32_t oid;
     type_encoder encode;
 } built_in_types[] = {
-    {16, encode_bool},          {17, encode_bytea},     {20, encode_int8},
-    {21, encode_int2},          {23, encode_int4},      {25, encode_text},
+    {16, encode_bool},          {17, encode_bytea},      {20, encode_int8},
+    {21, encode_int2},          {23, encode_int4},       {25, encode_text},
     {26, encode_oid},           {114, encode_text}, /* json */
-    {700, encode_float4},       {701, encode_float8},   {1042, encode_bpchar},
+    {700, encode_float4},       {701, encode_float8},    {1042, encode_bpchar},
     {1043, encode_text}, /* varchar */
-    {1082, encode_date},        {1083, encode_time},    {1114, encode_timestamp},
-    {1184, encode_timestamptz}, {1700, encode_numeric}, {2950, encode_uuid},
-    {3802, encode_jsonb},
+    {1082, encode_date},        {1083, encode_time},     {1114, encode_timestamp},
+    {1184, encode_timestamptz}, {1700, encode_numeric},  {2950, encode_uuid},
+    {3802, encode_jsonb},       {18, encode_char},       {19, encode_name},
+    {650, encode_cidr},         {774, encode_macaddr8},  {829, encode_macaddr},
+    {869, encode_inet},         {1186, encode_interval}, {1266, encode_timetz},
+    {1560, encode_bit},         {1562, encode_varbit},
 };
 
-type_encoder type_find_encoder(uint32_t oid, bool is_enum)
+type_encoder type_find_encoder(uint32_t oid, bool is_like_text)
 {
-    /* An enum's binary form is its label. */
-    if (is_enum)
+    if (is_like_text)
         return encode_text;
     for (size_t i = 0; i < COUNT_OF(built_in_types); i++) {
         if (built_in_types[i].oid == oid)

@@ -12,6 +12,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "formats/types/zone.h"
+
 /* An encoder writes at most the text's length plus this, scratch bytes included. */
 #define ENCODE_GROWTH 64
 
@@ -22,16 +24,18 @@
 
 /* What an encoder may know about its column and connection. */
 typedef struct type_context {
-    int32_t typmod;   /* the column's, or else its domain's; -1 for none */
-    bool zone_is_utc; /* TimeZone is UTC, so a timestamptz needs no offset */
+    int32_t typmod;        /* the column's, or else its domain's; -1 for none */
+    bool zone_is_utc;      /* TimeZone is UTC, so a timestamptz needs no offset */
+    bool has_lead_bytes;   /* a byte of a longer character may look like punctuation */
+    const time_zone *zone; /* any other TimeZone, or NULL */
 } type_context;
 
 /* Returns the bytes written, or ENCODE_DECLINED. The text holds no NUL and doesn't end with one. */
 typedef ptrdiff_t (*type_encoder)(char *out, const char *text, size_t length,
                                   const type_context *context);
 
-/* The encoder for a type that isn't a domain, by its OID, or NULL. */
-type_encoder type_find_encoder(uint32_t oid, bool is_enum);
+/* The encoder for a type that isn't a domain, by its OID, or NULL. An enum is like text. */
+type_encoder type_find_encoder(uint32_t oid, bool is_like_text);
 
 /* The types whose values people spell in more than one way. */
 typedef enum type_family {

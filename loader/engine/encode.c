@@ -60,6 +60,35 @@ static uint64_t number_row(const row *r, const source *from)
     return ((uint64_t)from->number << LINE_BITS) + r->line;
 }
 
+static size_t row_overhead(const copy_plan *plan)
+{
+    return 2 + (plan->column_count + 1) * (4 + ENCODE_GROWTH);
+}
+
+/*
+ * For a column whose encoder has declined. The row so far ends at `out`, past the data's length.
+ * Returns where it ends now, with room for the rest of it, or NULL. The data may have moved.
+ */
+static __attribute__((noinline, cold)) char *write_compound(buffer *data, const char *out,
+                                                            const row *r, const source *from,
+                                                            const copy_column *column)
+{
+    const type_shape *type = &column->info->shape;
+    const field *value = &r->fields[column->field];
+    size_t row_start = data->length;
+
+    if (type->kind == TYPE_SCALAR)
+        return NULL;
+    data->length = (size_t)(out - data->data);
+
+    bool is_written = compound_append(data, type, value->text, value->length, &column->context) &&
+                      buffer_reserve(data, row_overhead(from->plan) + r->raw_length);
+    char *end = data->data + data->length;
+
+    data->length = row_start;
+    return is_written ? end : NULL;
+}
+
 /* Returns NULL, or the column whose encoder declined. */
 static const copy_column *write_binary_row(buffer *data, const row *r, const source *from)
 {
@@ -82,8 +111,12 @@ static const copy_column *write_binary_row(buffer *data, const row *r, const sou
         if (value->kind == FIELD_ESCAPED)
             return column;
         length = column->encode(out + 4, value->text, value->length, &column->context);
-        if (length == ENCODE_DECLINED)
-            return column;
+        if (length == ENCODE_DECLINED) {
+            out = write_compound(data, out, r, from, column);
+            if (!out)
+                return column;
+            continue;
+        }
         put_be32(out, (uint32_t)length);
         out += 4 + length;
     }
@@ -110,11 +143,6 @@ static void write_text_row(buffer *data, const row *r, const source *from)
         out += sprintf(out, "\t%" PRIu64, number_row(r, from));
     *out++ = '\n';
     data->length = (size_t)(out - data->data);
-}
-
-static size_t row_overhead(const copy_plan *plan)
-{
-    return 2 + (plan->column_count + 1) * (4 + ENCODE_GROWTH);
 }
 
 /* A spreadsheet saves an empty row as its delimiters. */

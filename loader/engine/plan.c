@@ -7,6 +7,14 @@
 
 static void add_column(copy_plan *plan, const plan_rules *rules, const column_info *info)
 {
+    const charset *data = rules->charset ? rules->charset : rules->session_charset;
+    type_context context = {
+        .typmod = info->typmod,
+        .zone_is_utc = rules->zone_is_utc,
+        .has_lead_bytes = !data || data->leads != LEADS_NONE,
+        .zone = rules->zone,
+    };
+
     for (size_t at = 0; at < plan->field_count; at++) {
         if (plan->fields[at] != info)
             continue;
@@ -14,8 +22,8 @@ static void add_column(copy_plan *plan, const plan_rules *rules, const column_in
         plan->columns[plan->column_count++] = (copy_column){
             .info = info,
             .field = at,
-            .encode = type_find_encoder(info->base_type, info->is_enum),
-            .context = {.typmod = info->typmod, .zone_is_utc = rules->zone_is_utc},
+            .encode = info->shape.encode,
+            .context = context,
         };
     }
 }

@@ -42,6 +42,8 @@ typedef struct plan_rules {
     const charset *charset;
     wire_choice wire;
     bool zone_is_utc;
+    const time_zone *zone;          /* may be filled in later, until workers can see it */
+    const charset *session_charset; /* or NULL if unknown */
     bool one_statement;
     const char *stage, *stage_bare_name;
     bool is_numbered;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "loader/engine/local_time.h"
 #include "loader/engine/settings.h"
 #include "loader/engine/trail.h"
 #include "loader/ledger/recover.h"
@@ -55,11 +56,12 @@ static int describe_target(load *ld, error *err)
         .table = table,
         .wire = opts->wire,
         .zone_is_utc = plan_zone_is_utc(ld->conn),
+        .zone = &ld->zone,
+        .session_charset = charset_find(pg_parameter(ld->conn, "client_encoding")),
         .one_statement =
             (table->has_triggers || table->refers_to_itself) && !stage_is_needed(&opts->load),
     };
-    return intake_start(&ld->intake, charset_find(pg_parameter(ld->conn, "client_encoding")),
-                        ld->connector.chosen, err);
+    return intake_start(&ld->intake, ld->intake.rules.session_charset, ld->connector.chosen, err);
 }
 
 static int open_ledger(load *ld, error *err)
@@ -223,6 +225,7 @@ static int perform(load *ld, error *err)
     if (prepare_table(ld, err) ||
         reader_survey(&ld->reader, load_truncates(ld) && !ld->intake.held.stream, err) ||
         open_rejects(ld, err) || feed_look_ahead(&ld->feed, 2, err) ||
+        local_time_prepare(&ld->zone, &ld->memory, &ld->feed, ld->conn, err) ||
         load_choose_method(ld, err) || assemble_crew(ld, err))
         return -1;
     if (ld->jobs > 1 && !opts->load.on_conflict)

@@ -18,6 +18,7 @@ typedef struct load {
     connector connector;
     pg_conn *conn; /* until the crew has it */
     table_info table;
+    time_zone zone;
     ledger ledger;
     ledger no_ledger; /* for rows that only go to the stage */
     rejects *rejects;

@@ -73,7 +73,7 @@ void load_record_result(load *ld, crew_tally tally, result_table loaded, bool fa
         loaded = (result_table){.name = loaded.name};
     result_add_table(res, &loaded);
     res->circumstances.needs_one_connection = ld->needs_one_connection;
-    res->circumstances.keeps_indexes = ld->table.has_unique_index && ld->table.kind == 'r' &&
+    res->circumstances.keeps_indexes = ld->table.has_index && ld->table.kind == 'r' &&
                                        !ld->stage.name && !ld->rejects &&
                                        !ld->run->options->load.defer_indexes;
     res->circumstances.commits = tally.commits;

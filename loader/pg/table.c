@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "loader/pg/shapes.h"
+
 static const char table_sql[] =
     "SELECT c.oid, pg_catalog.format('%I.%I', n.nspname, c.relname), c.relname, c.relkind,"
     " EXISTS (SELECT FROM pg_catalog.pg_trigger t WHERE t.tgrelid = ANY (tree)"
@@ -14,8 +16,8 @@ static const char table_sql[] =
     " EXISTS (SELECT FROM pg_catalog.pg_class p WHERE p.oid = ANY (tree) AND p.relkind = 'f'),"
     " EXISTS (SELECT FROM pg_catalog.pg_constraint k WHERE k.conrelid = ANY (tree)"
     "   AND k.contype IN ('p', 'u', 'x') AND k.condeferrable),"
-    " EXISTS (SELECT FROM pg_catalog.pg_index i WHERE i.indrelid = ANY (tree)"
-    "   AND (i.indisunique OR i.indisexclusion))"
+    " (SELECT pg_catalog.bool_or(i.indisunique OR i.indisexclusion) FROM pg_catalog.pg_index i"
+    "   WHERE i.indrelid = ANY (tree))"
     " FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace,"
     " LATERAL (SELECT c.oid || ARRAY(SELECT relid::pg_catalog.oid"
     "   FROM pg_catalog.pg_partition_tree(c.oid)) OFFSET 0) AS family (tree)"
@@ -83,7 +85,7 @@ static int describe_columns(table_info *table, arena *memory, pg_conn *conn, con
             .not_null = pg_get_bool(res, i, 10),
         };
     PQclear(res);
-    return arena_check(memory, err);
+    return arena_check(memory, err) ? -1 : shapes_describe(table, memory, conn, err);
 }
 
 int table_describe(table_info *out, arena *memory, pg_conn *conn, const char *name, error *err)
@@ -109,6 +111,7 @@ int table_describe(table_info *out, arena *memory, pg_conn *conn, const char *na
         .has_foreign_part = pg_get_bool(res, 0, 6),
         .has_deferrable_key = pg_get_bool(res, 0, 7),
         .has_unique_index = pg_get_bool(res, 0, 8),
+        .has_index = !PQgetisnull(res, 0, 8),
     };
     int status = describe_columns(out, memory, conn, PQgetvalue(res, 0, 0), err);
     PQclear(res);

@@ -3,6 +3,7 @@
 #define PGHAUL_PG_TABLE_H
 
 #include "formats/base/arena.h"
+#include "formats/types/compound.h"
 #include "loader/pg/connection.h"
 
 typedef struct column_info {
@@ -13,6 +14,7 @@ typedef struct column_info {
     int32_t declared_typmod;
     uint32_t base_type; /* under any domains */
     int32_t typmod;
+    type_shape shape;
     bool is_enum;
     bool not_null;
     bool generated;
@@ -31,6 +33,7 @@ typedef struct table_info {
     bool refers_to_itself;
     bool has_foreign_part;
     bool has_deferrable_key;
+    bool has_index;
     bool has_unique_index; /* or an exclusion constraint */
 } table_info;
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "loader/engine/local_time.h"
 #include "loader/restore/group.h"
 #include "loader/restore/record.h"
 #include "loader/restore/spans.h"
@@ -48,17 +49,22 @@ static int make_plan(fill *f, session *s, error *err)
 
     const column_info **fields =
         arena_alloc(&f->memory, table->column_count + f->column_count + 1, sizeof(column_info *));
+    time_zone *zone = arena_alloc(&f->memory, 1, sizeof *zone);
     plan_rules rules = {
         .table = table,
         .wire = f->restoration->run->options->wire,
         .zone_is_utc = plan_zone_is_utc(s->lane.conn),
+        .zone = zone,
+        .session_charset = charset_find(pg_parameter(s->lane.conn, "client_encoding")),
         .one_statement = table->has_triggers || table->refers_to_itself,
     };
-    if (!fields)
+    if (!fields || !zone)
         return error_no_memory(err);
     if (!match_columns(fields, &count, f))
         return 0;
-    return plan_build(&f->source.plan, &f->memory, &rules, fields, count, err);
+    if (plan_build(&f->source.plan, &f->memory, &rules, fields, count, err))
+        return -1;
+    return local_time_prepare(zone, &f->memory, &f->feed, s->lane.conn, err);
 }
 
 static int ask(bool *answer, pg_conn *conn, buffer *sql, error *err)

@@ -1,13 +1,16 @@
 /*
  * Gives the input to every encoder, in buffers of just the promised size. An answer must not depend
- * on the bytes after the text, and an accepted number must be what the C library makes of it.
+ * on the bytes after the text, and an accepted number or address must be what the C library
+ * makes of it.
  */
+#include <arpa/inet.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "formats/base/bytes.h"
+#include "formats/types/compound.h"
 #include "formats/types/encoders.h"
 
 #define SPACES " \t\n\v\f\r"
@@ -67,9 +70,21 @@ static void check_float(const char *out, size_t size, const char *text)
     require(memcmp(out, expected, size) == 0);
 }
 
+static void check_address(const char *out, size_t size, char *text)
+{
+    char expected[16];
+
+    text[strcspn(text, "/")] = '\0';
+    require(inet_pton(size == 8 ? AF_INET : AF_INET6, text, expected) == 1);
+    require(memcmp(out + 4, expected, size - 4) == 0);
+}
+
 static void try_encoder(type_encoder encode, const uint8_t *data, size_t length)
 {
-    const type_context context = {.typmod = length % 2 ? -1 : 9, .zone_is_utc = length % 3 != 0};
+    const zone_period periods[] = {{INT64_MIN, -9, -50000}, {9, INT64_MAX, 50000}};
+    const type_context context = {.typmod = length % 2 ? -1 : 9,
+                                  .zone_is_utc = length % 3 != 0,
+                                  .zone = &(time_zone){periods, COUNT_OF(periods)}};
     char *text = malloc(length + ENCODE_OVERREAD);
     char *first = malloc(length + ENCODE_GROWTH), *second = malloc(length + ENCODE_GROWTH);
 
@@ -89,19 +104,106 @@ static void try_encoder(type_encoder encode, const uint8_t *data, size_t length)
             check_integer(first, size, text);
         if (encode == encode_float4 || encode == encode_float8)
             check_float(first, size, text);
+        if (encode == encode_inet || encode == encode_cidr)
+            check_address(first, size, text);
     }
     free(text);
     free(first);
     free(second);
 }
 
+static uint32_t take_word(const char **at)
+{
+    uint32_t word;
+
+    memcpy(&word, *at, sizeof word);
+    *at += sizeof word;
+    return TO_BIG_ENDIAN(32, word);
+}
+
+/* Reads a value as the server would, and returns its end. */
+static const char *check_framing(const char *at, const type_shape *type)
+{
+    uint32_t length = take_word(&at);
+    uint64_t count = type->part_count;
+
+    if (length == UINT32_MAX)
+        return at;
+
+    const char *end = at + length;
+    if (type->kind == TYPE_SCALAR)
+        return end;
+    if (type->kind == TYPE_ARRAY) {
+        uint32_t dimensions = take_word(&at);
+
+        require(dimensions <= 6 && take_word(&at) <= 1 && take_word(&at) == type->parts->oid);
+        for (count = dimensions > 0; dimensions > 0; dimensions--, at += 4)
+            count *= take_word(&at);
+    } else if (type->kind == TYPE_RANGE) {
+        char flags = *at++;
+
+        count = (uint64_t) !(flags & 0x09) + !(flags & 0x11);
+    } else {
+        require(take_word(&at) == count);
+    }
+    for (uint64_t i = 0; i < count; i++) {
+        const type_shape *part = &type->parts[type->kind == TYPE_RECORD ? i : 0];
+
+        require(type->kind != TYPE_RECORD || take_word(&at) == part->oid);
+        at = check_framing(at, part);
+    }
+    require(at == end);
+    return end;
+}
+
+static void try_compound(const type_shape *type, const uint8_t *data, size_t length)
+{
+    const type_context context = {.has_lead_bytes = length % 2};
+    char *text = malloc(length + ENCODE_OVERREAD);
+    buffer first = {0}, second = {0};
+
+    require(text);
+    memcpy(text, data, length);
+    memset(text + length, "\"})],\\1"[length % 7], ENCODE_OVERREAD);
+
+    bool is_taken = compound_append(&first, type, text, length, &context);
+
+    memset(text + length, 0, ENCODE_OVERREAD);
+    require(compound_append(&second, type, text, length, &context) == is_taken);
+    require(first.length == second.length && is_taken == (first.length > 0));
+    if (is_taken) {
+        require(memcmp(first.data, second.data, first.length) == 0);
+        require(check_framing(first.data, type) == first.data + first.length);
+    }
+    free(text);
+    buffer_free(&first);
+    buffer_free(&second);
+}
+
+static const type_shape scalars[] = {
+    {TYPE_SCALAR, 25, -1, encode_text, NULL, 0},
+    {TYPE_SCALAR, 1700, -1, encode_numeric, NULL, 0},
+};
+
+static const type_shape compounds[] = {
+    {TYPE_ARRAY, 1009, -1, compound_decline, &scalars[0], 1},
+    {TYPE_RANGE, 20000, -1, compound_decline, &scalars[0], 1},
+    {TYPE_ARRAY, 1231, -1, compound_decline, &scalars[1], 1},
+    {TYPE_RECORD, 20001, -1, compound_decline, scalars, 2},
+    {TYPE_RECORD, 20002, -1, compound_decline, compounds, 2},
+    {TYPE_ARRAY, 20003, -1, compound_decline, &compounds[3], 1},
+};
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const uint32_t oids[] = {16,   17,   20,   21,   23,   25,   26,   700, 701,
-                                    1042, 1082, 1083, 1114, 1184, 1700, 2950, 3802};
+    static const uint32_t oids[] = {16,   17,   20,   21,   23,   25,   26,   700,  701,
+                                    1042, 1082, 1083, 1114, 1184, 1700, 2950, 3802, 18,
+                                    19,   650,  774,  829,  869,  1186, 1266, 1560, 1562};
     size_t length = size == 0 ? 0 : strnlen((const char *)data, size);
 
     for (size_t i = 0; i < COUNT_OF(oids); i++)
         try_encoder(type_find_encoder(oids[i], false), data, length);
+    for (size_t i = 0; i < COUNT_OF(compounds); i++)
+        try_compound(&compounds[i], data, length);
     return 0;
 }

@@ -5,10 +5,10 @@
 
 static void only_known_types_and_enums_have_encoders(void **state)
 {
-    const uint32_t interval = 1186, user_type = 16384;
+    const uint32_t tsvector = 3614, user_type = 16384;
 
     (void)state;
-    assert_true(type_find_encoder(interval, false) == NULL);
+    assert_true(type_find_encoder(tsvector, false) == NULL);
     assert_true(type_find_encoder(user_type, false) == NULL);
     assert_true(type_find_encoder(user_type, true) == type_find_encoder(TEXT, false));
 }

@@ -105,6 +105,22 @@ static void timestamptz_needs_an_offset_outside_utc(void **state)
     EXPECT_DECLINED(TIMESTAMPTZ, "1999-12-31 23:59:59.999999", "2000-01-01");
 }
 
+static void local_times_take_the_offset_of_their_period(void **state)
+{
+    const zone_period periods[] = {
+        {0, 2 * HOUR, 0}, {3 * HOUR, DAY, 3600}, {DAY + HOUR, 2 * DAY, -3600}};
+    const type_context local = {.typmod = -1, .zone = &(time_zone){periods, COUNT_OF(periods)}};
+    const char *const unknown[] = {"1999-12-31 23:59:59.999999", "2000-01-01 02:00",
+                                   "2000-01-02 00:59:59.999999", "2000-01-03", "9999999-01-01"};
+
+    (void)state;
+    expect_hex_in(&local, TIMESTAMPTZ, "2000-01-01", "0000000000000000");
+    expect_hex_in(&local, TIMESTAMPTZ, "2000-01-01 03:00", "00000001ad274800");
+    expect_hex_in(&local, TIMESTAMPTZ, "2000-01-02 01:00", "00000015cafea800");
+    for (size_t i = 0; i < COUNT_OF(unknown); i++)
+        assert_int_equal(encode(TIMESTAMPTZ, unknown[i], &local).length, ENCODE_DECLINED);
+}
+
 static void timestamps_stop_at_the_limits_of_the_server(void **state)
 {
     (void)state;
@@ -125,6 +141,7 @@ int main(void)
         cmocka_unit_test(times_count_microseconds),
         cmocka_unit_test(offsets_move_timestamptz_and_not_timestamp),
         cmocka_unit_test(timestamptz_needs_an_offset_outside_utc),
+        cmocka_unit_test(local_times_take_the_offset_of_their_period),
         cmocka_unit_test(timestamps_stop_at_the_limits_of_the_server),
     };
 

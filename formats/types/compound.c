@@ -1,0 +1,355 @@
+/*
+ *     array    [[L:U]...=]{ITEM,...}, nested evenly
+ *     range    empty, or {[|(}[ITEM],[ITEM]{]|)}
+ *     record   ([ITEM],...)
+ *
+ * An item is either quoted as a whole, or has no quote or backslash. The server's versions differ
+ * over mixtures, and over uneven and empty inner arrays. Its binary input applies type modifiers
+ * and domains to the parts, and checks and normalizes a range, just as its text input does.
+ */
+#include "formats/types/compound.h"
+
+#include <stdlib.h>
+
+#include "formats/base/bytes.h"
+#include "formats/types/scan.h"
+
+#define MAX_DIMENSIONS 6
+#define MAX_BOUND_DIGITS 9
+#define ARRAY_HEADER_SIZE 12
+#define SHORT_ITEM 512
+
+/* The server takes no field of 1 GB, which a much shorter text could grow to. */
+#define LARGEST_ARRAY ((size_t)256 * 1024 * 1024)
+
+enum {
+    RANGE_EMPTY = 0x01,
+    RANGE_HAS_LOWER = 0x02,
+    RANGE_HAS_UPPER = 0x04,
+    RANGE_NO_LOWER = 0x08,
+    RANGE_NO_UPPER = 0x10,
+};
+
+typedef struct writer {
+    buffer *out;
+    type_context context; /* its typmod is set for each scalar */
+} writer;
+
+typedef struct item {
+    span text; /* inside any quotes */
+    bool is_quoted, has_escapes;
+} item;
+
+typedef struct array {
+    const type_shape *element;
+    size_t start; /* in the buffer */
+    int dimensions;
+    int64_t sizes[MAX_DIMENSIONS]; /* 0 until known */
+    int64_t lower_bounds[MAX_DIMENSIONS];
+    bool has_nulls;
+} array;
+
+static bool append_compound(writer *w, const type_shape *type, span text);
+
+static ALWAYS_INLINE bool append_word(writer *w, uint32_t word)
+{
+    if (!buffer_reserve(w->out, 4))
+        return false;
+    put_be32(w->out->data + w->out->length, word);
+    w->out->length += 4;
+    return true;
+}
+
+static ALWAYS_INLINE bool append_value(writer *w, const type_shape *type, span text)
+{
+    if (type->kind != TYPE_SCALAR)
+        return append_compound(w, type, text);
+    if (!buffer_reserve(w->out, 4 + span_length(text) + ENCODE_GROWTH))
+        return false;
+    w->context.typmod = type->typmod;
+
+    char *out = w->out->data + w->out->length;
+    ptrdiff_t length = type->encode(out + 4, text.at, span_length(text), &w->context);
+
+    if (length == ENCODE_DECLINED)
+        return false;
+    put_be32(out, (uint32_t)length);
+    w->out->length += 4 + (size_t)length;
+    return true;
+}
+
+static NEVER_INLINE bool append_unescaped(writer *w, const type_shape *type, span text)
+{
+    char small[SHORT_ITEM + ENCODE_OVERREAD];
+    char *plain =
+        span_length(text) <= SHORT_ITEM ? small : malloc(span_length(text) + ENCODE_OVERREAD);
+    char *end = plain;
+
+    if (!plain)
+        return false;
+    for (; text.at < text.end; text.at++) {
+        text.at += *text.at == '\\' || *text.at == '"';
+        *end++ = *text.at;
+    }
+    memset(end, 0, ENCODE_OVERREAD);
+
+    bool is_taken = append_value(w, type, (span){plain, end});
+    if (plain != small)
+        free(plain);
+    return is_taken;
+}
+
+static ALWAYS_INLINE bool append_item(writer *w, const type_shape *type, const item *found)
+{
+    return found->has_escapes ? append_unescaped(w, type, found->text)
+                              : append_value(w, type, found->text);
+}
+
+/* Starts after the opening quote. Only ranges and records write a quote by doubling it. */
+static bool scan_quoted(span *text, item *out, bool doubles_quotes)
+{
+    for (const char *at = text->at; at < text->end; at++) {
+        if (*at != '"' && *at != '\\')
+            continue;
+
+        bool is_last = at + 1 == text->end;
+        if (*at == '"' && (is_last || !doubles_quotes || at[1] != '"')) {
+            out->text.end = at;
+            text->at = at + 1;
+            return true;
+        }
+
+        /* A backslash within a character is an error, which taking it out would hide. */
+        if (is_last || (unsigned char)*++at >= 0x80)
+            return false;
+        out->has_escapes = true;
+    }
+    return false;
+}
+
+static ALWAYS_INLINE bool ends_item(char c, type_kind within)
+{
+    if (c == ',' || c == '"' || c == '\\')
+        return true;
+    if (within == TYPE_ARRAY)
+        return c == '{' || c == '}';
+    return c == ')' || (within == TYPE_RANGE && c == ']');
+}
+
+/* The caller checks what follows it. */
+static ALWAYS_INLINE bool scan_item(span *text, item *out, type_kind within)
+{
+    bool is_quoted = scan_char(text, '"');
+
+    *out = (item){.text = *text, .is_quoted = is_quoted};
+    if (is_quoted)
+        return scan_quoted(text, out, within != TYPE_ARRAY);
+    while (text->at < text->end && !ends_item(*text->at, within))
+        text->at++;
+    out->text.end = text->at;
+    return true;
+}
+
+static bool is_absent(const item *found)
+{
+    return !found->is_quoted && found->text.at == found->text.end;
+}
+
+static ALWAYS_INLINE void skip_spaces(span *text)
+{
+    while (text->at < text->end && is_space(*text->at))
+        text->at++;
+}
+
+/* Arrays */
+
+static ALWAYS_INLINE bool append_element(writer *w, array *a, span *text)
+{
+    item found;
+
+    if (!scan_item(text, &found, TYPE_ARRAY) || is_absent(&found))
+        return false;
+    if (!found.is_quoted) {
+        found.text = span_trimmed(found.text.at, span_length(found.text));
+        if (span_is(found.text, "null")) {
+            a->has_nulls = true;
+            return append_word(w, UINT32_MAX);
+        }
+    }
+    return append_item(w, a->element, &found);
+}
+
+static bool append_dimension(writer *w, array *a, span *text, int depth)
+{
+    int64_t count = 0;
+
+    if (!scan_char(text, '{'))
+        return false;
+    do {
+        skip_spaces(text);
+        if (depth + 1 < a->dimensions ? !append_dimension(w, a, text, depth + 1)
+                                      : !append_element(w, a, text))
+            return false;
+        if (w->out->length - a->start > LARGEST_ARRAY)
+            return false;
+        skip_spaces(text);
+        count++;
+    } while (scan_char(text, ','));
+    if (a->sizes[depth] == 0)
+        a->sizes[depth] = count;
+    return a->sizes[depth] == count && scan_char(text, '}');
+}
+
+static bool scan_bound(span *text, int64_t *out)
+{
+    bool is_negative = scan_char(text, '-');
+    uint64_t value = 0;
+    size_t digits = scan_digits(text, &value);
+
+    if (digits == 0 || digits > MAX_BOUND_DIGITS)
+        return false;
+    *out = is_negative ? -(int64_t)value : (int64_t)value;
+    return true;
+}
+
+/* Passes any bounds, and counts the braces that follow without passing them. */
+static bool scan_dimensions(span *text, array *a)
+{
+    int given = 0;
+
+    for (; scan_char(text, '['); given++) {
+        int64_t lower, upper;
+
+        if (given == MAX_DIMENSIONS || !scan_bound(text, &lower) || !scan_char(text, ':') ||
+            !scan_bound(text, &upper) || !scan_char(text, ']') || upper < lower)
+            return false;
+        a->lower_bounds[given] = lower;
+        a->sizes[given] = upper - lower + 1;
+    }
+    if (given && !scan_char(text, '='))
+        return false;
+    for (span ahead = *text; scan_char(&ahead, '{'); skip_spaces(&ahead)) {
+        if (a->dimensions == MAX_DIMENSIONS)
+            return false;
+        if (!given)
+            a->lower_bounds[a->dimensions] = 1;
+        a->dimensions++;
+    }
+    return a->dimensions && (!given || given == a->dimensions);
+}
+
+static bool append_array(writer *w, const type_shape *type, span text)
+{
+    array a = {.element = type->parts, .start = w->out->length};
+    bool is_empty = span_is(text, "{}");
+
+    if (!is_empty && !scan_dimensions(&text, &a))
+        return false;
+
+    size_t header_size = ARRAY_HEADER_SIZE + 8 * (size_t)a.dimensions;
+    if (!buffer_reserve(w->out, header_size))
+        return false;
+    w->out->length += header_size;
+    if (!is_empty && (!append_dimension(w, &a, &text, 0) || text.at != text.end))
+        return false;
+
+    char *out = w->out->data + a.start;
+    put_be32(out, (uint32_t)a.dimensions);
+    put_be32(out + 4, a.has_nulls);
+    put_be32(out + 8, a.element->oid);
+    out += ARRAY_HEADER_SIZE;
+    for (int i = 0; i < a.dimensions; i++, out += 8) {
+        put_be32(out, (uint32_t)a.sizes[i]);
+        put_be32(out + 4, (uint32_t)a.lower_bounds[i]);
+    }
+    return true;
+}
+
+/* Ranges and records */
+
+static bool append_range(writer *w, const type_shape *type, span text)
+{
+    item lower, upper;
+
+    if (span_is(text, "empty")) {
+        buffer_putc(w->out, RANGE_EMPTY);
+        return !w->out->broken;
+    }
+
+    bool has_lower = scan_char(&text, '[');
+    if ((!has_lower && !scan_char(&text, '(')) || !scan_item(&text, &lower, TYPE_RANGE) ||
+        !scan_char(&text, ',') || !scan_item(&text, &upper, TYPE_RANGE))
+        return false;
+
+    bool has_upper = scan_char(&text, ']');
+    if ((!has_upper && !scan_char(&text, ')')) || text.at != text.end)
+        return false;
+
+    int lower_flag = is_absent(&lower) ? RANGE_NO_LOWER : has_lower ? RANGE_HAS_LOWER : 0;
+    int upper_flag = is_absent(&upper) ? RANGE_NO_UPPER : has_upper ? RANGE_HAS_UPPER : 0;
+
+    buffer_putc(w->out, (char)(lower_flag | upper_flag));
+    return !w->out->broken && (is_absent(&lower) || append_item(w, type->parts, &lower)) &&
+           (is_absent(&upper) || append_item(w, type->parts, &upper));
+}
+
+static bool append_record(writer *w, const type_shape *type, span text)
+{
+    if (!append_word(w, (uint32_t)type->part_count))
+        return false;
+    for (size_t i = 0; i < type->part_count; i++) {
+        const type_shape *part = &type->parts[i];
+        item found;
+
+        if (!scan_char(&text, i ? ',' : '(') || !scan_item(&text, &found, TYPE_RECORD) ||
+            !append_word(w, part->oid))
+            return false;
+        if (is_absent(&found) ? !append_word(w, UINT32_MAX) : !append_item(w, part, &found))
+            return false;
+    }
+    return scan_char(&text, ')') && text.at == text.end;
+}
+
+static bool append_compound(writer *w, const type_shape *type, span text)
+{
+    size_t start = w->out->length;
+
+    text = span_trimmed(text.at, span_length(text));
+    if (!append_word(w, 0))
+        return false;
+    if (type->kind == TYPE_ARRAY   ? !append_array(w, type, text)
+        : type->kind == TYPE_RANGE ? !append_range(w, type, text)
+                                   : !append_record(w, type, text))
+        return false;
+    put_be32(w->out->data + start, (uint32_t)(w->out->length - start - 4));
+    return true;
+}
+
+static bool is_ascii(const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if ((unsigned char)text[i] >= 0x80)
+            return false;
+    return true;
+}
+
+bool compound_append(buffer *out, const type_shape *type, const char *text, size_t length,
+                     const type_context *context)
+{
+    writer w = {out, *context};
+    size_t start = out->length;
+
+    if (context->has_lead_bytes && !is_ascii(text, length))
+        return false;
+    if (append_value(&w, type, (span){text, text + length}))
+        return true;
+    out->length = start;
+    return false;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): it is a type_encoder */
+ptrdiff_t compound_decline(char *out, const char *text, size_t length, const type_context *context)
+{
+    (void)out, (void)text, (void)length, (void)context;
+    return ENCODE_DECLINED;
+}

@@ -1,0 +1,38 @@
+/*
+ * Arrays, ranges and composite values, under the contract of types.h. They can be many times the
+ * size of their text, so they are written to a buffer that grows.
+ */
+#ifndef PGHAUL_TYPES_COMPOUND_H
+#define PGHAUL_TYPES_COMPOUND_H
+
+#include "formats/base/buffer.h"
+#include "formats/types/types.h"
+
+typedef enum type_kind {
+    TYPE_SCALAR,
+    TYPE_ARRAY,  /* its part is the element, whose delimiter is a comma; array_nulls is on */
+    TYPE_RANGE,  /* its part is the subtype */
+    TYPE_RECORD, /* its parts are the attributes, and there is at least one */
+} type_kind;
+
+/* A type, seen through any domains. */
+typedef struct type_shape {
+    type_kind kind;
+    uint32_t oid; /* as declared, so perhaps a domain's */
+    int32_t typmod;
+    type_encoder encode; /* NULL if it, or any part, has no encoder */
+    const struct type_shape *parts;
+    size_t part_count;
+} type_shape;
+
+/* The `encode` of every kind but a scalar. It declines, so that only then need a caller look. */
+ptrdiff_t compound_decline(char *out, const char *text, size_t length, const type_context *context);
+
+/*
+ * Appends a value's length and its binary form. If it declines, or has no memory, it returns false
+ * and leaves the buffer's length as it was.
+ */
+bool compound_append(buffer *out, const type_shape *type, const char *text, size_t length,
+                     const type_context *context);
+
+#endif
