@@ -56,17 +56,16 @@ static bool goes_before(const task *a, const task *b)
     return a->is_urgent || a->path == b->path ? a->number < b->number : a->path > b->path;
 }
 
-static void push_ready(scheduler *s, task *t)
+static void push(scheduler *s, task *t)
 {
     size_t at = s->ready++;
 
     for (; at > 0 && goes_before(t, s->heap[(at - 1) / 2]); at = (at - 1) / 2)
         s->heap[at] = s->heap[(at - 1) / 2];
     s->heap[at] = t;
-    pthread_cond_signal(&s->work);
 }
 
-static task *pop_ready(scheduler *s)
+static task *pop(scheduler *s)
 {
     task *first = s->heap[0];
     task *last = s->heap[--s->ready];
@@ -79,8 +78,62 @@ static task *pop_ready(scheduler *s)
         s->heap[at] = s->heap[child];
     }
     s->heap[at] = last;
-    first->members = 1;
     return first;
+}
+
+static resource *find_obstacle(const task *t)
+{
+    for (size_t i = 0; i < TASK_RESOURCES; i++)
+        if (t->uses[i] && (t->owns ? t->uses[i]->users > 0 : t->uses[i]->is_owned))
+            return t->uses[i];
+    return NULL;
+}
+
+/* A task is parked only at what a running one holds, so something will always bring it back. */
+static void park_obstructed(scheduler *s)
+{
+    for (resource *obstacle; s->ready && (obstacle = find_obstacle(s->heap[0]));) {
+        task *t = pop(s);
+
+        t->next = obstacle->parked;
+        obstacle->parked = t;
+    }
+}
+
+static void push_ready(scheduler *s, task *t)
+{
+    push(s, t);
+    park_obstructed(s);
+    pthread_cond_signal(&s->work);
+}
+
+static task *pop_ready(scheduler *s)
+{
+    task *t = pop(s);
+
+    t->members = 1;
+    for (size_t i = 0; i < TASK_RESOURCES; i++) {
+        if (t->uses[i]) {
+            t->uses[i]->users++;
+            t->uses[i]->is_owned = t->owns;
+        }
+    }
+    park_obstructed(s);
+    return t;
+}
+
+static void let_go(scheduler *s, resource *used)
+{
+    if (!used || --used->users)
+        return;
+    used->is_owned = false;
+    while (used->parked) {
+        task *t = used->parked;
+
+        used->parked = t->next;
+        t->ready = s->latest;
+        push_ready(s, t);
+    }
 }
 
 static void lift_one_wait(scheduler *s, task *t, span_cause why)
@@ -167,6 +220,7 @@ int scheduler_release(scheduler *s, error *err)
         task *t = s->staged;
 
         s->staged = t->next;
+        t->path = t->holds_up;
         for (const task_link *link = t->followers; link; link = link->next)
             if (link->task->path > t->path)
                 t->path = link->task->path;
@@ -241,7 +295,7 @@ static void choose_turn(turn *out, scheduler *s, size_t connection)
     } else if (s->ready && !s->heap[0]->is_small(s->heap[0])) {
         out->tasks[out->count++] = pop_ready(s);
     } else {
-        while (out->count < share && s->heap[0]->is_small(s->heap[0]))
+        while (out->count < share && s->ready && s->heap[0]->is_small(s->heap[0]))
             out->tasks[out->count++] = pop_ready(s);
     }
     note_turn(out, connection);
@@ -344,6 +398,8 @@ void scheduler_finish(scheduler *s, task *t, const trail *by)
     t->done = true;
     s->latest = trail_cause(by);
     s->unfinished--;
+    for (size_t i = 0; i < TASK_RESOURCES; i++)
+        let_go(s, t->uses[i]);
     for (const task_link *link = t->followers; link; link = link->next)
         lift_one_wait(s, link->task, s->latest);
     pthread_mutex_unlock(&s->lock);

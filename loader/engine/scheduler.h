@@ -11,17 +11,30 @@
 #define TURN_LIMIT 64
 
 typedef struct task task;
+
+/* What tasks may use in any order, but not all at once. The scheduler's lock guards it. */
+typedef struct resource {
+    size_t users;
+    bool is_owned; /* by its one user */
+    task *parked;  /* ready, but for this */
+} resource;
+
+#define TASK_RESOURCES 2
+
 struct task {
     /* The planner sets these. Costs are in any one unit. */
     double cost;
     bool is_urgent; /* its input holds up the planner */
     bool (*is_small)(const task *t);
+    resource *uses[TASK_RESOURCES]; /* different ones, or NULL */
+    bool owns;                      /* it shares them with no other task */
+    double holds_up;                /* work that can't run beside it, though it needn't follow */
 
     _Atomic uint64_t cost_done; /* how far the workers have come with a shared task */
 
     /* The scheduler's lock guards the rest. */
     struct task_link *followers;
-    task *next; /* among the staged tasks, and later among the shared */
+    task *next; /* among the staged tasks, and later among the parked or the shared */
     size_t waiting, members, width;
     uint64_t number;
     double path;
@@ -45,7 +58,7 @@ typedef struct scheduler {
     pthread_mutex_t lock;
     pthread_cond_t work, change;
     arena links;
-    task **heap; /* the ready tasks; it has room for all the unfinished ones */
+    task **heap; /* the ready tasks, with room for all; the first can have its resources */
     size_t ready, capacity, unfinished;
     task *staged, *shared;
     uint64_t count;

@@ -38,11 +38,18 @@ static void share_table(graph *g, target *table, task *t)
     remember(g, &table->now.readers, t);
 }
 
-static void own_table(graph *g, target *table, task *t)
+static void follow_table(graph *g, const target *table, task *t)
 {
     follow(g, table->now.writer, t);
     follow_all(g, table->now.readers, t);
-    table->now.readers = NULL;
+    follow(g, table->now.analysis, t);
+}
+
+static void own_table(graph *g, target *table, task *t)
+{
+    follow_table(g, table, t);
+    follow_all(g, table->now.spares, t);
+    table->now.readers = table->now.spares = NULL;
     table->now.writer = t;
 }
 
@@ -116,6 +123,24 @@ static int mark_all_rows(graph *g, error *err)
 
 /* A foreign key binds to the oldest unique index that fits, so those are built in the dump's order.
  */
+static void order_index(graph *g, entry *e)
+{
+    standing *table = &e->table->now;
+
+    if (!e->is_unique && !e->has_expression) {
+        follow(g, table->writer, &e->task);
+        remember(g, &table->spares, &e->task);
+        table->late_cost += e->task.cost;
+        return;
+    }
+    share_table(g, e->table, &e->task);
+    if (e->is_unique) {
+        follow(g, table->last_unique, &e->task);
+        table->last_unique = &e->task;
+    }
+}
+
+/* Foreign keys and ANALYZE come last to the graph, and take their turns at a table in any order. */
 static void order_building(graph *g, entry *e)
 {
     standing *table = &e->table->now;
@@ -123,17 +148,22 @@ static void order_building(graph *g, entry *e)
     if (e->has_expression || g->has_side_effects || has_loose_rows(e->table) ||
         has_loose_rows(e->referenced))
         follow(g, g->all_rows, &e->task);
-    if (e->kind != ENTRY_INDEX) {
+    e->task.uses[0] = &table->lock;
+    e->task.owns = e->kind != ENTRY_INDEX;
+    if (e->kind == ENTRY_INDEX)
+        order_index(g, e);
+    else if (e->kind == ENTRY_KEY)
         own_table(g, e->table, &e->task);
-    } else {
-        share_table(g, e->table, &e->task);
-        if (e->is_unique) {
-            follow(g, table->last_unique, &e->task);
-            table->last_unique = &e->task;
-        }
+    else
+        follow_table(g, e->table, &e->task);
+    if (e->kind == ENTRY_ANALYZE)
+        table->analysis = &e->task;
+    if (e->kind == ENTRY_FOREIGN_KEY)
+        table->late_cost += e->task.cost;
+    if (e->referenced && e->referenced != e->table) {
+        follow_table(g, e->referenced, &e->task);
+        e->task.uses[1] = &e->referenced->now.lock;
     }
-    if (e->referenced && e->referenced != e->table)
-        own_table(g, e->referenced, &e->task);
 }
 
 static bool is_plain_table(const target *t)
@@ -175,4 +205,15 @@ int graph_add(graph *g, entry *e, error *err)
         order_building(g, e);
     }
     return arena_check(g->memory, err);
+}
+
+/*
+ * These use one processor and lock their table, while its indexes can be built side by side, each
+ * by several. So they go first, beside other tables' work, and the indexes fill the machine last.
+ */
+void graph_weigh(entry *first)
+{
+    for (entry *e = first; e; e = e->next)
+        if (e->kind == ENTRY_FOREIGN_KEY || e->kind == ENTRY_ANALYZE)
+            e->task.holds_up = e->table->now.late_cost;
 }

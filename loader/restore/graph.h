@@ -23,4 +23,7 @@ typedef struct graph {
 /* Adds an entry's task, or makes it ENTRY_TAIL. Rows must come before any other kind of entry. */
 int graph_add(graph *g, entry *e, error *err);
 
+/* Once all of a window's entries have been added, and before they are released. */
+void graph_weigh(entry *first);
+
 #endif

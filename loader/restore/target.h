@@ -22,8 +22,11 @@ typedef struct standing {
     target *root; /* of a partition */
     target *next; /* of the window's tables */
 
-    task *writer, *last_unique;
+    task *writer, *last_unique, *analysis;
     struct task_list *readers;
+    struct task_list *spares; /* plain indexes, which neither ANALYZE nor a foreign key needs */
+    resource lock;
+    double late_cost; /* of those, and of its foreign keys */
 } standing;
 
 struct target {

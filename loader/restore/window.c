@@ -1,6 +1,5 @@
 #include "loader/restore/window.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "formats/base/clock.h"
@@ -368,46 +367,17 @@ static bool can_analyze(const window *w, const target *t)
            !w->restoration->given->no_analyze;
 }
 
-static int compare_costs(const void *one, const void *other)
-{
-    const entry *a = *(entry *const *)one;
-    const entry *b = *(entry *const *)other;
-
-    if (a->task.cost != b->task.cost)
-        return a->task.cost < b->task.cost ? -1 : 1;
-    return a->task.number < b->task.number ? -1 : 1;
-}
-
-/* Keys that share a table take turns, so those whose tables are ready soonest go first. */
-static int plan_foreign_keys(window *w, error *err)
-{
-    entry **keys = NULL;
-    size_t count = 0;
-
-    for (entry *e = w->first; e; e = e->next) {
-        if (e->kind != ENTRY_FOREIGN_KEY)
-            continue;
-        if (!(keys = arena_extend(&w->memory, keys, count, sizeof(entry *))))
-            return error_no_memory(err);
-        e->task.cost = (double)(atomic_load(&e->table->size) + atomic_load(&e->referenced->size));
-        e->task.number = count;
-        keys[count++] = e;
-    }
-    if (count)
-        qsort(keys, count, sizeof(entry *), compare_costs);
-    for (size_t i = 0; i < count; i++)
-        if (graph_add(&w->graph, keys[i], err))
-            return -1;
-    return 0;
-}
-
 /* Checking a foreign key without statistics can take a very slow plan, so ANALYZE comes first. */
 static int plan_ending(window *w, error *err)
 {
     for (target *t = w->tables; w->is_building && !w->defers_analysis && t; t = t->now.next)
         if (can_analyze(w, t) && t->now.kind != 'p' && plan_analysis(w, t, err))
             return -1;
-    return plan_foreign_keys(w, err);
+    for (entry *e = w->first; e; e = e->next)
+        if (e->kind == ENTRY_FOREIGN_KEY && graph_add(&w->graph, e, err))
+            return -1;
+    graph_weigh(w->first);
+    return 0;
 }
 
 static int run_tail(window *w, error *err)
