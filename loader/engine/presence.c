@@ -1,9 +1,10 @@
 #include "loader/engine/presence.h"
 
+#include <errno.h>
 #include <inttypes.h>
-#include <openssl/rand.h>
 #include <poll.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define LOOKS_AT_THE_DYING 25
 #define MILLISECONDS_BETWEEN_LOOKS 100
@@ -14,8 +15,9 @@
 
 int presence_random(uint64_t *out, error *err)
 {
-    if (RAND_bytes((unsigned char *)out, sizeof *out) != 1)
-        return error_set(err, "could not get random numbers");
+    /* OpenSSL's generator takes milliseconds to start, which a small load would notice. */
+    if (getentropy(out, sizeof *out) < 0)
+        return error_system(err, errno, "could not get random numbers");
     *out = *out >> 3 << 1;
     return 0;
 }

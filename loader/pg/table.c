@@ -4,8 +4,25 @@
 
 #include "loader/pg/shapes.h"
 
+/*
+ * A new session takes about half a millisecond over each catalog that a query names, which is much
+ * of a small load's time. So this one also says whether traits_sql has anything to add.
+ */
 static const char table_sql[] =
-    "SELECT c.oid, pg_catalog.format('%I.%I', n.nspname, c.relname), c.relname, c.relkind,"
+    "SELECT oid, pg_catalog.concat(relnamespace::pg_catalog.regnamespace, '.',"
+    "  pg_catalog.quote_ident(relname)), relname, relkind,"
+    " relhastriggers, relhasindex FROM pg_catalog.pg_class WHERE oid = pg_catalog.to_regclass($1)";
+
+/* No type below OID 10000 is a domain or an enum. */
+static const char plain_columns_sql[] =
+    "SELECT attname, pg_catalog.quote_ident(attname), pg_catalog.format_type(atttypid, atttypmod),"
+    " atttypid, atttypmod, false, attgenerated, attidentity, atttypid, atttypmod, attnotnull,"
+    " atthasdef FROM pg_catalog.pg_attribute"
+    " WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
+#define FIRST_UNLISTED_TYPE 10000
+
+static const char traits_sql[] =
+    "SELECT"
     " EXISTS (SELECT FROM pg_catalog.pg_trigger t WHERE t.tgrelid = ANY (tree)"
     "   AND NOT t.tgisinternal AND t.tgtype & 4 <> 0 AND t.tgenabled IN ('A',"
     "   CASE pg_catalog.current_setting('session_replication_role')"
@@ -18,10 +35,9 @@ static const char table_sql[] =
     "   AND k.contype IN ('p', 'u', 'x') AND k.condeferrable),"
     " (SELECT pg_catalog.bool_or(i.indisunique OR i.indisexclusion) FROM pg_catalog.pg_index i"
     "   WHERE i.indrelid = ANY (tree))"
-    " FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace,"
+    " FROM (SELECT $1::pg_catalog.oid) AS c (oid),"
     " LATERAL (SELECT c.oid || ARRAY(SELECT relid::pg_catalog.oid"
-    "   FROM pg_catalog.pg_partition_tree(c.oid)) OFFSET 0) AS family (tree)"
-    " WHERE c.oid = pg_catalog.to_regclass($1)";
+    "   FROM pg_catalog.pg_partition_tree(c.oid)) OFFSET 0) AS family (tree)";
 
 /* Of nested domains, only the innermost can have a type modifier. */
 static const char columns_sql[] =
@@ -62,12 +78,47 @@ static int fail_missing(pg_conn *conn, const char *name, error *err)
     return -1;
 }
 
+static bool are_plain(const PGresult *columns)
+{
+    for (int i = 0; i < PQntuples(columns); i++)
+        if (pg_get_int(columns, i, 3) >= FIRST_UNLISTED_TYPE || PQgetlength(columns, i, 6) ||
+            PQgetlength(columns, i, 7) || pg_get_bool(columns, i, 11))
+            return false;
+    return true;
+}
+
+static int query_columns(PGresult **out, pg_conn *conn, const char *oid, error *err)
+{
+    if (pg_query(out, conn, plain_columns_sql, 1, &oid, err))
+        return -1;
+    if (are_plain(*out))
+        return 0;
+    PQclear(*out);
+    return pg_query(out, conn, columns_sql, 1, &oid, err);
+}
+
+static int describe_traits(table_info *table, pg_conn *conn, const char *oid, error *err)
+{
+    PGresult *res;
+
+    if (pg_query(&res, conn, traits_sql, 1, &oid, err))
+        return -1;
+    table->has_triggers = pg_get_bool(res, 0, 0);
+    table->refers_to_itself = pg_get_bool(res, 0, 1);
+    table->has_foreign_part = pg_get_bool(res, 0, 2);
+    table->has_deferrable_key = pg_get_bool(res, 0, 3);
+    table->has_unique_index = pg_get_bool(res, 0, 4);
+    table->has_index = !PQgetisnull(res, 0, 4);
+    PQclear(res);
+    return 0;
+}
+
 static int describe_columns(table_info *table, arena *memory, pg_conn *conn, const char *oid,
                             error *err)
 {
     PGresult *res;
 
-    if (pg_query(&res, conn, columns_sql, 1, &oid, err))
+    if (query_columns(&res, conn, oid, err))
         return -1;
     table->columns = arena_alloc(memory, (size_t)PQntuples(res) + 1, sizeof *table->columns);
     for (int i = 0; table->columns && i < PQntuples(res); i++)
@@ -106,14 +157,13 @@ int table_describe(table_info *out, arena *memory, pg_conn *conn, const char *na
         .name = arena_text(memory, PQgetvalue(res, 0, 1)),
         .bare_name = arena_text(memory, PQgetvalue(res, 0, 2)),
         .kind = PQgetvalue(res, 0, 3)[0],
-        .has_triggers = pg_get_bool(res, 0, 4),
-        .refers_to_itself = pg_get_bool(res, 0, 5),
-        .has_foreign_part = pg_get_bool(res, 0, 6),
-        .has_deferrable_key = pg_get_bool(res, 0, 7),
-        .has_unique_index = pg_get_bool(res, 0, 8),
-        .has_index = !PQgetisnull(res, 0, 8),
     };
-    int status = describe_columns(out, memory, conn, PQgetvalue(res, 0, 0), err);
+
+    const char *oid = PQgetvalue(res, 0, 0);
+    bool is_bare = out->kind == 'r' && !pg_get_bool(res, 0, 4) && !pg_get_bool(res, 0, 5);
+    int status = !is_bare && describe_traits(out, conn, oid, err)
+                     ? -1
+                     : describe_columns(out, memory, conn, oid, err);
     PQclear(res);
     return status;
 }
