@@ -18,9 +18,29 @@ FUZZ_SECONDS ?= 60
 TRIALS ?= 200
 SEED ?= 1
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+CROSS ?= aarch64 s390x
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
+INSTALL ?= install
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
+PKGCONFIGDIR ?= $(LIBDIR)/pkgconfig
+BASHDIR ?= $(DATADIR)/bash-completion/completions
+ZSHDIR ?= $(DATADIR)/zsh/site-functions
+
+VERSION := $(shell sed -n 's/^.define VERSION "\(.*\)"/\1/p' loader/job/job.c)
+# The number changes only if a program built with an older pghaul.h would break.
+SONAME := libpghaul.so.0
 
 # Targets that install packages call make again afterwards, so that this search sees them.
 PACKAGES := libpq libzstd liblz4 zlib jansson libxxhash libcrypto
+ifdef FORMATS_ONLY
+  PACKAGES := libzstd liblz4 zlib libxxhash
+endif
 ifneq ($(ISAL),0)
   ifeq ($(shell $(PKG_CONFIG) --exists libisal 2>/dev/null && echo found),found)
     PACKAGES += libisal
@@ -35,8 +55,9 @@ CMOCKA_LIBS := $(shell $(PKG_CONFIG) --libs cmocka 2>/dev/null)
 SOURCE_FLAGS := -std=c11 -D_DEFAULT_SOURCE -D_POSIX_C_SOURCE=200809L -D_FILE_OFFSET_BITS=64 \
     $(FEATURES) -I. -Iinclude $(PACKAGE_CFLAGS) $(CMOCKA_CFLAGS) $(CPPFLAGS) \
     -Wall -Wextra -Wshadow -Wconversion
+# One set of objects serves the programs and both libraries. Hidden symbols are called directly.
 COMPILE := $(CC) $(SOURCE_FLAGS) $(if $(filter 1,$(WERROR)),-Werror) -pthread \
-    $(SANITIZER_FLAGS) $(CFLAGS)
+    $(SANITIZER_FLAGS) $(CFLAGS) -fPIC -fvisibility=hidden
 LINK := $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
 LIBS := $(PACKAGE_LIBS) -lm $(LDLIBS)
 FUZZ_COMPILE := $(FUZZ_CC) $(SOURCE_FLAGS) -O1 -g -fsanitize=address,undefined \
@@ -47,13 +68,20 @@ CLI_SOURCES := $(sort $(wildcard loader/cli/*.c))
 LIBRARY_SOURCES := $(FORMAT_SOURCES) $(filter-out $(CLI_SOURCES),$(sort $(wildcard loader/*/*.c)))
 BENCH_SOURCES := $(sort $(wildcard bench/*.c))
 UNIT_SOURCES := $(sort $(wildcard tests/unit/test_*.c))
+ifdef FORMATS_ONLY
+  LIBRARY_SOURCES := $(FORMAT_SOURCES)
+  UNIT_SOURCES := $(shell grep -L 'include "loader/' $(UNIT_SOURCES))
+endif
 FUZZ_SOURCES := $(sort $(wildcard tests/fuzz/fuzz_*.c))
 SOURCES := $(LIBRARY_SOURCES) $(CLI_SOURCES) $(BENCH_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES)
 HEADERS := $(wildcard include/*.h formats/*/*.h loader/*/*.h bench/*.h tests/*/*.h)
-SCRIPTS := .ci/run .ci/install tests/fixtures/make.sh
+SCRIPTS := .ci/run .ci/install .ci/cross .dist/deb .dist/describe .dist/tarball \
+    tests/fixtures/make.sh
 
 objects = $(1:%.c=$(BUILD)/obj/%.o)
-LIBRARY := $(BUILD)/libpghaul.a
+# The programs and the unit tests call what the installed libraries hide.
+LIBRARY := $(BUILD)/internal.a
+PUBLIC_LIBRARIES := $(BUILD)/libpghaul.a $(BUILD)/libpghaul.so.$(VERSION)
 UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzz/%)
 FUZZ_OBJECTS := $(FORMAT_SOURCES:%.c=$(BUILD)/fuzz/obj/%.o)
@@ -67,14 +95,14 @@ ifneq ($(V),1)
 endif
 
 .PHONY: all units objects test check soak lint lint-format lint-tidy lint-python lint-shell \
-    lint-warnings format fuzz fuzzers bench demo clean FORCE
+    lint-warnings format fuzz fuzzers bench demo clean install uninstall dist deb test-cross FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SUFFIXES:
 
 # Building
 
-all: $(BUILD)/pghaul $(BUILD)/pghaul-bench
+all: $(BUILD)/pghaul $(BUILD)/pghaul-bench $(if $(SANITIZE),,$(PUBLIC_LIBRARIES))
 units: $(UNITS)
 objects: $(call objects,$(SOURCES))
 
@@ -101,6 +129,22 @@ $(LIBRARY): $(call objects,$(LIBRARY_SOURCES)) $(BUILD)/link.flags
 	@rm -f $@
 	$(Q)$(AR) qcs $@ $(filter %.o,$^)
 
+$(BUILD)/libpghaul.so.$(VERSION): $(call objects,$(LIBRARY_SOURCES)) $(BUILD)/link.flags
+	$(call say,LINK,$@)
+	$(Q)$(LINK) -shared -Wl,-soname,$(SONAME) -Wl,-z,defs -o $@ $(filter %.o,$^) $(LIBS)
+
+# Joined into one object, the hidden symbols can be made local, so none clashes with a program's.
+# That needs machine code, which gcc with -flto gives only when asked.
+FINISH_LTO = $(if $(filter -flto%,$(CFLAGS)),$(shell \
+    $(CC) -flinker-output=nolto-rel -E - </dev/null >/dev/null 2>&1 && echo -flinker-output=nolto-rel))
+
+$(BUILD)/libpghaul.a: $(call objects,$(LIBRARY_SOURCES)) $(BUILD)/link.flags
+	$(call say,AR,$@)
+	@rm -f $@
+	$(Q)$(CC) $(CFLAGS) $(FINISH_LTO) -r -nostdlib -o $(BUILD)/obj/pghaul.o $(filter %.o,$^)
+	$(Q)$(OBJCOPY) --localize-hidden $(BUILD)/obj/pghaul.o
+	$(Q)$(AR) qcs $@ $(BUILD)/obj/pghaul.o
+
 $(BUILD)/pghaul: $(call objects,$(CLI_SOURCES)) $(LIBRARY)
 	$(call say,LINK,$@)
 	$(Q)$(LINK) -o $@ $^ $(LIBS)
@@ -117,6 +161,52 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
 clean:
 	rm -rf $(BUILD)
 
+# Installing and packaging
+
+# Each path is a word for the shell, so a directory's name may hold spaces.
+at = $(call quote,$(DESTDIR)$(1))
+PROGRAMS := pghaul pghaul-bench
+# pghaul.pc names directories by its prefix where it can, so that the tree can be moved.
+from_prefix = $(call quote,$(subst @$(PREFIX)/,$${prefix}/,$(if $(findstring @$(PREFIX)/,@$(1)),@)$(1)))
+describe = .dist/describe $(1) $(BUILD)/$(2) $(VERSION) > $(3) && chmod 644 $(3)
+
+# After "make", this writes nothing in the build directory, so root leaves no files there.
+install: all $(PUBLIC_LIBRARIES)
+	$(call say,COPY,$(call at,$(PREFIX)))
+	$(Q)umask 022 && mkdir -p $(call at,$(MANDIR)/man1) $(call at,$(MANDIR)/man3) \
+	    $(foreach name,BIN LIB INCLUDE PKGCONFIG BASH ZSH,$(call at,$($(name)DIR)))
+	$(Q)$(INSTALL) -m 755 $(PROGRAMS:%=$(BUILD)/%) $(call at,$(BINDIR))
+	$(Q)$(INSTALL) -m 644 $(PUBLIC_LIBRARIES) $(call at,$(LIBDIR))
+	$(Q)ln -sf libpghaul.so.$(VERSION) $(call at,$(LIBDIR)/$(SONAME))
+	$(Q)ln -sf $(SONAME) $(call at,$(LIBDIR)/libpghaul.so)
+	$(Q)$(INSTALL) -m 644 include/pghaul.h $(call at,$(INCLUDEDIR))
+	$(Q)$(INSTALL) -m 644 docs/man/libpghaul.3 $(call at,$(MANDIR)/man3)
+	$(Q){ printf '%s=%s\n' prefix $(call quote,$(PREFIX)) libdir $(call from_prefix,$(LIBDIR)) \
+	        includedir $(call from_prefix,$(INCLUDEDIR)) | sed 's/ /\\ /g'; \
+	    sed 's/@VERSION@/$(VERSION)/; s/@PACKAGES@/$(PACKAGES)/' .dist/pghaul.pc.in; \
+	} > $(call at,$(PKGCONFIGDIR)/pghaul.pc) && chmod 644 $(call at,$(PKGCONFIGDIR)/pghaul.pc)
+	$(Q)$(foreach name,$(PROGRAMS), \
+	    $(call describe,man,$(name),$(call at,$(MANDIR)/man1/$(name).1)) && \
+	    $(call describe,bash,$(name),$(call at,$(BASHDIR)/$(name))) && \
+	    $(call describe,zsh,$(name),$(call at,$(ZSHDIR)/_$(name))) &&) true
+
+uninstall:
+	$(Q)rm -f $(call at,$(INCLUDEDIR)/pghaul.h) $(call at,$(PKGCONFIGDIR)/pghaul.pc) \
+	    $(call at,$(MANDIR)/man3/libpghaul.3) \
+	    $(foreach name,$(notdir $(PUBLIC_LIBRARIES)) $(SONAME) libpghaul.so, \
+	        $(call at,$(LIBDIR)/$(name))) \
+	    $(foreach name,$(PROGRAMS),$(call at,$(BINDIR)/$(name)) $(call at,$(BASHDIR)/$(name)) \
+	        $(call at,$(ZSHDIR)/_$(name)) $(call at,$(MANDIR)/man1/$(name).1))
+
+dist:
+	@mkdir -p $(BUILD)
+	@.dist/tarball $(VERSION) $(BUILD)
+
+deb:
+	@.ci/install deb
+	@$(MAKE) $(PARALLEL) all
+	@MAKE='$(MAKE)' .dist/deb $(VERSION) $(BUILD) $(SONAME)
+
 # Tests
 
 # The python3 on the PATH may be a private build that can't see the system's packages.
@@ -130,6 +220,12 @@ test:
 check: all units
 	PGHAUL=$(abspath $(BUILD))/pghaul PGHAUL_SANITIZE=$(SANITIZE) \
 	    $(PYTHON) -m pytest -n $(JOBS) $(PYTEST_FLAGS) $(or $(TESTS),tests)
+
+test-cross:
+	@.ci/install cross
+	@status=0; for processor in $(CROSS); do \
+	    .ci/cross $$processor $(BUILD)/cross/$$processor $(MAKE) $(PARALLEL) || status=1; \
+	done; exit $$status
 
 soak:
 	@.ci/install test

@@ -15,6 +15,11 @@
 extern "C" {
 #endif
 
+/* The library exports what this header declares, and nothing else. */
+#ifdef __GNUC__
+#pragma GCC visibility push(default)
+#endif
+
 typedef struct pghaul_job pghaul_job;
 
 /* These are also the program's exit codes. */
@@ -54,7 +59,8 @@ typedef struct pghaul_option {
 /*
  * Callbacks may run on any of the job's threads, but never two at once. A message's level is
  * "error", "detail", "hint", "warning", "note", "debug" (with the option "verbose"), or "output"
- * for what a program would put on standard output, which carries its own newlines.
+ * for what a program would put on standard output, which carries its own newlines. Progress comes
+ * at intervals, so a short job may report none.
  */
 typedef void (*pghaul_progress_fn)(const pghaul_progress *progress, void *context);
 typedef void (*pghaul_message_fn)(const char *level, const char *text, void *context);
@@ -103,6 +109,10 @@ const char *pghaul_job_error(const pghaul_job *job);
 const char *pghaul_job_sqlstate(const pghaul_job *job);
 
 void pghaul_job_free(pghaul_job *job);
+
+#ifdef __GNUC__
+#pragma GCC visibility pop
+#endif
 
 #ifdef __cplusplus
 }
