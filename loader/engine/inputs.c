@@ -48,5 +48,6 @@ static bool is_among(const struct stat *file, const text_list *paths)
 bool inputs_include(const options *opts, const struct stat *file)
 {
     return is_among(file, &opts->inputs) || is_among(file, &opts->restore.filters) ||
-           is_among(file, &opts->drill.checks) || is_read_from(file, opts->restore.dump.use_list);
+           is_among(file, &opts->drill.checks) || is_read_from(file, opts->restore.dump.use_list) ||
+           is_read_from(file, opts->restore.after_schema);
 }

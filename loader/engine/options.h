@@ -71,6 +71,7 @@ typedef struct restore_options {
     const char *file, *restrict_key;
     bool list;
 
+    const char *after_schema; /* a file of SQL */
     bool exit_on_error, no_data_for_failed_tables, create_roles, no_analyze;
     uint64_t transaction_size, server_memory;
 } restore_options;

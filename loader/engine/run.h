@@ -36,6 +36,7 @@ typedef struct recovery {
     atomic_bool has_gap;                    /* something may be committed that no ledger has */
     _Atomic uint64_t commits;
     result_table total; /* of finished work: its rows, rejected and skipped, by all its runs */
+    const struct after_schema *after_schema;
 } recovery;
 
 typedef struct run {

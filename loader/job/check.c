@@ -98,6 +98,8 @@ static int check_restore_conflicts(const options *opts, error *err)
         {"resume", "file", opts->resume && given->file},
         {"id", "file", opts->id && given->file},
         {"dry-run", "file", opts->dry_run && given->file},
+        {"after-schema", "file", given->after_schema && given->file},
+        {"after-schema", "list", given->after_schema && given->list},
         {"schema-only", "data-only", given->schema_only && given->data_only},
         {"schema-only", "statistics-only", given->schema_only && given->statistics_only},
         {"data-only", "statistics-only", given->data_only && given->statistics_only},
@@ -130,6 +132,8 @@ int check_restore(const options *opts, error *err)
         return error_usage(err, "--with-dependents needs --table");
     if (given->restrict_key && !given->file)
         return error_usage(err, "--restrict-key needs --file");
+    if (given->after_schema && strcmp(given->after_schema, "-") == 0)
+        return error_usage(err, "--after-schema needs a file, not standard input");
     return check_restore_conflicts(opts, err);
 }
 

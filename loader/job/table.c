@@ -139,6 +139,8 @@ static const option_row option_rows[] = {
      RESTORE, value_flag, AT(restore.dump.if_exists)},
     {{"create", 'C', NULL, "Restoring", "create the database, and restore into it"},
      RESTORE, value_flag, AT(restore.dump.create)},
+    {{"after-schema", 0, "FILE", "Restoring", "run this SQL between the schema and the data"},
+     RESTORE, value_single_name, AT(restore.after_schema)},
     {{"exit-on-error", 'e', NULL, "Restoring", "stop at the first error"},
      RESTORE, value_flag, AT(restore.exit_on_error)},
     {{"transaction-size", 0, "N", "Restoring", "commit at most N statements at once; implies -e"},

@@ -5,6 +5,7 @@
 #include "formats/base/clock.h"
 #include "loader/engine/settings.h"
 #include "loader/engine/team.h"
+#include "loader/restore/after_schema.h"
 #include "loader/restore/director.h"
 #include "loader/restore/opening.h"
 #include "loader/restore/survey.h"
@@ -160,7 +161,7 @@ static int perform(cast *c, error *err)
         return -1;
     rs->run->recovery.is_wanted =
         !opts->dry_run && (!opts->single_transaction || ledger_is_required(opts));
-    if (opening_open(&c->input, rs->run, err))
+    if (after_schema_read(rs->run, err) || opening_open(&c->input, rs->run, err))
         return -1;
     rs->dump = c->input.dump;
     rs->file = c->input.file;

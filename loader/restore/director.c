@@ -370,8 +370,8 @@ static int refuse(director *d, const step *refused, error *err)
 
 static int direct_work(director *d, const step *next, error *err)
 {
-    bool runs;
-    int status = director_consult(&runs, d, next, err);
+    bool runs = false;
+    int status = director_after_schema(d, next, err) ? -1 : director_consult(&runs, d, next, err);
 
     d->line = next->line;
     if (status || !runs) {
@@ -393,13 +393,13 @@ static int direct(director *d, const step *next, error *err)
     case STEP_COPY:
         return direct_work(d, next, err);
     case STEP_CONNECT:
-        return director_change_database(d, next, err);
+        return director_after_schema(d, next, err) ? -1 : director_change_database(d, next, err);
     case STEP_REFUSED:
         return refuse(d, next, err);
     case STEP_DATA_IS_NEEDED:
         return director_flush(d, err) ? -1 : window_read_data(&d->window, err);
     case STEP_END:
-        return 0;
+        return director_after_schema(d, next, err);
     default:
         if (director_settle(d, err))
             return -1;

@@ -40,7 +40,8 @@ typedef struct director {
     bookmark bookmark;
     uint64_t line; /* of the last step */
 
-    bool is_unsure; /* a statement may have changed its session, or what a new one is like */
+    bool is_unsure;      /* a statement may have changed its session, or what a new one is like */
+    bool is_past_schema; /* --after-schema has had its turn */
     bool holds_begin, begins_blobs;
     target *inserting; /* the table of the last step, if that was an INSERT */
     uint32_t oid_mark;
@@ -101,6 +102,9 @@ int director_conclude_step(director *d, error *err);
 
 /* Fails if the ledger has steps that the dump has not had. */
 int director_check_end(director *d, error *err);
+
+/* Before each step: runs --after-schema, if this is the first that follows the schema. */
+int director_after_schema(director *d, const step *next, error *err);
 
 /* For --create-roles: creates those that a statement names and are missing. */
 int director_create_roles(director *d, const statement *about, error *err);

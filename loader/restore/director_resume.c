@@ -45,7 +45,7 @@ static int take_bearings(director *d, error *err)
 
         if (r->unit == UNIT_BEGUN)
             b->begun = r->first;
-        else if (last > b->furthest)
+        else if (r->unit != UNIT_AFTER_SCHEMA && last > b->furthest)
             b->furthest = last;
     }
     return 0;

@@ -9,6 +9,7 @@
 #define UNIT_STATEMENTS 0
 #define UNIT_BEGUN ((uint64_t)1 << 62) /* a statement that can't be in a transaction */
 #define UNIT_STOP (UNIT_BEGUN + 1)     /* nothing is recorded from here on; `count` is the line */
+#define UNIT_AFTER_SCHEMA (UNIT_BEGUN + 2)
 
 static inline bool record_is_on(restoration *rs)
 {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "loader/engine/pump.h"
+#include "loader/restore/after_schema.h"
 #include "loader/restore/needs.h"
 #include "loader/restore/tally.h"
 
@@ -131,7 +132,7 @@ static int read_all(survey *sv, error *err)
         if (dump_next(&next, rs->dump, err))
             return tally_broken_dump(rs, sv->state.charset, err);
 
-        int status = take_step(sv, &next, err);
+        int status = after_schema_check_dump(rs, err) || take_step(sv, &next, err);
         if (next.kind == STEP_COPY)
             next.data->close(next.data);
         if (status)

@@ -118,7 +118,8 @@ static void choose_method(window *w, entry *e)
     f->is_minor = rs->jobs == 1 || rs->scheduler.is_solo ||
                   (f->guess && is_minor && !rs->run->options->batch_size.rows &&
                    !rs->run->options->batch_size.bytes);
-    f->may_freeze = e->table->is_created && !w->defers_analysis;
+    /* After --after-schema, a table that looks empty may keep rows elsewhere. */
+    f->may_freeze = e->table->is_created && !w->defers_analysis && !rs->given->after_schema;
     e->task.is_urgent = f->access != DATA_ANY_TIME;
 }
 
