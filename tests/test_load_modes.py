@@ -115,7 +115,7 @@ def test_readers_see_the_old_rows_until_the_switch_and_never_wait(table):
 
 def test_a_duplicate_in_a_replacement_leaves_the_old_rows(table):
     result = table.load("t", lines(NEW) + "5,again\n", "--replace", *PARALLEL).check(1)
-    assert result.report["errors"][0]["line"] == 2001
+    assert result.report["errors"][0]["line"] == 2001, result.stderr
     assert table.value("TABLE seen") == 2
 
 
