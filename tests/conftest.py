@@ -2,6 +2,7 @@
 
 import collections
 import re
+import zlib
 
 import pytest
 
@@ -57,6 +58,22 @@ def pytest_collect_file(file_path, parent):
     if file_path.match("unit/test_*.c"):
         return UnitProgram.from_parent(parent, path=file_path)
     return None
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cases", type=int, metavar="N",
+                     help="run at most N cases of each parametrized test, always the same ones")
+
+
+def pytest_collection_modifyitems(config, items):
+    most, taken, kept = config.getoption("cases"), collections.Counter(), set()
+    for item in sorted(items, key=lambda item: zlib.crc32(item.nodeid.encode())):
+        test = item.nodeid.partition("[")[0]
+        taken[test] += 1
+        if not most or taken[test] <= most:
+            kept.add(item)
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]
 
 
 def pytest_runtest_setup(item):

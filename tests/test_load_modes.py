@@ -1,8 +1,11 @@
 """--on-conflict, --replace, --sync-sequences and --analyze."""
 
+import os
 import random
 import signal
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -115,8 +118,16 @@ def test_readers_see_the_old_rows_until_the_switch_and_never_wait(table):
 
 def test_a_duplicate_in_a_replacement_leaves_the_old_rows(table):
     result = table.load("t", lines(NEW) + "5,again\n", "--replace", *PARALLEL).check(1)
-    assert result.report["errors"][0]["line"] == 2001, result.stderr
+    assert result.report["errors"][0]["line"] == 2001
     assert table.value("TABLE seen") == 2
+
+
+@pytest.mark.skipif(not os.access("/dev/shm", os.W_OK), reason="needs /dev/shm")
+def test_a_file_under_dev_can_be_read_again_for_a_line(table):
+    with tempfile.NamedTemporaryFile("w", dir="/dev/shm") as file:
+        print(lines(NEW) + "5,again", file=file, flush=True)
+        result = table.load("t", Path(file.name), "--replace", *PARALLEL).check(1)
+    assert result.report["errors"][0]["line"] == 2001
 
 
 def test_a_replacement_never_reaches_into_other_tables(table):

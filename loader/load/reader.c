@@ -11,8 +11,11 @@ bool reader_can_reread(const char *path)
 {
     struct stat status;
 
-    return strcmp(path, "-") != 0 && strncmp(path, "/dev/", 5) != 0 && stat(path, &status) == 0 &&
-           S_ISREG(status.st_mode);
+    /* On some systems, opening a descriptor's name shares its offset. */
+    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0 ||
+        strncmp(path, "/dev/fd/", 8) == 0)
+        return false;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 /* Opening a named pipe and closing it again would end its writer. */
