@@ -69,6 +69,7 @@ def test_what_cannot_work_is_refused_before_anything_is_written(db, source):
                           ("\n\nSELECT 'a;", ":3: the file is cut off"),
                           ("\\connect other", ":1: --after-schema takes SQL"),
                           ("COPY t FROM stdin;\n\\.\n", ":1: --after-schema can't run a COPY"),
+                          ("COPY t TO STDOUT", ":1: --after-schema can't run a COPY"),
                           ("-- nothing", "has no statement")]:
         for flags in [], ["--dry-run"]:
             result = db.restore(source.plain, "--after-schema", db.file(text), *flags)

@@ -31,6 +31,10 @@ typedef struct limit_option {
     bool is_given;
 } limit_option;
 
+typedef struct shard_option {
+    uint64_t index, count;
+} shard_option;
+
 typedef enum wire_choice {
     WIRE_AUTO,
     WIRE_BINARY,
@@ -59,6 +63,7 @@ typedef struct load_options {
     bool defer_indexes, sync_sequences, analyze;
     const char *rejects;
     limit_option max_rejects;
+    shard_option shard;
 } load_options;
 
 typedef struct restore_options {

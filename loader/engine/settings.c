@@ -18,6 +18,7 @@ void settings_record(run *r, size_t jobs, amount commit_size)
 {
     static const char *const wires[] = {"auto", "binary", "text"};
     cut_limit limit = pump_batch_limit(r->options);
+    shard_option shard = r->options->load.shard;
     result *res = run_lock(r);
 
     res->connections = r->options->dry_run ? 0 : (int)jobs;
@@ -27,5 +28,9 @@ void settings_record(run *r, size_t jobs, amount commit_size)
     add_amount(res, "batch_size", limit.records, limit.bytes);
     add_amount(res, "commit_size", commit_size.rows, commit_size.bytes);
     result_add_setting(res, "wire", wires[r->options->wire]);
+    if (shard.count) {
+        result_add_number(res, "shard_index", (int64_t)shard.index);
+        result_add_number(res, "shard_count", (int64_t)shard.count);
+    }
     run_unlock(r);
 }

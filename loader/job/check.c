@@ -72,13 +72,40 @@ static int check_load_conflicts(const load_options *given, error *err)
     return check_clashes(pairs, COUNT_OF(pairs), err);
 }
 
+static int check_shard(const load_options *given, error *err)
+{
+    const struct {
+        const char *flag;
+        bool is_given;
+        const char *reason;
+    } unshared[] = {
+        {"truncate", given->truncate, "each shard would remove the rows of the others"},
+        {"replace", given->replace, "each shard would remove the rows of the others"},
+        {"create", given->create, "only one shard could create the table"},
+        {"defer-indexes", given->defer_indexes,
+         "one shard would build the indexes while the others are loading"},
+        {"on-conflict", given->on_conflict != NULL,
+         "of two shards' rows with one key, timing would decide which is kept"},
+        {"sync-sequences", given->sync_sequences,
+         "one shard could move a sequence back below the rows of another"},
+    };
+
+    for (size_t i = 0; given->shard.count && i < COUNT_OF(unshared); i++) {
+        if (unshared[i].is_given) {
+            conflict("shard", unshared[i].flag, err);
+            return error_detail(err, "%s", unshared[i].reason);
+        }
+    }
+    return 0;
+}
+
 int check_load(const options *opts, error *err)
 {
     if (!opts->load.table) {
         error_usage(err, "no table was given");
         return error_hint(err, "name the table to load with --table (-t)");
     }
-    if (check_load_conflicts(&opts->load, err))
+    if (check_load_conflicts(&opts->load, err) || check_shard(&opts->load, err))
         return -1;
     if (opts->load.max_rejects.is_given && !opts->load.rejects)
         return error_usage(err, "--max-rejects needs --rejects");

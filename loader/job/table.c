@@ -231,6 +231,8 @@ static const option_row option_rows[] = {
      LOADING, value_commit_size, AT(commit_size)},
     {{"single-transaction", '1', NULL, "Loading", "use one connection and one transaction"},
      INTO_TARGET, value_flag, AT(single_transaction)},
+    {{"shard", 0, "I/N", "Loading", "load only share I of N, counting from 0"},
+     LOAD, value_shard, AT(load.shard)},
     {{"wire", 0, "FORMAT", "Loading", "auto (the default), binary or text COPY"},
      LOADING, value_wire, AT(wire)},
     {{"dry-run", 0, NULL, "Loading", "read the input and print the plan; change nothing"},

@@ -165,6 +165,19 @@ int value_positive(const assignment *set, error *err)
     return value_count(set, err);
 }
 
+int value_shard(const assignment *set, error *err)
+{
+    shard_option shard = {0};
+    const char *slash = read_digits(&shard.index, set->value);
+    const char *end =
+        slash && slash > set->value && *slash == '/' ? read_digits(&shard.count, slash + 1) : NULL;
+
+    if (!end || *end || shard.index >= shard.count)
+        return wrong_value(set, "I/N, with I from 0 to N-1", err);
+    *(shard_option *)set->field = shard;
+    return 0;
+}
+
 int value_limit(const assignment *set, error *err)
 {
     uint64_t number = 0;

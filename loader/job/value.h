@@ -33,6 +33,9 @@ int value_memory(const assignment *set, error *err);
 int value_jobs(const assignment *set, error *err);
 int value_record_size(const assignment *set, error *err);
 
+/* shard_option */
+int value_shard(const assignment *set, error *err);
+
 /* limit_option */
 int value_limit(const assignment *set, error *err);
 

@@ -243,6 +243,54 @@ static int meet_other(meeting *m, stored_run *found, error *err)
     return m->own ? 0 : fail_unfinished(m, found, err);
 }
 
+/* Its shares of the input are not this run's, so neither can go on from the other. */
+static int meet_other_division(meeting *m, stored_run *found, error *err)
+{
+    const options *opts = m->run->options;
+    bool is_finished = is_state(found, "finished");
+    bool may_be_same = is_same_run(m, found) || (!m->id && !found->id);
+    bool is_alive = false;
+
+    if (check_format(found, err) ||
+        (!is_finished && presence_is_alive(&is_alive, found->process, false, m->conn, err)))
+        return -1;
+    if (is_alive ? !may_be_same : is_finished && !found->id)
+        return 0;
+    if (!is_alive && !is_finished && store_take_over(found, m->run, m->conn, err))
+        return -1;
+    if (!is_alive && !found->has_saved && (opts->restart || !(is_finished || found->has_work)))
+        return forget(m, found, err);
+
+    const char *how = found->shard.count ? arena_printf(&m->memory, "--shard %" PRIu64 "/%" PRIu64,
+                                                        found->shard.index, found->shard.count)
+                                         : "no --shard";
+    error_set(err, "the %s load of %s has %s, and so divides its input in another way",
+              is_alive      ? "running"
+              : is_finished ? "finished"
+                            : "unfinished",
+              describe(m, found), how);
+    return error_hint(err, "divide it in the same way%s",
+                      is_alive || found->has_saved ? "" : ", or forget that run with --restart");
+}
+
+/* Leaves only the runs of this same shard. */
+static int meet_other_shards(meeting *m, bool is_retry, error *err)
+{
+    shard_option own = m->request.shard;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < m->count; i++) {
+        stored_run *found = &m->runs[i];
+
+        if (found->shard.count == own.count && found->shard.index == own.index)
+            m->runs[kept++] = *found;
+        else if (found->shard.count != own.count && !is_retry && meet_other_division(m, found, err))
+            return -1;
+    }
+    m->count = kept;
+    return 0;
+}
+
 static int meet_all(meeting *m, error *err)
 {
     bool is_retry = find_place(m) != NULL;
@@ -250,7 +298,7 @@ static int meet_all(meeting *m, error *err)
     if (store_find_schemas(&m->schemas, &m->memory, m->run, m->conn, err) ||
         store_find_runs(&m->runs, &m->count, &m->memory, &m->schemas, m->request.target, m->run,
                         m->conn, err) ||
-        choose_own(m, err))
+        meet_other_shards(m, is_retry, err) || choose_own(m, err))
         return -1;
     if (is_retry && !(m->own && is_ours(m, m->own)))
         return error_set(err, "another run has taken this one's ledger over, or has removed it");

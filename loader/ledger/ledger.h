@@ -25,6 +25,7 @@ typedef struct ledger_range {
 typedef struct ledger_request {
     const char *target;  /* runs with different targets never meet */
     const char *inputs;  /* tells one run from another where there is no --id; "-" is a pipe */
+    shard_option shard;  /* nor do different shards of the same count */
     uint64_t mark;       /* kept for the command */
     bool is_wanted;      /* otherwise none is created, though an unfinished one is still heeded */
     bool has_own_schema; /* that of other runs could be in the dump that is being restored */

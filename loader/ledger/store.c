@@ -9,6 +9,9 @@
 #define DEFAULT_SCHEMA "pghaul"
 #define SCHEMA_COMMENT "'Created by pghaul, which drops it with its last run.'"
 
+/* A shard's target ends with this. No table's name does, since it would end with a quote. */
+#define SHARD_PATTERN "' shard ([0-9]+)/([0-9]+)$'"
+
 /* Whatever the session's own setting is, the ledger's start and end must outlast a crash. */
 #define BEGIN_DURABLY                                                                              \
     "BEGIN READ WRITE; SELECT pg_catalog.set_config('synchronous_commit', 'on', true)"             \
@@ -79,6 +82,7 @@ static stored_run read_run(arena *memory, const char *schema, const PGresult *re
         .total = {.rows = (uint64_t)pg_get_int(res, at, 4),
                   .rejected = (uint64_t)pg_get_int(res, at, 10),
                   .skipped = (uint64_t)pg_get_int(res, at, 11)},
+        .shard = {(uint64_t)pg_get_int(res, at, 13), (uint64_t)pg_get_int(res, at, 14)},
         .id = PQgetisnull(res, at, 5) ? NULL : arena_text(memory, PQgetvalue(res, at, 5)),
         .inputs = arena_text(memory, PQgetvalue(res, at, 6)),
         .state = arena_text(memory, PQgetvalue(res, at, 7)),
@@ -102,8 +106,10 @@ int store_find_runs(stored_run **out, size_t *count, arena *memory, const text_l
             "SELECT number, format, process, mark, rows, id, inputs, state,"
             " pg_catalog.to_char(changed AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS \"UTC\"'),"
             " EXISTS (SELECT FROM %s.pghaul_part WHERE run = number AND ranges <> '{}'),"
-            " rejected, skipped, saved IS NOT NULL"
-            " FROM %s.pghaul_run WHERE command = $1 AND target = $2"
+            " rejected, skipped, saved IS NOT NULL, COALESCE(shard[1], '0'), COALESCE(shard[2], "
+            "'0')"
+            " FROM %s.pghaul_run, pg_catalog.regexp_match(target, " SHARD_PATTERN ") AS shard"
+            " WHERE command = $1 AND pg_catalog.regexp_replace(target, " SHARD_PATTERN ", '') = $2"
             " AND (state <> 'finished' OR id = $3 OR id IS NULL) ORDER BY changed",
             schema, schema);
         PGresult *res;
@@ -200,6 +206,10 @@ int store_add_run(stored_run *out, arena *memory, const text_list *schemas,
 
     const char *s = out->schema = choose_schema(memory, request, r, out->number);
     const char *id = store_escape(memory, r->options->id);
+    const char *target = request->target;
+    if (request->shard.count)
+        target = arena_printf(memory, "%s shard %" PRIu64 "/%" PRIu64, target, request->shard.index,
+                              request->shard.count);
     if (arena_check(memory, err) || check_unpublished(&exists, s, conn, err))
         return -1;
     buffer_puts(&sql, BEGIN_DURABLY);
@@ -210,7 +220,7 @@ int store_add_run(stored_run *out, arena *memory, const text_list *schemas,
     buffer_printf(&sql, "INSERT INTO %s.pghaul_run VALUES (%" PRIu64 ", %d, ", s, out->number,
                   LEDGER_FORMAT);
     write_text(&sql, r->result.command);
-    write_text(&sql, request->target);
+    write_text(&sql, target);
     write_text(&sql, id);
     write_text(&sql, request->inputs);
     buffer_printf(&sql,

@@ -14,6 +14,7 @@ typedef struct stored_run {
     const char *schema; /* quoted */
     uint64_t number, process, mark;
     result_table total; /* once it has finished */
+    shard_option shard;
     int format;
     const char *id, *inputs, *state, *changed;
     bool has_saved; /* definitions of indexes that it dropped */
@@ -26,7 +27,7 @@ const char *store_escape(arena *memory, const char *text);
 /* The schemas, quoted, that have a ledger which this user can use and trust. */
 int store_find_schemas(text_list *out, arena *memory, run *r, pg_conn *conn, error *err);
 
-/* The unfinished runs on a target, and the finished one that has this run's --id or none. */
+/* The unfinished runs of any shard on a target, and the finished with this run's --id or none. */
 int store_find_runs(stored_run **out, size_t *count, arena *memory, const text_list *schemas,
                     const char *target, run *r, pg_conn *conn, error *err);
 

@@ -49,6 +49,12 @@ static int describe_target(load *ld, error *err)
         return error_set(err, "%s is not a table%s", table->name,
                          table->kind == 'v' ? ", and has no INSTEAD OF INSERT trigger" : "");
 
+    if (opts->load.shard.count && (table->has_triggers || table->refers_to_itself)) {
+        error_usage(err, "--shard cannot be used with %s, which has %s", table->name,
+                    table->has_triggers ? "triggers" : "a foreign key to itself");
+        return error_detail(err, "each of its rows may depend on all the earlier ones");
+    }
+
     ld->intake.run = ld->run;
     ld->intake.inferred = ld->creation.is_made ? ld->creation.draft.choices : NULL;
     ld->intake.memory = &ld->memory;
@@ -70,6 +76,7 @@ static int open_ledger(load *ld, error *err)
     ledger_request request = {
         .target = ld->table.name,
         .inputs = recover_name_inputs(&ld->memory, ld->run),
+        .shard = opts->load.shard,
         .mark = ld->table.oid,
         .is_wanted = wants_ledger(opts),
     };

@@ -70,6 +70,18 @@ static bool has_later_pipe(const text_list *paths)
     return false;
 }
 
+/*
+ * A lane could wait for a key of another shard's lane, which waits for its own shard's common
+ * commit, which waits for a key of ours. Neither the server nor a watchdog sees that whole circle.
+ */
+static bool could_wait_across_shards(const load *ld)
+{
+    const options *opts = ld->run->options;
+
+    return opts->load.shard.count > 1 && ld->table.has_unique_index && !opts->commit_size.rows &&
+           !opts->commit_size.bytes;
+}
+
 /* Why the table needs one connection, or NULL. Some of the reasons need one commit too. */
 static const char *find_need(bool *in_one_commit, const load *ld)
 {
@@ -83,6 +95,8 @@ static const char *find_need(bool *in_one_commit, const load *ld)
     }
     if (need)
         return need;
+    if (could_wait_across_shards(ld))
+        return "has a unique key, and this shard has no --commit-size";
     if (load_truncates(ld) && !ld->feed.ended && has_later_pipe(&opts->inputs)) {
         *in_one_commit = true;
         return "must keep its rows until the last pipe has been read";

@@ -6,6 +6,10 @@
 #include <unistd.h>
 
 #include "loader/engine/serial.h"
+#include "loader/load/shard.h"
+
+/* Other shards' records are passed over this much at a time, whatever the size of a batch. */
+#define PASSING_BYTES ((uint64_t)256 * 1024)
 
 bool reader_can_reread(const char *path)
 {
@@ -79,6 +83,7 @@ static int open_next(reader *rd, error *err)
     result_add_input(run_lock(r), &file->found);
     run_unlock(r);
     file->source->number = rd->next;
+    rd->first_record = file->cutter.record;
     if (ledger_is_kept(rd->ledger)) {
         file->source->unit = rd->next;
         cursor_start(&rd->cursor, rd->ledger, rd->next, file->source->seed, file->cutter.record);
@@ -111,10 +116,31 @@ static void finish_file(reader *rd)
     input_close(file);
 }
 
+static bool is_ours(const reader *rd, uint64_t record)
+{
+    return shard_owns(rd->intake->run->options->load.shard, rd->next - 1,
+                      record - rd->first_record);
+}
+
+/* No batch has the records of two shards. */
+static cut_limit fit_to_stripe(const reader *rd, cut_limit limit)
+{
+    uint64_t record = rd->file.cutter.record;
+    uint64_t left = shard_stripe_left(record - rd->first_record);
+
+    if (!rd->intake->run->options->load.shard.count)
+        return limit;
+    if (!is_ours(rd, record))
+        return (cut_limit){left, PASSING_BYTES};
+    if (!limit.records || limit.records > left)
+        limit.records = left;
+    return limit;
+}
+
 static int cut_file(batch *out, void *context, cut_limit limit, error *err)
 {
     reader *rd = context;
-    int status = input_next(out, &rd->file, limit, err);
+    int status = input_next(out, &rd->file, fit_to_stripe(rd, limit), err);
 
     atomic_store(&rd->intake->run->done,
                  rd->finished_size + stream_origin_position(rd->file.stream));
@@ -142,6 +168,13 @@ int reader_read(parcel *out, void *context, error *err)
             return -1;
         if (!cut->records) {
             finish_file(rd);
+            continue;
+        }
+        if (!is_ours(rd, cut->first_record)) {
+            if (run_is_stopping(r))
+                return error_stopped(err);
+            rd->unsent.skipped += cut->records;
+            rd->unsent.bytes += cut->data.length;
             continue;
         }
         if (cut->unterminated)

@@ -15,10 +15,11 @@ typedef struct reader {
 
     size_t next; /* of the run's inputs */
     input file;
+    uint64_t first_record; /* of its data, as the cutter counts */
     resume_cursor cursor;
     size_t checked;         /* of the ledger's ranges: those of the files so far */
     uint64_t finished_size; /* on disk, of the files before it */
-    result_table unsent;    /* headers and the like, which reach no worker */
+    result_table unsent;    /* headers, other shards' records and the like, which reach no worker */
     bool saw_bytes;
     const copy_plan *told_plan;
 } reader;

@@ -357,7 +357,8 @@ static int take_sample(inquiry *q, input *file, const char *path, error *err)
         return -1;
     if (is_all || !wants_more(q, true))
         return 0;
-    if (reader_can_reread(path))
+    /* Another shard may have a pipe, and must see the same evidence. */
+    if (reader_can_reread(path) && !q->in->run->options->load.shard.count)
         return see_further(q, path, err);
     for (uint64_t bytes = SAMPLE_BYTES;
          bytes <= PIPE_SAMPLE_BYTES && !is_all && wants_more(q, false); bytes *= 4)

@@ -3,12 +3,26 @@
 #include <string.h>
 
 #include "formats/dump/sources.h"
+#include "formats/dump/token.h"
 #include "loader/ledger/cursor.h"
+
+static bool copies_with_client(const step *next)
+{
+    static const sql_context context;
+    tokenizer words = tokenizer_start(next->text, next->length, &context);
+    token word = token_next(&words);
+
+    if (!token_is_word(word, "copy"))
+        return false;
+    while (word.kind != TOKEN_END && !token_is_among(word, "stdin stdout"))
+        word = token_next(&words);
+    return word.kind != TOKEN_END;
+}
 
 static int check_step(const step *next, error *err)
 {
-    if (next->kind == STEP_COPY)
-        return error_set(err, "--after-schema can't run a COPY from stdin");
+    if (next->kind == STEP_COPY || (next->kind == STEP_SQL && copies_with_client(next)))
+        return error_set(err, "--after-schema can't run a COPY from stdin or to stdout");
     if (next->kind == STEP_REFUSED)
         return error_set(err, "%s", next->text);
     if (next->kind != STEP_SQL)
