@@ -84,3 +84,18 @@ def test_what_cannot_work_is_refused_before_anything_is_written(db, source):
         result = db.restore(everything, "--after-schema", sql, *flags)
         assert "of a cluster" in result.check(2).stderr
     assert db.value("SELECT count(*) FROM pg_class WHERE oid >= 16384") == 0
+
+
+def test_it_waits_for_the_whole_schema_of_a_database_that_the_dump_creates(db, other):
+    other.client("psql", "-c", """
+        CREATE TABLE a (id serial PRIMARY KEY); ALTER TABLE a REPLICA IDENTITY FULL;
+        CREATE TABLE p (id int PRIMARY KEY REFERENCES a) PARTITION BY LIST (id);
+        CREATE TABLE p1 PARTITION OF p DEFAULT; ALTER TABLE p ENABLE ROW LEVEL SECURITY;
+        CREATE VIEW v AS SELECT id FROM a GROUP BY id; CREATE MATERIALIZED VIEW m AS TABLE a;
+        CREATE TABLE z (n bigint); INSERT INTO a DEFAULT VALUES; SELECT lo_from_bytea(0, 'x')
+        """).check()
+    sql = db.file("INSERT INTO z SELECT count(*) FROM pg_inherits"
+                  " WHERE NOT EXISTS (TABLE a) AND NOT EXISTS (SELECT FROM pg_largeobject)")
+    dump = other.dump("--create", "--clean")
+    db.restore(dump, "--after-schema", sql).check()
+    assert other.rows("TABLE z") == [(1,)]
