@@ -10,6 +10,7 @@
 #include "bench/sweep_plan.h"
 #include "bench/sweep_rounds.h"
 #include "bench/sweep_site.h"
+#include "bench/sweep_size.h"
 #include "formats/base/clock.h"
 #include "loader/engine/connector.h"
 #include "loader/scratch/claim.h"
@@ -17,8 +18,6 @@
 /* Of the budget, what is kept for cleaning up. */
 #define RESERVED_SHARE 0.1
 #define MOST_RESERVED_SECONDS 10
-
-#define SHORT_RUN_SECONDS 0.5
 
 static int make_directory(sweep *s, error *err)
 {
@@ -80,9 +79,9 @@ static void note_doubts(sweep *s)
                           ? "The budget allowed too few rounds to judge; give it longer, or fewer "
                             "rows or dimensions."
                           : "There were too few rounds to judge.");
-    if (base->time.median < SHORT_RUN_SECONDS && !s->sample.is_all)
-        sweep_note(s, "A load of the sample takes under half a second, so fixed costs weigh more "
-                      "than in a large one.");
+    if (sweep_size_misleads(s))
+        sweep_note(s, "Fixed costs rule a load of this sample, so no flag is recommended; give a "
+                      "longer budget, more rows or fewer dimensions.");
     if (base->connections < connector_wanted_jobs(&s->given.options) && !s->sample.is_all)
         sweep_note(s, "The baseline had fewer connections than a larger input may get by default.");
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "bench/sweep_plan.h"
+#include "bench/sweep_size.h"
 #include "loader/history/robust.h"
 #include "loader/job/continuation.h"
 
@@ -71,7 +72,7 @@ void sweep_judge(sweep_variant *v, const sweep_variant *baseline)
 static bool is_winner(const sweep *s, const sweep_variant *v)
 {
     return sweep_is(v->verdict, "faster") && v->flag_count == 1 && !v->caveat &&
-           v->site == s->sites;
+           v->site == s->sites && !sweep_size_misleads(s);
 }
 
 bool sweep_judge_all(sweep *s)
@@ -155,6 +156,9 @@ void sweep_recommend(sweep *s)
             "The flags that won did not win again in further rounds, so the defaults stand.";
     else if (s->rounds < SWEEP_FEWEST_ROUNDS)
         s->reason = "There were too few rounds to judge, so the defaults stand.";
+    else if (sweep_size_misleads(s))
+        s->reason = "A load of the sample is too short to say what suits the whole input, so the "
+                    "defaults stand.";
     else
         s->reason = "No flag clearly beat the defaults without giving something up.";
 }

@@ -105,7 +105,8 @@ typedef struct sweep {
         const char *path;
         uint64_t rows, bytes;
         int64_t checksum;
-        bool is_all; /* the input has no more */
+        bool is_all;          /* the input has no more */
+        double fixed_seconds; /* of any load, however small; 0 if that is not known */
     } sample;
     sweep_script single, multi;
     struct {

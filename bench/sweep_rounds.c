@@ -7,15 +7,9 @@
 #include "bench/sweep_load.h"
 #include "bench/sweep_replay.h"
 #include "bench/sweep_sample.h"
+#include "bench/sweep_size.h"
 #include "bench/sweep_table.h"
 #include "formats/base/clock.h"
-
-#define PILOT_ROWS 2000
-#define MOST_GROWTH 8
-#define LARGEST_SAMPLE 1e9 /* bytes, where the size is left to the sweep */
-
-/* Of the time left, what a pilot's pace may fill. Some variants are far slower than a pilot. */
-#define PLANNED_SHARE 0.6
 
 static double time_left(const sweep *s)
 {
@@ -23,37 +17,20 @@ static double time_left(const sweep *s)
 }
 
 /* Sent as text, the rows are what the server's own parser makes of them. */
-static int load_reference(double *cycle, sweep_variant *pilot, sweep *s, uint64_t rows, error *err)
+static int load_reference(sweep_variant *pilot, sweep *s, uint64_t rows, error *err)
 {
     double seconds;
 
     *pilot = (sweep_variant){.site = s->sites, .flags = {{"wire", "text"}}, .flag_count = 1};
     if (sweep_sample_write(s, rows, err) < 0)
         return -1;
-
-    double started = clock_now();
     if (sweep_table_empty(s, s->sites, err) < 0 || sweep_load(&seconds, s, pilot, err) < 0 ||
         sweep_table_count(&s->sample.rows, &s->sample.checksum, s, s->sites, err) < 0)
         return -1;
-    *cycle = clock_now() - started;
     if (s->sample.rows != pilot->rows || (!s->args->sweep.file && s->sample.rows != rows))
         return error_set(err, "the first load stored %" PRIu64 " rows, and not %" PRIu64,
                          s->sample.rows, s->args->sweep.file ? pilot->rows : rows);
     return s->sample.rows ? 0 : error_set(err, "the input has no rows");
-}
-
-/* The next size to try, or 0 if this one will do. */
-static uint64_t grow(const sweep *s, uint64_t rows, double cycle)
-{
-    double runs = (double)(s->variant_count + 2) * (double)(s->args->rounds + 1);
-    double factor = time_left(s) * PLANNED_SHARE / runs / cycle;
-    double room = s->args->sweep.file ? LARGEST_SAMPLE / (double)s->sample.bytes
-                                      : (double)s->args->workloads[0]->rows / (double)rows;
-
-    factor = factor < room ? factor : room;
-    if (s->sample.is_all || factor < 1.25)
-        return 0;
-    return (uint64_t)((double)rows * (factor < MOST_GROWTH ? factor : MOST_GROWTH) + 0.5);
 }
 
 int sweep_rounds_prepare(sweep *s, error *err)
@@ -61,19 +38,18 @@ int sweep_rounds_prepare(sweep *s, error *err)
     const arguments *args = s->args;
     uint64_t wanted = args->scale > 0 ? arguments_rows(args, args->workloads[0]).end : args->rows;
     sweep_variant pilot = {0};
-    double cycle;
+    uint64_t rows = wanted;
+    double seconds;
 
     /* A new cluster's first checkpoint is slow, and would mislead the choice of size. */
     if (sweep_table_empty(s, s->sites, err) < 0)
         return -1;
-    for (uint64_t rows = wanted ? wanted : PILOT_ROWS; rows;
-         rows = wanted ? 0 : grow(s, rows, cycle))
-        if (load_reference(&cycle, &pilot, s, rows, err) < 0)
-            return -1;
+    if ((!wanted && sweep_size_choose(&rows, s, err) < 0) ||
+        load_reference(&pilot, s, rows, err) < 0)
+        return -1;
 
     /* Without the table, a first row of words looks like a header. */
-    if (wanted && s->sample.rows == wanted + 1 &&
-        load_reference(&cycle, &pilot, s, wanted - 1, err) < 0)
+    if (wanted && s->sample.rows == wanted + 1 && load_reference(&pilot, s, wanted - 1, err) < 0)
         return -1;
     if (sweep_replay_prepare(s, (size_t)pilot.connections, err) < 0)
         return -1;
@@ -81,7 +57,7 @@ int sweep_rounds_prepare(sweep *s, error *err)
     /* The first load into a server touches its buffers and makes its WAL files. */
     for (size_t i = 0; i < s->site_count; i++) {
         pilot.site = &s->sites[i];
-        if ((i > 0 && sweep_load(&cycle, s, &pilot, err) < 0) ||
+        if ((i > 0 && sweep_load(&seconds, s, &pilot, err) < 0) ||
             sweep_table_empty(s, pilot.site, err) < 0)
             return -1;
     }

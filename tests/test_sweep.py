@@ -141,6 +141,20 @@ def test_only_a_clear_and_safe_winner_is_recommended(db, sweep):
     assert ("--wire text" in advice["command"]) == advice["confirmed"]
 
 
+def test_nothing_is_recommended_from_a_tiny_part_of_the_input(db, sweep):
+    db.sql("""CREATE TABLE slow (n int CHECK (
+        pg_sleep(0.04 * (current_query() ILIKE '%binary%')::int) IS NOT NULL))""")
+    report = json.loads(sweep(
+        "-d", db.conninfo, "--file", db.file("1\n" * 99), "--table", "slow", "--rows", 1,
+        "--wire", "text", "--no-ceilings", "--rounds", 5, "--report", "-").stdout)
+    advice = report["recommendation"]
+    is_short = report["seconds"] < 0.25
+    assert ("too short" in advice["reason"]) == is_short
+    assert any("Fixed costs" in note for note in report["notes"]) == is_short
+    if is_short:
+        assert advice["winners"] == [] and "--wire" not in advice["command"]
+
+
 def test_wrong_contents_fail_the_sweep(db, sweep):
     db.sql("CREATE TABLE t (at timestamptz)")
     assert "gave the wrong rows" in sweep(
