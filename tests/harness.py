@@ -198,6 +198,7 @@ class Cluster:
         "shared_buffers": "64MB",
         "timezone": "UTC",
     }
+    listen_addresses = ""
     port = 5432
     user = "postgres"
 
@@ -233,7 +234,8 @@ class Cluster:
     def start(self, **settings):
         """Starts the server and waits for it. New settings stay for later starts."""
         self.settings.update(settings)
-        fixed = {"listen_addresses": "", "unix_socket_directories": self.host, "port": self.port}
+        fixed = {"listen_addresses": self.listen_addresses, "port": self.port,
+                 "unix_socket_directories": self.host}
         flags = [f"--{name}={value}" for name, value in {**self.settings, **fixed}.items()]
         with open(self.directory / "log", "ab") as log:
             self._postmaster = subprocess.Popen(

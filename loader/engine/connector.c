@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "loader/engine/presence.h"
+#include "loader/pg/setup.h"
 
 /* A trigger may raise one for every row. */
 #define NOTICE_LIMIT 50
@@ -117,13 +118,14 @@ int connector_fit_jobs(size_t *jobs, connector *c, pg_conn *conn, size_t spare, 
 
     if (*jobs <= 1)
         return 0;
-    if (pg_free_slots(&slots, conn, err))
+    if (pg_free_slots(&slots, conn, err) ||
+        pg_pool_slots(&slots, &c->server, conn, *jobs - 1 + spare, err))
         return -1;
 
     size_t possible = (size_t)slots > spare ? (size_t)slots - spare + 1 : 1;
     if (possible < *jobs) {
-        run_note(c->run, "using %zu connection%s, not %zu: the server has too few free slots",
-                 possible, possible == 1 ? "" : "s", *jobs);
+        run_note(c->run, "using %zu connection%s, not %zu: the %s has too few free slots", possible,
+                 possible == 1 ? "" : "s", *jobs, conn->is_pooled ? "pool" : "server");
         *jobs = possible;
     }
     return 0;

@@ -45,6 +45,7 @@ typedef struct connection_options {
     const char *dbname, *host, *port, *username, *password, *role;
     const char *database; /* in place of the one that `dbname` names */
     text_list settings;   /* each is NAME=VALUE, with a name */
+    bool pools_sessions;  /* a pooler, if there is one, keeps a session for each client */
 } connection_options;
 
 typedef struct load_options {

@@ -271,6 +271,8 @@ static const option_row option_rows[] = {
      LOADING, value_flag, offsetof(request, will_ask)},
     {{"role", 0, "NAME", "Connection", "do SET ROLE after connecting"},
      LOADING, value_name, AT(connection.role)},
+    {{"pool-mode", 0, "MODE", "Connection", "of a pooler: transaction (the default) or session"},
+     LOADING, value_pool_mode, AT(connection.pools_sessions)},
     {{"set", 0, "NAME=VALUE", "Connection", "a setting on each connection; may be repeated"},
      LOADING, value_setting, AT(connection.settings)},
 

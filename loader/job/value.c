@@ -109,6 +109,14 @@ int value_wire(const assignment *set, error *err)
     return wrong_value(set, "auto, binary or text", err);
 }
 
+int value_pool_mode(const assignment *set, error *err)
+{
+    if (strcmp(set->value, "session") != 0 && strcmp(set->value, "transaction") != 0)
+        return wrong_value(set, "transaction or session", err);
+    *(bool *)set->field = strcmp(set->value, "session") == 0;
+    return 0;
+}
+
 int value_dbname(const assignment *set, error *err)
 {
     return conninfo_check(set->value, err) < 0 ? -1 : store_text(set, set->value);

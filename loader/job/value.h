@@ -50,6 +50,9 @@ int value_section(const assignment *set, error *err);
 int value_batch_size(const assignment *set, error *err);
 int value_commit_size(const assignment *set, error *err);
 
+/* bool: whether it is "session" */
+int value_pool_mode(const assignment *set, error *err);
+
 /* wire_choice */
 int value_wire(const assignment *set, error *err);
 

@@ -217,6 +217,7 @@ void create_undo(run *r)
     if (!r->recovery.created || res->status != STATUS_OK || res->can_resume)
         return;
     connector_init(&c, r);
+    c.server.needs_no_session = true;
     c.server.connect_limit = c.server.grace =
         atomic_load(&r->cancelled) ? HASTY_SECONDS : TIDY_SECONDS;
     if (connector_open(&conn, &c, NULL, &err) || drop_if_empty(&is_dropped, &name, r, conn, &err))

@@ -21,6 +21,12 @@ static bool wants_ledger(const options *opts)
                               opts->commit_size.bytes);
 }
 
+/* A ledger is guarded by a session's lock, and stages and rejects use temporary tables. */
+static bool needs_session(const options *opts)
+{
+    return wants_ledger(opts) || opts->load.rejects || stage_is_needed(&opts->load);
+}
+
 static int find_table(load *ld, error *err)
 {
     const load_options *given = &ld->run->options->load;
@@ -40,6 +46,7 @@ static int describe_target(load *ld, error *err)
     const options *opts = ld->run->options;
     const table_info *table = &ld->table;
 
+    ld->connector.server.needs_no_session = !needs_session(opts);
     if (connector_open(&ld->conn, &ld->connector, NULL, err))
         return -1;
     ld->run->recovery.is_wanted = wants_ledger(opts);

@@ -93,6 +93,10 @@ static const char *find_need(bool *in_one_commit, const load *ld)
         *in_one_commit = true;
         return "must keep its rows until its indexes have been built";
     }
+    if (pg_is_shared(ld->conn)) {
+        *in_one_commit = true;
+        return "is behind a pooler, and --pool-mode is not \"session\"";
+    }
     if (need)
         return need;
     if (could_wait_across_shards(ld))

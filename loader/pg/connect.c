@@ -5,7 +5,7 @@
 
 #include "formats/base/arena.h"
 #include "loader/pg/errand.h"
-#include "loader/pg/quote.h"
+#include "loader/pg/setup.h"
 
 #define MAX_PARAMETERS 16
 
@@ -102,46 +102,6 @@ static int pin_host(pg_server *server, PGconn *raw, error *err)
     return server->host && server->address && server->port ? 0 : error_no_memory(err);
 }
 
-void pg_session_setup(buffer *sql, const pg_conn *conn, const connection_options *given)
-{
-    int version = PQserverVersion(conn->raw);
-
-    /* A load is one long statement, and a worker may sit idle while it waits for the others. */
-    buffer_puts(sql, "SET statement_timeout = 0; SET lock_timeout = 0;"
-                     "SET idle_in_transaction_session_timeout = 0;"
-                     "SET default_transaction_isolation = 'read committed';");
-    if (version >= 140000)
-        buffer_puts(sql, "SET idle_session_timeout = 0;");
-    if (version >= 170000)
-        buffer_puts(sql, "SET transaction_timeout = 0;");
-
-    for (size_t i = 0; i < given->settings.count; i++) {
-        const char *setting = given->settings.items[i];
-        size_t name_length = strcspn(setting, "=");
-
-        buffer_puts(sql, "SELECT pg_catalog.set_config(");
-        quote_literal_slice(sql, setting, name_length);
-        buffer_puts(sql, ", ");
-        quote_literal(sql, setting + name_length + 1);
-        buffer_puts(sql, ", false);");
-    }
-    if (given->role) {
-        buffer_puts(sql, "SET ROLE ");
-        quote_name(sql, given->role);
-        buffer_putc(sql, ';');
-    }
-}
-
-static int set_up_session(pg_conn *conn, const connection_options *given, error *err)
-{
-    buffer sql = {0};
-
-    pg_session_setup(&sql, conn, given);
-    int status = pg_execute_buffer(conn, &sql, err);
-    buffer_free(&sql);
-    return status;
-}
-
 int pg_connect(pg_conn **out, pg_server *server, const char *database, error *err)
 {
     attempt *a = calloc(1, sizeof *a);
@@ -169,7 +129,7 @@ int pg_connect(pg_conn **out, pg_server *server, const char *database, error *er
     conn->grace = server->grace;
     conn->on_notice = server->on_notice;
     conn->notice_context = server->notice_context;
-    if (set_up_session(conn, server->options, err))
+    if (pg_set_up(conn, server, err))
         pg_close(conn);
     else
         *out = conn;

@@ -13,6 +13,8 @@ typedef struct pg_server {
     double connect_limit;  /* in seconds, or 0 for none */
     double grace;          /* for which each connection outlasts the stop */
     bool explains_refusal; /* a login that a working server turns down gets SQLSTATE 28000 */
+    bool needs_no_session; /* the work can be done through a transaction pooler */
+    double slot_limit;     /* seconds to wait for a place in a pool; 0 until one has been found */
     pg_notice_fn on_notice;
     void *notice_context;
 

@@ -163,8 +163,10 @@ void pg_close_all(pg_conn *const *conns, size_t count)
 {
     cancel_active(conns, count);
     for (size_t i = 0; i < count; i++) {
-        if (conns[i])
-            PQfinish(conns[i]->raw);
+        if (!conns[i])
+            continue;
+        PQfinish(conns[i]->raw);
+        buffer_free(&conns[i]->preamble);
         free(conns[i]);
     }
 }
@@ -221,9 +223,47 @@ int pg_flush(pg_conn *conn, error *err)
     }
 }
 
-int pg_send(pg_conn *conn, const char *sql, error *err)
+static int send_plainly(pg_conn *conn, const char *sql, error *err)
 {
     return PQsendQuery(conn->raw, sql) ? pg_flush(conn, err) : pg_broken(conn, err);
+}
+
+static bool needs_preamble(const pg_conn *conn)
+{
+    return pg_is_shared(conn) && PQtransactionStatus(conn->raw) == PQTRANS_IDLE;
+}
+
+static int skip_preamble_result(pg_conn *conn, error *err)
+{
+    PGresult *res;
+    error later;
+
+    if (pg_next_result(&res, conn, err))
+        return -1;
+
+    bool failed = PQresultStatus(res) == PGRES_FATAL_ERROR;
+    if (failed)
+        pg_result_error(conn, res, err);
+    PQclear(res);
+    if (failed && err->kind == ERROR_FAILED && pg_collect(NULL, conn, &later))
+        err->kind = later.kind;
+    return failed ? -1 : 0;
+}
+
+/* The statements of one message are one transaction, which a BEGIN among them keeps open. */
+int pg_send(pg_conn *conn, const char *sql, error *err)
+{
+    buffer both = {0};
+
+    if (!needs_preamble(conn))
+        return send_plainly(conn, sql, err);
+    buffer_printf(&both, "%s%s", buffer_text(&conn->preamble), sql);
+
+    int status = buffer_check(&both, err) ? -1 : send_plainly(conn, buffer_text(&both), err);
+    buffer_free(&both);
+    for (int i = 0; status == 0 && i < conn->preamble_statements; i++)
+        status = skip_preamble_result(conn, err);
+    return status;
 }
 
 int pg_next_result(PGresult **out, pg_conn *conn, error *err)
@@ -266,17 +306,50 @@ int pg_collect(PGresult **out, pg_conn *conn, error *err)
     return status;
 }
 
+static int run_simple(PGresult **out, pg_conn *conn, const char *sql, error *err)
+{
+    return pg_send(conn, sql, err) ? -1 : pg_collect(out, conn, err);
+}
+
+static int run_with_values(PGresult **out, pg_conn *conn, const char *sql, int count,
+                           const char *const *values, error *err)
+{
+    if (!PQsendQueryParams(conn->raw, sql, count, NULL, values, NULL, NULL, 0))
+        return pg_broken(conn, err);
+    return pg_flush(conn, err) ? -1 : pg_collect(out, conn, err);
+}
+
+/* A statement with parameters is alone in its message, so the preamble needs one of its own. */
+static int run_enclosed(PGresult **out, pg_conn *conn, const char *sql, int count,
+                        const char *const *values, error *err)
+{
+    error later;
+
+    if (run_simple(NULL, conn, "BEGIN", err))
+        return -1;
+    if (run_with_values(out, conn, sql, count, values, err)) {
+        if (err->kind == ERROR_FAILED && run_simple(NULL, conn, "ROLLBACK", &later))
+            err->kind = later.kind;
+        return -1;
+    }
+    if (run_simple(NULL, conn, "COMMIT", err) == 0)
+        return 0;
+    if (out) {
+        PQclear(*out);
+        *out = NULL;
+    }
+    return -1;
+}
+
 int pg_query(PGresult **out, pg_conn *conn, const char *sql, int count, const char *const *values,
              error *err)
 {
-    int sent = count ? PQsendQueryParams(conn->raw, sql, count, NULL, values, NULL, NULL, 0)
-                     : PQsendQuery(conn->raw, sql);
-
     if (out)
         *out = NULL;
-    if (!sent)
-        return pg_broken(conn, err);
-    return pg_flush(conn, err) ? -1 : pg_collect(out, conn, err);
+    if (!count)
+        return run_simple(out, conn, sql, err);
+    return (needs_preamble(conn) ? run_enclosed : run_with_values)(out, conn, sql, count, values,
+                                                                   err);
 }
 
 int pg_execute(pg_conn *conn, const char *sql, error *err)

@@ -23,10 +23,21 @@ typedef struct pg_conn {
     error farewell;        /* a FATAL message that came between statements, if it has a message */
     pg_notice_fn on_notice;
     void *notice_context;
+
+    bool is_pooled;
+    int first_pid;   /* of the server process that set it up */
+    buffer preamble; /* if the session is shared, the settings that start each transaction */
+    int preamble_statements;
 } pg_conn;
 
 /* Takes `raw` over if it succeeds. */
 int pg_adopt(pg_conn **out, PGconn *raw, int stop_fd, error *err);
+
+/* Whether others may use its session between one transaction and the next. */
+static inline bool pg_is_shared(const pg_conn *conn)
+{
+    return conn->preamble_statements > 0;
+}
 
 /* Cancels what is running and hangs up, which rolls back. Accepts NULL. */
 void pg_close(pg_conn *conn);
