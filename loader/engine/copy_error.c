@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "loader/pg/citus.h"
+
 /*
  * The context ends with a line such as `COPY t, line 5, column x: "value"`, which the server may
  * have translated. Every language keeps the table, the number and the column in that order.
@@ -76,6 +78,8 @@ uint64_t copy_error_row(error *err, const char *context, const copy_plan *plan)
     char *end = NULL;
     uint64_t number = 0;
 
+    if (plan->table->is_distributed && !plan->stage_bare_name && !citus_mend_error(err, context))
+        at = NULL;
     if (at) {
         at += strcspn(at, "0123456789\n");
         if (*at != '\n')

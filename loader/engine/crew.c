@@ -6,10 +6,14 @@
 #include "formats/base/clock.h"
 #include "loader/engine/team.h"
 #include "loader/engine/trail.h"
+#include "loader/pg/citus.h"
 #include "loader/rejects/sieve.h"
 
 #define SQLSTATE_NO_PRIVILEGE "42501"
 #define SQLSTATE_LOCK_NOT_AVAILABLE "55P03"
+
+/* How long a lane waits for Citus to let it connect to the nodes. */
+#define POOL_WAIT "5s"
 
 static bool commits_together(const crew *c)
 {
@@ -42,6 +46,29 @@ static int lock_table(crew *c, lane *l, const char *manner, error *err)
     return lane_rollback(l, err) || lane_begin(l, err) ? -1 : 0;
 }
 
+/*
+ * On Citus the lock also takes the lane's connection to each node. NOWAIT doesn't cover the wait
+ * for those, which the other lanes may be holding.
+ */
+static int lock_table_at_once(crew *c, lane *l, error *err)
+{
+    if (!c->writes_shards)
+        return lock_table(c, l, "NOWAIT", err);
+
+    PGresult *before;
+    if (pg_query(&before, l->conn, "SHOW statement_timeout", 0, NULL, err))
+        return -1;
+
+    const char *timeout = PQgetvalue(before, 0, 0);
+    int status =
+        pg_execute(l->conn, "SET statement_timeout = '" POOL_WAIT "'", err) ||
+        lock_table(c, l, "NOWAIT", err) ||
+        pg_query(NULL, l->conn, "SELECT pg_catalog.set_config('statement_timeout', $1, false)", 1,
+                 &timeout, err);
+    PQclear(before);
+    return status ? -1 : 0;
+}
+
 static int start_watchdog(crew *c, size_t jobs, error *err)
 {
     pg_conn *conn = NULL;
@@ -49,18 +76,38 @@ static int start_watchdog(crew *c, size_t jobs, error *err)
     /* Lanes that commit by themselves can't hide a deadlock, so theirs only needs to know them. */
     if (commits_together(c) && connector_open(&conn, c->connector, NULL, err))
         return -1;
-    if (watchdog_start(&c->dog, conn, jobs, err) == 0)
+    if (watchdog_start(&c->dog, conn, jobs, c->writes_shards, err) == 0)
         return 0;
     pg_close(conn);
     return -1;
+}
+
+static int connect_lane(crew *c, lane *l, error *err)
+{
+    if (spread_open(&l->conn, &c->nodes, err))
+        return -1;
+    l->is_away = l->conn != NULL;
+    if (!l->conn && connector_open(&l->conn, c->connector, NULL, err))
+        return -1;
+    return c->writes_shards ? citus_prepare_session(l->conn, true, err) : 0;
+}
+
+/* The first lane's lock keeps the types as they are, on every node. */
+static int plan_spread(crew *c, error *err)
+{
+    pg_conn *home = c->lanes->conn;
+
+    if (table_check_types(c->table, home, err))
+        return -1;
+    return spread_plan(&c->nodes, c->connector, c->table, home, err);
 }
 
 static int add_lane(crew *c, error *err)
 {
     lane *l = &c->lanes[c->lane_count];
 
-    if (connector_open(&l->conn, c->connector, NULL, err) ||
-        (commits_together(c) && lock_table(c, l, "NOWAIT", err)) || watchdog_add(&c->dog, l, err)) {
+    if (connect_lane(c, l, err) || (commits_together(c) && lock_table_at_once(c, l, err)) ||
+        watchdog_add(&c->dog, l, err)) {
         lane_close(l);
         return -1;
     }
@@ -86,12 +133,14 @@ int crew_grow(crew *c, size_t jobs, error *err)
         if (start_watchdog(c, jobs, err))
             return settle_for_fewer(c, jobs, err);
         if ((commits_together(c) && lock_table(c, c->lanes, "", err)) ||
-            watchdog_add(&c->dog, c->lanes, err))
+            watchdog_add(&c->dog, c->lanes, err) || (c->may_spread && plan_spread(c, err)))
             return -1;
     }
-    while (c->lane_count < jobs)
-        if (add_lane(c, err))
-            return settle_for_fewer(c, jobs, err);
+    while (c->lane_count < jobs && add_lane(c, err) == 0)
+        continue;
+    if (c->lane_count < jobs && settle_for_fewer(c, jobs, err))
+        return -1;
+    spread_report(&c->nodes, c->table);
     return 0;
 }
 
@@ -228,6 +277,7 @@ crew_tally crew_count(const crew *c)
 void crew_free(crew *c)
 {
     watchdog_free(&c->dog);
+    spread_free(&c->nodes);
     lane_close_all(c->lanes, c->lane_count);
     free(c->lanes);
     c->lanes = NULL;

@@ -4,6 +4,7 @@
 
 #include "loader/engine/connector.h"
 #include "loader/engine/pump.h"
+#include "loader/engine/spread.h"
 #include "loader/engine/watchdog.h"
 
 typedef struct crew {
@@ -17,10 +18,13 @@ typedef struct crew {
     int (*before_commit)(void *context, error *err); /* the last one; may be NULL */
     void *context;
     struct rejects *rejects; /* if not NULL, bad rows go there, and no lane is shared */
+    bool writes_shards;      /* the rows go straight to a distributed table */
+    bool may_spread; /* over its nodes; only for lanes that commit together, with no ledger */
 
     lane *lanes;
     size_t lane_count;
     watchdog dog;
+    spread nodes;
     double started;         /* crew_load() did */
     _Atomic size_t sharing; /* threads that are still at work on the only lane */
 } crew;

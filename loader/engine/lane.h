@@ -13,6 +13,7 @@ typedef struct lane {
     pg_conn *conn; /* owned */
     bool freeze;   /* the table was created or truncated in this transaction */
     bool in_transaction;
+    bool is_away; /* on another node, whose types have other OIDs; the crew has checked them */
     const table_info *checked;       /* its types are known to hold for this transaction */
     bool in_doubt;                   /* COMMIT was sent, and its answer has not come */
     result_table pending, committed; /* neither has a name */

@@ -1,5 +1,6 @@
 #include "loader/engine/watchdog.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,6 +20,24 @@ static const char stuck_sql[] =
     "SELECT DISTINCT ON (lane) lane, first FROM chain WHERE pid = ANY ($1::int[]) AND pid <> lane"
     " ORDER BY lane, first = ANY ($1::int[]) DESC";
 
+/*
+ * The same across a Citus cluster, where a session's work on every node has its global pid. One
+ * that has none yet is given a number from its node and pid. The view citus_lock_waits would leave
+ * out other users' sessions, so this asks the function behind it, whose name goes between the
+ * halves.
+ */
+static const char global_edges_sql[] =
+    "WITH RECURSIVE edge (waiter, holder) AS (SELECT"
+    "  coalesce(nullif(waiting_global_pid, 0), -(waiting_node_id * 10000000000 + waiting_pid)),"
+    "  coalesce(nullif(blocking_global_pid, 0), -(blocking_node_id * 10000000000 + blocking_pid))"
+    "  FROM ";
+static const char global_stuck_sql[] =
+    "()), chain (lane, first, pid) AS ("
+    "   SELECT waiter, holder, holder FROM edge WHERE waiter = ANY ($1::bigint[])"
+    "  UNION SELECT c.lane, c.first, e.holder FROM chain c JOIN edge e ON e.waiter = c.pid)"
+    "SELECT DISTINCT ON (lane) lane, first FROM chain WHERE pid = ANY ($1::bigint[])"
+    " AND pid <> lane ORDER BY lane, first = ANY ($1::bigint[]) DESC";
+
 /* The server's context quotes the index, in any language. */
 static const char index_sql[] =
     "SELECT c.relname, (SELECT pg_catalog.string_agg(pg_catalog.pg_get_indexdef(c.oid, k, true), "
@@ -29,27 +48,56 @@ static const char index_sql[] =
     "0"
     " ORDER BY pg_catalog.length(c.relname) DESC LIMIT 1";
 
-int watchdog_start(watchdog *dog, pg_conn *conn, size_t capacity, error *err)
+/* Asking once shows that it can be asked, and connects to the nodes before the lanes crowd them. */
+static int prepare_global_query(buffer *sql, pg_conn *conn, error *err)
+{
+    PGresult *res;
+
+    /* It could otherwise wait for ever for a connection to a node, if the lanes have them all. */
+    if (pg_execute(conn, "SET statement_timeout = '60s'", err))
+        return -1;
+    if (pg_query(
+            &res, conn,
+            "SELECT pg_catalog.to_regproc('pg_catalog.citus_internal_global_blocked_processes') IS "
+            "NULL",
+            0, NULL, err))
+        return -1;
+    buffer_printf(sql, "%s%sglobal_blocked_processes%s", global_edges_sql,
+                  pg_get_bool(res, 0, 0) ? "citus_internal." : "pg_catalog.citus_internal_",
+                  global_stuck_sql);
+    PQclear(res);
+    if (buffer_check(sql, err))
+        return -1;
+    return pg_query(NULL, conn, buffer_text(sql), 1, (const char *[]){"{0}"}, err);
+}
+
+int watchdog_start(watchdog *dog, pg_conn *conn, size_t capacity, bool is_global, error *err)
 {
     /* Only the role that logged in is sure to be allowed to cancel the lanes. */
     if (conn && pg_execute(conn, "SET ROLE NONE", err))
         return -1;
-    *dog = (watchdog){.watches = calloc(capacity, sizeof *dog->watches)};
+    *dog = (watchdog){.watches = calloc(capacity, sizeof *dog->watches), .is_global = is_global};
     if (!dog->watches)
         return error_no_memory(err);
+    if (conn && is_global && prepare_global_query(&dog->sql, conn, err)) {
+        watchdog_free(dog);
+        return -1;
+    }
     dog->conn = conn;
     return 0;
 }
 
 int watchdog_add(watchdog *dog, const lane *l, error *err)
 {
+    const char *sql = dog->is_global ? "SELECT pg_catalog.citus_backend_gpid()"
+                                     : "SELECT pg_catalog.pg_backend_pid()";
     PGresult *res;
 
     /* A pooler makes up the number that libpq knows. */
-    if (pg_query(&res, l->conn, "SELECT pg_catalog.pg_backend_pid()", 0, NULL, err))
+    if (pg_query(&res, l->conn, sql, 0, NULL, err))
         return -1;
     dog->watches[dog->count].lane = l;
-    dog->watches[dog->count++].pid = (int)pg_get_int(res, 0, 0);
+    dog->watches[dog->count++].pid = pg_get_int(res, 0, 0);
     PQclear(res);
     return 0;
 }
@@ -71,11 +119,11 @@ static bool any_lane_lingers(watchdog *dog)
     return lingers;
 }
 
-static int find_blocker(const PGresult *stuck, int pid)
+static int64_t find_blocker(const PGresult *stuck, int64_t pid)
 {
     for (int i = 0; i < PQntuples(stuck); i++)
         if (pg_get_int(stuck, i, 0) == pid)
-            return (int)pg_get_int(stuck, i, 1);
+            return pg_get_int(stuck, i, 1);
     return 0;
 }
 
@@ -84,12 +132,13 @@ static int cancel_repeaters(watchdog *dog, const PGresult *stuck, error *err)
 {
     for (size_t i = 0; i < dog->count; i++) {
         watch *w = &dog->watches[i];
-        int blocker = find_blocker(stuck, w->pid);
+        int64_t blocker = find_blocker(stuck, w->pid);
 
         if (blocker && w->suspect) {
             atomic_store(&w->stuck_on, blocker);
             w->suspect = false;
-            return pg_executef(dog->conn, err, "SELECT pg_catalog.pg_cancel_backend(%d)", w->pid);
+            return pg_executef(dog->conn, err, "SELECT pg_catalog.pg_cancel_backend(%" PRId64 ")",
+                               w->pid);
         }
         w->suspect = blocker != 0;
     }
@@ -104,11 +153,12 @@ int watchdog_check(watchdog *dog, error *err)
     if (!dog->conn || !any_lane_lingers(dog))
         return 0;
     for (size_t i = 0; i < dog->count; i++)
-        buffer_printf(&pids, "%c%d", i ? ',' : '{', dog->watches[i].pid);
+        buffer_printf(&pids, "%c%" PRId64, i ? ',' : '{', dog->watches[i].pid);
     buffer_putc(&pids, '}');
 
+    const char *sql = dog->is_global ? buffer_text(&dog->sql) : stuck_sql;
     const char *list = buffer_text(&pids);
-    int status = buffer_check(&pids, err) || pg_query(&stuck, dog->conn, stuck_sql, 1, &list, err)
+    int status = buffer_check(&pids, err) || pg_query(&stuck, dog->conn, sql, 1, &list, err)
                      ? -1
                      : cancel_repeaters(dog, stuck, err);
     PQclear(stuck);
@@ -116,7 +166,7 @@ int watchdog_check(watchdog *dog, error *err)
     return status;
 }
 
-static bool is_lane(const watchdog *dog, int pid)
+static bool is_lane(const watchdog *dog, int64_t pid)
 {
     for (size_t i = 0; i < dog->count; i++)
         if (dog->watches[i].pid == pid)
@@ -124,12 +174,12 @@ static bool is_lane(const watchdog *dog, int pid)
     return false;
 }
 
-static bool names_number(const char *text, int number)
+static bool names_number(const char *text, int64_t number)
 {
     char *end;
 
     for (; *(text += strcspn(text, "0123456789")); text = end)
-        if (strtol(text, &end, 10) == number)
+        if (strtoll(text, &end, 10) == number)
             return true;
     return false;
 }
@@ -171,7 +221,7 @@ static bool explain_duplicate(error *cause, lane *l)
 
 void watchdog_explain(error *err, const watchdog *dog, size_t index, lane *l)
 {
-    int blocker = index < dog->count ? atomic_load(&dog->watches[index].stuck_on) : 0;
+    int64_t blocker = index < dog->count ? atomic_load(&dog->watches[index].stuck_on) : 0;
     bool cancelled = blocker && strcmp(err->sqlstate, "57014") == 0;
     error cause;
 
@@ -179,7 +229,7 @@ void watchdog_explain(error *err, const watchdog *dog, size_t index, lane *l)
         return;
     if (cancelled && !is_lane(dog, blocker)) {
         error_set(&cause,
-                  "deadlock: the load waits for a lock behind process %d, which waits for "
+                  "deadlock: the load waits for a lock behind process %" PRId64 ", which waits for "
                   "the load",
                   blocker);
         error_hint(&cause,
@@ -199,6 +249,7 @@ void watchdog_explain(error *err, const watchdog *dog, size_t index, lane *l)
 void watchdog_free(watchdog *dog)
 {
     pg_close(dog->conn);
+    buffer_free(&dog->sql);
     free(dog->watches);
     *dog = (watchdog){0};
 }

@@ -11,20 +11,22 @@
 /* What the watchdog knows of one lane. Only `stuck_on` is shared with the lane's thread. */
 typedef struct watch {
     const lane *lane;
-    int pid;
+    int64_t pid; /* on Citus, the global one */
     uint64_t visit;
     bool suspect;
-    _Atomic int stuck_on; /* 0, or the process that it waited for when it was cancelled */
+    _Atomic int64_t stuck_on; /* 0, or the process that it waited for when it was cancelled */
 } watch;
 
 typedef struct watchdog {
     pg_conn *conn; /* owned */
     watch *watches;
     size_t count;
+    bool is_global; /* the lanes write to the shards of a Citus cluster */
+    buffer sql;     /* finds the lanes that are stuck */
 } watchdog;
 
 /* Takes `conn` over if it succeeds. With none, the watchdog only explains errors. */
-int watchdog_start(watchdog *dog, pg_conn *conn, size_t capacity, error *err);
+int watchdog_start(watchdog *dog, pg_conn *conn, size_t capacity, bool is_global, error *err);
 
 /* Call it before the lane's thread starts. Lanes are numbered in the order of these calls. */
 int watchdog_add(watchdog *dog, const lane *l, error *err);

@@ -1,6 +1,7 @@
 /* How many connections a load has, and when they commit. */
 #include "loader/ledger/recover.h"
 #include "loader/load/loading.h"
+#include "loader/pg/citus.h"
 
 /* Threads that parse for one connection. Two already outrun it. */
 #define THREADS_PER_LANE 2
@@ -10,15 +11,16 @@
 
 /*
  * Of two connections that insert one key, the second waits until the first commits. That is
- * noticed, and the load starts again on one connection, if it can be started again.
+ * noticed, and the load starts again on one connection, if it can be started again. Citus may
+ * end such a wait first, and doesn't say what it was for.
  */
 static bool must_reject_on_one_connection(const load *ld)
 {
     run *r = ld->run;
 
     return ld->rejects && ld->table.has_unique_index &&
-           (r->recovery.needs_one_connection || !recover_can_reread(r) ||
-            atomic_load(&r->recovery.has_gap));
+           (r->recovery.needs_one_connection || ld->table.is_distributed ||
+            !recover_can_reread(r) || atomic_load(&r->recovery.has_gap));
 }
 
 /* Why rows that go to the table on several connections could end up wrong, or NULL. */
@@ -131,6 +133,51 @@ static bool choose_commits(load *ld)
     return need != NULL;
 }
 
+/* Why the rows of a distributed table must all pass through the coordinator, or NULL. */
+static const char *need_for_coordinator(const load *ld)
+{
+    const copy_plan *plan = ld->intake.last_plan;
+
+    if (ledger_is_kept(&ld->ledger) || ld->crew.commit_size.rows || ld->crew.commit_size.bytes)
+        return "the ledger is there, and is written in the same transactions as the rows";
+    for (size_t i = 0; i < ld->table.column_count; i++) {
+        const column_info *column = &ld->table.columns[i];
+
+        /* A later file may have other columns. */
+        if (column->serial &&
+            (ld->run->options->inputs.count > 1 || !plan_has_column(plan, column)))
+            return "other nodes can't take numbers from its sequence";
+        if (column->shape.kind != TYPE_ARRAY && column->shape.kind != TYPE_RECORD)
+            continue;
+        if (PQserverVersion(ld->conn->raw) < 140000)
+            return "before PostgreSQL 14, binary arrays and composites need one node's type OIDs";
+    }
+    return NULL;
+}
+
+/* Each lane holds a connection to every node, and the watchdog two, out of one pool. */
+static int fit_to_cluster(load *ld, error *err)
+{
+    int pool = 0;
+
+    if (ld->jobs > 1 && citus_pool_size(&pool, ld->conn, err))
+        return -1;
+    if (pool && ld->jobs + 2 > (size_t)pool) {
+        size_t possible = pool > 2 ? (size_t)pool - 2 : 1;
+
+        run_note(ld->run, "using %zu connection%s, not %zu: citus.max_shared_pool_size is %d",
+                 possible, possible == 1 ? "" : "s", ld->jobs, pool);
+        ld->jobs = possible;
+    }
+
+    const char *need = ld->jobs > 1 ? need_for_coordinator(ld) : NULL;
+    if (need)
+        run_note(ld->run, "%s is loaded through the coordinator alone: %s", ld->table.name, need);
+    ld->crew.writes_shards = true;
+    ld->crew.may_spread = !need;
+    return 0;
+}
+
 int load_choose_method(load *ld, error *err)
 {
     const options *opts = ld->run->options;
@@ -148,5 +195,11 @@ int load_choose_method(load *ld, error *err)
         c->threads = 1;
 
     bool needs_watchdog = !c->commit_size.rows && !c->commit_size.bytes;
-    return connector_fit_jobs(&ld->jobs, &ld->connector, ld->conn, needs_watchdog, err);
+    if (connector_fit_jobs(&ld->jobs, &ld->connector, ld->conn, needs_watchdog, err))
+        return -1;
+    if (!ld->table.is_distributed)
+        return 0;
+    if (!ld->is_staging && fit_to_cluster(ld, err))
+        return -1;
+    return citus_prepare_session(ld->conn, c->writes_shards && ld->jobs > 1, err);
 }

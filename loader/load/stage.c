@@ -203,7 +203,7 @@ static size_t write_assignments(buffer *sql, const stage *s, const copy_plan *pl
     return count;
 }
 
-/* The last count sees the table as it was before the statement, so it finds the rows to update. */
+/* Citus runs the parts of a WITH in turn, so the rows to update are counted before the INSERT. */
 static void write_upsert(buffer *sql, const stage *s, const copy_plan *plan)
 {
     bool updates = strcmp(s->given->on_conflict, "update") == 0;
@@ -212,23 +212,25 @@ static void write_upsert(buffer *sql, const stage *s, const copy_plan *plan)
     write_grouping(sql, s);
     buffer_printf(sql, ") * FROM %s ORDER BY ", s->name);
     write_grouping(sql, s);
-    buffer_printf(sql, ", " PLAN_NUMBER_COLUMN " %s), written AS (", updates ? "DESC" : "");
+    buffer_printf(sql, ", " PLAN_NUMBER_COLUMN " %s), ", updates ? "DESC" : "");
+    if (updates) {
+        buffer_printf(
+            sql,
+            "present AS MATERIALIZED (SELECT pg_catalog.count(*) FROM winner w JOIN %s%s t ON (",
+            only(s), s->table->name);
+        write_key(sql, s, "t.");
+        buffer_puts(sql, ") = (");
+        write_key(sql, s, "w.");
+        buffer_puts(sql, ")), ");
+    }
+    buffer_puts(sql, "written AS (");
     write_insert(sql, s, plan, "winner ORDER BY " PLAN_NUMBER_COLUMN " ON CONFLICT (");
     write_key(sql, s, "");
     buffer_putc(sql, ')');
-    if (!updates || write_assignments(sql, s, plan) == 0) {
+    if (!updates || write_assignments(sql, s, plan) == 0)
         buffer_puts(sql, " DO NOTHING RETURNING 1) SELECT pg_catalog.count(*), 0 FROM written");
-        return;
-    }
-    buffer_printf(
-        sql,
-        " RETURNING 1) SELECT (SELECT pg_catalog.count(*) FROM written),"
-        " (SELECT pg_catalog.count(*) FROM winner w WHERE EXISTS (SELECT FROM %s%s t WHERE (",
-        only(s), s->table->name);
-    write_key(sql, s, "t.");
-    buffer_puts(sql, ") = (");
-    write_key(sql, s, "w.");
-    buffer_puts(sql, ")))");
+    else
+        buffer_puts(sql, " RETURNING 1) SELECT pg_catalog.count(*), (TABLE present) FROM written");
 }
 
 int stage_create(stage *s, arena *memory, const copy_plan *plan, pg_conn *conn, error *err)

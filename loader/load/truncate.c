@@ -22,7 +22,7 @@ int truncate_within(lane *l, const table_info *table, error *err)
     if (lane_begin(l, err) ||
         pg_executef(l->conn, err, "TRUNCATE %s%s", is_plain ? "ONLY " : "", table->name))
         return -1;
-    l->freeze = is_plain;
+    l->freeze = is_plain && !table->is_distributed;
     return 0;
 }
 

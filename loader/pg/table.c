@@ -21,6 +21,7 @@ static const char plain_columns_sql[] =
     " WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
 #define FIRST_UNLISTED_TYPE 10000
 
+/* Citus gives each of its tables a trigger, whose catalog can be named on any server. */
 static const char traits_sql[] =
     "SELECT"
     " EXISTS (SELECT FROM pg_catalog.pg_trigger t WHERE t.tgrelid = ANY (tree)"
@@ -34,7 +35,9 @@ static const char traits_sql[] =
     " EXISTS (SELECT FROM pg_catalog.pg_constraint k WHERE k.conrelid = ANY (tree)"
     "   AND k.contype IN ('p', 'u', 'x') AND k.condeferrable),"
     " (SELECT pg_catalog.bool_or(i.indisunique OR i.indisexclusion) FROM pg_catalog.pg_index i"
-    "   WHERE i.indrelid = ANY (tree))"
+    "   WHERE i.indrelid = ANY (tree)),"
+    " EXISTS (SELECT FROM pg_catalog.pg_trigger t WHERE t.tgrelid = c.oid"
+    "   AND t.tgfoid = pg_catalog.to_regproc('pg_catalog.citus_truncate_trigger'))"
     " FROM (SELECT $1::pg_catalog.oid) AS c (oid),"
     " LATERAL (SELECT c.oid || ARRAY(SELECT relid::pg_catalog.oid"
     "   FROM pg_catalog.pg_partition_tree(c.oid)) OFFSET 0) AS family (tree)";
@@ -108,6 +111,7 @@ static int describe_traits(table_info *table, pg_conn *conn, const char *oid, er
     table->has_foreign_part = pg_get_bool(res, 0, 2);
     table->has_deferrable_key = pg_get_bool(res, 0, 3);
     table->has_unique_index = pg_get_bool(res, 0, 4);
+    table->is_distributed = pg_get_bool(res, 0, 5);
     table->has_index = !PQgetisnull(res, 0, 4);
     PQclear(res);
     return 0;

@@ -33,6 +33,7 @@ typedef struct table_info {
     bool refers_to_itself;
     bool has_foreign_part;
     bool has_deferrable_key;
+    bool is_distributed; /* Citus keeps its rows in shards */
     bool has_index;
     bool has_unique_index; /* or an exclusion constraint */
 } table_info;

@@ -68,14 +68,19 @@ void session_release_notices(session *s, bool passes)
     s->holds_notices = false;
 }
 
-/* The run ends with one synchronous commit, which flushes all the others. The user's --set wins. */
+/*
+ * The run ends with one synchronous commit, which flushes all the others. The user's --set wins.
+ * Citus commits on its shards for good, so there a crash must not lose the ledger's part.
+ */
 int session_tune(session *s, error *err)
 {
     restoration *rs = s->restoration;
 
     buffer_clear(&s->sql);
     buffer_printf(&s->sql,
-                  "SET synchronous_commit = off; SET jit = off;"
+                  "SELECT pg_catalog.set_config('synchronous_commit', CASE WHEN"
+                  " pg_catalog.current_setting('citus.version', true) IS NULL THEN 'off' ELSE 'on' "
+                  "END, false); SET jit = off;"
                   "SET maintenance_work_mem = '%" PRIu64 "kB';",
                   rs->memory_kb);
     pg_session_setup(&s->sql, s->lane.conn, &rs->run->options->connection);
