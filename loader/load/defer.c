@@ -68,8 +68,8 @@ int defer_check(const deferral *d, bool is_one_transaction, pg_conn *conn, error
         why = "only its owner can drop and build its indexes";
     else if (table->has_triggers)
         why = "it has triggers, which may need its indexes, and whose work can't be taken back";
-    else if (!is_one_transaction && table->is_distributed)
-        why = "if one could not be built, the new rows could not be found again in its shards";
+    else if (table->is_distributed)
+        why = "its rows are in shards, where the new ones could not be found and taken back";
     else if (!is_one_transaction && !ledger_is_kept(d->ledger))
         why = "there is no ledger to keep their definitions in";
     PQclear(res);

@@ -91,9 +91,9 @@ static int try_group(attempt *a)
     return status;
 }
 
-static bool stands_alone(const item *it, bool enclosed)
+static bool stands_alone(const session *s, const item *it, bool enclosed)
 {
-    return it->is_alone || (enclosed && it->harmless);
+    return it->is_alone || (enclosed && it->harmless) || query_is_private(s, it);
 }
 
 static size_t group_size(const session *s, item *const *items, size_t most)
@@ -105,8 +105,8 @@ static size_t group_size(const session *s, item *const *items, size_t most)
     most = most < s->stride ? most : s->stride;
     most = most < GROUP_LIMIT ? most : GROUP_LIMIT;
     most = asked && asked < most ? (size_t)asked : most;
-    while (count < most && !stands_alone(items[0], enclosed) &&
-           !stands_alone(items[count], enclosed) &&
+    while (count < most && !stands_alone(s, items[0], enclosed) &&
+           !stands_alone(s, items[count], enclosed) &&
            items[count]->state->reading == items[0]->state->reading)
         count++;
     return count;

@@ -100,6 +100,13 @@ bool item_is_counted(statement_kind kind)
            kind != STATEMENT_ROLLBACK && kind != STATEMENT_INSERT && kind != STATEMENT_COPY;
 }
 
+static bool may_define(const statement *about)
+{
+    item_effect effect = effect_of(about);
+
+    return (effect == EFFECT_NONE || effect == EFFECT_CREATES) && about->kind != STATEMENT_BEGIN;
+}
+
 void item_from_step(item *out, arena *memory, const step *from, const state *st)
 {
     *out = (item){
@@ -109,6 +116,7 @@ void item_from_step(item *out, arena *memory, const step *from, const state *st)
         .object = name_object(memory, from),
         .line = from->line,
         .effect = effect_of(&from->about),
+        .may_define = may_define(&from->about),
         .work = work_of(from->about.kind),
         .is_counted = item_is_counted(from->about.kind),
     };

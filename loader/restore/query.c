@@ -17,6 +17,11 @@ static bool is_streamed(const item *it)
     return it->fill && !it->fill->is_small;
 }
 
+static bool is_recorded_afterwards(const session *s, const item *it)
+{
+    return is_streamed(it) || query_is_private(s, it);
+}
+
 static void write_query(attempt *a)
 {
     session *s = a->session;
@@ -35,7 +40,7 @@ static void write_query(attempt *a)
         buffer_append(&s->sql, it->text, it->length);
         if (i + 1 < a->count)
             buffer_puts(&s->sql, "\n;");
-        if (!is_streamed(it))
+        if (!is_recorded_afterwards(s, it))
             record_add(s, it);
     }
     a->is_recorded = record_is_on(s->restoration) && s->lane.unrecorded.ranges.length;
@@ -154,8 +159,9 @@ static int exchange(attempt *a)
     session *s = a->session;
     const item *first = a->items[0];
 
-    if (first->is_alone ? session_enter(s, first->state, a->err)
-                        : session_match_reading(s, first->state, a->err))
+    if (first->is_alone || query_is_private(s, first)
+            ? session_enter(s, first->state, a->err)
+            : session_match_reading(s, first->state, a->err))
         return -1;
     write_query(a);
     if (buffer_check(&s->sql, a->err) || pg_send(s->lane.conn, buffer_text(&s->sql), a->err))
@@ -192,8 +198,8 @@ static int exchange_guarded(attempt *a)
     return -1;
 }
 
-/* Rows that are read as they are sent can only be recorded afterwards, so need a transaction. */
-static int exchange_streamed(attempt *a)
+/* A record that follows in a query of its own needs a transaction around the two. */
+static int exchange_then_record(attempt *a)
 {
     session *s = a->session;
     const item *it = a->items[0];
@@ -202,7 +208,7 @@ static int exchange_streamed(attempt *a)
     if (session_enter(s, it->state, a->err) ||
         (!a->enclosed && pg_execute(s->lane.conn, "BEGIN", a->err)))
         return -1;
-    if (exchange(a) == 0) {
+    if ((a->enclosed && it->harmless ? exchange_guarded(a) : exchange(a)) == 0) {
         record_add(s, it);
         buffer_clear(&s->sql);
         record_write(&s->sql, s, it->state);
@@ -211,6 +217,10 @@ static int exchange_streamed(attempt *a)
         if (pg_execute_buffer(s->lane.conn, &s->sql, a->err) == 0)
             return 0;
     }
+
+    /* So that a statement which refuses a transaction is tried again outside one. */
+    if (!it->fill)
+        a->is_recorded = true;
     if (a->err->kind == ERROR_FAILED && !a->enclosed && session_in_transaction(s) &&
         pg_execute(s->lane.conn, "ROLLBACK", &later))
         *a->err = later;
@@ -220,8 +230,10 @@ static int exchange_streamed(attempt *a)
 int query_exchange(attempt *a)
 {
     const item *first = a->items[0];
+    bool has_record = first->fill ? first->fill->source.unit : first->range.count;
 
-    if (is_streamed(first) && first->fill->source.unit && record_is_on(a->session->restoration))
-        return exchange_streamed(a);
+    if (is_recorded_afterwards(a->session, first) && has_record &&
+        record_is_on(a->session->restoration))
+        return exchange_then_record(a);
     return a->enclosed && first->harmless ? exchange_guarded(a) : exchange(a);
 }

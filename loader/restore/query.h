@@ -17,6 +17,12 @@ typedef struct attempt {
     error *err;
 } attempt;
 
+/* Citus passes a definition on to its shards as the whole query, so nothing else may be in that. */
+static inline bool query_is_private(const session *s, const item *it)
+{
+    return s->is_on_citus && it->may_define;
+}
+
 /* After a failure, `at` is the item that failed, or `count` for what came after the last. */
 int query_exchange(attempt *a);
 

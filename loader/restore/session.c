@@ -8,6 +8,9 @@
 
 #define HELD_NOTICE_LIMIT 64
 
+/* The library, since the extension may be created in the course of the restore. */
+#define HAS_CITUS "pg_catalog.current_setting('citus.version', true) IS NOT NULL"
+
 typedef struct held_notice {
     bool is_warning;
     error text;
@@ -75,16 +78,27 @@ void session_release_notices(session *s, bool passes)
 int session_tune(session *s, error *err)
 {
     restoration *rs = s->restoration;
+    PGresult *res;
 
     buffer_clear(&s->sql);
     buffer_printf(&s->sql,
-                  "SELECT pg_catalog.set_config('synchronous_commit', CASE WHEN"
-                  " pg_catalog.current_setting('citus.version', true) IS NULL THEN 'off' ELSE 'on' "
-                  "END, false); SET jit = off;"
+                  "SELECT pg_catalog.set_config('synchronous_commit', CASE WHEN " HAS_CITUS
+                  "  THEN 'on' ELSE 'off' END, false); SET jit = off;"
                   "SET maintenance_work_mem = '%" PRIu64 "kB';",
                   rs->memory_kb);
+
+    /* Only on its first connection to each node can Citus see what the transaction has made. */
+    if (rs->run->options->single_transaction)
+        buffer_puts(&s->sql, "SELECT pg_catalog.set_config('citus.multi_shard_modify_mode', "
+                             "'sequential', false) WHERE " HAS_CITUS ";");
     pg_session_setup(&s->sql, s->lane.conn, &rs->run->options->connection);
-    return pg_execute_buffer(s->lane.conn, &s->sql, err);
+    buffer_puts(&s->sql, "SELECT " HAS_CITUS);
+    if (buffer_check(&s->sql, err) ||
+        pg_query(&res, s->lane.conn, buffer_text(&s->sql), 0, NULL, err))
+        return -1;
+    s->is_on_citus = pg_get_bool(res, 0, 0);
+    PQclear(res);
+    return 0;
 }
 
 int session_open(session *s, error *err)

@@ -13,7 +13,8 @@ typedef struct session {
     trail trail;
     const state *state;
     bool is_pinned; /* the script's own statements alone decide its state */
-    size_t stride;  /* how many statements to try at once */
+    bool is_on_citus;
+    size_t stride; /* how many statements to try at once */
     buffer sql;
     const target *last_noted; /* in the part that its lane has yet to write */
 
