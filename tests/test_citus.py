@@ -1,6 +1,6 @@
 """Loads and restores on Citus.
 
-PGHAUL_CITUS is a conninfo for a superuser on the coordinator of a cluster with at least two
+PGHAUL_CITUS is a conninfo for a superuser on the coordinator of a cluster with two
 workers. The tests make and drop the schema and the role pghaul_test there.
 """
 
@@ -179,6 +179,33 @@ def test_an_error_names_the_right_line_or_none(citus):
         assert citus.contents() == []
 
 
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_a_shards_error_in_a_long_copy_is_not_blamed_on_a_later_row(citus, jobs):
+    citus.sql("CREATE TABLE pghaul_test.kind AS SELECT 1 AS k")
+    citus.sql("ALTER TABLE pghaul_test.kind ADD PRIMARY KEY (k)")
+    citus.sql("SELECT create_reference_table('pghaul_test.kind')")
+    citus.distribute("id int, k int CHECK (k > 0), v text")
+    citus.sql(f"ALTER TABLE {T} ADD FOREIGN KEY (k) REFERENCES pghaul_test.kind")
+    for k, state, line in [(0, "23514", None), (2, "23503", 300)]:
+        data = csv((n, k if n == 300 else 1, "x" * 4000) for n in range(1, 6000))
+        result = citus.load(T, data, "--jobs", jobs, "--set", "citus.copy_switchover_threshold=999",
+                            "--set", "citus.max_adaptive_executor_pool_size=1")
+        [error] = result.check(1).report["errors"]
+        assert (error["sqlstate"], error.get("line")) == (state, line)
+
+
+def test_a_node_lost_before_the_commit_leaves_nothing(citus):
+    citus.distribute("id int, v text")
+    data = csv(pairs(100000))
+    load = citus.start_pghaul("load", "-t", T, "--jobs", 3, "--no-header", stdin=subprocess.PIPE)
+    load.write(data)
+    harness.wait_until(lambda: "through 3 nodes" in load.stderr)
+    citus.sql("SELECT run_command_on_workers($$SELECT count(pg_terminate_backend(pid))"
+              " FROM pg_stat_activity WHERE application_name = 'pghaul'$$)")
+    assert "nothing was committed" in load.wait().check(1).stderr
+    assert citus.contents() == []
+
+
 @pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
 def test_rejects_are_found_in_the_shards(citus, key):
     citus.distribute(CHECKED.replace("PRIMARY KEY", key))
@@ -247,5 +274,7 @@ def test_a_dump_of_one_server_restores_into_shards(citus, db, flags):
                   " WHERE connamespace = 'pghaul_test'::regnamespace AND conname !~ '[0-9]$'"
                   " ORDER BY 1"]:
         assert citus.rows(query) == db.rows(query)
+    if "-1" in flags:
+        return
     assert citus.value(f"SELECT sum(result::real) FROM run_command_on_shards('{T}', $$SELECT"
                        " reltuples FROM pg_class WHERE oid = '%s'::regclass$$)") == 30000

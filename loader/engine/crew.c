@@ -12,9 +12,6 @@
 #define SQLSTATE_NO_PRIVILEGE "42501"
 #define SQLSTATE_LOCK_NOT_AVAILABLE "55P03"
 
-/* How long a lane waits for Citus to let it connect to the nodes. */
-#define POOL_WAIT "5s"
-
 static bool commits_together(const crew *c)
 {
     return !c->commit_size.rows && !c->commit_size.bytes;
@@ -44,29 +41,6 @@ static int lock_table(crew *c, lane *l, const char *manner, error *err)
     if (strcmp(err->sqlstate, SQLSTATE_NO_PRIVILEGE) != 0)
         return -1;
     return lane_rollback(l, err) || lane_begin(l, err) ? -1 : 0;
-}
-
-/*
- * On Citus the lock also takes the lane's connection to each node. NOWAIT doesn't cover the wait
- * for those, which the other lanes may be holding.
- */
-static int lock_table_at_once(crew *c, lane *l, error *err)
-{
-    if (!c->writes_shards)
-        return lock_table(c, l, "NOWAIT", err);
-
-    PGresult *before;
-    if (pg_query(&before, l->conn, "SHOW statement_timeout", 0, NULL, err))
-        return -1;
-
-    const char *timeout = PQgetvalue(before, 0, 0);
-    int status =
-        pg_execute(l->conn, "SET statement_timeout = '" POOL_WAIT "'", err) ||
-        lock_table(c, l, "NOWAIT", err) ||
-        pg_query(NULL, l->conn, "SELECT pg_catalog.set_config('statement_timeout', $1, false)", 1,
-                 &timeout, err);
-    PQclear(before);
-    return status ? -1 : 0;
 }
 
 static int start_watchdog(crew *c, size_t jobs, error *err)
@@ -106,7 +80,7 @@ static int add_lane(crew *c, error *err)
 {
     lane *l = &c->lanes[c->lane_count];
 
-    if (connect_lane(c, l, err) || (commits_together(c) && lock_table_at_once(c, l, err)) ||
+    if (connect_lane(c, l, err) || (commits_together(c) && lock_table(c, l, "NOWAIT", err)) ||
         watchdog_add(&c->dog, l, err)) {
         lane_close(l);
         return -1;

@@ -61,6 +61,10 @@ static int leave_database(director *d, error *err)
     d->window.is_building = false;
     if (rs->given->no_analyze || atomic_load(&rs->is_cut))
         return 0;
+    if (!session_can_analyze(d->main)) {
+        run_note(rs->run, "on Citus, --single-transaction leaves the tables to be analyzed later");
+        return 0;
+    }
     run_enter_phase(rs->run, "analyze");
     if (director_open_window(d, err) ||
         catalog_find_stale(d->oid_mark, d->has_loaded, d->main, err))

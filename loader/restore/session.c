@@ -87,10 +87,10 @@ int session_tune(session *s, error *err)
                   "SET maintenance_work_mem = '%" PRIu64 "kB';",
                   rs->memory_kb);
 
-    /* Only on its first connection to each node can Citus see what the transaction has made. */
+    /* Citus must keep to one connection to each node, or miss what the transaction has made. */
     if (rs->run->options->single_transaction)
-        buffer_puts(&s->sql, "SELECT pg_catalog.set_config('citus.multi_shard_modify_mode', "
-                             "'sequential', false) WHERE " HAS_CITUS ";");
+        buffer_puts(&s->sql, "SELECT pg_catalog.set_config('citus.multi_shard_modify_mode',"
+                             " 'sequential', false) WHERE " HAS_CITUS ";");
     pg_session_setup(&s->sql, s->lane.conn, &rs->run->options->connection);
     buffer_puts(&s->sql, "SELECT " HAS_CITUS);
     if (buffer_check(&s->sql, err) ||
@@ -143,6 +143,11 @@ int session_enter(session *s, const state *wanted, error *err)
         return -1;
     s->state = wanted;
     return 0;
+}
+
+bool session_can_analyze(const session *s)
+{
+    return !s->is_on_citus || !s->restoration->run->options->single_transaction;
 }
 
 bool session_in_transaction(const session *s)

@@ -40,6 +40,9 @@ int session_tune(session *s, error *err);
 int session_match_reading(session *s, const state *wanted, error *err);
 int session_enter(session *s, const state *wanted, error *err);
 
+/* Citus refuses ANALYZE in a transaction that has written to a shard on its own node. */
+bool session_can_analyze(const session *s);
+
 bool session_in_transaction(const session *s);
 bool session_has_failed_transaction(const session *s);
 

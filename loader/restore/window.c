@@ -365,7 +365,7 @@ static int plan_analysis(window *w, target *table, error *err)
 static bool can_analyze(const window *w, const target *t)
 {
     return t->is_stale && t->now.kind && strchr("rmp", t->now.kind) &&
-           !w->restoration->given->no_analyze;
+           !w->restoration->given->no_analyze && session_can_analyze(w->main);
 }
 
 /* Checking a foreign key without statistics can take a very slow plan, so ANALYZE comes first. */
