@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 
 #include "formats/base/buffer.h"
 #include "formats/base/clock.h"
+#include "formats/base/folder.h"
 
 #define LOCK_WAIT_SECONDS 10
 #define LOCK_RETRY_MS 5
@@ -36,19 +36,6 @@ static int open_history(int *fd, bool *created, const char *path, error *err)
         return 0;
     close(*fd);
     return error_set(err, "the history \"%s\" is not a regular file", path);
-}
-
-/* A new file outlasts a crash only once its name does. Not every file system can flush that. */
-static void flush_name(const char *path)
-{
-    char *copy = strdup(path);
-    int fd = copy ? open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-
-    if (fd >= 0) {
-        fsync(fd);
-        close(fd);
-    }
-    free(copy);
 }
 
 int history_prepare(bool *created, const char *path, error *err)
@@ -93,7 +80,7 @@ static int append_line(int fd, const buffer *between_newlines, const char *path)
     if (fstat(fd, &status) < 0)
         return errno;
     if (status.st_size == 0)
-        flush_name(path);
+        folder_flush(path);
 
     size_t done = is_locked && ends_a_line(fd, status.st_size) ? 1 : 0;
     while (done < between_newlines->length) {

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "formats/base/bytes.h"
+#include "formats/base/folder.h"
 #include "loader/report/printable.h"
 
 /* An entry is its layout's key in 8 bytes, three lengths in 4 each, and then those three texts. */
@@ -263,19 +263,6 @@ static int sync_sheet(sheet *s, error *err)
     return fflush(s->file) || fsync(fileno(s->file)) ? fail_to_write(s, err) : 0;
 }
 
-/* Not every file system can do this, and the rows themselves are safe by now. */
-static void sync_folder(const char *path)
-{
-    char *copy = strdup(path);
-    int fd = copy ? open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-
-    if (fd >= 0) {
-        fsync(fd);
-        close(fd);
-    }
-    free(copy);
-}
-
 int rejects_sync(rejects *all, error *err)
 {
     int status = 0;
@@ -285,7 +272,7 @@ int rejects_sync(rejects *all, error *err)
         status = sync_sheet(&all->log, err);
         for (sheet *s = all->sheets; status == 0 && s; s = s->next)
             status = s->file ? sync_sheet(s, err) : 0;
-        sync_folder(all->log.path);
+        folder_flush(all->log.path);
         all->synced = status ? all->synced : all->count;
     }
     pthread_mutex_unlock(&all->lock);

@@ -75,7 +75,8 @@ static void describe(buffer *text, const result *res)
     buffer_printf(text, "%s%s%s: ", res->command, res->source ? " " : "",
                   res->source ? res->source : "");
     put_checks(text, res, CHECK_FAILED);
-    if (!has_finished(res) && !result_count_checks(res, CHECK_FAILED))
+    if (!has_finished(res) && res->status != STATUS_INTERRUPTED &&
+        !result_count_checks(res, CHECK_FAILED))
         put_first_error(text, res);
     put_checks(text, res, CHECK_WARNING);
     if (has_finished(res))
