@@ -117,7 +117,9 @@ FLAGS = [
 
 
 @pytest.mark.parametrize("flags", FLAGS)
-def test_flags_mean_what_they_do_on_an_archive(dump, flags):
+def test_flags_mean_what_they_do_on_an_archive(cluster, dump, flags):
+    if "--no-table-access-method" in flags and cluster.version < 150000:
+        pytest.skip("this pg_restore lacks the flag")
     assert_same_as_pg_restore(dump(), dump("-Fc"), flags)
 
 
@@ -278,6 +280,8 @@ def test_a_foreign_key_needs_both_its_tables(db, dump):
 
 
 def test_a_partition_comes_without_its_parent(db, dump):
+    if db.cluster.version < 140000:
+        pytest.skip("this pg_dump makes the attachment a part of the partition")
     load_with_dependents(db, dump(), "-t", "event_new")
     assert db.rows(RELATIONS + " AND relkind IN ('r', 'p') ORDER BY 1") == [
         ("event_new",), ("event_new_north",), ("event_new_rest",), ("event_new_south",)]

@@ -32,6 +32,7 @@ enum {
     START_SECONDS = 300,
     STOP_SECONDS = 30,
     PID_FILE_STATUS_LINE = 8,
+    LOG_TAIL_BYTES = 65536,
 };
 
 struct scratch {
@@ -302,10 +303,24 @@ static bool is_about_server(const char *line)
            (strstr(line, " LOG:  ") && !strstr(line, "statement: ") && !strstr(line, "execute "));
 }
 
+/* Each backend may have logged several lines on its way out, after the one that says why. */
+static void read_last_words(buffer *out, int log)
+{
+    char *tail = calloc(1, LOG_TAIL_BYTES + 1), *rest = NULL;
+    off_t size = lseek(log, 0, SEEK_END);
+
+    if (tail &&
+        pread(log, tail, LOG_TAIL_BYTES, size > LOG_TAIL_BYTES ? size - LOG_TAIL_BYTES : 0) > 0)
+        for (const char *line = strtok_r(tail, "\n", &rest); line;
+             line = strtok_r(NULL, "\n", &rest))
+            if (is_about_server(line))
+                buffer_printf(out, "%s%s", out->length ? "\n" : "", line);
+    free(tail);
+}
+
 int scratch_check(scratch *cluster, error *err)
 {
     buffer kept = {0};
-    char *rest = NULL;
     bool running;
     error ending;
 
@@ -314,13 +329,11 @@ int scratch_check(scratch *cluster, error *err)
             return 0;
         error_set(&ending, "it was shut down");
     }
-    process_explain(&ending, cluster->log);
-    for (const char *line = strtok_r(ending.detail, "\n", &rest); line;
-         line = strtok_r(NULL, "\n", &rest))
-        if (is_about_server(line))
-            buffer_printf(&kept, "%s%s", kept.length ? "\n" : "", line);
+    read_last_words(&kept, cluster->log);
     error_set(err, "the throwaway server ended too soon: %s", ending.message);
-    error_detail(err, "%s", buffer_text(&kept));
+
+    const size_t room = sizeof err->detail - 1;
+    error_detail(err, "%s", buffer_text(&kept) + (kept.length > room ? kept.length - room : 0));
     buffer_free(&kept);
     return -1;
 }
