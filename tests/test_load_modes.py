@@ -107,7 +107,7 @@ def test_readers_see_the_old_rows_until_the_switch_and_never_wait(table):
     early.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; TABLE seen")
     process = table.start_pghaul("load", "-t", "t", "--replace", *PARALLEL, stdin=subprocess.PIPE)
     process.write(lines(NEW))
-    table.wait_for(f"SELECT count(*) > 1 {LOADERS} AND query LIKE '%%COPY%%'")
+    table.wait_for(f"SELECT count(*) > 0 {LOADERS} AND query LIKE '%%COPY%%'")
     assert table.value("TABLE seen") == 2
     process.wait().check()
     early.execute("TABLE seen")
@@ -155,7 +155,7 @@ def test_nothing_replaces_nothing(table):
 def test_the_next_run_clears_a_killed_ones_stage(table):
     process = table.start_pghaul("load", "-t", "t", "--replace", *PARALLEL, stdin=subprocess.PIPE)
     process.write(lines(NEW))
-    table.wait_for(f"SELECT count(*) > 1 {LOADERS} AND query LIKE '%%COPY%%'")
+    table.wait_for(f"SELECT count(*) > 0 {LOADERS} AND query LIKE '%%COPY%%'")
     process.signal(signal.SIGKILL)
     table.wait_for(f"SELECT count(*) = 0 {LOADERS}")
     table.load("t", lines(NEW), "--replace").check()

@@ -186,7 +186,10 @@ def start_blocked(db, other, *flags):
 def test_an_interrupt_stops_a_waiting_restore(db, other):
     restore, _ = start_blocked(db, other)
     restore.signal(signal.SIGINT)
-    assert "public.b" in restore.wait().check(130).stderr or db.value("SELECT count(*) FROM a") == 0
+    said = restore.wait().check(130).stderr
+    # The signal may come between the commit of `a` and its answer.
+    assert ("public.b" in said or "part of the work is committed" in said
+            or db.value("SELECT count(*) FROM a") == 0)
     db.wait_for("SELECT count(*) = 0 FROM pg_stat_activity WHERE application_name = 'pghaul'"
                 " AND datname = current_database()")
     assert db.value("SELECT count(*) FROM b") == 0
