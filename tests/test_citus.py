@@ -127,7 +127,7 @@ def test_a_key_repeated_across_connections_fails_and_does_not_hang(citus, kind):
         citus.sql(f"SELECT create_reference_table('{T}')")
     citus.sql("CREATE ROLE pghaul_test LOGIN")
     citus.sql(f"GRANT USAGE ON SCHEMA pghaul_test TO pghaul_test; GRANT ALL ON {T} TO pghaul_test")
-    # With only two copies of one key, there is no cycle for Citus itself to find.
+    # Two copies of one key make a cycle that Citus itself can find only some of the time.
     # Which connection takes a batch is chance, and one that has both fails in the ordinary way.
     rows = pairs(30000)
     for distance in range(1000, 15000, 500):
@@ -136,7 +136,8 @@ def test_a_key_repeated_across_connections_fails_and_does_not_hang(citus, kind):
         assert citus.contents() == []
         if result.report["errors"][0]["sqlstate"] != "23505":
             break
-    assert "two rows of the input conflict" in result.stderr
+    causes = "two rows of the input conflict", "distributed deadlock", "Key (id)=(15001)"
+    assert any(cause in result.stderr for cause in causes), result.stderr
     citus.load(T, csv(pairs(3000)), *MANY).check()
     assert citus.contents() == pairs(3000)
 
