@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "bench/sweep_views.h"
+#include "loader/engine/inputs.h"
 #include "loader/history/append.h"
 
 static int as_usage(error *err)
@@ -27,18 +28,18 @@ static int check_input(const char *path, error *err)
     return S_ISREG(file.st_mode) ? 0 : error_set(err, "\"%s\" is not a regular file", path);
 }
 
-static bool is_same_file(const char *one, const char *other)
+static bool name_one_file(const char *one, const char *other)
 {
     struct stat a, b;
 
     return one && other && stat(one, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) &&
-           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+           is_same_file(&a, &b);
 }
 
 static int check_apart(const sweep_arguments *args, const char *path, const char *also, error *err)
 {
-    if (is_same_file(path, args->file) || is_same_file(path, args->schema_file) ||
-        is_same_file(path, also))
+    if (name_one_file(path, args->file) || name_one_file(path, args->schema_file) ||
+        name_one_file(path, also))
         return error_set(err, "\"%s\" is named for two purposes, and would be damaged", path);
     return 0;
 }

@@ -61,8 +61,7 @@ static int copy_start(FILE *out, sweep *s, uint64_t rows, error *err)
         /* The stream is UTF-8 by now, and the mark says so whatever --encoding is. */
         if (found.decoded)
             fputs("\xef\xbb\xbf", out);
-        cutter_start(&cut, found.stream, &found.dialect,
-                     opts->max_record_size ? opts->max_record_size : DEFAULT_RECORD_LIMIT);
+        cutter_start(&cut, found.stream, &found.dialect, options_record_limit(opts));
         s->sample.is_all = false;
         if (copy_lines_above(out, &cut, found.lines_above, err) < 0 ||
             copy_records(out, s, &cut, rows + found.has_header, err) < 0)

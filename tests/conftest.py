@@ -34,6 +34,13 @@ def other(cluster):
         yield database
 
 
+@pytest.fixture(scope="module")
+def shared(cluster):
+    """One database for a whole file, whose tests are too many to have one each."""
+    with cluster.database() as database:
+        yield database
+
+
 class UnitProgram(pytest.File):
     """tests/unit/test_NAME.c, which make builds as unit/test_NAME beside the program under test."""
 

@@ -20,12 +20,6 @@ SECRET = "hunter2-Zq9"
 NO_VARIABLES = {"PGHOST": "/nonexistent", "PGPORT": "1", "PGUSER": None, "PGDATABASE": None}
 
 
-@pytest.fixture(scope="module")
-def shared(cluster):
-    with cluster.database() as database:
-        yield database
-
-
 @pytest.fixture
 def db(shared):
     """A database with an empty table t, and nothing else."""

@@ -19,12 +19,6 @@ every_codec = pytest.mark.parametrize("codec", ["zstd", "gzip", "lz4"])
 every_wire = pytest.mark.parametrize("wire", ["binary", "text"])
 
 
-@pytest.fixture(scope="module")
-def shared(cluster):
-    with cluster.database() as database:
-        yield database
-
-
 @pytest.fixture
 def db(shared):
     """A database with the empty tables t, for pghaul, and theirs, for the server's own COPY."""

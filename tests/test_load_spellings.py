@@ -13,12 +13,6 @@ MARCH_25, APRIL_3, MARCH_4 = (datetime.date(2024, *day) for day in [(3, 25), (4,
 every_wire = pytest.mark.parametrize("wire", ["binary", "text"])
 
 
-@pytest.fixture(scope="module")
-def shared(cluster):
-    with cluster.database() as database:
-        yield database
-
-
 @pytest.fixture
 def db(shared):
     shared.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")

@@ -1,7 +1,8 @@
-/* Big-endian integers at any alignment, as the PostgreSQL protocol has them. */
+/* Small things about bytes, such as big-endian integers at any alignment. */
 #ifndef PGHAUL_BASE_BYTES_H
 #define PGHAUL_BASE_BYTES_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -29,6 +30,12 @@ static inline void put_be64(void *out, uint64_t value)
 {
     value = TO_BIG_ENDIAN(64, value);
     memcpy(out, &value, sizeof value);
+}
+
+/* Unlike isdigit(), this takes any char. */
+static inline bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
 }
 
 #endif

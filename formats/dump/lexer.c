@@ -2,17 +2,14 @@
 
 #include <string.h>
 
+#include "formats/base/bytes.h"
+
 /* Stands for a character's second byte, which may look like any punctuation. */
 #define TRAIL_BYTE 0xff
 
 static bool is_space(unsigned char c)
 {
     return c == ' ' || (c >= '\t' && c <= '\r');
-}
-
-static bool is_digit(unsigned char c)
-{
-    return c >= '0' && c <= '9';
 }
 
 static bool is_letter(unsigned char c)
@@ -22,7 +19,7 @@ static bool is_letter(unsigned char c)
 
 static bool continues_word(unsigned char c)
 {
-    return is_letter(c) || is_digit(c) || c == '$';
+    return is_letter(c) || is_digit((char)c) || c == '$';
 }
 
 /* Whether the word that has just ended is `word`, which is in lower case. */
@@ -92,7 +89,7 @@ static void take_plain(lexer *lex, unsigned char c, const sql_context *context)
     }
     lex->follows_begin = false;
     lex->expects_name = c == '.';
-    if (is_digit(c))
+    if (is_digit((char)c))
         lex->state = IN_NUMBER;
     else if (c == '\'')
         open_string(lex, context->backslash_escapes);
@@ -133,7 +130,7 @@ static bool take_number(lexer *lex, unsigned char c)
 {
     if (is_letter(c))
         lex->state = IN_NUMBER_SUFFIX;
-    return is_letter(c) || is_digit(c) || c == '.';
+    return is_letter(c) || is_digit((char)c) || c == '.';
 }
 
 static bool take_dollar_tag(lexer *lex, const char *text, unsigned char c)
@@ -146,7 +143,7 @@ static bool take_dollar_tag(lexer *lex, const char *text, unsigned char c)
         lex->tag_matched = 0;
         return true;
     }
-    if (is_letter(c) || (is_digit(c) && !is_empty))
+    if (is_letter(c) || (is_digit((char)c) && !is_empty))
         return true;
     if (is_empty)
         return false;

@@ -3,6 +3,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "formats/base/bytes.h"
+
 enum {
     REPLACEMENT_CHARACTER = 0xfffd,
     LAST_CHARACTER = 0x10ffff
@@ -26,11 +28,6 @@ static char lower(char c)
 static bool is_space(char c)
 {
     return c == ' ' || (c >= '\t' && c <= '\r');
-}
-
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
 }
 
 static bool is_letter(char c)

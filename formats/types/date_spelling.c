@@ -1,12 +1,9 @@
 #include "formats/types/date_spelling.h"
 
+#include "formats/base/bytes.h"
+
 #define YEAR_DIGITS 4
 #define PACKED_SHORT_DIGITS 6 /* YYMMDD */
-
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
 
 static bool is_letter(char c)
 {

@@ -1,5 +1,7 @@
 #include "formats/types/number_spelling.h"
 
+#include "formats/base/bytes.h"
+
 #define GROUP_DIGITS 3
 #define MINUS_SIGN "\xe2\x88\x92"
 
@@ -9,11 +11,6 @@ typedef struct number_parts {
     span rest;  /* the fraction and the exponent */
     bool has_mark, is_grouped;
 } number_parts;
-
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
 
 static size_t pass_digits(span *text)
 {

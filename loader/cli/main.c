@@ -129,14 +129,12 @@ static int attempt(bool *retry, const arguments *args, bool ask_password)
 /* libpq has no way to ignore some of these, such as a PGSERVICE that names nothing. */
 static void forget_pg_variables(void)
 {
-    for (size_t i = 0; environ[i];) {
-        const char *entry = environ[i];
-        char name[256];
+    char **kept = environ;
 
-        snprintf(name, sizeof name, "%.*s", (int)strcspn(entry, "="), entry);
-        if (strncmp(name, "PG", 2) != 0 || unsetenv(name) < 0 || environ[i] == entry)
-            i++;
-    }
+    for (char **variable = environ; *variable; variable++)
+        if (strncmp(*variable, "PG", 2) != 0)
+            *kept++ = *variable;
+    *kept = NULL;
 }
 
 /* A command connects before it reads any input, so a second attempt finds a pipe untouched. */

@@ -41,8 +41,7 @@ static void choose_parts(drill *d)
     d->options.inputs = (text_list){&d->dump.path, 1};
     how->shown_name = d->dump.file;
     how->create_roles = is_throwaway;
-    how->dump.record_limit =
-        d->options.max_record_size ? d->options.max_record_size : DEFAULT_RECORD_LIMIT;
+    how->dump.record_limit = options_record_limit(&d->options);
     how->dump.no_tablespaces |= is_throwaway;
     how->dump.no_subscriptions = !is_throwaway;
     how->dump.skips_drops = true;

@@ -134,8 +134,7 @@ static void keep_info(specimen *s, const dump_info *info)
 
 static int examine(specimen *s, run *r, error *err)
 {
-    uint64_t limit = r->options->max_record_size;
-    dump_options parts = {.record_limit = limit ? limit : DEFAULT_RECORD_LIMIT};
+    dump_options parts = {.record_limit = options_record_limit(r->options)};
     dump *d;
 
     if (dump_open(&d, s->path, &parts, r->stop_fds[0], err))

@@ -112,4 +112,9 @@ typedef struct options {
     drill_options drill;
 } options;
 
+static inline uint64_t options_record_limit(const options *opts)
+{
+    return opts->max_record_size ? opts->max_record_size : DEFAULT_RECORD_LIMIT;
+}
+
 #endif

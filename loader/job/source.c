@@ -30,11 +30,6 @@ static const char *const dates[] = {
 static const char *const times[] = {"-h-m-s", "-h-m", "-hms", "-hm", "th", "-h-m-s-f", "-h-m-s-ff"};
 static const char *const zones[] = {"+h:m", "+hm", "+h"};
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
 static const char *match_field(const char *text, const field *f)
 {
     long long value = 0;

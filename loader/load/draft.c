@@ -217,10 +217,9 @@ static int take_batch(drafter *dr, const dialect *d, error *err)
 
 static int read_whole(drafter *dr, const shape *file, error *err)
 {
-    uint64_t limit = dr->run->options->max_record_size;
     cutter cut;
 
-    cutter_start(&cut, file->stream, &file->dialect, limit ? limit : DEFAULT_RECORD_LIMIT);
+    cutter_start(&cut, file->stream, &file->dialect, options_record_limit(dr->run->options));
     if (cutter_skip_lines(&cut, file->lines_above, err))
         return -1;
     for (;;) {

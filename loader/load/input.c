@@ -94,8 +94,7 @@ static int find_start(input *file, intake *in, error *err)
     shape *found = &file->shape;
     sample s = {.in = file->stream, .split = &in->split};
 
-    cutter_start(&file->cutter, file->stream, &in->dialect,
-                 opts->max_record_size ? opts->max_record_size : DEFAULT_RECORD_LIMIT);
+    cutter_start(&file->cutter, file->stream, &in->dialect, options_record_limit(opts));
     if (cutter_skip_lines(&file->cutter, opts->load.skip, err))
         return -1;
 

@@ -24,15 +24,8 @@ int citus_pool_size(int *out, pg_conn *conn, error *err)
 {
     static const char sql[] =
         "SELECT setting FROM pg_catalog.pg_settings WHERE name = 'citus.max_shared_pool_size'";
-    PGresult *res;
 
-    if (pg_query(&res, conn, sql, 0, NULL, err))
-        return -1;
-
-    int64_t size = PQntuples(res) ? pg_get_int(res, 0, 0) : 0;
-    *out = size > 0 ? (int)size : 0;
-    PQclear(res);
-    return 0;
+    return pg_query_count(out, conn, sql, err);
 }
 
 /* Citus passes on a shard's message and detail, but calls every such error an internal one. */

@@ -167,14 +167,8 @@ int pg_free_slots(int *out, pg_conn *conn, error *err)
         "   THEN d.datconnlimit - (SELECT count(*) FROM a WHERE datid = d.oid) END)"
         " FROM pg_catalog.pg_roles r, pg_catalog.pg_database d"
         " WHERE r.rolname = session_user AND d.datname = pg_catalog.current_database()";
-    PGresult *res;
 
-    if (pg_query(&res, conn, sql, 0, NULL, err))
-        return -1;
-    int64_t slots = PQntuples(res) ? pg_get_int(res, 0, 0) : 0;
-    *out = slots > 0 ? (int)slots : 0;
-    PQclear(res);
-    return 0;
+    return pg_query_count(out, conn, sql, err);
 }
 
 void pg_server_free(pg_server *server)

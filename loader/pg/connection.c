@@ -423,3 +423,16 @@ bool pg_get_bool(const PGresult *res, int row, int column)
 {
     return PQgetvalue(res, row, column)[0] == 't';
 }
+
+int pg_query_count(int *out, pg_conn *conn, const char *sql, error *err)
+{
+    PGresult *res;
+
+    if (pg_query(&res, conn, sql, 0, NULL, err))
+        return -1;
+
+    int64_t count = PQntuples(res) ? pg_get_int(res, 0, 0) : 0;
+    *out = count > 0 ? (int)count : 0;
+    PQclear(res);
+    return 0;
+}

@@ -54,6 +54,9 @@ int pg_executef(pg_conn *conn, error *err, const char *format, ...) PRINTF_LIKE(
 int pg_query(PGresult **out, pg_conn *conn, const char *sql, int count, const char *const *values,
              error *err);
 
+/* Runs a query for one number. No row, or a number below 0, gives 0. */
+int pg_query_count(int *out, pg_conn *conn, const char *sql, error *err);
+
 /* The steps of the above. pg_collect() reads every result, and gives the last to any `out`. */
 int pg_send(pg_conn *conn, const char *sql, error *err);
 int pg_flush(pg_conn *conn, error *err);

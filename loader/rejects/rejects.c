@@ -11,6 +11,7 @@
 
 #include "formats/base/bytes.h"
 #include "formats/base/folder.h"
+#include "loader/engine/inputs.h"
 #include "loader/report/printable.h"
 
 /* An entry is its layout's key in 8 bytes, three lengths in 4 each, and then those three texts. */
@@ -40,14 +41,14 @@ struct rejects {
     uint64_t count, synced;
 };
 
-static bool is_same_file(const char *path, const char *other)
+static bool name_one_file(const char *path, const char *other)
 {
     struct stat a;
     struct stat b;
 
     return stat(path, &a) == 0 &&
            (strcmp(other, "-") == 0 ? fstat(STDIN_FILENO, &b) : stat(other, &b)) == 0 &&
-           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+           is_same_file(&a, &b);
 }
 
 static int check_path(const char *path, const options *opts, error *err)
@@ -55,10 +56,10 @@ static int check_path(const char *path, const options *opts, error *err)
     struct stat status;
 
     for (size_t i = 0; i < opts->inputs.count; i++)
-        if (is_same_file(path, opts->inputs.items[i]))
+        if (name_one_file(path, opts->inputs.items[i]))
             return error_usage(err, "the rejects file \"%s\" would overwrite an input", path);
     for (size_t i = 0; i < opts->reports.count; i++)
-        if (strcmp(opts->reports.items[i], "-") != 0 && is_same_file(path, opts->reports.items[i]))
+        if (strcmp(opts->reports.items[i], "-") != 0 && name_one_file(path, opts->reports.items[i]))
             return error_usage(err, "the rejects file \"%s\" is also a report", path);
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return error_usage(err, "the rejects file \"%s\" is not a regular file", path);
@@ -73,7 +74,7 @@ int rejects_check_paths(run *r, error *err)
     int status = arena_check(&memory, err) || check_path(path, r->options, err) ||
                  check_path(log, r->options, err);
 
-    if (status == 0 && is_same_file(path, log))
+    if (status == 0 && name_one_file(path, log))
         status = error_usage(err, "\"%s\" and \"%s\" are the same file", path, log);
     arena_free(&memory);
     return status ? -1 : 0;
@@ -87,10 +88,10 @@ static int fail_to_write(const sheet *s, error *err)
 /* A link may lead to a file that was not there when the paths were first checked. */
 static int check_not_open(const char *path, const rejects *all, error *err)
 {
-    const sheet *same = all->log.file && is_same_file(path, all->log.path) ? &all->log : NULL;
+    const sheet *same = all->log.file && name_one_file(path, all->log.path) ? &all->log : NULL;
 
     for (const sheet *s = all->sheets; s && !same; s = s->next)
-        if (s->file && is_same_file(path, s->path))
+        if (s->file && name_one_file(path, s->path))
             same = s;
     return same ? error_usage(err, "\"%s\" and \"%s\" are the same file", same->path, path) : 0;
 }

@@ -72,7 +72,7 @@ static int choose_parts(dump_options *out, arena *memory, run *r, error *err)
     const text_list *filters = &opts->restore.filters;
 
     *out = opts->restore.dump;
-    out->record_limit = opts->max_record_size ? opts->max_record_size : DEFAULT_RECORD_LIMIT;
+    out->record_limit = options_record_limit(opts);
     out->for_script = opts->restore.file && !opts->restore.list;
     out->verbose = opts->verbose;
     choose_contents(out, &opts->restore);
