@@ -132,7 +132,7 @@ def test_version(args):
     ("load -t t --max-record-size 2GB", "at most 1GiB"),
     ("load -t t --wire fast", "auto, binary or text"),
     ("load -t t --format tsv", "--delimiter tab"),
-    ("load -t t --delimiter ab", "one-byte character"),
+    ("load -t t --quote ab", "one-byte character"),
     ("load -t t --delimiter ; --quote ;", "must differ"),
     ("load -t t --null a,b", "NULL string"),
     ("load -t t --format text --quote x", "quote"),

@@ -132,6 +132,11 @@ static inline bool spells_null(const splitter *split, const char *text, size_t l
     return true;
 }
 
+bool splitter_spells_null(const splitter *split, const char *text, size_t length)
+{
+    return spells_null(split, text, length);
+}
+
 /* Visits the next marked byte. At the end of the batch, returns its length with no bit. */
 static inline size_t next_mark(uint64_t *bit, uint64_t *pending, splitter *split)
 {

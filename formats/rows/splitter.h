@@ -66,6 +66,20 @@ bool splitter_next(row *out, splitter *split);
 
 void splitter_free(splitter *split);
 
+/* A spreadsheet saves an empty row as its delimiters. */
+static inline bool row_is_empty(const row *r, const dialect *d)
+{
+    if (r->raw[0] != d->delimiter)
+        return r->blank;
+    for (size_t i = 1; i < r->raw_length; i++)
+        if (r->raw[i] != d->delimiter && r->raw[i] != '\r' && r->raw[i] != '\n')
+            return false;
+    return true;
+}
+
+/* Whether a text is one of the dialect's NULL strings. */
+bool splitter_spells_null(const splitter *split, const char *text, size_t length);
+
 /* Describes a row's fault, without its place. Returns -1. */
 int row_explain_fault(const row *bad, error *err);
 

@@ -5,42 +5,11 @@
 
 #include "formats/base/bytes.h"
 #include "formats/rows/text_writer.h"
+#include "loader/engine/record.h"
 #include "loader/ledger/cursor.h"
 
 #define QUOTED_VALUE_LIMIT 60
 #define LINE_BITS 40
-
-static int fail_at(const row *bad, const source *from, size_t index, error *err)
-{
-    const copy_plan *plan = from->plan;
-
-    if (index < plan->field_count && plan->fields[index])
-        error_column(err, plan->fields[index]->name);
-    return error_at(err, from->name, bad->line);
-}
-
-static int fail_bad_row(const row *bad, const source *from, error *err)
-{
-    size_t expected = from->plan->field_count;
-
-    if (bad->fault != FAULT_NONE) {
-        row_explain_fault(bad, err);
-        return fail_at(bad, from, bad->fault_field, err);
-    }
-    if (from->has_last_delimiter && bad->count == expected) {
-        error_set(err, "missing data: before its last delimiter the row has %zu field%s, not %zu",
-                  expected - 1, expected == 2 ? "" : "s", expected);
-        return fail_at(bad, from, expected - 1, err);
-    }
-    if (bad->count < expected) {
-        error_set(err, "missing data: the row has %zu field%s, not %zu", bad->count,
-                  bad->count == 1 ? "" : "s", expected);
-        return fail_at(bad, from, bad->count, err);
-    }
-    error_set(err, "extra data after the last column: the row has %zu field%s, not %zu", bad->count,
-              bad->count == 1 ? "" : "s", expected);
-    return fail_at(bad, from, expected - 1, err);
-}
 
 static int fail_not_binary(const row *bad, const source *from, const copy_column *column,
                            error *err)
@@ -52,7 +21,7 @@ static int fail_not_binary(const row *bad, const source *from, const copy_column
               cut ? QUOTED_VALUE_LIMIT : (int)value->length, value->text, cut ? "..." : "",
               column->info->type_name);
     error_hint(err, "leave out --wire binary, and the server will judge the value");
-    return fail_at(bad, from, column->field, err);
+    return record_fail_at(bad, from, column->field, err);
 }
 
 static uint64_t number_row(const row *r, const source *from)
@@ -145,22 +114,10 @@ static void write_text_row(buffer *data, const row *r, const source *from)
     data->length = (size_t)(out - data->data);
 }
 
-/* A spreadsheet saves an empty row as its delimiters. */
-static bool is_empty_row(const row *r, const dialect *d)
-{
-    if (r->raw[0] != d->delimiter)
-        return r->blank;
-    for (size_t i = 1; i < r->raw_length; i++)
-        if (r->raw[i] != d->delimiter && r->raw[i] != '\r' && r->raw[i] != '\n')
-            return false;
-    return true;
-}
-
-/* An open quote has swallowed all that follows it, and may mean that the file is cut off. */
 static int refuse_row(encoder *enc, const row *bad, const source *from, error *err)
 {
-    fail_bad_row(bad, from, err);
-    if (!enc->sifter || bad->fault == FAULT_OPEN_QUOTE)
+    record_explain(bad, from, err);
+    if (!enc->sifter || !record_can_be_rejected(bad, from))
         return -1;
     return enc->sifter->reject(enc->sifter, bad, err);
 }
@@ -289,7 +246,7 @@ static int write_rows(payload *out, encoder *enc, const batch *in, const source 
         size_t offset = enc->data.length;
         bool is_bad;
 
-        if (skips_blanks && is_empty_row(&r, &from->dialect)) {
+        if (skips_blanks && row_is_empty(&r, &from->dialect)) {
             out->skipped++;
             continue;
         }

@@ -4,6 +4,7 @@
 
 #include "formats/rows/splitter.h"
 #include "formats/types/encoders.h"
+#include "loader/engine/record.h"
 #include "loader/pg/transitions.h"
 
 #define SAMPLE_ROWS 200

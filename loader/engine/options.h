@@ -50,11 +50,18 @@ typedef struct connection_options {
 
 typedef struct load_options {
     const char *table;
-    const char *format;                     /* "csv" or "text" */
-    const char *delimiter, *quote, *escape; /* one byte each */
-    const char *null, *encoding, *columns;
+    const char *format;    /* "csv" or "text" */
+    const char *delimiter; /* one byte or more */
+    const char *quote;     /* one byte, or empty for none */
+    const char *escape;    /* one byte */
+    bool escape_anywhere, trim, pad_short_rows;
+    text_list nulls;
+    text_list force_null, force_not_null; /* each is a list of columns, or "*" */
+    text_list column_formats;             /* each is COLUMN=FORMAT */
+    const char *encoding, *columns;
     bool header, no_header;
-    uint64_t skip;
+    bool ignore_unknown_columns, require_all_columns;
+    uint64_t skip, skip_footer;
     text_list map, ignored_columns; /* each of the first is FROM=TO */
     const char *decimal;            /* "." or "," */
     const char *date_order;         /* "dmy", "mdy" or "ymd" */

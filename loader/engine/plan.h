@@ -74,21 +74,6 @@ typedef struct source {
     atomic_bool warned_of_quote, told_of_text;
 } source;
 
-/* Whether a record is sound, and has the plan's fields. */
-static inline bool source_fits_row(const source *from, const row *r)
-{
-    size_t count = from->plan->field_count;
-
-    if (r->fault != FAULT_NONE)
-        return false;
-
-    /* Where lines end with a delimiter, an empty last field is that and not a NULL. */
-    if (from->has_last_delimiter && r->count > 1 && r->count <= count + 1 &&
-        !r->fields[r->count - 1].length)
-        return r->count == count + 1;
-    return r->count == count || (count == 0 && r->blank);
-}
-
 /* `fields` names a different column for each field, and is copied. */
 int plan_build(const copy_plan **out, arena *memory, const plan_rules *rules,
                const column_info *const *fields, size_t field_count, error *err);

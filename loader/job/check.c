@@ -59,6 +59,8 @@ static int check_load_conflicts(const load_options *given, error *err)
         {"map", "columns", given->map.count && given->columns},
         {"ignore-column", "no-header", given->ignored_columns.count && given->no_header},
         {"ignore-column", "columns", given->ignored_columns.count && given->columns},
+        {"ignore-unknown-columns", "no-header", given->ignore_unknown_columns && given->no_header},
+        {"ignore-unknown-columns", "columns", given->ignore_unknown_columns && given->columns},
         {"replace", "truncate", given->replace && given->truncate},
         {"replace", "on-conflict", given->replace && given->on_conflict},
         {"on-conflict", "truncate", given->on_conflict && given->truncate},

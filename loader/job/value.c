@@ -1,6 +1,7 @@
 #include "loader/job/value.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -79,11 +80,40 @@ int value_character(const assignment *set, error *err)
     return store_text(set, set->value);
 }
 
+int value_quote(const assignment *set, error *err)
+{
+    if (strcmp(set->value, "none") == 0)
+        return store_text(set, "");
+    if (strlen(set->value) != 1)
+        return wrong_value(set, "a single one-byte character, or none", err);
+    return store_text(set, set->value);
+}
+
+/* A backslash that begins neither \t nor \xHH stands for itself. */
 int value_delimiter(const assignment *set, error *err)
 {
-    if (strcmp(set->value, "\\t") == 0 || strcmp(set->value, "tab") == 0)
+    char *text = arena_alloc(set->memory, strlen(set->value) + 1, 1);
+    char *out = text;
+
+    if (!text)
+        return error_no_memory(err);
+    if (strcmp(set->value, "tab") == 0)
         return store_text(set, "\t");
-    return value_character(set, err);
+    for (const char *at = set->value; *at; out++) {
+        if (strncmp(at, "\\t", 2) == 0) {
+            *out = '\t';
+            at += 2;
+        } else if (strncmp(at, "\\x", 2) == 0 && strspn(at + 2, DIGITS "abcdefABCDEF") >= 2) {
+            *out = (char)strtoul((char[]){at[2], at[3], '\0'}, NULL, 16);
+            at += 4;
+        } else {
+            *out = *at++;
+        }
+    }
+    *out = '\0';
+    if (out == text || strlen(text) != (size_t)(out - text))
+        return wrong_value(set, "one or more characters, and no NUL", err);
+    return store_text(set, text);
 }
 
 int value_format(const assignment *set, error *err)
@@ -361,6 +391,15 @@ int value_column_pair(const assignment *set, error *err)
 
     if (!equals || !equals[1])
         return wrong_value(set, "FROM=TO", err);
+    return add_to_list(set, err);
+}
+
+int value_column_format(const assignment *set, error *err)
+{
+    const char *equals = strchr(set->value, '=');
+
+    if (!equals || equals == set->value || !equals[1])
+        return wrong_value(set, "COLUMN=FORMAT", err);
     return add_to_list(set, err);
 }
 

@@ -14,6 +14,7 @@ int value_name(const assignment *set, error *err); /* not empty */
 int value_single_name(const assignment *set, error *err);
 int value_output_file(const assignment *set, error *err); /* a single name, and not "-" */
 int value_character(const assignment *set, error *err);
+int value_quote(const assignment *set, error *err); /* empty for "none" */
 int value_delimiter(const assignment *set, error *err);
 int value_format(const assignment *set, error *err);
 int value_decimal(const assignment *set, error *err);
@@ -60,6 +61,7 @@ int value_wire(const assignment *set, error *err);
 int value_names(const assignment *set, error *err);
 int value_texts(const assignment *set, error *err); /* may be empty */
 int value_column_pair(const assignment *set, error *err);
+int value_column_format(const assignment *set, error *err);
 int value_role_pair(const assignment *set, error *err);
 int value_setting(const assignment *set, error *err);
 int value_report(const assignment *set, error *err);

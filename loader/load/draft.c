@@ -5,19 +5,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "formats/stream/utf8.h"
 #include "formats/types/infer.h"
-#include "loader/load/names.h"
+#include "loader/load/draft_names.h"
 #include "loader/load/reader.h"
 
 enum {
-    LONGEST_NAME = 63,
-    MOST_COLUMNS = 1600,
     SAMPLE_BYTES = 8 * 1024 * 1024,
     BATCH_BYTES = 256 * 1024,
 };
-
-#define NO_COLUMN SIZE_MAX
 
 typedef struct drafter {
     draft *draft; /* until the end, its choices are each column's readings so far */
@@ -25,163 +20,17 @@ typedef struct drafter {
     run *run;
     const load_options *given;
 
-    const shape *file;
+    draft_namer namer;
     bool awaits_first, found_semicolons;
-    size_t columns[MAX_FIELDS]; /* of each of the file's fields */
-    size_t field_count;
 
-    buffer name;
     batch batch;
     splitter split;
 } drafter;
 
-/* Names */
-
-static size_t find_column(const draft *d, const char *name)
-{
-    for (size_t i = 0; i < d->count; i++)
-        if (names_are_alike(d->names[i], name))
-            return i;
-    return NO_COLUMN;
-}
-
-static int add_column(drafter *dr, const char *name, error *err)
-{
-    draft *d = dr->draft;
-
-    if (d->count == MOST_COLUMNS)
-        return error_set(err, "a table can have at most %d columns", MOST_COLUMNS);
-    if (utf8_valid_length(name, strlen(name)) < strlen(name)) {
-        error_set(err, "the name \"%s\" is not valid UTF-8", name);
-        return error_hint(err, "name the file's character set with --encoding");
-    }
-    if (strlen(name) > LONGEST_NAME) {
-        error_set(err, "the name \"%s\" is longer than a column's %d bytes", name, LONGEST_NAME);
-        return error_hint(err, "rename it with --map, or leave it out with --ignore-column");
-    }
-    if (!name[0] || find_column(d, name) != NO_COLUMN) {
-        if (name[0])
-            error_set(err, "two columns would be named \"%s\"", name);
-        else
-            error_set(err, "a field of the header has no name");
-        return error_hint(err, "name all the columns with --header --columns");
-    }
-    d->choices[d->count] = READS_ANY;
-    d->names[d->count++] = arena_text(dr->memory, name);
-    return 0;
-}
-
-static int add_listed_columns(drafter *dr, error *err)
-{
-    for (const char *at = dr->given->columns;; at++) {
-        at = columns_read_name(&dr->name, at + strspn(at, " "));
-        if (!at || (*at && *at != ',') || dr->name.length == 0)
-            return error_usage(err, "--columns must be names with commas between them");
-        if (add_column(dr, buffer_text(&dr->name), err))
-            return -1;
-        if (!*at)
-            return 0;
-    }
-}
-
-/* Trims, and turns to lower case with underscores, so that the header matches the name again. */
-static const char *fold_name(drafter *dr, const charset *from, const char *text, size_t length)
-{
-    buffer *name = &dr->name;
-
-    buffer_clear(name);
-    charset_append_utf8(name, from, text, length);
-    name_trim(name);
-    for (char *c = name->data; c && c < name->data + name->length; c++)
-        *c = (char)(*c == ' ' || *c == '\n' ? '_' : *c >= 'A' && *c <= 'Z' ? *c | 0x20 : *c);
-    return arena_text(dr->memory, buffer_text(name));
-}
-
-/* NULL for a field that is to be ignored. */
-static const char *name_field(drafter *dr, const field *value)
-{
-    const text_list *ignored = &dr->given->ignored_columns;
-    const text_list *map = &dr->given->map;
-    const char *name = fold_name(dr, dr->file->charset, value->text, value->length);
-
-    for (size_t i = 0; i < ignored->count; i++)
-        if (names_are_alike(name,
-                            fold_name(dr, NULL, ignored->items[i], strlen(ignored->items[i]))))
-            return NULL;
-    for (size_t i = 0; i < map->count; i++) {
-        const char *from = map->items[i];
-        const char *to = strrchr(from, '=');
-
-        if (names_are_alike(name, fold_name(dr, NULL, from, (size_t)(to - from))))
-            return fold_name(dr, NULL, to + 1, strlen(to + 1));
-    }
-    return name;
-}
-
-/* A later file's name that the first one lacks is left for the load to refuse. */
-static int take_header(drafter *dr, const row *header, error *err)
-{
-    bool is_first = dr->draft->count == 0;
-
-    for (size_t i = 0; i < dr->field_count; i++) {
-        const char *name = name_field(dr, &header->fields[i]);
-
-        if (name && is_first && add_column(dr, name, err))
-            return -1;
-        dr->columns[i] = name ? find_column(dr->draft, name) : NO_COLUMN;
-    }
-    return 0;
-}
-
-static int take_positions(drafter *dr, error *err)
-{
-    bool is_first = dr->draft->count == 0;
-
-    for (size_t i = 0; i < dr->field_count; i++) {
-        if (is_first && add_column(dr, arena_printf(dr->memory, "column%zu", i + 1), err))
-            return -1;
-        dr->columns[i] = i < dr->draft->count ? i : NO_COLUMN;
-    }
-    return 0;
-}
-
-static bool has_only_names(drafter *dr, const row *first)
-{
-    for (size_t i = 0; i < dr->field_count; i++) {
-        const char *name = name_field(dr, &first->fields[i]);
-
-        if (name && find_column(dr->draft, name) == NO_COLUMN)
-            return false;
-    }
-    return true;
-}
-
-static int take_first_record(bool *is_header, drafter *dr, const row *first, error *err)
-{
-    const load_options *given = dr->given;
-
-    if (first->fault != FAULT_NONE && !dr->draft->count)
-        return row_explain_fault(first, err);
-    dr->field_count = first->count < dr->file->field_count ? first->count : dr->file->field_count;
-    if (dr->field_count > MAX_FIELDS)
-        return error_set(err, "a table can have at most %d columns", MOST_COLUMNS);
-    *is_header =
-        given->header || (!given->no_header && (!dr->draft->count || has_only_names(dr, first)));
-    if (!*is_header || given->columns)
-        return take_positions(dr, err);
-    if (!dr->file->has_header && !dr->draft->count) {
-        error_set(err, "the first row looks like data, so it can't name the columns");
-        return error_hint(err, "use --no-header or --columns; if it is a header, use --header");
-    }
-    return take_header(dr, first, err);
-}
-
-/* Types */
-
 /* A record that is no row is left for the load to report. */
 static void take_values(drafter *dr, const row *r)
 {
-    size_t count = dr->field_count;
+    size_t count = dr->namer.field_count;
 
     if (r->fault != FAULT_NONE || r->count > MAX_FIELDS ||
         (r->count != count && (r->count != count + 1 || r->fields[count].length)))
@@ -189,9 +38,9 @@ static void take_values(drafter *dr, const row *r)
     for (size_t i = 0; i < count; i++) {
         const field *value = &r->fields[i];
 
-        if (dr->columns[i] != NO_COLUMN && value->kind != FIELD_NULL &&
-            dr->draft->choices[dr->columns[i]])
-            dr->draft->choices[dr->columns[i]] &= infer_readings(value->text, value->length);
+        if (dr->namer.columns[i] != NO_COLUMN && value->kind != FIELD_NULL &&
+            dr->draft->choices[dr->namer.columns[i]])
+            dr->draft->choices[dr->namer.columns[i]] &= infer_readings(value->text, value->length);
     }
 }
 
@@ -204,7 +53,7 @@ static int take_batch(drafter *dr, const dialect *d, error *err)
     while (splitter_next(&r, &dr->split)) {
         bool is_header = false;
 
-        if (dr->awaits_first && take_first_record(&is_header, dr, &r, err)) {
+        if (dr->awaits_first && draft_name_fields(&is_header, &dr->namer, &r, err)) {
             err->line = r.line;
             return -1;
         }
@@ -266,14 +115,14 @@ static int read_input(drafter *dr, shape *held, const char *path, const charset 
         dr->draft->is_from_sample = true;
         return 0;
     }
-    dr->file = file;
+    dr->namer.file = file;
     dr->awaits_first = true;
 
     int status = shape_open(file, path, dr->run->options, assumed, dr->run->stop_fds[0], err);
     if (status == 0 && (can_reread ? read_whole(dr, file, err) : read_sample(dr, file, err)))
         status = error_at(err, input_name(path), err->line);
     dr->found_semicolons |= file->dialect.delimiter == ';' && !dr->given->delimiter;
-    dr->file = NULL;
+    dr->namer.file = NULL;
     stream_close(own.stream);
     if (start >= 0)
         lseek(STDIN_FILENO, start, SEEK_SET);
@@ -316,16 +165,20 @@ int draft_read(draft *out, shape *held, arena *memory, run *r, const charset *as
     dr->memory = memory;
     dr->run = r;
     dr->given = &r->options->load;
+    dr->namer = (draft_namer){.draft = out, .memory = memory, .run = r, .given = dr->given};
+    for (size_t i = 0; i < MOST_COLUMNS; i++)
+        out->choices[i] = READS_ANY;
 
-    int status = dr->given->columns ? add_listed_columns(dr, err) : 0;
+    int status = dr->given->columns ? draft_name_listed(&dr->namer, err) : 0;
     for (size_t i = 0; status == 0 && i < paths->count; i++)
         status = read_input(dr, i ? NULL : held, paths->items[i], assumed, err);
     if (status == 0 && out->count == 0)
         status = error_set(err, "the input has no columns to make a table of");
     if (status == 0)
-        status = buffer_check(&dr->name, err) ? -1 : arena_check(memory, err);
+        status = arena_check(memory, err);
+    if (draft_namer_finish(&dr->namer, status ? &(error){0} : err))
+        status = -1;
     choose_types(dr);
-    buffer_free(&dr->name);
     buffer_free(&dr->batch.data);
     splitter_free(&dr->split);
     free(dr);

@@ -6,6 +6,7 @@
 #include "formats/stream/utf8.h"
 #include "loader/ledger/cursor.h"
 #include "loader/load/decode.h"
+#include "loader/load/input_header.h"
 #include "loader/load/spellings.h"
 
 int input_given_dialect(dialect *out, const load_options *given, const charset *data, error *err)
@@ -21,8 +22,8 @@ int input_given_dialect(dialect *out, const load_options *given, const charset *
         out->quote = out->escape = given->quote[0];
     if (given->escape)
         out->escape = given->escape[0];
-    if (given->null)
-        out->null = given->null;
+    if (given->nulls.count)
+        out->null = given->nulls.items[given->nulls.count - 1];
     out->leads = data->leads;
     return dialect_check(out, err);
 }
@@ -109,99 +110,6 @@ static int find_start(input *file, intake *in, error *err)
     return cutter_skip_lines(&file->cutter, found->lines_above - skipped, err);
 }
 
-static bool is_empty(const row *r, const dialect *d)
-{
-    for (size_t i = 0; i < r->raw_length; i++)
-        if (r->raw[i] != d->delimiter && r->raw[i] != '\r' && r->raw[i] != '\n')
-            return false;
-    return true;
-}
-
-/* Leaves in->first with no records if there is none. */
-static int read_first_record(row *out, input *file, intake *in, error *err)
-{
-    bool skips_blanks = in->dialect.format == ROWS_CSV && in->columns.count > 1;
-
-    for (;; file->skipped++) {
-        if (cutter_next(&in->first, &file->cutter, (cut_limit){.records = 1}, err))
-            return -1;
-        if (!in->first.records)
-            return 0;
-        if (splitter_start(&in->split, &in->first, &file->cutter.dialect, NULL, err))
-            return -1;
-        if (!splitter_next(out, &in->split) || !skips_blanks ||
-            !is_empty(out, &file->cutter.dialect))
-            return 0;
-    }
-}
-
-static bool is_reordering(const column_list *a, const column_list *b)
-{
-    size_t shared = 0;
-    size_t in_place = 0;
-
-    for (size_t i = 0; i < a->count; i++)
-        for (size_t j = 0; j < b->count; j++) {
-            shared += a->items[i] == b->items[j];
-            in_place += a->items[i] == b->items[j] && i == j;
-        }
-    return shared == a->count && shared == b->count && in_place < shared;
-}
-
-static int take_header(const column_list **out, input *file, intake *in, const row *header,
-                       error *err)
-{
-    const load_options *given = &in->run->options->load;
-    int status = header_read(&in->named, &in->headers, header, err);
-
-    file->shape.has_header = true;
-    if (given->columns && header->fault == FAULT_NONE) {
-        file->is_reordered = status == 0 && is_reordering(&in->named, &in->columns);
-        return 0;
-    }
-    if (status)
-        err->line = header->line;
-    *out = &in->named;
-    return status;
-}
-
-static int fail_unclear(intake *in, const row *first, error *err)
-{
-    error cause = {0};
-
-    header_read(&in->named, &in->headers, first, &cause);
-    error_set(err, "this looks like a header, but %s", cause.message);
-    error_detail(err, "if it is data, use --no-header; to load by position, add --skip %" PRIu64,
-                 first->line);
-    error_hint(err, "%s", cause.hint);
-    err->line = first->line;
-    return -1;
-}
-
-static int choose_columns(const column_list **out, row *first, input *file, intake *in, error *err)
-{
-    const load_options *given = &in->run->options->load;
-    bool is_suspected = file->shape.has_header;
-
-    *out = &in->columns;
-    file->shape.has_header = false;
-    if (given->no_header)
-        return 0;
-    if (read_first_record(first, file, in, err))
-        return -1;
-    if (!in->first.records)
-        return 0;
-    if (given->header || in->headers.rule_count)
-        return take_header(out, file, in, first, err);
-
-    header_grade grade = header_judge(&in->headers, first);
-    if (grade == HEADER_SURE)
-        return take_header(out, file, in, first, err);
-    if (grade == HEADER_UNCLEAR || is_suspected)
-        return fail_unclear(in, first, err);
-    return cutter_undo(&file->cutter, &in->first, err);
-}
-
 static int check_encoding(input *file, intake *in, bool allows_some, error *err)
 {
     sample s = {.in = file->stream, .split = &in->split};
@@ -248,7 +156,7 @@ static int read_start(const column_list **out, input *file, intake *in, error *e
 
     if (find_start(file, in, err))
         return -1;
-    if (choose_columns(out, &first, file, in, err))
+    if (input_choose_columns(out, &first, file, in, err))
         return explain_header(file, in, &first, err);
     if (given->rejects)
         write_preamble(in, found, &first);

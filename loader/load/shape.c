@@ -1,13 +1,12 @@
 /* The shape of a file that has no table to be held against. */
 #include "loader/load/shape.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "loader/load/decode.h"
-#include "loader/load/fit.h"
 #include "loader/load/input.h"
 #include "loader/load/layout.h"
+#include "loader/load/shape_header.h"
 
 /* How regular the sample is with one delimiter. */
 typedef struct survey {
@@ -79,89 +78,6 @@ static int choose_delimiter(survey *out, shape *file, sample *s, const load_opti
     return rival ? layout_fail_two_delimiters(file, file->dialect.delimiter, rival, err) : 0;
 }
 
-static size_t count_figures(const row *r)
-{
-    size_t count = 0;
-
-    for (size_t i = 0; i < r->count && i < MAX_FIELDS; i++)
-        count += fit_is_figure(&r->fields[i]);
-    return count;
-}
-
-static int fail_unclear_start(const shape *file, uint64_t lines, error *err)
-{
-    error_set(err,
-              "this could be a title or the header, since the rows from line %" PRIu64
-              " on have more values",
-              file->lines_above + lines + 1);
-    err->line = file->lines_above + 1;
-    return error_hint(err,
-                      "if it is a title, use --skip %" PRIu64
-                      "; if not, name the delimiter with --delimiter and use --header",
-                      file->lines_above + lines);
-}
-
-/* A title has fewer fields than the rows, or is padded with empty ones. */
-static bool could_be_title(const row *r, size_t width)
-{
-    size_t filled = row_filled_count(r);
-
-    return filled == 0 || (r->count < width - row_ends_with_delimiter(r) && filled < width - 1) ||
-           (filled == 1 && width > 1 && !count_figures(r));
-}
-
-/*
- * With no types to go by, rows are taken for titles only if the record after them has words alone,
- * and is set off by an empty row or followed by figures.
- */
-static int find_start(shape *file, sample *s, const load_options *given, size_t width, error *err)
-{
-    bool has_titles = false, is_set_off = false;
-    uint64_t rows = 0;
-    row r;
-
-    if (sample_rewind(s, &file->dialect, err))
-        return -1;
-    for (;; rows++) {
-        if (!sample_next(&r, s))
-            return 0;
-        if (given->no_header || file->dialect.format != ROWS_CSV || !could_be_title(&r, width))
-            break;
-        is_set_off = !row_filled_count(&r);
-        has_titles = has_titles || !is_set_off;
-        if (has_titles && (rows > MOST_ROWS_ABOVE || (given->header && given->delimiter)))
-            return 0;
-    }
-
-    uint64_t lines = sample_lines_before(s, r.raw);
-    bool has_words = !count_figures(&r);
-    while (has_titles && !is_set_off && sample_next(&r, s))
-        is_set_off = count_figures(&r) > 0;
-    if (has_titles && !(has_words && is_set_off))
-        return fail_unclear_start(file, lines, err);
-    file->rows_above = rows;
-    file->lines_above += lines;
-    return sample_pass_lines(s, lines, err);
-}
-
-static int read_first_record(shape *file, sample *s, const load_options *given, error *err)
-{
-    row r;
-
-    if (layout_widen(s, err) || sample_rewind(s, &file->dialect, err))
-        return -1;
-    if (!sample_next(&r, s))
-        return 0;
-    file->has_header = given->header || given->map.count || given->ignored_columns.count ||
-                       (!given->no_header && count_figures(&r) == 0);
-    file->field_count = r.count;
-    file->has_last_delimiter = row_ends_with_delimiter(&r) && file->dialect.format == ROWS_CSV;
-    while (file->has_last_delimiter && sample_next(&r, s))
-        file->has_last_delimiter = r.count != file->field_count || row_ends_with_delimiter(&r);
-    file->field_count -= file->has_last_delimiter;
-    return 0;
-}
-
 static int detect(shape *file, sample *s, const load_options *given, error *err)
 {
     survey found;
@@ -170,7 +86,7 @@ static int detect(shape *file, sample *s, const load_options *given, error *err)
     if (sample_pass_lines(s, given->skip, err) || sample_take(s, SAMPLE_GLANCE, err) ||
         (file->dialect.format == ROWS_CSV && layout_take_sep_line(file, s, given, err)) ||
         layout_widen(s, err) || choose_delimiter(&found, file, s, given, err) ||
-        find_start(file, s, given, found.width, err) || read_first_record(file, s, given, err))
+        shape_find_header(file, s, given, found.width, err))
         return -1;
     return decode_check(s, file, file->lines_above + 1, given->rejects != NULL, err);
 }

@@ -9,6 +9,7 @@
 #include "formats/types/infer.h"
 #include "formats/types/number_spelling.h"
 #include "formats/types/types.h"
+#include "loader/engine/record.h"
 #include "loader/ledger/cursor.h"
 #include "loader/load/reader.h"
 
