@@ -37,9 +37,9 @@ VERSION := $(shell sed -n 's/^.define VERSION "\(.*\)"/\1/p' loader/job/job.c)
 SONAME := libpghaul.so.0
 
 # Targets that install packages call make again afterwards, so that this search sees them.
-PACKAGES := libpq libzstd liblz4 zlib jansson libxxhash libcrypto
+PACKAGES := libpq libzstd liblz4 zlib jansson libxxhash libcrypto libutf8proc
 ifdef FORMATS_ONLY
-  PACKAGES := libzstd liblz4 zlib libxxhash
+  PACKAGES := libzstd liblz4 zlib libxxhash libutf8proc
 endif
 ifneq ($(ISAL),0)
   ifeq ($(shell $(PKG_CONFIG) --exists libisal 2>/dev/null && echo found),found)
