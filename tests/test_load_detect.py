@@ -127,27 +127,29 @@ def test_encodings_that_the_server_lacks_are_converted(db, name, codec):
 
 
 @pytest.mark.parametrize("before", [0, 20000])
-@pytest.mark.parametrize("text, codec, likely", [("café au lait", "cp1252", "WIN1252"),
-                                                 ("привет", "cp1251", "WIN1251")])
-def test_text_that_is_not_utf8_names_the_likely_encoding(db, text, codec, likely, before):
+@pytest.mark.parametrize("text, codec, name", [("café au lait", "cp1252", "WIN1252"),
+                                               ("привет", "cp1251", "WIN1251")])
+def test_text_that_is_not_utf8_names_the_flag(db, text, codec, name, before):
     data = ("id,full_name\n" + "1,plain\n" * before + f"2,{text}\n").encode(codec)
-    assert_refused(db, db.load("t", data), before + 2, f"--encoding {likely}")
-    db.load("t", data, "--encoding", likely).check()
+    assert_refused(db, db.load("t", data), before + 2, "with --encoding\n")
+    db.load("t", data, "--encoding", name).check()
     assert db.value("SELECT full_name FROM t WHERE id = 2") == text
 
 
 @pytest.mark.parametrize("data, flags, hint", [
-    (clean().encode("utf-16-be"), [], "UTF-16BE"),
-    ("id,größe\n1,2\n".encode("latin-1"), [], "WIN1252"),
-    (("\ufeff" + clean()).encode("utf-16-le"), ["--encoding", "LATIN1"], "UTF-16LE"),
+    (clean().encode("utf-16-be"), [], "with --encoding\n"),
+    (clean().encode("utf-16-be"), ["--encoding", "UTF-16LE"], "--encoding UTF-16BE"),
+    ("1,Zoë".encode("utf-16-be"), ["--encoding", "UTF-16"], "UTF-16LE or --encoding UTF-16BE"),
+    ("id,größe\n1,2\n".encode("latin-1"), [], "with --encoding\n"),
+    (("\ufeff" + clean()).encode("utf-16-le"), ["--encoding", "LATIN1"], "--encoding UTF-16LE"),
 ])
-def test_a_file_in_another_encoding_says_which(db, data, flags, hint):
-    assert f"--encoding {hint}" in db.load("t", data, *flags).check(1).stderr
+def test_a_file_in_another_encoding_is_refused(db, data, flags, hint):
+    assert hint in db.load("t", data, *flags).check(1).stderr
 
 
 def test_rejects_take_stray_bad_bytes_but_not_a_file_of_them(db):
     data, flags = b"id,full_name\n" + b"1,caf\xe9\n" * 10, ("--rejects", db.path("bad"))
-    assert_refused(db, db.load("t", data, *flags), 2, "--encoding WIN1252")
+    assert_refused(db, db.load("t", data, *flags), 2, "with --encoding\n")
     db.load("t", data + "2,café\n".encode(), *flags).check(3)
     assert flags[1].read_bytes() == data
 

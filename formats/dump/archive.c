@@ -162,6 +162,8 @@ int archive_open_stream(archive **out, stream *in, int fd, error *err)
         return error_no_memory(err);
     }
     ar->fd = fd;
+    ar->version = *stream_origin_version(in);
+    ar->stop_fd = stream_stop_fd(in);
     ar->walk.ar = ar;
     ar->walk.in = in;
     if (read_start(ar, err) < 0 || archive_attach_blocks(ar, err) < 0) {
@@ -179,13 +181,18 @@ int archive_open_directory(archive **out, const char *path, error *err)
     *out = NULL;
     if (!ar)
         return error_no_memory(err);
-    ar->fd = -1;
+    ar->fd = ar->stop_fd = -1;
     if (archive_attach_directory(ar, path, err) < 0) {
         archive_close(ar);
         return -1;
     }
     *out = ar;
     return 0;
+}
+
+void archive_heed_stop(archive *ar, int stop_fd)
+{
+    ar->stop_fd = stop_fd;
 }
 
 const archive_header *archive_describe(const archive *ar)
@@ -211,7 +218,8 @@ static int named_read(size_t *got, stream *in, void *into, size_t size, error *e
     return archive_blame(err, named->entry);
 }
 
-static int name_stream(stream **in, const archive_entry *entry, uint32_t oid, error *err)
+static int name_stream(stream **in, const archive *ar, const archive_entry *entry, uint32_t oid,
+                       error *err)
 {
     static const stream_kind kind = {.read = named_read};
     named_stream *named = calloc(1, sizeof *named);
@@ -219,6 +227,7 @@ static int name_stream(stream **in, const archive_entry *entry, uint32_t oid, er
     if (!named)
         return error_no_memory(err);
     *named = (named_stream){{.kind = &kind, .inner = *in}, entry, oid};
+    stream_heed_stop(&named->base, ar->stop_fd);
     *in = &named->base;
     return 0;
 }
@@ -240,7 +249,7 @@ int archive_open_data(stream **out, archive *ar, const archive_entry *entry, err
 
     *out = NULL;
     if (slot && ar->store->open_data(out, ar, slot, err) == 0 &&
-        name_stream(out, slot->entry, 0, err) == 0)
+        name_stream(out, ar, slot->entry, 0, err) == 0)
         return 0;
     stream_close(*out);
     *out = NULL;
@@ -273,7 +282,9 @@ static int advance_blobs(uint32_t *oid, archive_blobs *blobs, error *err)
     if (blobs->ar->store->next_blob(oid, &blobs->content, blobs, err) < 0)
         return -1;
     blobs->has_ended = !blobs->content;
-    return blobs->has_ended ? 0 : name_stream(&blobs->content, blobs->slot->entry, *oid, err);
+    return blobs->has_ended
+               ? 0
+               : name_stream(&blobs->content, blobs->ar, blobs->slot->entry, *oid, err);
 }
 
 int archive_next_blob(uint32_t *oid, stream **content, archive_blobs *blobs, error *err)

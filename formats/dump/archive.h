@@ -63,6 +63,9 @@ int archive_recognize(bool *is_archive, stream *in, error *err);
 int archive_open_stream(archive **out, stream *in, int fd, error *err);
 int archive_open_directory(archive **out, const char *path, error *err);
 
+/* As stream_heed_stop(), for all data that is opened afterwards. A stream passes on its own. */
+void archive_heed_stop(archive *ar, int stop_fd);
+
 const archive_header *archive_describe(const archive *ar);
 
 /*

@@ -117,7 +117,7 @@ static int scan_blocks(archive *ar, error *err)
     uint64_t size = ar->header.size > ar->data_start ? ar->header.size - ar->data_start : 0;
     error kept_by_cursor;
 
-    if (archive_open_range(&walk->in, ar->fd, ar->data_start, size, RANGE_SKIM, err) < 0)
+    if (archive_open_range(&walk->in, ar, ar->fd, ar->data_start, size, RANGE_SKIM, err) < 0)
         return -1;
     walk->is_file = true;
     while (walk_on(walk, &kept_by_cursor) == 0 && walk->current) {
@@ -193,7 +193,7 @@ static int enter_own_block(archive_cursor *cur, const archive_slot *slot, range_
 
     if (size == 0)
         return archive_cut_off(err);
-    if (archive_open_range(&cur->in, ar->fd, slot->offset, size, use, err) < 0)
+    if (archive_open_range(&cur->in, ar, ar->fd, slot->offset, size, use, err) < 0)
         return -1;
     cur->is_file = true;
     cur->is_clipped = slot->offset + size < ar->header.size;

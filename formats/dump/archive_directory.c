@@ -127,9 +127,9 @@ static int open_found(int *fd, dump_file *file, const archive *ar, error *err)
 }
 
 /* Takes `fd` over. The caller closes *out, whatever the outcome. */
-static int read_opened(stream **out, int fd, const dump_file *file, error *err)
+static int read_opened(stream **out, const archive *ar, int fd, const dump_file *file, error *err)
 {
-    if (archive_open_range(out, fd, 0, file->size, RANGE_OWNED, err) < 0)
+    if (archive_open_range(out, ar, fd, 0, file->size, RANGE_OWNED, err) < 0)
         return -1;
     return file->codec ? stream_decompress_as(out, file->codec, err) : 0;
 }
@@ -138,7 +138,7 @@ static int read_found(stream **out, dump_file *file, const archive *ar, error *e
 {
     int fd;
 
-    return open_found(&fd, file, ar, err) < 0 ? -1 : read_opened(out, fd, file, err);
+    return open_found(&fd, file, ar, err) < 0 ? -1 : read_opened(out, ar, fd, file, err);
 }
 
 /* Tables */
@@ -195,7 +195,7 @@ static int open_data(stream **out, archive *ar, archive_slot *slot, error *err)
     if (open_table_file(&fd, &file, ar, slot, err) < 0)
         return -1;
     slot->is_whole = true;
-    return read_opened(out, fd, &file, err);
+    return read_opened(out, ar, fd, &file, err);
 }
 
 /* Large objects */

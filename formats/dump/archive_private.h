@@ -84,7 +84,9 @@ struct archive {
     archive_slot *slots;  /* one for each entry, in the same order */
     archive_slot **by_id; /* the same, sorted */
     const archive_store *store;
-    int fd; /* of the file or the directory; -1 for one pass */
+    int fd;               /* of the file or the directory; -1 for one pass */
+    file_version version; /* of the file, when its table of contents was read */
+    int stop_fd;
 
     const archive_layout *layout;
     name_map members;    /* a tar member's name to its table's slot */
@@ -162,8 +164,8 @@ typedef enum range_use {
 } range_use;
 
 /* A stream over a part of a file. It uses pread(), so any number can share the descriptor. */
-int archive_open_range(stream **out, int fd, uint64_t offset, uint64_t size, range_use use,
-                       error *err);
+int archive_open_range(stream **out, const archive *ar, int fd, uint64_t offset, uint64_t size,
+                       range_use use, error *err);
 
 /* Passes over bytes, with none peeked. False, and at the range's end, if there aren't so many. */
 bool archive_jump_range(stream *in, uint64_t size);

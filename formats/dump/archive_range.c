@@ -43,6 +43,8 @@ static int range_read(size_t *got, stream *in, void *into, size_t size, error *e
         archive_cut_off(err);
         return error_detail(err, "its file has become shorter since it was opened");
     }
+    if (file_version_check(&in->version, range->fd, err) < 0)
+        return -1;
     *got = (size_t)count;
     range->offset += *got;
     range->left -= *got;
@@ -59,8 +61,21 @@ static void range_release(stream *in)
         close(range->fd);
 }
 
-int archive_open_range(stream **out, int fd, uint64_t offset, uint64_t size, range_use use,
-                       error *err)
+/* A directory's file is held to what it is when it is opened, and to the size that was listed. */
+static int take_own_version(range_stream *range, error *err)
+{
+    struct stat status;
+
+    if (fstat(range->fd, &status) < 0)
+        return error_system(err, errno, "could not examine the archive");
+    range->base.version = file_version_of(&status);
+    if (range->base.version.size > range->left)
+        range->base.version.size = range->left;
+    return 0;
+}
+
+int archive_open_range(stream **out, const archive *ar, int fd, uint64_t offset, uint64_t size,
+                       range_use use, error *err)
 {
     static const stream_kind kind = {.read = range_read, .release = range_release};
     range_stream *range = calloc(1, sizeof *range);
@@ -77,6 +92,12 @@ int archive_open_range(stream **out, int fd, uint64_t offset, uint64_t size, ran
     range->owns_fd = use == RANGE_OWNED;
     range->offset = offset;
     range->step = use == RANGE_SKIM ? TAR_BLOCK : LARGEST_READ;
+    range->base.version = ar->version;
+    stream_heed_stop(&range->base, ar->stop_fd);
+    if (use == RANGE_OWNED && take_own_version(range, err) < 0) {
+        stream_close(&range->base);
+        return -1;
+    }
     *out = &range->base;
     return 0;
 }

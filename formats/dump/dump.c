@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "formats/dump/sources.h"
+#include "formats/stream/foreign.h"
 
 /* A second descriptor for a regular file that is read from its start, or -1. */
 static int reopen(const char *path, const stream *in)
@@ -18,11 +19,26 @@ static int reopen(const char *path, const stream *in)
 
     int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                     : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0 || (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-                   (uint64_t)status.st_size == in->size))
+    if (fd < 0 ||
+        (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+         (uint64_t)status.st_size == in->size && (uint64_t)status.st_ino == in->version.inode))
         return fd;
     close(fd);
     return -1;
+}
+
+/* Every signature ends within its first line, so a script in a pipe is waited for no further. */
+static int refuse_wrapper(stream *in, error *err)
+{
+    const char *data;
+    size_t length = 0, wanted;
+    error left_to_reader;
+
+    do {
+        wanted = length + 1;
+        stream_peek(&data, &length, in, wanted, &left_to_reader);
+    } while (length >= wanted && length < FOREIGN_LOOK && !memchr(data, '\n', length));
+    return foreign_refuse_wrapper(data, length < FOREIGN_LOOK ? length : FOREIGN_LOOK, err);
 }
 
 static int open_plain(dump **out, stream *in, const dump_options *opts, error *err)
@@ -31,7 +47,7 @@ static int open_plain(dump **out, stream *in, const dump_options *opts, error *e
     size_t length;
 
     if (stream_peek(&data, &length, in, 1, err) ||
-        (length == 0 && error_set(err, "the input is empty"))) {
+        (length == 0 && error_set(err, "the input is empty")) || refuse_wrapper(in, err)) {
         stream_close(in);
         return -1;
     }
@@ -71,7 +87,10 @@ static int open_any(dump **out, const char *path, const dump_options *opts, int 
 
     if (strcmp(path, "-") == 0 || stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
         return open_file(out, path, opts, stop_fd, err);
-    return archive_open_directory(&ar, path, err) ? -1 : archive_steps_open(out, ar, opts, err);
+    if (archive_open_directory(&ar, path, err))
+        return -1;
+    archive_heed_stop(ar, stop_fd);
+    return archive_steps_open(out, ar, opts, err);
 }
 
 int dump_open(dump **out, const char *path, const dump_options *opts, int stop_fd, error *err)

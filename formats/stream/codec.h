@@ -36,6 +36,7 @@ typedef struct codec {
     const char *name;
     signature magic;       /* of length 0 for a format with none, which has exactly one frame */
     bool skippable_frames; /* as zstd and lz4 define them */
+    bool zero_padding;     /* may follow the last frame, as a tape's or dd's blocks leave it */
 
     /* Returns the codec's state, or NULL if there is no memory. */
     void *(*create)(void);

@@ -83,6 +83,23 @@ int decoder_pass_skippable(stream *in, const codec *format, error *err)
     }
 }
 
+/* gzip itself ignores a member that follows zeros, so here nothing may follow them. */
+static int pass_padding(stream *in, const codec *format, error *err)
+{
+    const char *data;
+    size_t got;
+
+    do {
+        if (stream_peek(&data, &got, in, 1, err) < 0)
+            return -1;
+        for (size_t i = 0; i < got; i++)
+            if (data[i])
+                return codec_trailing_bytes(err, format);
+        stream_skip(in, got);
+    } while (got);
+    return 0;
+}
+
 /* The first frame is streamed, so that an input with no other pays for no looking ahead. */
 static bool claim_frame(decoder *dec)
 {
@@ -106,6 +123,8 @@ static int next_frame(decoder *dec, error *err)
         return -1;
     if (got == 0)
         return in->position ? 0 : codec_cut_off(err, format);
+    if (dec->began && format->zero_padding && *data == '\0')
+        return pass_padding(in, format, err);
 
     if (signature_peek(&match, in, &format->magic, err) < 0)
         return -1;

@@ -3,6 +3,7 @@
 
 #include "formats/base/bytes.h"
 #include "formats/stream/codec.h"
+#include "formats/stream/foreign.h"
 
 static const codec *const codecs[] = {&codec_zstd, &codec_gzip, &codec_lz4, &codec_zlib};
 
@@ -95,6 +96,12 @@ static int refuse_other_formats(stream *in, error *err)
         if (signature_peek(&match, in, &refused[i].magic, err) < 0)
             return -1;
         if (match == MATCH_FULL) {
+            const char *data;
+            size_t got;
+
+            if (stream_peek(&data, &got, in, FOREIGN_LOOK, err) < 0 ||
+                foreign_refuse_workbook(data, got < FOREIGN_LOOK ? got : FOREIGN_LOOK, err) < 0)
+                return -1;
             error_set(err, "the input is in %s format, which is not supported", refused[i].name);
             return error_hint(err, "unpack it into a pipe: %s FILE | pghaul ...",
                               refused[i].unpack);

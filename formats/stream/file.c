@@ -21,10 +21,10 @@ enum {
 typedef struct file_stream {
     stream base;
     int fd;
-    int stop_fd;
     bool owns_fd;
     bool may_wait;
-    int failure; /* an errno, which a socket would tell only once */
+    bool failed;
+    error failure; /* kept, since a socket tells it only once, and a file's time can be set back */
 } file_stream;
 
 /*
@@ -34,7 +34,7 @@ typedef struct file_stream {
 static int wait_for_input(const file_stream *file, error *err)
 {
     struct pollfd fds[] = {{.fd = file->fd, .events = POLLIN},
-                           {.fd = file->stop_fd, .events = POLLIN}};
+                           {.fd = file->base.stop_fd, .events = POLLIN}};
 
     while (poll(fds, 2, -1) < 0) {
         if (errno != EINTR)
@@ -47,19 +47,25 @@ static int file_read(size_t *got, stream *in, void *into, size_t size, error *er
 {
     file_stream *file = (file_stream *)in;
 
-    while (!file->failure) {
+    while (!file->failed) {
         if (file->may_wait && wait_for_input(file, err) < 0)
             return -1;
 
         ssize_t count = read(file->fd, into, size < LARGEST_READ ? size : LARGEST_READ);
         if (count >= 0) {
+            file->failed = file_version_check(&in->version, file->fd, &file->failure) < 0;
+            if (file->failed)
+                break;
             *got = (size_t)count;
             return 0;
         }
-        if (errno != EINTR && !(errno == EAGAIN && file->may_wait))
-            file->failure = errno;
+        if (errno != EINTR && !(errno == EAGAIN && file->may_wait)) {
+            error_system(&file->failure, errno, "could not read the input");
+            file->failed = true;
+        }
     }
-    return error_system(err, file->failure, "could not read the input");
+    *err = file->failure;
+    return -1;
 }
 
 static bool file_is_ready(stream *in)
@@ -102,6 +108,7 @@ static int examine(file_stream *file, const char *path, error *err)
     if (S_ISDIR(status.st_mode))
         return error_set(err, "\"%s\" is a directory, not a file", path);
 
+    file->base.version = file_version_of(&status);
     file->may_wait = !S_ISREG(status.st_mode);
     if (S_ISREG(status.st_mode)) {
         /* Someone may have read a part of standard input already. */
@@ -135,7 +142,7 @@ int stream_open_file(stream **out, const char *path, int stop_fd, error *err)
         return error_no_memory(err);
     file->base.kind = &kind;
     file->fd = STDIN_FILENO;
-    file->stop_fd = stop_fd;
+    stream_heed_stop(&file->base, stop_fd);
     if ((strcmp(path, "-") != 0 && open_path(file, path, err) < 0) ||
         examine(file, path, err) < 0) {
         stream_close(&file->base);

@@ -158,6 +158,7 @@ static int decode(void *state, codec_step *step, error *err)
 const codec codec_gzip = {
     .name = "gzip",
     .magic = {"\x1f\x8b", 2, NULL},
+    .zero_padding = true,
     .create = create,
     .begin = gzip_begin,
     .decode = decode,

@@ -80,6 +80,7 @@ static void destroy(void *state)
 const codec codec_gzip = {
     .name = "gzip",
     .magic = {"\x1f\x8b", 2, NULL},
+    .zero_padding = true,
     .create = gzip_create,
     .begin = begin,
     .decode = decode,

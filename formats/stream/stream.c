@@ -1,12 +1,15 @@
 /* What every kind of stream shares: reading, looking ahead and giving back. */
 #include "formats/stream/stream.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     PEEK_STEP = 128 * 1024,
-    FILL_STEP = 16 * 1024 * 1024
+    FILL_STEP = 16 * 1024 * 1024,
+    POLL_STEP = 1024 * 1024,
+    READ_COST = 256 /* what a read counts for besides its bytes, so that tiny ones add up too */
 };
 
 static size_t smaller(size_t a, size_t b)
@@ -19,14 +22,33 @@ static size_t pending_length(const stream *in)
     return in->pending.length - in->pending_at;
 }
 
+void stream_heed_stop(stream *in, int stop_fd)
+{
+    in->heeds_stop = stop_fd >= 0;
+    in->stop_fd = stop_fd;
+}
+
+int stream_stop_fd(const stream *in)
+{
+    while (in && !in->heeds_stop)
+        in = in->inner;
+    return in ? in->stop_fd : -1;
+}
+
 /* A terminal or a named pipe can yield more after its end, so the end is remembered. */
 static int read_source(size_t *got, stream *in, void *into, size_t size, error *err)
 {
     *got = 0;
     if (in->ended)
         return 0;
+    if (in->unpolled >= POLL_STEP) {
+        if (poll(&(struct pollfd){.fd = stream_stop_fd(in), .events = POLLIN}, 1, 0) > 0)
+            return error_stopped(err);
+        in->unpolled = 0;
+    }
     if (in->kind->read(got, in, into, size, err) < 0)
         return -1;
+    in->unpolled += *got + READ_COST;
     in->ended = *got == 0;
     return 0;
 }
@@ -162,6 +184,11 @@ uint64_t stream_origin_position(const stream *in)
 uint64_t stream_origin_size(const stream *in)
 {
     return origin(in)->size;
+}
+
+const file_version *stream_origin_version(const stream *in)
+{
+    return &origin(in)->version;
 }
 
 void stream_close(stream *in)

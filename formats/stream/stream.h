@@ -12,6 +12,7 @@
 #include "formats/base/buffer.h"
 #include "formats/base/error.h"
 #include "formats/stream/errand.h"
+#include "formats/stream/version.h"
 
 typedef struct stream stream;
 
@@ -33,13 +34,29 @@ struct stream {
     uint64_t position; /* bytes handed to the reader, less those that it gave back */
     uint64_t size;     /* of a regular file or of memory; 0 where it isn't known */
     bool ended;
+
+    file_version version; /* of the regular file that it reads, when that was opened */
+    bool heeds_stop;      /* and so do the streams that read it */
+    int stop_fd;
+    size_t unpolled; /* the work done since the last look for a stop, in bytes */
 };
 
 /*
  * Opens a file, a named pipe (without waiting for its writer), or standard input for "-". A read
- * that waits fails with ERROR_STOPPED once `stop_fd` is readable; -1 is no such descriptor.
+ * that waits fails with ERROR_STOPPED once `stop_fd` is readable, and others do as described for
+ * stream_heed_stop(). If a regular file is written to, every later read fails.
  */
 int stream_open_file(stream **out, const char *path, int stop_fd, error *err);
+
+/*
+ * Once `stop_fd` is readable, `in` and every stream that reads it fail with ERROR_STOPPED within
+ * about a megabyte of their own output. So a loop over a stream needs no check of its own, however
+ * little of the file it consumes. -1 is no such descriptor.
+ */
+void stream_heed_stop(stream *in, int stop_fd);
+
+/* The descriptor that the stream heeds, or -1. */
+int stream_stop_fd(const stream *in);
 
 /* Reads `length` bytes that the caller keeps alive. */
 int stream_open_memory(stream **out, const void *data, size_t length, error *err);
@@ -96,6 +113,9 @@ uint64_t stream_origin_position(const stream *in);
 
 /* The innermost stream's size: where its position ends, or 0 if that isn't known. */
 uint64_t stream_origin_size(const stream *in);
+
+/* The version of the innermost stream's file, when it was opened. */
+const file_version *stream_origin_version(const stream *in);
 
 /* Closes the stream and those inside it. Accepts NULL. */
 void stream_close(stream *in);

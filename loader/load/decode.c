@@ -1,10 +1,10 @@
 #include "loader/load/decode.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "formats/base/bytes.h"
+#include "formats/stream/foreign.h"
 #include "formats/stream/utf8.h"
 #include "loader/load/input.h"
 
@@ -77,57 +77,140 @@ static int follow_mark(shape *file, const order_mark *mark, const char *flag, er
     return 0;
 }
 
-static int follow_no_mark(shape *file, const buffer *start, error *err)
+/*
+ * The form of UTF-16 in which the sample has a line feed, or NULL. Those two bytes in the other
+ * order are U+0A00, which is no character.
+ */
+static const char *find_byte_order(const buffer *text)
 {
-    const char *wide = guess_utf16(start->data, start->length);
-    const char *flag = file->decoded;
+    for (size_t at = 0; at + 2 <= text->length; at += 2) {
+        if (memcmp(text->data + at, "\n\0", 2) == 0)
+            return "UTF-16LE";
+        if (memcmp(text->data + at, "\0\n", 2) == 0)
+            return "UTF-16BE";
+    }
+    return NULL;
+}
 
-    if (wide && flag && names_form(flag, wide)) {
-        file->decoded = wide;
-    } else if (wide) {
-        error_set(err, "the file has NUL bytes, and looks like %s with no byte-order mark", wide);
-        return error_hint(err, "use --encoding %s", wide);
-    } else if (flag && start->length && names_form(flag, "UTF-16LE") &&
-               names_form(flag, "UTF-16BE")) {
+/* iconv would take UTF-16 in either order, or in this machine's, without complaint. */
+static int follow_no_mark(shape *file, sample *s, error *err)
+{
+    const char *flag = file->decoded;
+    const buffer *start = &s->text.data;
+    int orders = flag ? names_form(flag, "UTF-16LE") + names_form(flag, "UTF-16BE") : 0;
+
+    if (!orders || !start->length)
+        return 0;
+    if (!find_byte_order(start) && sample_take(s, SAMPLE_LARGEST, err))
+        return -1;
+
+    const char *form = find_byte_order(start);
+    if (form && names_form(flag, form)) {
+        file->decoded = form;
+    } else if (form) {
+        error_set(err, "the file's lines end in the other byte order than that of %s", flag);
+        return error_hint(err, "use --encoding %s", form);
+    } else if (orders == 2) {
         error_set(err, "the file has no byte-order mark, and doesn't show its byte order");
         return error_hint(err, "use --encoding UTF-16LE or --encoding UTF-16BE");
     }
     return 0;
 }
 
-static int choose_decoding(shape *file, const char *flag, error *err)
+static int choose_decoding(shape *file, const load_options *given, error *err)
 {
+    const char *flag = given->encoding;
     sample s = {.in = file->stream};
     const buffer *start = &s.text.data;
 
-    if (sample_take(&s, SAMPLE_GLANCE, err))
+    if (sample_take(&s, SAMPLE_GLANCE, err) ||
+        foreign_refuse_binary(start->data, start->length, given->delimiter ? given->delimiter : "",
+                              err))
         return -1;
     file->decoded = flag && !charset_find(flag) ? flag : NULL;
     for (size_t i = 0; i < COUNT_OF(marks); i++)
         if (start->length >= marks[i].length &&
             memcmp(start->data, marks[i].bytes, marks[i].length) == 0)
             return follow_mark(file, &marks[i], flag, err);
-    return follow_no_mark(file, start, err);
+    return follow_no_mark(file, &s, err);
+}
+
+static size_t first_line_length(const buffer *text)
+{
+    const char *end = memchr(text->data, '\n', text->length);
+
+    return end ? (size_t)(end - text->data) : text->length;
+}
+
+/* A stray NUL spoils only its row. A file that is full of them from its first line has no rows. */
+static int refuse_nuls(stream *in, error *err)
+{
+    sample s = {.in = in};
+    const buffer *start = &s.text.data;
+    size_t count = 0, lines = 0;
+
+    if (sample_take(&s, SAMPLE_GLANCE, err))
+        return -1;
+    if (!memchr(start->data, '\0', first_line_length(start)))
+        return 0;
+    for (size_t i = 0; i < start->length; i++) {
+        count += start->data[i] == '\0';
+        lines += start->data[i] == '\n';
+    }
+    if (count < 3 || count < lines || count < start->length / 32)
+        return 0;
+    error_set(err, "the file is full of NUL bytes, so it can't be read as text");
+    return error_hint(err, "if it is text with no byte-order mark, name its character set with "
+                           "--encoding");
+}
+
+/* Someone who says how the file is laid out may want its lines as they are. */
+static bool describes_layout(const load_options *given)
+{
+    return given->format || given->delimiter || given->quote || given->escape || given->skip;
+}
+
+int decode_refuse_text(stream *in, const load_options *given, bool allows_lines, error *err)
+{
+    sample s = {.in = in};
+    const buffer *start = &s.text.data;
+    bool is_one_line;
+
+    if (describes_layout(given))
+        return 0;
+    if (sample_take(&s, SAMPLE_GLANCE, err))
+        return -1;
+
+    foreign_text format = foreign_find_text(&is_one_line, start->data, start->length);
+    if (format != FOREIGN_NONE && !s.is_whole && first_line_length(start) == start->length) {
+        if (sample_take(&s, SAMPLE_LARGEST, err))
+            return -1;
+        format = foreign_find_text(&is_one_line, start->data, start->length);
+    }
+    if (format == FOREIGN_NONE ||
+        (allows_lines && is_one_line && !memchr(start->data, ',', first_line_length(start))))
+        return 0;
+    return foreign_refuse_text(format, err);
 }
 
 int decode_open(shape *file, const char *path, const load_options *given, converter *shared,
                 int stop_fd, error *err)
 {
+    bool has_table = shared != NULL;
+
     if (stream_open_file(&file->stream, path, stop_fd, err))
         return -1;
     if (stream_decompress(&file->stream, &file->compression, err) ||
-        choose_decoding(file, given->encoding, err) ||
-        (file->decoded && stream_transcode(&file->stream, file->decoded, shared, err)))
+        choose_decoding(file, given, err) ||
+        (file->decoded && stream_transcode(&file->stream, file->decoded, shared, err)) ||
+        refuse_nuls(file->stream, err) || decode_refuse_text(file->stream, given, has_table, err))
         return error_at(err, input_name(path), err->line);
     return 0;
 }
 
-static int suggest_encoding(const char *text, size_t length, error *err)
+int decode_hint(error *err)
 {
-    const char *likely = guess_legacy_encoding(text, length);
-
-    return error_hint(err, "name the file's character set; the likely one is --encoding %s%s",
-                      likely, strcmp(likely, "WIN1252") == 0 ? ", which covers LATIN1" : "");
+    return error_hint(err, "name the file's character set with --encoding");
 }
 
 /* Where the first bad byte is, or NULL. The sample's end may cut a good character in two. */
@@ -171,18 +254,5 @@ int decode_check(sample *s, const shape *file, uint64_t line, bool allows_some, 
     const char *bad = find_bad_byte(s);
     error_set(err, "the file is not valid UTF-8: it has the byte 0x%02x here", (unsigned char)*bad);
     err->line = line + sample_lines_before(s, bad);
-    return suggest_encoding(s->text.data.data, s->text.data.length, err);
-}
-
-void decode_explain(error *failure, const charset *sent)
-{
-    char bytes[8] = {0};
-    size_t count = 0;
-
-    for (const char *at = failure->message; count < sizeof bytes && (at = strstr(at, "0x")); at++)
-        bytes[count++] = (char)strtoul(at, NULL, 16);
-    if (sent && is_utf8(sent) && ascii_length(bytes, count) < count)
-        suggest_encoding(bytes, count, failure);
-    else
-        error_hint(failure, "name the file's character set with --encoding");
+    return decode_hint(err);
 }

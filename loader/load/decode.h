@@ -12,7 +12,8 @@ int decode_choose_charset(const charset **out, const load_options *given, const 
 
 /*
  * Fills in the stream, the compression and `decoded` of a shape that has its charset. `shared` is
- * as for stream_transcode(). An error has its file.
+ * as for stream_transcode(), and is NULL where there is no table yet. A format that isn't rows is
+ * refused by name. An error has its file.
  */
 int decode_open(shape *file, const char *path, const load_options *given, converter *shared,
                 int stop_fd, error *err);
@@ -23,7 +24,13 @@ int decode_open(shape *file, const char *path, const load_options *given, conver
  */
 int decode_check(sample *s, const shape *file, uint64_t line, bool allows_some, error *err);
 
-/* Gives a hint to the server's complaint about bytes, from those that it quotes. */
-void decode_explain(error *failure, const charset *sent);
+/*
+ * Refuses a stream that begins as JSON, XML or the like, unless a flag describes its layout. With
+ * `allows_lines`, a whole document on each line passes if it can be read as a single field.
+ */
+int decode_refuse_text(stream *in, const load_options *given, bool allows_lines, error *err);
+
+/* Gives its hint to an error about bytes that are no characters. Returns -1. */
+int decode_hint(error *err);
 
 #endif

@@ -227,7 +227,8 @@ static int perform(load *ld, error *err)
                           .limit = pump_batch_limit(opts),
                           .ledger = &ld->ledger,
                           .feed = &ld->feed};
-    if ((opts->load.rejects && rejects_check_paths(ld->run, err)) || describe_target(ld, err) ||
+    if ((opts->load.rejects && rejects_check_paths(ld->run, err)) ||
+        reader_note_versions(&ld->reader, ld->run, &ld->memory, err) || describe_target(ld, err) ||
         open_ledger(ld, err))
         return -1;
     if (ld->ledger.state == LEDGER_FINISHED)

@@ -107,6 +107,12 @@ void locate_key(error *failure, intake *in)
     if (failure->line || !middle || !(is_duplicate || strcmp(failure->sqlstate, "23503") == 0))
         return;
 
+    /* The failure has stopped the run, and so its streams. Only a signal is to end the search. */
+    run *r = in->run;
+    bool is_a_count = r->failure_is_a_count;
+    if (!run_reset(r))
+        return;
+
     /* A duplicate is the second row with the key, or else repeats one that is in the table. */
     search s = {.names = open + 1, .names_end = middle, .values = middle + 3};
     for (unsigned wanted = is_duplicate ? 2 : 1; wanted && !failure->line; wanted--) {
@@ -116,4 +122,8 @@ void locate_key(error *failure, intake *in)
     if (!failure->column[0])
         snprintf(failure->column, sizeof failure->column, "%.*s", (int)(middle - s.names), s.names);
     buffer_free(&s.batch.data);
+
+    error located = *failure;
+    run_fail(r, &located);
+    r->failure_is_a_count = is_a_count;
 }

@@ -104,7 +104,7 @@ void load_explain_failure(load *ld)
         return;
     }
     if (strcmp(failure->sqlstate, "22021") == 0 && !failure->hint[0])
-        decode_explain(failure, ld->intake.charset);
+        decode_hint(failure);
     if (is_bad_row && !ld->rejects && !ld->run->options->load.defer_indexes && !failure->hint[0])
         error_hint(failure, "use --rejects FILE to load the other rows");
     if (ld->intake.last_plan)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "loader/engine/serial.h"
+#include "loader/load/decode.h"
 #include "loader/load/shard.h"
 
 /* Other shards' records are passed over this much at a time, whatever the size of a batch. */
@@ -34,10 +35,51 @@ static int examine(struct stat *status, const char *path, error *err)
     return 0;
 }
 
+int reader_note_versions(reader *rd, run *r, arena *memory, error *err)
+{
+    const text_list *paths = &r->options->inputs;
+
+    if (!r->options->load.create)
+        return 0;
+    rd->versions = arena_alloc(memory, paths->count, sizeof *rd->versions);
+    if (!rd->versions)
+        return error_no_memory(err);
+
+    /* An input that can't be examined is left for whoever opens it to report. */
+    for (size_t i = 0; i < paths->count; i++) {
+        struct stat status;
+        error ignored;
+
+        if (examine(&status, paths->items[i], &ignored) == 0)
+            rd->versions[i] = file_version_of(&status);
+    }
+    return 0;
+}
+
+/* A table that --create has made has the types that an earlier reading of the file called for. */
+static int check_version(const reader *rd, size_t index, const file_version *now, error *err)
+{
+    if (!rd->versions || !rd->intake->inferred ||
+        file_version_compare(&rd->versions[index], now, err) == 0)
+        return 0;
+    return error_at(err, input_name(rd->intake->run->options->inputs.items[index]), 0);
+}
+
+/* A document on each line can only be the rows of a single column. */
+static int open_input(input *file, intake *in, const char *path, error *err)
+{
+    if (input_open(file, in, path, err))
+        return -1;
+    if (file->shape.field_count > 1 && !file->shape.has_header &&
+        decode_refuse_text(file->stream, &in->run->options->load, false, err))
+        return error_at(err, file->found.name, 0);
+    return 0;
+}
+
 static int try_input(reader *rd, const char *path, error *err)
 {
     input file;
-    int status = input_open(&file, rd->intake, path, err);
+    int status = open_input(&file, rd->intake, path, err);
 
     input_close(&file);
     return status;
@@ -78,7 +120,8 @@ static int open_next(reader *rd, error *err)
     run *r = rd->intake->run;
     input *file = &rd->file;
 
-    if (input_open(file, rd->intake, r->options->inputs.items[rd->next++], err))
+    if (open_input(file, rd->intake, r->options->inputs.items[rd->next++], err) ||
+        check_version(rd, rd->next - 1, stream_origin_version(file->stream), err))
         return -1;
     result_add_input(run_lock(r), &file->found);
     run_unlock(r);

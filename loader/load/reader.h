@@ -13,7 +13,8 @@ typedef struct reader {
     const ledger *ledger;
     feed *feed;
 
-    size_t next; /* of the run's inputs */
+    file_version *versions; /* of the inputs before --create read them, or NULL */
+    size_t next;            /* of the run's inputs */
     input file;
     uint64_t first_record; /* of its data, as the cutter counts */
     resume_cursor cursor;
@@ -23,6 +24,9 @@ typedef struct reader {
     bool saw_bytes;
     const copy_plan *told_plan;
 } reader;
+
+/* Call it before --create reads the inputs. One that changes afterwards fails the load. */
+int reader_note_versions(reader *rd, run *r, arena *memory, error *err);
 
 /*
  * Checks that every input is there, and gives the run its total size. With `thoroughly`, also reads

@@ -1,28 +1,18 @@
 #include "loader/report/printable.h"
 
 #include <stdint.h>
+#include <string.h>
+#include <utf8proc.h>
 
 /* The length of the character at `text`, or 0 if there is no valid one. Never reads past a NUL. */
 static size_t decode_utf8(uint32_t *code, const char *text)
 {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
+    utf8proc_int32_t value;
+    utf8proc_ssize_t length = utf8proc_iterate((const utf8proc_uint8_t *)text,
+                                               (utf8proc_ssize_t)strnlen(text, 4), &value);
 
-    *code = bytes[0];
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-        return 0;
-
-    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    *code &= 0x7fU >> length;
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | (bytes[i] & 0x3fU);
-    }
-    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
-    return *code < smallest[length] || *code > 0x10ffff || surrogate ? 0 : length;
+    *code = (uint32_t)value;
+    return length < 0 ? 0 : (size_t)length;
 }
 
 void printable_utf8(buffer *out, const char *text)

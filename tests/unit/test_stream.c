@@ -145,7 +145,10 @@ static void bytes_after_the_last_frame_fail(void **state)
 {
     (void)state;
     for (size_t i = 0; i < 2 * FORMATS; i++) {
+        /* gzip may be padded with zeros, if nothing follows them. */
         pack_sample(packed_formats[i / 2], 500, i % 2);
+        if (i % 2 && strcmp(packed_formats[i / 2], "gzip") == 0)
+            buffer_append(&packed, "\0\0x", 3);
         for (int count = 0; count < 12; count++) {
             buffer_putc(&packed, i % 2 ? '\0' : 'x');
             expect_failure(packed_formats[i / 2], packed.length, 500, "followed by");
