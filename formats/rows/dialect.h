@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 #include "formats/base/error.h"
 #include "formats/stream/charset.h"
@@ -20,14 +21,45 @@ typedef enum line_end {
     LINE_END_CR,
 } line_end;
 
+#define LONGEST_DELIMITER 15
+
 typedef struct dialect {
     row_format format;
-    char delimiter;
-    char quote, escape; /* CSV only */
+    char delimiter;     /* its first byte */
+    char quote, escape; /* CSV only; 0 for none */
     const char *null;
     lead_rule leads;
     line_end line_end; /* the first record's, which the cutter finds; binding in text format */
+
+    char delimiter_rest[LONGEST_DELIMITER]; /* its other bytes, as a string */
+    bool escapes_anywhere;                  /* CSV: before any character, in quotes or not */
+    bool trims;                             /* spaces and tabs around a field are dropped */
+    bool skips_space;                       /* spaces after a delimiter are dropped */
+    bool pads;                              /* a short row gets NULLs, up to `width` */
+    bool doubts_quotes;                     /* nobody has said that the file uses its quote */
+    const char *const *other_nulls;         /* borrowed, as `null` is */
+    size_t other_null_count;
+    size_t width; /* how many fields a whole row has, or 0 while that isn't known */
 } dialect;
+
+static inline size_t dialect_delimiter_length(const dialect *d)
+{
+    return 1 + strlen(d->delimiter_rest);
+}
+
+/* Whether the `length` bytes at `text` begin with the delimiter. */
+static inline bool dialect_delimiter_at(const dialect *d, const char *text, size_t length)
+{
+    if (!length || text[0] != d->delimiter)
+        return false;
+    for (size_t i = 1; d->delimiter_rest[i - 1]; i++)
+        if (i == length || text[i] != d->delimiter_rest[i - 1])
+            return false;
+    return true;
+}
+
+/* Writes the delimiter as a string, and returns `out`. */
+char *dialect_delimiter_text(char out[LONGEST_DELIMITER + 1], const dialect *d);
 
 /* COPY's defaults for the format. */
 dialect dialect_default(row_format format);

@@ -8,6 +8,9 @@ void scanner_start(scanner *scan, const dialect *d, classify_fn classify)
 {
     *scan = (scanner){.classify = classify ? classify : classifier_at(0), .dialect = *d};
     scan->close_end = SIZE_MAX;
+    scan->is_common = d->quote && d->escape == d->quote && !d->delimiter_rest[0];
+
+    /* A missing quote or escape finds NULs, which mark_csv_slowly() takes as neither. */
     if (d->format == ROWS_CSV)
         scan->targets = (byte_targets){d->delimiter, d->quote, d->escape};
     else
@@ -68,46 +71,66 @@ static bool quote_opens(const scanner *scan, const char *data, size_t at)
 {
     if (at == scan->close_end)
         return true;
-    while (at > scan->field_start && data[at - 1] == ' ')
+    while (at > scan->field_start && 
+           (data[at - 1] == ' ' || (data[at - 1] == '\t' && scan->dialect.trims)))
         at--;
     return at == scan->field_start;
 }
 
-/* The rules in full, one byte of interest at a time. Returns the bytes inside quotes. */
+/* Whether the delimiter's first byte, at `at`, begins a whole one. If so, the rest is hidden. */
+static bool take_delimiter(scanner *scan, const char *data, size_t at, size_t length)
+{
+    const dialect *d = &scan->dialect;
+
+    if (d->delimiter_rest[0] && !dialect_delimiter_at(d, data + at, length - at))
+        return false;
+    scan->field_start = at + 1;
+    if (d->delimiter_rest[0])
+        scan->field_start = scan->hidden_end = at + dialect_delimiter_length(d);
+    return true;
+}
+
+/* The rules in full, one byte of interest at a time. Returns the bytes that separate nothing. */
 static uint64_t mark_csv_slowly(block_marks *out, scanner *scan, const byte_masks *found,
                                 const char *data, size_t length)
 {
     const dialect *d = &scan->dialect;
+    bool doubles = d->escape == d->quote || d->escapes_anywhere;
+    uint64_t quotes = d->quote ? found->quote : 0;
     uint64_t escapes = d->escape == d->quote ? 0 : found->escape;
-    uint64_t left = found->delimiter | found->lf | found->cr | found->quote | escapes;
+    uint64_t left = found->delimiter | found->lf | found->cr | quotes | escapes;
     uint64_t inside = 0;
 
     for (; left; left &= left - 1) {
         uint64_t bit = left & -left;
         size_t at = scan->at + lowest_bit(left);
 
-        if (scan->escaped) {
-            scan->escaped = false;
+        if (at < scan->hidden_end) {
             inside |= bit;
+        } else if ((bit & escapes) && d->escapes_anywhere) {
+            scan->hidden_end = at + 2;
+            out->syntax |= bit;
         } else if (scan->in_quote) {
             inside |= bit;
-            if (bit & found->quote) {
+            if (bit & quotes) {
                 scan->in_quote = false;
                 scan->close_end = at + 1;
                 out->syntax |= bit;
             } else if ((bit & escapes) && at + 1 < length &&
                        (data[at + 1] == d->quote || data[at + 1] == d->escape)) {
-                scan->escaped = true;
+                scan->hidden_end = at + 2;
                 out->syntax |= bit;
             }
-        } else if (bit & found->quote) {
+        } else if (bit & quotes) {
             scan->in_quote = quote_opens(scan, data, at);
             if (!scan->in_quote)
                 out->oddities |= bit;
-            else if (at != scan->close_end || d->escape != d->quote)
+            else if (at != scan->close_end || !doubles)
                 out->syntax |= bit;
-        } else if (bit & (found->delimiter | found->lf | found->cr)) {
+        } else if (bit & (found->lf | found->cr)) {
             scan->field_start = at + 1;
+        } else if ((bit & found->delimiter) && !take_delimiter(scan, data, at, length)) {
+            inside |= bit;
         }
     }
     return inside;
@@ -120,11 +143,15 @@ static uint64_t mark_csv_slowly(block_marks *out, scanner *scan, const byte_mask
 static ALWAYS_INLINE uint64_t mark_csv(block_marks *out, scanner *scan, const byte_masks *found,
                                        const char *data, size_t length)
 {
-    bool doubles = scan->dialect.escape == scan->dialect.quote;
+    const dialect *d = &scan->dialect;
     uint64_t inside = scan->in_quote ? UINT64_MAX : 0;
+    bool doubles = true;
 
-    if (!doubles && (found->escape || scan->escaped))
-        return mark_csv_slowly(out, scan, found, data, length);
+    if (__builtin_expect(!scan->is_common, 0)) {
+        if (d->delimiter_rest[0] || found->escape || (found->quote && !d->quote) || scan->hidden_end > scan->at)
+            return mark_csv_slowly(out, scan, found, data, length);
+        doubles = d->escapes_anywhere;
+    }
     if (found->quote)
         inside ^= prefix_parity(found->quote);
 
@@ -172,12 +199,25 @@ static ALWAYS_INLINE void mark_block(block_marks *out, scanner *scan, byte_masks
     scan->at += BLOCK_SIZE;
 }
 
+/* In text format no record's end depends on a delimiter, so skim() does without this. */
+static void keep_whole_delimiters(block_marks *out, scanner *scan, const char *data, size_t length)
+{
+    for (uint64_t left = out->delimiters; left; left &= left - 1) {
+        size_t at = scan->at - BLOCK_SIZE + lowest_bit(left);
+
+        if (at < scan->hidden_end || !take_delimiter(scan, data, at, length))
+            out->delimiters ^= left & -left;
+    }
+}
+
 void scanner_next(block_marks *out, scanner *scan, const char *data, size_t length)
 {
     byte_masks found;
 
     scan->classify(&found, data + scan->at, &scan->targets);
     mark_block(out, scan, found, scan->dialect.format, data, length);
+    if (scan->dialect.delimiter_rest[0] && scan->dialect.format == ROWS_TEXT)
+        keep_whole_delimiters(out, scan, data, length);
 }
 
 static ALWAYS_INLINE uint64_t count_bits(uint64_t mask)
@@ -242,7 +282,8 @@ AVX2 static uint64_t pass_quiet_blocks(scanner *scan, const char *data, size_t s
     uint64_t records = 0, lf = 0;
     size_t at = scan->at;
 
-    if (d->leads != LEADS_NONE || scan->in_quote || scan->escaped || scan->after_cr)
+    if (d->leads != LEADS_NONE || scan->in_quote || scan->escaped || scan->after_cr ||
+        scan->hidden_end > at)
         return 0;
     while (at + BLOCK_SIZE <= stop && avx2_is_quiet(&lf, data + at, special, escape) &&
            records + count_bits(lf) < most) {

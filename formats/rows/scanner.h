@@ -25,8 +25,10 @@ typedef struct scanner {
     size_t at;          /* where the next block begins */
     size_t field_start; /* CSV: just after the last separator */
     size_t close_end;   /* CSV: just after the last closing quote */
+    size_t hidden_end;  /* just after the last escaped byte of CSV, or delimiter of several bytes */
+    bool is_common;     /* CSV: a one-byte delimiter, and quotes that are escaped by doubling */
     bool in_quote;
-    bool escaped;  /* the next byte follows an escape */
+    bool escaped;  /* text: the next byte follows a backslash */
     bool trailing; /* the next byte is the second of a character */
     bool after_cr;
 } scanner;
@@ -36,8 +38,8 @@ void scanner_start(scanner *scan, const dialect *d, classify_fn classify);
 
 /*
  * Marks the block at data + scan->at, and moves on. `data` may have moved or grown since the last
- * call, and is followed by a block of readable bytes. A block within two bytes of `length` is taken
- * to be at the end of the input.
+ * call, and is followed by a block of readable bytes. A block within two bytes of `length`, or within
+ * the delimiter's length of it, is taken to be at the end of the input.
  */
 void scanner_next(block_marks *out, scanner *scan, const char *data, size_t length);
 

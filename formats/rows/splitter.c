@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#include "formats/rows/lines.h"
+
+#define ALWAYS_INLINE __attribute__((always_inline)) inline
+
 /*
  * A value with syntax in it, as the pieces between the syntax. While there is only one piece, as in
  * "abc", the value stays where it is; a second piece moves it to the splitter's buffer.
@@ -21,6 +25,10 @@ int splitter_start(splitter *split, const batch *in, const dialect *d, classify_
     split->data = in->data.data;
     split->length = in->data.length;
     split->null_length = strlen(d->null);
+    split->delimiter_length = dialect_delimiter_length(d);
+    split->is_common = (d->format == ROWS_TEXT || d->escape == d->quote) &&
+                       !d->delimiter_rest[0] && !d->other_null_count && !d->trims &&
+                       !d->skips_space && !d->pads;
     split->at = 0;
     split->line = in->first_line;
     split->pending = 0;
@@ -122,7 +130,27 @@ static void take_backslash(pieces *value, row *out, splitter *split, size_t inde
     }
 }
 
-static inline bool spells_null(const splitter *split, const char *text, size_t length)
+/* After the escape of a dialect in which it works anywhere. The letters are those of MySQL. */
+static void take_escape(pieces *value, row *out, splitter *split)
+{
+    static const char letters[] = "0bnrtZ";
+    static const char controls[] = "\0\b\n\r\t\x1a";
+
+    if (value->next == split->length) {
+        set_fault(out, FAULT_LAST_BACKSLASH, out->count);
+        return;
+    }
+
+    const char *letter = memchr(letters, split->data[value->next], sizeof letters - 1);
+    if (!letter || split->scan.dialect.escape != '\\')
+        return;
+    if (*letter == '0')
+        set_fault(out, FAULT_NUL, out->count);
+    move_piece(value, &split->values, &controls[letter - letters], 1);
+    value->next++;
+}
+
+static inline bool spells_first_null(const splitter *split, const char *text, size_t length)
 {
     if (length != split->null_length)
         return false;
@@ -134,7 +162,12 @@ static inline bool spells_null(const splitter *split, const char *text, size_t l
 
 bool splitter_spells_null(const splitter *split, const char *text, size_t length)
 {
-    return spells_null(split, text, length);
+    const dialect *d = &split->scan.dialect;
+
+    for (size_t i = 0; i < d->other_null_count; i++)
+        if (strlen(d->other_nulls[i]) == length && memcmp(d->other_nulls[i], text, length) == 0)
+            return true;
+    return spells_first_null(split, text, length);
 }
 
 /* Visits the next marked byte. At the end of the batch, returns its length with no bit. */
@@ -163,8 +196,32 @@ typedef struct field_end {
     uint64_t bit;
 } field_end;
 
-/* Reads a field from its first mark on, when that mark isn't the field's end. */
-static field_end take_marked_field(field *to, row *out, splitter *split, size_t start,
+static bool is_space(char c)
+{
+    return c == ' ' || c == '\t';
+}
+
+static void check_after_quote(row *out, const splitter *split, size_t at, size_t end)
+{
+    while (at < end && is_space(split->data[at]))
+        at++;
+    if (at < end)
+        set_fault(out, FAULT_AFTER_QUOTE, out->count);
+}
+
+/* For a mark that is neither syntax nor a separator. */
+static inline void take_other_mark(row *out, splitter *split, field_end mark)
+{
+    if (mark.bit & split->marks.newlines)
+        split->line++;
+    else if (split->data[mark.at] == '\0')
+        set_fault(out, FAULT_NUL, out->count);
+    else
+        out->stray_quote = split->scan.dialect.format == ROWS_CSV;
+}
+
+/* Reads a field of a common dialect from its first mark on, when that mark isn't its end. */
+static ALWAYS_INLINE field_end take_marked_field(field *to, row *out, splitter *split, size_t start,
                                    field_end mark)
 {
     const char *raw = split->data + start;
@@ -179,18 +236,19 @@ static field_end take_marked_field(field *to, row *out, splitter *split, size_t 
             quoted = !is_text;
             if (is_text)
                 take_backslash(&value, out, split, out->count);
-        } else if (mark.bit & split->marks.newlines) {
-            split->line++;
-        } else if (split->data[mark.at] == '\0') {
-            set_fault(out, FAULT_NUL, out->count);
         } else {
-            out->stray_quote = !is_text;
+            take_other_mark(out, split, mark);
         }
         mark.at = next_mark(&mark.bit, &split->pending, split);
     }
-    end_piece(&value, split, mark.at);
+    if (mark.at > value.next) {
+        if (quoted)
+            check_after_quote(out, split, value.next, mark.at);
+        end_piece(&value, split, mark.at);
+    }
 
-    if (!quoted && spells_null(split, raw, mark.at - start))
+    out->is_quoted |= quoted;
+    if (!quoted && spells_first_null(split, raw, mark.at - start))
         *to = (field){raw, (uint32_t)(mark.at - start), FIELD_NULL};
     else if (value.needs_server)
         *to = (field){raw, (uint32_t)(mark.at - start), FIELD_ESCAPED};
@@ -199,7 +257,97 @@ static field_end take_marked_field(field *to, row *out, splitter *split, size_t 
     return mark;
 }
 
-static void end_row(row *out, splitter *split, field_end end)
+/* Reads a field of any dialect from its first mark on. */
+static field_end take_any_field(field *to, row *out, splitter *split, size_t start, field_end mark)
+{
+    const dialect *d = &split->scan.dialect;
+    const char *data = split->data;
+    bool doubles = d->escape == d->quote || d->escapes_anywhere;
+    size_t quotes = 0, after_quote = 0;
+
+    while (start < mark.at &&
+           (d->trims ? is_space(data[start]) : d->skips_space && out->count && data[start] == ' '))
+        start++;
+
+    pieces value = {.text = data + start, .next = start};
+    size_t kept = start; /* nothing before this is trimmed from the end */
+    while (mark.bit & ~(split->marks.delimiters | split->marks.ends)) {
+        if (mark.bit & split->marks.syntax) {
+            bool is_quote = d->quote && data[mark.at] == d->quote;
+
+            end_piece(&value, split, mark.at);
+            value.next = mark.at + 1;
+            kept = mark.at + (is_quote ? 1 : 2);
+            quotes += is_quote;
+            if (is_quote)
+                after_quote = value.next;
+            else if (d->format == ROWS_TEXT)
+                take_backslash(&value, out, split, out->count);
+            else if (d->escapes_anywhere)
+                take_escape(&value, out, split);
+        } else {
+            take_other_mark(out, split, mark);
+        }
+        mark.at = next_mark(&mark.bit, &split->pending, split);
+    }
+
+    size_t end = mark.at;
+    while (d->trims && end > kept && is_space(data[end - 1]))
+        end--;
+    end_piece(&value, split, end);
+    if (quotes > 2 && !doubles)
+        set_fault(out, FAULT_AFTER_QUOTE, out->count);
+    if (quotes)
+        check_after_quote(out, split, after_quote, end);
+
+    out->is_quoted |= quotes > 0;
+    *to = (field){data + start, (uint32_t)(end - start), FIELD_NULL};
+    if (!quotes && splitter_spells_null(split, to->text, to->length))
+        return mark;
+    if (d->escapes_anywhere && to->length == 2 && to->text[0] == d->escape && to->text[1] == 'N')
+        set_fault(out, FAULT_UNNAMED_NULL, out->count);
+    if (value.needs_server)
+        to->kind = FIELD_ESCAPED;
+    else
+        *to = (field){value.text, (uint32_t)value.length, FIELD_VALUE};
+    return mark;
+}
+
+/*
+ * Asks whether a record would be rows if its quotes were ordinary characters. Much tab-separated
+ * text is written with no quoting, so there that is a fault. A short line among many others
+ * doesn't clear the record: it may be a bad row.
+ */
+static __attribute__((noinline)) void weigh_quotes(row *out, const dialect *d)
+{
+    if (!d->doubts_quotes || d->width < 2)
+        return;
+
+    line_census plain = lines_count(out->raw, out->raw_length, d);
+    if (!plain.first_is_whole || !plain.last_is_whole || plain.whole * 2 <= plain.lines ||
+        plain.delimiters < out->count || (plain.lines == 1 && plain.delimiters + 1 < d->width))
+        return;
+    if (d->delimiter != '\t') {
+        out->holds_rows = plain.lines > 1;
+    } else if (out->fault != FAULT_OPEN_QUOTE) {
+        out->fault = FAULT_TWO_READINGS;
+        out->fault_field = MAX_FIELDS;
+    }
+}
+
+static void pad_row(row *out, splitter *split)
+{
+    const dialect *d = &split->scan.dialect;
+
+    if (out->count >= d->width || d->width > MAX_FIELDS || out->blank ||
+        (d->format == ROWS_CSV && row_is_empty(out, d)))
+        return;
+    weigh_quotes(out, d);
+    while (out->fault == FAULT_NONE && out->count < d->width)
+        split->fields[out->count++] = (field){out->raw, 0, FIELD_NULL};
+}
+
+static ALWAYS_INLINE void end_row(row *out, splitter *split, field_end end)
 {
     const dialect *d = &split->scan.dialect;
     size_t next = end.at;
@@ -216,7 +364,26 @@ static void end_row(row *out, splitter *split, field_end end)
     out->blank = end.at == split->at;
     out->raw_length = next - split->at;
     split->at = next;
-    split->line++;
+    if (split->line++ != out->line)
+        weigh_quotes(out, d);
+}
+
+static __attribute__((noinline)) void split_any_row(row *out, splitter *split)
+{
+    size_t start = split->at;
+    field_end end;
+
+    do {
+        field *to = &split->fields[out->count < MAX_FIELDS ? out->count : MAX_FIELDS];
+
+        end.at = next_mark(&end.bit, &split->pending, split);
+        end = take_any_field(to, out, split, start, end);
+        out->count++;
+        start = end.at + split->delimiter_length;
+    } while (end.bit & split->marks.delimiters);
+    end_row(out, split, end);
+    if (split->scan.dialect.pads)
+        pad_row(out, split);
 }
 
 bool splitter_next(row *out, splitter *split)
@@ -230,6 +397,10 @@ bool splitter_next(row *out, splitter *split)
         return false;
     *out = (row){.fields = split->fields, .raw = split->data + start, .line = split->line};
     split->values.length = 0;
+    if (__builtin_expect(!split->is_common, 0)) {
+        split_any_row(out, split);
+        return true;
+    }
     do {
         field *to = &split->fields[count < MAX_FIELDS ? count : MAX_FIELDS];
 
@@ -239,7 +410,7 @@ bool splitter_next(row *out, splitter *split)
             size_t length = end.at - start;
 
             *to = (field){text, (uint32_t)length,
-                          spells_null(split, text, length) ? FIELD_NULL : FIELD_VALUE};
+                          spells_first_null(split, text, length) ? FIELD_NULL : FIELD_VALUE};
         } else {
             out->count = count;
             split->pending = pending;
@@ -256,6 +427,26 @@ bool splitter_next(row *out, splitter *split)
     return true;
 }
 
+/* Spaces between delimiters are values, unless the dialect drops them. */
+bool row_has_only_separators(const row *r, const dialect *d)
+{
+    bool has_delimiter = false, has_space = false;
+
+    for (size_t at = 0; at < r->raw_length; at++) {
+        char c = r->raw[at];
+
+        if (dialect_delimiter_at(d, r->raw + at, r->raw_length - at)) {
+            has_delimiter = true;
+            at += dialect_delimiter_length(d) - 1;
+        } else if (is_space(c)) {
+            has_space = true;
+        } else if (c != '\r' && c != '\n') {
+            return false;
+        }
+    }
+    return !has_delimiter || !has_space || d->trims || d->skips_space;
+}
+
 int row_explain_fault(const row *bad, error *err)
 {
     switch (bad->fault) {
@@ -264,7 +455,16 @@ int row_explain_fault(const row *bad, error *err)
         return error_hint(err, "the file may be damaged, or be in UTF-16");
     case FAULT_OPEN_QUOTE:
         error_set(err, "unclosed quote: the input ends inside a quoted value");
-        return error_hint(err, "the file may be cut off, or need --quote or --escape");
+        return error_hint(err, "the file may be cut off; if its quotes are ordinary characters, use --quote none");
+    case FAULT_AFTER_QUOTE:
+        error_set(err, "there is text after the closing quote of a value");
+        return error_hint(err, "write a quote inside quotes twice; if the file's quotes are ordinary characters, use --quote none");
+    case FAULT_TWO_READINGS:
+        error_set(err, "the file reads two ways: a quote here may enclose a value, or be an ordinary character");
+        return error_hint(err, "use --quote none to keep quotes as typed, or --quote '\"' if they enclose values");
+    case FAULT_UNNAMED_NULL:
+        error_set(err, "the value is \\N, which is not one of the NULL strings");
+        return error_hint(err, "if it means NULL, use --null '\\N'");
     case FAULT_LAST_BACKSLASH:
         return error_set(err, "the input ends in the middle of a backslash escape");
     default:

@@ -28,6 +28,9 @@ typedef enum row_fault {
     FAULT_OPEN_QUOTE,
     FAULT_LAST_BACKSLASH,
     FAULT_LINE_END,
+    FAULT_AFTER_QUOTE,  /* text follows a closing quote */
+    FAULT_TWO_READINGS, /* tab-separated, and its lines are rows if quotes are ordinary */
+    FAULT_UNNAMED_NULL, /* \N where it is no NULL string, and would be read as N */
 } row_fault;
 
 /* Valid until the splitter's next call. */
@@ -38,7 +41,9 @@ typedef struct row {
     size_t raw_length;
     uint64_t line; /* where it begins */
     bool blank;    /* nothing but a line ending */
-    bool stray_quote;
+    bool stray_quote; /* it has a quote that opens nothing */
+    bool is_quoted;   /* it has a value in quotes */
+    bool holds_rows; /* its lines would be rows too, if quotes were ordinary characters */
     row_fault fault;
     size_t fault_field;
 } row;
@@ -48,7 +53,8 @@ typedef struct splitter {
     scanner scan;
     const char *data;
     size_t length;
-    size_t null_length;
+    size_t null_length, delimiter_length;
+    bool is_common; /* the dialect asks for nothing beyond COPY's plainest rules */
     size_t at; /* where the next record begins */
     uint64_t line;
     block_marks marks;
@@ -66,15 +72,22 @@ bool splitter_next(row *out, splitter *split);
 
 void splitter_free(splitter *split);
 
-/* A spreadsheet saves an empty row as its delimiters. */
+bool row_has_only_separators(const row *r, const dialect *d);
+
+/* A line of spaces is empty too, and a spreadsheet saves an empty row as its delimiters. */
 static inline bool row_is_empty(const row *r, const dialect *d)
 {
-    if (r->raw[0] != d->delimiter)
-        return r->blank;
-    for (size_t i = 1; i < r->raw_length; i++)
-        if (r->raw[i] != d->delimiter && r->raw[i] != '\r' && r->raw[i] != '\n')
-            return false;
-    return true;
+    if (r->raw[0] != d->delimiter && (unsigned char)r->raw[0] > ' ')
+        return false;
+    return row_has_only_separators(r, d);
+}
+
+/* Whether a value is `""`, as against nothing at all. The splitter leaves it at its quote. */
+static inline bool field_is_quoted_empty(const field *value, const row *r, const dialect *d)
+{
+    return value->length == 0 && value->kind == FIELD_VALUE && d->quote &&
+           value->text >= r->raw && value->text < r->raw + r->raw_length &&
+           *value->text == d->quote;
 }
 
 /* Whether a text is one of the dialect's NULL strings. */

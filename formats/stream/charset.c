@@ -103,3 +103,9 @@ void charset_append_utf8(buffer *out, const charset *from, const char *text, siz
     converter_append(out, &c, text, length);
     converter_close(&c);
 }
+
+bool charset_is_latin(const charset *set)
+{
+    return strncmp(set->name, "LATIN", 5) == 0 || strncmp(set->name, "ISO_8859", 8) == 0 ||
+           strncmp(set->name, "WIN125", 6) == 0;
+}

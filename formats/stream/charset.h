@@ -31,4 +31,7 @@ static inline bool is_lead_byte(lead_rule leads, char c)
            !(leads == LEADS_SHIFT_JIS && byte >= 0xa1 && byte <= 0xdf);
 }
 
+/* Whether the byte A0 is a no-break space, as in ISO 8859 and Windows' code pages. */
+bool charset_is_latin(const charset *set);
+
 #endif

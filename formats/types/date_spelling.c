@@ -4,6 +4,7 @@
 
 #define YEAR_DIGITS 4
 #define PACKED_SHORT_DIGITS 6 /* YYMMDD */
+#define PACKED_DIGITS 8
 
 static bool is_letter(char c)
 {
@@ -112,12 +113,27 @@ static date_shape judge_order(int first, int second)
     return first == second ? DATE_SYMMETRIC : DATE_AMBIGUOUS;
 }
 
+/* Eight digits are YYYYMMDD, and 2024.123 is a day of the year. */
+static bool is_bare_number(span text)
+{
+    bool is_signed = scan_char(&text, '-');
+    size_t digits = span_length(scan_run(&text, is_digit));
+    bool has_fraction = scan_char(&text, '.') || scan_char(&text, ',');
+
+    scan_run(&text, is_digit);
+    if (!digits || text.at != text.end)
+        return false;
+    return is_signed || (has_fraction ? digits > YEAR_DIGITS : digits != PACKED_SHORT_DIGITS && digits != PACKED_DIGITS);
+}
+
 date_shape date_examine(date_parts *out, span text)
 {
     bool has_month_name = false;
-    size_t count = find_numbers(out, &has_month_name, text);
+    size_t count = out->count = find_numbers(out, &has_month_name, text);
     size_t widths[3] = {0};
 
+    if (count && count < 3 && is_bare_number(text))
+        return DATE_BARE_NUMBER;
     for (size_t i = 0; i < count; i++)
         widths[i] = span_length(out->numbers[i]);
     if (has_month_name)
@@ -151,6 +167,20 @@ static char *put_part(char *out, span number)
     out[1] = span_length(number) == 2 ? number.at[0] : '0';
     out[2] = number.end[-1];
     return out + 3;
+}
+
+char *date_expand_year(char *out, span text, const date_parts *parts, bool is_year_first)
+{
+    bool is_packed = span_length(parts->numbers[0]) == PACKED_SHORT_DIGITS;
+    span year = parts->numbers[is_year_first ? 0 : parts->count - 1];
+
+    if (is_packed && !is_year_first)
+        return NULL;
+    out = put_span(out, (span){text.at, year.at});
+
+    const char *century = span_length(year) == 1 ? "200" : *year.at < '7' ? "20" : "19";
+    out = put_span(out, (span){century, century + strlen(century)});
+    return put_span(out, (span){year.at, text.end});
 }
 
 char *date_rewrite(char *out, const date_parts *parts, bool is_day_first)

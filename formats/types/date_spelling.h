@@ -20,12 +20,14 @@ typedef enum date_shape {
     DATE_AMBIGUOUS,   /* 03/04/2024 */
     DATE_SHORT_YEAR,  /* 25/03/24 and 25-Mar-24 and 240325 */
     DATE_INVALID,     /* 25/25/2024 */
+    DATE_BARE_NUMBER, /* 1704100101, in which the server would find the year 170410 */
     DATE_SHAPES,
 } date_shape;
 
 typedef struct date_parts {
     span before, after; /* such as a weekday, and a time */
     span numbers[3];
+    size_t count; /* of those numbers */
 } date_parts;
 
 date_shape date_examine(date_parts *out, span text);
@@ -35,6 +37,12 @@ date_shape date_examine(date_parts *out, span text);
  * `is_day_first` matters only where the year is last.
  */
 char *date_rewrite(char *out, const date_parts *parts, bool is_day_first);
+
+/*
+ * Copies a DATE_SHORT_YEAR with its year in full, from 1970 to 2069 as the server has it. Returns
+ * the end, or NULL if no year can be in that place.
+ */
+char *date_expand_year(char *out, span text, const date_parts *parts, bool is_year_first);
 
 /* Whether it begins with a year and a hyphen. */
 static ALWAYS_INLINE bool date_looks_plain(const char *text, size_t length)

@@ -220,6 +220,15 @@ unsigned infer_allowed(const char *decimal, const char *date_order)
     return allowed;
 }
 
+bool infer_is_possible(unsigned readings)
+{
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if ((readings & types[i].reading) &&
+            (!types[i].spellings || (readings & (types[i].spellings | READS_PLAIN))))
+            return true;
+    return false;
+}
+
 unsigned infer_choose(unsigned readings, unsigned allowed)
 {
     for (size_t i = 0; readings != READS_ANY && i < COUNT_OF(types); i++) {

@@ -5,6 +5,7 @@
 #ifndef PGHAUL_TYPES_INFER_H
 #define PGHAUL_TYPES_INFER_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* A set of these says how a value can be read. A column's set is what all its values share. */
@@ -33,6 +34,9 @@ unsigned infer_readings(const char *text, size_t length);
 
 /* What --decimal and --date-order leave of READS_ANY. Either may be NULL. */
 unsigned infer_allowed(const char *decimal, const char *date_order);
+
+/* Whether a column's set still has a type, and a spelling if that type needs one. */
+bool infer_is_possible(unsigned readings);
 
 /* One type and one spelling out of a column's set, or 0 for text, as where two spellings fit. */
 unsigned infer_choose(unsigned readings, unsigned allowed);

@@ -146,12 +146,13 @@ static int respell_row(bool *is_bad, encoder *enc, const row *r, const source *f
     if (first == end)
         return 0;
     if (first == 0) {
-        enc->new_texts.length = 0;
-        if (!buffer_reserve(&enc->new_texts, respell_room(&from->spellings, r)))
-            return error_no_memory(err);
+        if (respell_begin_row(&enc->respeller, r, number_row(r, from) > enc->tallied, err))
+            return -1;
+        if (enc->respeller.is_tallied)
+            enc->tallied = number_row(r, from);
     }
     enc->respelled = end;
-    if (respell_fields(enc->split.fields, &enc->new_texts, &from->spellings, first, end, err) == 0)
+    if (respell_fields(&enc->respeller, first, end, err) == 0)
         return 0;
     *is_bad = true;
     error_at(err, from->name, r->line);
@@ -190,7 +191,12 @@ static int screen_row(bool *is_bad, encoder *enc, const row *r, const source *fr
     return *is_bad ? 0 : judge_row(is_bad, enc, r, from, NULL, err);
 }
 
-/* Sets out->declined_column, unless the row has been set aside. */
+static bool is_declined(const payload *rows)
+{
+    return rows->oddities[ODDITY_DECLINED].line != 0;
+}
+
+/* Declines the batch, unless the row has been set aside. */
 static int decline_row(payload *out, encoder *enc, const row *r, const source *from,
                        const copy_column *column, error *err)
 {
@@ -200,8 +206,7 @@ static int decline_row(payload *out, encoder *enc, const row *r, const source *f
         return -1;
     if (is_bad)
         return 0;
-    out->declined_column = column->info;
-    out->declined_line = r->line;
+    oddity_note(out->oddities, ODDITY_DECLINED, r->line, column->info);
     return from->plan->wire == WIRE_BINARY ? fail_not_binary(r, from, column, err) : 0;
 }
 
@@ -224,12 +229,39 @@ static int write_binary(bool *is_left_out, payload *out, encoder *enc, const row
     return 0;
 }
 
-/* Stops early, with out->declined_column set, at a value that can't be binary. */
+/* Sets *is_skipped for a header. A single column of text may well hold its own name. */
+static __attribute__((noinline, cold)) int take_header(bool *is_skipped, payload *out, const row *r, const source *from,
+                       header_repeat repeat, error *err)
+{
+    const copy_plan *plan = from->plan;
+
+    if (repeat == REPEAT_REORDERED) {
+        error_set(err, "the header is repeated here with its names in another order");
+        error_hint(err, "load the parts as separate files, each under its own header");
+        return error_at(err, from->name, r->line);
+    }
+    *is_skipped = plan->field_count > 1 || !plan->fields[0]->takes_empty;
+    oddity_note(out->oddities, *is_skipped ? ODDITY_REPEATED_HEADER : ODDITY_HEADER_AS_ROW, r->line,
+                NULL);
+    return 0;
+}
+
+static void note_quotes(payload *out, const row *r)
+{
+    if (r->is_quoted)
+        oddity_note(out->oddities, ODDITY_QUOTED, r->line, NULL);
+    if (r->stray_quote)
+        oddity_note(out->oddities, ODDITY_STRAY_QUOTE, r->line, NULL);
+    if (r->holds_rows)
+        oddity_note(out->oddities, ODDITY_QUOTED_ROWS, r->line, NULL);
+}
+
+/* Stops early, and declines the batch, at a value that can't be binary. */
 static int write_rows(payload *out, encoder *enc, const batch *in, const source *from, error *err)
 {
     const copy_plan *plan = from->plan;
     bool skips_blanks = from->dialect.format == ROWS_CSV && plan->field_count > 1;
-    sifter *second_pass = out->declined_column ? enc->sifter : NULL;
+    sifter *second_pass = is_declined(out) ? enc->sifter : NULL;
     buffer *places = enc->sifter ? enc->sifter->places : NULL;
     size_t overhead = row_overhead(plan);
     uint64_t expected_line = 0;
@@ -244,9 +276,13 @@ static int write_rows(payload *out, encoder *enc, const batch *in, const source 
         return -1;
     while (splitter_next(&r, &enc->split)) {
         size_t offset = enc->data.length;
+        header_repeat repeat = known_header_match(&from->header, &r);
+        bool is_skipped = skips_blanks && row_is_empty(&r, &from->dialect);
         bool is_bad;
 
-        if (skips_blanks && row_is_empty(&r, &from->dialect)) {
+        if (repeat != REPEAT_NONE && take_header(&is_skipped, out, &r, from, repeat, err))
+            return -1;
+        if (is_skipped) {
             out->skipped++;
             continue;
         }
@@ -256,15 +292,14 @@ static int write_rows(payload *out, encoder *enc, const batch *in, const source 
             return -1;
         if (is_bad)
             continue;
-        if (r.stray_quote && !out->stray_quote_line)
-            out->stray_quote_line = r.line;
+        note_quotes(out, &r);
         if (!buffer_reserve(&enc->data, overhead + (out->binary ? 1 : 2) * r.raw_length))
             return error_no_memory(err);
         if (!out->binary)
             write_text_row(&enc->data, &r, from);
         else if (write_binary(&is_bad, out, enc, &r, from, err))
             return -1;
-        if (is_bad && out->declined_column)
+        if (is_bad && is_declined(out))
             return 0;
         if (is_bad)
             continue;
@@ -285,7 +320,7 @@ static int write_rows(payload *out, encoder *enc, const batch *in, const source 
 static bool can_pass_through(const batch *in, const source *from)
 {
     return from->plan->in_order && dialect_is_plain_text(&from->dialect) &&
-           from->spellings.count == 0 && in->lines == in->records && !in->unterminated;
+           from->spellings.count == 0 && from->header.count == 0 && in->lines == in->records && !in->unterminated;
 }
 
 static int write_text(payload *out, encoder *enc, const batch *in, const source *from, error *err)
@@ -305,11 +340,14 @@ int encode_batch(payload *out, encoder *enc, const batch *in, const source *from
 {
     *out = (payload){.plan = from->plan, .input_bytes = in->data.length};
     out->binary = from->plan->wire != WIRE_TEXT;
+    if (respell_begin_batch(&enc->respeller, &from->spellings, &enc->split, out->oddities, err))
+        return -1;
+    out->tallies = (const guess_tally *)(const void *)enc->respeller.tallies.data;
     if (from->unit)
         out->range = cursor_range(in, from->unit, from->seed);
     if (out->binary && write_rows(out, enc, in, from, err))
         return -1;
-    if ((!out->binary || out->declined_column) && write_text(out, enc, in, from, err))
+    if ((!out->binary || is_declined(out)) && write_text(out, enc, in, from, err))
         return -1;
     out->runs = (const line_run *)(const void *)enc->runs.data;
     out->run_count = enc->runs.length / sizeof(line_run);
@@ -321,5 +359,5 @@ void encoder_free(encoder *enc)
     splitter_free(&enc->split);
     buffer_free(&enc->data);
     buffer_free(&enc->runs);
-    buffer_free(&enc->new_texts);
+    respeller_free(&enc->respeller);
 }

@@ -19,9 +19,8 @@ typedef struct payload {
     size_t run_count;
     ledger_range range; /* of no records, where no ledger is kept */
 
-    uint64_t stray_quote_line; /* the first, or 0 */
-    uint64_t declined_line;    /* of the value that made it text, or 0 */
-    const column_info *declined_column;
+    sighting oddities[ODDITY_COUNT];
+    const guess_tally *tallies; /* for each of its source's spellings */
 } payload;
 
 /* Lets a batch's bad rows be set aside, where they would otherwise fail it. */
@@ -57,8 +56,9 @@ typedef struct row_place {
 typedef struct encoder {
     splitter split;
     buffer data, runs;
-    buffer new_texts; /* of the current row's respelled fields */
-    size_t respelled; /* how many of its source's spellings that row has been through */
+    respeller respeller;
+    size_t respelled; /* how many of its source's spellings the current row has been through */
+    uint64_t tallied; /* the place in the input of the last row that was, for one that comes twice */
     sifter *sifter;   /* or NULL */
 } encoder;
 

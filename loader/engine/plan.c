@@ -92,6 +92,18 @@ int plan_build(const copy_plan **out, arena *memory, const plan_rules *rules,
     return arena_check(memory, err) ? -1 : choose_wire(plan, err);
 }
 
+source source_with_plan(const source *from, const copy_plan *plan)
+{
+    return (source){.name = from->name,
+                    .number = from->number,
+                    .dialect = from->dialect,
+                    .has_last_delimiter = from->has_last_delimiter,
+                    .first_line = from->first_line,
+                    .header = from->header,
+                    .plan = plan,
+                    .spellings = from->spellings};
+}
+
 bool plan_has_column(const copy_plan *plan, const column_info *column)
 {
     for (size_t i = 0; i < plan->column_count; i++)

@@ -7,6 +7,7 @@
 #include "formats/rows/dialect.h"
 #include "formats/types/types.h"
 #include "loader/engine/options.h"
+#include "loader/engine/repeated_header.h"
 #include "loader/engine/respell.h"
 #include "loader/pg/table.h"
 
@@ -64,6 +65,8 @@ typedef struct source {
     size_t number; /* among the run's inputs */
     dialect dialect;
     bool has_last_delimiter; /* a record may end with one, and so have an empty field too many */
+    uint64_t first_line;     /* of its data */
+    known_header header;
     const copy_plan *plan;
     spellings spellings;
     row_screen *screen;   /* or NULL */
@@ -71,8 +74,13 @@ typedef struct source {
     uint64_t unit, seed;  /* of its ranges in a ledger; with a unit of 0 it has none */
     const char *preamble; /* what a rejects file needs before its rows, to load as this one does */
     size_t preamble_length;
-    atomic_bool warned_of_quote, told_of_text;
+
+    /* What oddity_report() has seen: the first line of each kind, or 0. */
+    _Atomic uint64_t oddities[ODDITY_COUNT];
 } source;
+
+/* A source that reads records as `from` does, for another plan, with no screen and no ledger. */
+source source_with_plan(const source *from, const copy_plan *plan);
 
 /* `fields` names a different column for each field, and is copied. */
 int plan_build(const copy_plan **out, arena *memory, const plan_rules *rules,

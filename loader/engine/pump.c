@@ -1,8 +1,7 @@
 #include "loader/engine/pump.h"
 
-#include <inttypes.h>
-
 #include "formats/base/clock.h"
+#include "loader/engine/oddity_report.h"
 
 /* Small enough that a batch and its encoding stay in a core's cache. */
 #define DEFAULT_BATCH_BYTES ((uint64_t)256 * 1024)
@@ -31,20 +30,6 @@ void pump_charge(double *total, double *since)
     *since = now;
 }
 
-void pump_tell_of_oddities(run *r, const payload *rows, source *from)
-{
-    if (rows->stray_quote_line && !atomic_exchange(&from->warned_of_quote, true)) {
-        error warning;
-
-        error_set(&warning, "a quote inside a value was taken as an ordinary character");
-        error_at(&warning, from->name, rows->stray_quote_line);
-        run_report(r, "warning", &warning);
-    }
-    if (rows->declined_column && !atomic_exchange(&from->told_of_text, true))
-        run_debug(r, "%s:%" PRIu64 ": column \"%s\": batches with a value like this go as text",
-                  from->name, rows->declined_line, rows->declined_column->name);
-}
-
 /* Leaves rows->plan NULL when the feed has no more. */
 static int take_payload(payload *rows, pump *p, feed *f, double *since, error *err)
 {
@@ -57,9 +42,9 @@ static int take_payload(payload *rows, pump *p, feed *f, double *since, error *e
     pump_charge(&p->waits.input, since);
     if (status || !p->parcel.from)
         return status;
-    if (encode_batch(rows, &p->encoder, &p->parcel.batch, p->parcel.from, err))
+    if (encode_batch(rows, &p->encoder, &p->parcel.batch, p->parcel.from, err) ||
+        oddity_report(p->run, rows, p->parcel.from, err))
         return -1;
-    pump_tell_of_oddities(p->run, rows, p->parcel.from);
     pump_charge(&p->waits.client, since);
     return 0;
 }

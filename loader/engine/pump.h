@@ -36,7 +36,6 @@ void pump_drain_in_turn(pump *p, feed *f, lane *l, amount commit_size);
 
 /* Adds the time since *since to *total, and starts the next stretch. */
 void pump_charge(double *total, double *since);
-void pump_tell_of_oddities(run *r, const payload *rows, source *from);
 bool pump_commit_is_due(const lane *l, feed *f, amount size);
 
 /* Adds the pump's waits to the run's result, and frees its memory. */

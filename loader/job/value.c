@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "formats/types/time_format.h"
 #include "formats/base/bytes.h"
 #include "formats/dump/statement.h"
 #include "loader/job/conninfo.h"
@@ -400,6 +401,8 @@ int value_column_format(const assignment *set, error *err)
 
     if (!equals || equals == set->value || !equals[1])
         return wrong_value(set, "COLUMN=FORMAT", err);
+    if (time_format_parse(&(time_format){0}, equals + 1, err))
+        return -1;
     return add_to_list(set, err);
 }
 

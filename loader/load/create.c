@@ -94,7 +94,7 @@ static int write_statement(buffer *sql, const char *name, const draft *d, const 
     for (size_t i = 0; i < d->count; i++) {
         buffer_puts(sql, i ? ",\n    " : "\n    ");
         quote_name(sql, d->names[i]);
-        buffer_printf(sql, " %s", infer_type_name(d->choices[i]));
+        buffer_printf(sql, " %s", d->types[i]);
     }
     if (key && write_key(sql, key, err))
         return -1;
@@ -146,10 +146,11 @@ static bool lost_race(const error *err)
            strcmp(err->sqlstate, SQLSTATE_DUPLICATE_KEY) == 0;
 }
 
-int create_table(table_info *out, creation *made, shape *held, arena *memory, connector *c,
+int create_table(table_info *out, creation *made, intake *in, connector *c,
                  pg_conn *conn, error *err)
 {
     run *r = c->run;
+    arena *memory = in->memory;
     const load_options *given = &r->options->load;
     const charset *session = charset_find(pg_parameter(conn, "client_encoding"));
     const char *name = NULL;
@@ -159,7 +160,7 @@ int create_table(table_info *out, creation *made, shape *held, arena *memory, co
         return -1;
     if (!name)
         return take_existing(out, memory, r, conn, err);
-    if (draft_read(&made->draft, held, memory, r, c->chosen ? c->chosen : session, err))
+    if (draft_read(&made->draft, in, c->chosen ? c->chosen : session, err))
         return -1;
 
     int status = write_statement(&sql, name, &made->draft, given->key, err);

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "formats/base/bytes.h"
+#include "formats/rows/footer.h"
 #include "formats/stream/foreign.h"
 #include "formats/stream/utf8.h"
 #include "loader/load/input.h"
@@ -193,9 +194,10 @@ int decode_refuse_text(stream *in, const load_options *given, bool allows_lines,
     return foreign_refuse_text(format, err);
 }
 
-int decode_open(shape *file, const char *path, const load_options *given, converter *shared,
+int decode_open(shape *file, const char *path, const options *opts, converter *shared,
                 int stop_fd, error *err)
 {
+    const load_options *given = &opts->load;
     bool has_table = shared != NULL;
 
     if (stream_open_file(&file->stream, path, stop_fd, err))
@@ -203,7 +205,8 @@ int decode_open(shape *file, const char *path, const load_options *given, conver
     if (stream_decompress(&file->stream, &file->compression, err) ||
         choose_decoding(file, given, err) ||
         (file->decoded && stream_transcode(&file->stream, file->decoded, shared, err)) ||
-        refuse_nuls(file->stream, err) || decode_refuse_text(file->stream, given, has_table, err))
+        refuse_nuls(file->stream, err) || decode_refuse_text(file->stream, given, has_table, err) ||
+        footer_drop(&file->stream, given->skip_footer, options_record_limit(opts), err))
         return error_at(err, input_name(path), err->line);
     return 0;
 }

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "formats/types/infer.h"
 #include "loader/load/draft_names.h"
+#include "loader/load/draft_types.h"
 #include "loader/load/reader.h"
 
 enum {
@@ -15,32 +15,61 @@ enum {
 };
 
 typedef struct drafter {
-    draft *draft; /* until the end, its choices are each column's readings so far */
+    draft *draft;
     arena *memory;
     run *run;
     const load_options *given;
 
     draft_namer namer;
+    draft_column *columns; /* with `rules`, NULL until the columns have their names */
+    const column_rule *rules;
     bool awaits_first, found_semicolons;
 
     batch batch;
     splitter split;
 } drafter;
 
+static int begin_columns(drafter *dr, error *err)
+{
+    const draft *d = dr->draft;
+    column_info *named = arena_alloc(dr->memory, d->count + 1, sizeof *named);
+    table_info table = {.name = dr->given->table, .columns = named, .column_count = d->count};
+
+    if (dr->columns)
+        return 0;
+    dr->columns = calloc(d->count + 1, sizeof *dr->columns);
+    if (!named || !dr->columns)
+        return error_no_memory(err);
+    for (size_t i = 0; i < d->count; i++) {
+        named[i].name = d->names[i];
+        draft_column_init(&dr->columns[i]);
+    }
+    return column_rules_resolve(&dr->rules, dr->memory, &table, dr->given, err);
+}
+
 /* A record that is no row is left for the load to report. */
-static void take_values(drafter *dr, const row *r)
+static void take_values(drafter *dr, const row *r, const dialect *d)
 {
     size_t count = dr->namer.field_count;
 
     if (r->fault != FAULT_NONE || r->count > MAX_FIELDS ||
-        (r->count != count && (r->count != count + 1 || r->fields[count].length)))
+        (r->count != count && (r->count != count + 1 || r->fields[count].length)) ||
+        (count > 1 && d->format == ROWS_CSV && row_is_empty(r, d)) ||
+        known_header_match(&dr->namer.header, r) != REPEAT_NONE)
         return;
     for (size_t i = 0; i < count; i++) {
-        const field *value = &r->fields[i];
+        size_t index = dr->namer.columns[i];
+        field value = r->fields[i];
 
-        if (dr->namer.columns[i] != NO_COLUMN && value->kind != FIELD_NULL &&
-            dr->draft->choices[dr->namer.columns[i]])
-            dr->draft->choices[dr->namer.columns[i]] &= infer_readings(value->text, value->length);
+        if (index == NO_COLUMN)
+            continue;
+
+        const column_rule *rule = &dr->rules[index];
+        respell_force_nulls(&value, rule, &dr->split);
+        if (field_is_quoted_empty(&value, r, d) && !rule->force_not_null)
+            example_keep(&dr->columns[index].quoted_empty, (span){value.text, value.text}, r->line);
+        else
+            draft_column_add(&dr->columns[index], &value, rule, r->line);
     }
 }
 
@@ -57,9 +86,11 @@ static int take_batch(drafter *dr, const dialect *d, error *err)
             err->line = r.line;
             return -1;
         }
+        if (dr->awaits_first && begin_columns(dr, err))
+            return -1;
         dr->awaits_first = false;
         if (!is_header)
-            take_values(dr, &r);
+            take_values(dr, &r, d);
     }
     return 0;
 }
@@ -129,34 +160,14 @@ static int read_input(drafter *dr, shape *held, const char *path, const charset 
     return status;
 }
 
-/* 1.234 is read as in SQL, unless decimal commas, or semicolons, give a reason to doubt that. */
-static void choose_types(const drafter *dr)
+int draft_read(draft *out, intake *in, const charset *assumed, error *err)
 {
-    draft *d = dr->draft;
-    const load_options *given = dr->given;
-    const unsigned both = READS_POINT | READS_COMMA;
-    unsigned allowed = infer_allowed(given->decimal, given->date_order);
-    bool has_commas = false;
-    bool has_points = false;
-
-    for (size_t i = 0; i < d->count; i++) {
-        has_commas |= (d->choices[i] & both) == READS_COMMA;
-        has_points |= (d->choices[i] & both) == READS_POINT;
-    }
-
-    bool doubts = has_commas || (dr->found_semicolons && !has_points);
-    for (size_t i = 0; i < d->count; i++) {
-        if (doubts && (d->choices[i] & both) == both && d->choices[i] != READS_ANY)
-            d->choices[i] &= ~(unsigned)READS_PLAIN;
-        d->choices[i] = infer_choose(d->choices[i], allowed);
-    }
-}
-
-int draft_read(draft *out, shape *held, arena *memory, run *r, const charset *assumed, error *err)
-{
+    arena *memory = in->memory;
+    run *r = in->run;
     const text_list *paths = &r->options->inputs;
 
     *out = (draft){.names = arena_alloc(memory, MOST_COLUMNS, sizeof *out->names),
+                   .types = arena_alloc(memory, MOST_COLUMNS, sizeof *out->types),
                    .choices = arena_alloc(memory, MOST_COLUMNS, sizeof *out->choices)};
     drafter *dr = memory->broken ? NULL : calloc(1, sizeof *dr);
     if (!dr)
@@ -166,19 +177,19 @@ int draft_read(draft *out, shape *held, arena *memory, run *r, const charset *as
     dr->run = r;
     dr->given = &r->options->load;
     dr->namer = (draft_namer){.draft = out, .memory = memory, .run = r, .given = dr->given};
-    for (size_t i = 0; i < MOST_COLUMNS; i++)
-        out->choices[i] = READS_ANY;
 
     int status = dr->given->columns ? draft_name_listed(&dr->namer, err) : 0;
     for (size_t i = 0; status == 0 && i < paths->count; i++)
-        status = read_input(dr, i ? NULL : held, paths->items[i], assumed, err);
+        status = read_input(dr, i ? NULL : &in->held, paths->items[i], assumed, err);
     if (status == 0 && out->count == 0)
         status = error_set(err, "the input has no columns to make a table of");
     if (status == 0)
-        status = arena_check(memory, err);
+        status = begin_columns(dr, err) ? -1 : arena_check(memory, err);
     if (draft_namer_finish(&dr->namer, status ? &(error){0} : err))
         status = -1;
-    choose_types(dr);
+    if (status == 0)
+        draft_choose_types(out, dr->columns, dr->rules, dr->found_semicolons, in);
+    free(dr->columns);
     buffer_free(&dr->batch.data);
     splitter_free(&dr->split);
     free(dr);

@@ -6,16 +6,16 @@
 #include "loader/load/shape.h"
 
 typedef struct draft {
-    const char **names;
+    const char **names, **types;
     unsigned *choices; /* as infer_choose() gives them */
     size_t count;
     bool is_from_sample; /* some of the input has not been seen */
 } draft;
 
 /*
- * Reads all of each input that can be read twice. If the first can't, it is left open in *held with
- * nothing consumed, and the caller closes it, whatever the outcome.
+ * Reads all of each input that can be read twice. If the first can't, it is left open as the
+ * intake's `held`, with nothing consumed. The intake needs only its run, memory and date order.
  */
-int draft_read(draft *out, shape *held, arena *memory, run *r, const charset *assumed, error *err);
+int draft_read(draft *out, intake *in, const charset *assumed, error *err);
 
 #endif

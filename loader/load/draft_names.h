@@ -2,6 +2,7 @@
 #ifndef PGHAUL_LOAD_DRAFT_NAMES_H
 #define PGHAUL_LOAD_DRAFT_NAMES_H
 
+#include "formats/base/name_map.h"
 #include "loader/load/draft.h"
 
 #define MOST_COLUMNS 1600
@@ -17,7 +18,13 @@ typedef struct draft_namer {
     const shape *file;          /* the one that is being read */
     size_t columns[MAX_FIELDS]; /* of each of its fields, or NO_COLUMN */
     size_t field_count;
-    buffer name;
+    const char *own_names[MAX_FIELDS], *names[MAX_FIELDS]; /* before and after the flags */
+    known_header header; /* that file's, if it has one */
+
+    name_map keys;             /* from a column's name_key() to its place in draft->names */
+    size_t listed[MAX_FIELDS]; /* the column of each name of --columns, or NO_COLUMN */
+    size_t listed_count;
+    buffer name, key;
 } draft_namer;
 
 /* Adds the columns of --columns. */

@@ -3,27 +3,43 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "formats/rows/lines.h"
 #include "formats/stream/utf8.h"
 #include "loader/ledger/cursor.h"
 #include "loader/load/decode.h"
+#include "loader/load/fit.h"
 #include "loader/load/input_header.h"
 #include "loader/load/spellings.h"
 
 int input_given_dialect(dialect *out, const load_options *given, const charset *data, error *err)
 {
     bool is_text = given->format && strcmp(given->format, "text") == 0;
+    const text_list *nulls = &given->nulls;
 
-    if (is_text && (given->quote || given->escape))
-        return error_usage(err, "--quote and --escape are only for --format csv");
+    if (is_text && (given->quote || given->escape || given->escape_anywhere))
+        return error_usage(err, "--quote, --escape and --escape-anywhere are only for --format csv");
+    if (is_text && (given->force_null.count || given->force_not_null.count))
+        return error_usage(err, "--force-null and --force-not-null are only for --format csv");
+    if (given->delimiter && strlen(given->delimiter) > LONGEST_DELIMITER)
+        return error_usage(err, "the delimiter can have at most %d bytes", LONGEST_DELIMITER);
     *out = dialect_default(is_text ? ROWS_TEXT : ROWS_CSV);
-    if (given->delimiter)
+    if (given->delimiter) {
         out->delimiter = given->delimiter[0];
+        memcpy(out->delimiter_rest, given->delimiter + 1, strlen(given->delimiter));
+    }
     if (given->quote)
         out->quote = out->escape = given->quote[0];
-    if (given->escape)
-        out->escape = given->escape[0];
-    if (given->nulls.count)
-        out->null = given->nulls.items[given->nulls.count - 1];
+    if (given->escape || given->escape_anywhere)
+        out->escape = (char)(given->escape ? given->escape[0] : '\\');
+    if (nulls->count) {
+        out->null = nulls->items[nulls->count - 1];
+        out->other_nulls = nulls->items;
+        out->other_null_count = nulls->count - 1;
+    }
+    out->escapes_anywhere = given->escape_anywhere;
+    out->trims = given->trim;
+    out->pads = given->pad_short_rows;
+    out->doubts_quotes = !is_text && !given->quote;
     out->leads = data->leads;
     return dialect_check(out, err);
 }
@@ -42,10 +58,11 @@ int intake_start(intake *in, const charset *session, const charset *chosen, erro
     if (input_given_dialect(&in->dialect, given, in->charset, err) ||
         header_start(&in->headers, in->memory, in->rules.table, given, in->charset, err))
         return -1;
-    if (given->columns)
-        return columns_from_list(&in->columns, in->rules.table, given->columns, err);
     columns_all(&in->columns, in->rules.table);
-    return 0;
+    in->headers.listed = given->columns ? &in->columns : NULL;
+    if (given->columns && columns_for_fields(&in->columns, in->rules.table, given->columns, err))
+        return -1;
+    return column_rules_resolve(&in->column_rules, in->memory, in->rules.table, given, err);
 }
 
 void intake_free(intake *in)
@@ -77,7 +94,7 @@ static int open_stream(input *file, intake *in, const char *path, error *err)
         found->decoded = in->held.decoded;
         in->held.stream = NULL;
     } else {
-        status = decode_open(found, path, &in->run->options->load, &in->to_utf8,
+        status = decode_open(found, path, in->run->options, &in->to_utf8,
                              in->run->stop_fds[0], err);
     }
     if (status == 0)
@@ -96,7 +113,11 @@ static int find_start(input *file, intake *in, error *err)
     sample s = {.in = file->stream, .split = &in->split};
 
     cutter_start(&file->cutter, file->stream, &in->dialect, options_record_limit(opts));
-    if (cutter_skip_lines(&file->cutter, opts->load.skip, err))
+
+    uint64_t searched = opts->load.skip < SKIP_LINES_SEARCHED ? opts->load.skip : SKIP_LINES_SEARCHED;
+    if (cutter_skip_lines(&file->cutter, opts->load.skip - searched, err) ||
+        layout_check_skip(found, s, searched, &opts->load, err) ||
+        cutter_skip_lines(&file->cutter, searched, err))
         return -1;
 
     uint64_t skipped = found->lines_above = file->cutter.line - 1;
@@ -146,8 +167,19 @@ static void write_preamble(intake *in, const shape *found, const row *header)
         buffer_append(&in->preamble, header->raw, header->raw_length);
 }
 
+/* --header with --columns passes over any first record, and one with figures may be like a row. */
+static bool could_be_repeated(intake *in, const row *header)
+{
+    if (header->count > MAX_FIELDS || !row_filled_count(header))
+        return false;
+    for (size_t i = 0; i < header->count && in->run->options->load.columns; i++)
+        if (fit_is_figure(&header->fields[i]))
+            return header_judge(&in->headers, header) == HEADER_SURE;
+    return true;
+}
+
 /* Reads as far as the first row of data, and settles all that is left of the file's shape. */
-static int read_start(const column_list **out, input *file, intake *in, error *err)
+static int read_start(const column_list **out, known_header *header, input *file, intake *in, error *err)
 {
     const load_options *given = &in->run->options->load;
     shape *found = &file->shape;
@@ -160,13 +192,24 @@ static int read_start(const column_list **out, input *file, intake *in, error *e
         return explain_header(file, in, &first, err);
     if (given->rejects)
         write_preamble(in, found, &first);
+    if (given->require_all_columns && (found->has_header || given->columns) &&
+        columns_require_all(*out, in->rules.table, err)) {
+        err->line = first.line;
+        return -1;
+    }
     found->field_count = (*out)->count;
+    if (found->has_header && could_be_repeated(in, &first))
+        known_header_init(header, in->memory, &first, first.count - row_ends_with_delimiter(&first));
 
     bool header_has_one = found->has_header && first.count == found->field_count + 1 &&
                           row_ends_with_delimiter(&first);
     if (found->dialect.format == ROWS_CSV &&
         layout_detect_last_delimiter(found, &s, header_has_one, err))
         return -1;
+    if (layout_detect_spaces(found, &s, found->has_header ? &first : NULL, given, err))
+        return -1;
+    file->cutter.dialect.skips_space = found->dialect.skips_space;
+    file->cutter.dialect.width = found->field_count + found->has_last_delimiter;
     return check_encoding(file, in, given->rejects != NULL, err);
 }
 
@@ -192,6 +235,8 @@ static void list_findings(input *file, intake *in)
         add_finding(list, name);
         buffer_puts(list, " delimiter");
     }
+    if (found->dialect.skips_space)
+        add_finding(list, "space after each delimiter");
     if (found->has_last_delimiter)
         add_finding(list, "trailing delimiter");
     if (found->rows_above) {
@@ -203,6 +248,20 @@ static void list_findings(input *file, intake *in)
         add_finding(list, "header");
     if (list->length)
         file->found.detected = arena_text(in->memory, buffer_text(list));
+}
+
+/* A dialect that COPY has too adds nothing, so that every release gives it the same hash. */
+static uint64_t hash_extensions(const dialect *d, uint64_t hash)
+{
+    char marks[] = {(char)d->escapes_anywhere, (char)d->trims, (char)d->skips_space, (char)d->pads};
+
+    if (d->escapes_anywhere || d->trims || d->skips_space || d->pads)
+        hash = cursor_hash(marks, sizeof marks, hash);
+    if (d->delimiter_rest[0])
+        hash = cursor_hash(d->delimiter_rest, strlen(d->delimiter_rest), hash);
+    for (size_t i = 0; i < d->other_null_count; i++)
+        hash = cursor_hash(d->other_nulls[i], strlen(d->other_nulls[i]) + 1, hash);
+    return hash;
 }
 
 /* All that decides which rows the same bytes give. */
@@ -221,10 +280,11 @@ static uint64_t hash_reading(const shape *found, const column_list *columns)
 
         hash = cursor_hash(name, strlen(name), hash);
     }
-    return hash;
+    return hash_extensions(d, hash);
 }
 
-static int make_source(input *file, intake *in, const column_list *columns, error *err)
+static int make_source(input *file, intake *in, const column_list *columns,
+                       const known_header *header, error *err)
 {
     const copy_plan *last = in->last_plan;
     bool is_same = last && last->field_count == columns->count &&
@@ -247,6 +307,8 @@ static int make_source(input *file, intake *in, const column_list *columns, erro
     file->source->name = file->found.name;
     file->source->dialect = file->cutter.dialect;
     file->source->plan = in->last_plan;
+    file->source->header = *header;
+    file->source->first_line = file->cutter.line;
     file->source->trusts_server = !in->run->options->dry_run;
     file->source->seed = hash_reading(&file->shape, columns);
     file->source->has_last_delimiter = file->shape.has_last_delimiter;
@@ -261,15 +323,16 @@ static int make_source(input *file, intake *in, const column_list *columns, erro
 int input_open(input *out, intake *in, const char *path, error *err)
 {
     const column_list *columns;
+    known_header header = {0};
 
     *out = (input){.found.name = input_name(path)};
     if (open_stream(out, in, path, err))
         return -1;
-    if (read_start(&columns, out, in, err))
+    if (read_start(&columns, &header, out, in, err))
         return error_at(err, out->found.name, err->line);
     list_findings(out, in);
     out->preamble = out->stream->position;
-    return make_source(out, in, columns, err) ? -1 : spellings_decide(out, in, path, err);
+    return make_source(out, in, columns, &header, err) ? -1 : spellings_decide(out, in, path, err);
 }
 
 /* The server would stop at the marker, and leave the rest out without a word. */
@@ -291,6 +354,17 @@ static int check_nothing_follows(input *file, error *err)
     }
 }
 
+static uint64_t find_last_line(const batch *last)
+{
+    const buffer *text = &last->data;
+    uint64_t line = last->first_line + last->lines - last->unterminated;
+
+    for (size_t at = length_before_blanks(text->data, text->length); at < text->length; at++)
+        line -= text->data[at] == '\n' ||
+                (text->data[at] == '\r' && (at + 1 == text->length || text->data[at + 1] != '\n'));
+    return line;
+}
+
 int input_next(batch *out, input *file, cut_limit limit, error *err)
 {
     source *from = file->source;
@@ -299,6 +373,9 @@ int input_next(batch *out, input *file, cut_limit limit, error *err)
         return error_at(err, from->name, err->line);
     if (file->cutter.saw_marker && check_nothing_follows(file, err))
         return error_at(err, from->name, file->cutter.line);
+
+    if (file->cutter.ended && out->records)
+        file->last_line = find_last_line(out);
 
     /* This is known by the end of the first batch, before any other thread has the source. */
     if (from->dialect.line_end != file->cutter.dialect.line_end)

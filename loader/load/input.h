@@ -5,6 +5,8 @@
 #include "loader/engine/plan.h"
 #include "loader/engine/run.h"
 #include "loader/engine/unpackers.h"
+#include "loader/load/column_rules.h"
+#include "loader/load/date_order.h"
 #include "loader/load/layout.h"
 
 /* What all the files of a load share. One thread uses it at a time. Keep it off the stack. */
@@ -15,6 +17,8 @@ typedef struct intake {
     dialect dialect;
     const charset *charset; /* of the data */
     column_list columns;    /* of a file with no header */
+    date_order date_order;
+    const column_rule *column_rules; /* for each of the table's columns */
     shape held;             /* the first input, if it is open already */
 
     const unsigned *inferred; /* for each column of a table that --create has just made, or NULL */
@@ -38,6 +42,8 @@ typedef struct input {
     result_input found;
     uint64_t skipped;  /* titles and empty rows above the data */
     uint64_t preamble; /* bytes before the data */
+    const char *unknown_names; /* that --ignore-unknown-columns has left out, or NULL */
+    uint64_t last_line;        /* the last that isn't blank, once the end has been read */
     bool is_reordered; /* the header has --columns' names in another order */
 } input;
 

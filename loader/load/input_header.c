@@ -27,8 +27,8 @@ static bool is_reordering(const column_list *a, const column_list *b)
 
     for (size_t i = 0; i < a->count; i++)
         for (size_t j = 0; j < b->count; j++) {
-            shared += a->items[i] == b->items[j];
-            in_place += a->items[i] == b->items[j] && i == j;
+            shared += a->items[i] && a->items[i] == b->items[j];
+            in_place += a->items[i] && a->items[i] == b->items[j] && i == j;
         }
     return shared == a->count && shared == b->count && in_place < shared;
 }
@@ -46,6 +46,8 @@ static int take_header(const column_list **out, input *file, intake *in, const r
     }
     if (status)
         err->line = header->line;
+    else if (in->headers.unknown_count)
+        file->unknown_names = arena_text(in->memory, buffer_text(&in->headers.unknown));
     *out = &in->named;
     return status;
 }
@@ -76,7 +78,7 @@ int input_choose_columns(const column_list **out, row *first, input *file, intak
         return -1;
     if (!in->first.records)
         return 0;
-    if (given->header || in->headers.rule_count)
+    if (given->header || header_is_implied(given))
         return take_header(out, file, in, first, err);
 
     header_grade grade = header_judge(&in->headers, first);

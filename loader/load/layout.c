@@ -134,6 +134,7 @@ static int take_reading(reading *out, sample *s, layout_target *t, const dialect
 
         row_fit fit = fit_row(&r, t->columns);
         out->first_width = out->rows++ ? out->first_width : r.count;
+        fit.has_width |= d->pads && r.count > 1 && r.count < t->columns->count;
         out->wide += fit.has_width;
         out->good += fit.has_width && !fit.clashing;
     }
@@ -166,7 +167,7 @@ static bool is_settled_at_once(shape *file, sample *s, layout_target *t)
         return false;
     if (t->given->header && t->given->columns)
         return true;
-    return fit.agreeing && !fit.clashing && !t->headers->rule_count;
+    return fit.agreeing && !fit.clashing && !header_is_implied(t->given);
 }
 
 /* Takes every reading, and says whether the first delimiter needs no larger sample. */
@@ -285,7 +286,8 @@ static int take_header(shape *file, sample *s, layout_target *t, const reading *
 int layout_detect(shape *file, sample *s, layout_target *target, error *err)
 {
     const load_options *given = target->given;
-    bool has_one_field = target->columns->count < 2 && !given->ignored_columns.count;
+    bool has_one_field = target->columns->count < 2 && !given->ignored_columns.count &&
+                         !given->ignore_unknown_columns;
     dialect candidates[DELIMITER_COUNT];
     reading readings[DELIMITER_COUNT];
     bool is_enough;
@@ -331,5 +333,86 @@ int layout_detect_last_delimiter(shape *file, sample *s, bool header_has_one, er
             without += r.count == file->field_count && !row_ends_with_delimiter(&r);
     }
     file->has_last_delimiter = with || (header_has_one && !without);
+    return 0;
+}
+
+/* 1 if a space follows each delimiter that a value follows, -1 if one has none, and otherwise 0. */
+static int weigh_spaces(const row *r, const dialect *d)
+{
+    bool in_quote = false;
+    int verdict = 0;
+
+    for (size_t at = 0; at + 1 < r->raw_length; at++) {
+        char next = r->raw[at + 1];
+
+        in_quote ^= d->quote && r->raw[at] == d->quote;
+        if (in_quote || r->raw[at] != d->delimiter || next == d->delimiter || next == '\r' ||
+            next == '\n')
+            continue;
+        if (next != ' ')
+            return -1;
+        verdict = 1;
+    }
+    return verdict;
+}
+
+int layout_detect_spaces(shape *file, sample *s, const row *header, const load_options *given,
+                         error *err)
+{
+    dialect *d = &file->dialect;
+    size_t with = 0, without = 0;
+    row r;
+
+    if (given->delimiter || given->trim || d->format != ROWS_CSV || !strchr(",;", d->delimiter) ||
+        (header ? weigh_spaces(header, d) <= 0 : file->field_count < 3))
+        return 0;
+    if (sample_take(s, SAMPLE_GLANCE, err) || sample_rewind(s, d, err))
+        return -1;
+    while (sample_next(&r, s)) {
+        int verdict = header && r.raw == header->raw ? 0 : weigh_spaces(&r, d);
+
+        with += verdict > 0;
+        without += verdict < 0;
+    }
+    d->skips_space = header ? with >= without : with > 1 && with > 4 * without;
+    return 0;
+}
+
+/* A quote that nothing closes, or that a later value's quote closes, encloses no value. */
+int layout_check_skip(const shape *file, sample s, uint64_t lines, const load_options *given,
+                      error *err)
+{
+    dialect candidates[DELIMITER_COUNT];
+    size_t count = layout_candidates(candidates, file, given);
+    sample after = s;
+    row r;
+
+    if (!lines || !file->dialect.quote || file->dialect.format != ROWS_CSV)
+        return 0;
+    if (sample_pass_lines(&after, lines, err) || sample_take(&s, after.offset - s.offset, err))
+        return -1;
+
+    size_t skipped = s.text.data.length;
+    if (!memchr(s.text.data.data, file->dialect.quote, skipped))
+        return 0;
+    if (sample_take(&s, skipped + SAMPLE_GLANCE, err))
+        return -1;
+    for (size_t i = 0; i < count; i++) {
+        const char *end = s.text.data.data + skipped;
+
+        if (sample_rewind(&s, &candidates[i], err))
+            return -1;
+        while (sample_next(&r, &s) && r.raw < end) {
+            if (r.raw + r.raw_length <= end || r.fault != FAULT_NONE || r.stray_quote)
+                continue;
+
+            uint64_t above = given->skip - lines;
+            error_set(err, "--skip %" PRIu64 " ends inside quotes, in the record that begins here",
+                      given->skip);
+            err->line = above + sample_lines_before(&s, r.raw) + 1;
+            return error_hint(err, "--skip counts lines; to pass over all of this record, use --skip %" PRIu64,
+                              above + sample_lines_before(&s, r.raw + r.raw_length));
+        }
+    }
     return 0;
 }

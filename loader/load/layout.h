@@ -26,6 +26,20 @@ int layout_detect_last_delimiter(shape *file, sample *s, bool header_has_one, er
 
 /* The rest is shared with the detection that has no table. */
 
+/*
+ * Sets dialect.skips_space if the header and most rows have a space after each delimiter. `s`
+ * begins at the header or the first row. With no header it takes more rows, and wider ones.
+ */
+int layout_detect_spaces(shape *file, sample *s, const row *header, const load_options *given,
+                         error *err);
+
+/* The lines before the end of --skip that are searched for a quote that is still open there. */
+#define SKIP_LINES_SEARCHED 100
+
+/* `s` begins `lines` before the end of --skip. Fails if that lies within a quoted value. */
+int layout_check_skip(const shape *file, sample s, uint64_t lines, const load_options *given,
+                      error *err);
+
 #define DELIMITER_COUNT 4
 
 /* A header further down than so many records is not looked for. */

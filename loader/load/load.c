@@ -30,12 +30,14 @@ static bool needs_session(const options *opts)
 static int find_table(load *ld, error *err)
 {
     const load_options *given = &ld->run->options->load;
+    date_order *order = &ld->intake.date_order;
 
     if (given->create)
-        return create_table(&ld->table, &ld->creation, &ld->intake.held, &ld->memory,
-                            &ld->connector, ld->conn, err);
+        return date_order_find(order, ld->run->options, NULL, ld->conn, err)
+                   ? -1
+                   : create_table(&ld->table, &ld->creation, &ld->intake, &ld->connector, ld->conn, err);
     if (table_describe(&ld->table, &ld->memory, ld->conn, given->table, err) == 0)
-        return 0;
+        return date_order_find(order, ld->run->options, &ld->table, ld->conn, err);
     if (strcmp(err->sqlstate, "42P01") == 0 && !err->hint[0])
         error_hint(err, "--create would make it from the input");
     return -1;
@@ -50,6 +52,8 @@ static int describe_target(load *ld, error *err)
     if (connector_open(&ld->conn, &ld->connector, NULL, err))
         return -1;
     ld->run->recovery.is_wanted = wants_ledger(opts);
+    ld->intake.run = ld->run;
+    ld->intake.memory = &ld->memory;
     if (find_table(ld, err))
         return -1;
     if (!strchr("rpf", table->kind) && !(table->kind == 'v' && table->has_triggers))
@@ -62,9 +66,7 @@ static int describe_target(load *ld, error *err)
         return error_detail(err, "each of its rows may depend on all the earlier ones");
     }
 
-    ld->intake.run = ld->run;
     ld->intake.inferred = ld->creation.is_made ? ld->creation.draft.choices : NULL;
-    ld->intake.memory = &ld->memory;
     ld->intake.rules = (plan_rules){
         .table = table,
         .wire = opts->wire,

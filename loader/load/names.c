@@ -1,9 +1,13 @@
 #include "loader/load/names.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
-/* The server cuts names shorter than this. */
-#define LONGEST_COMPARED 64
+#include "formats/base/bytes.h"
+
+#define LONGEST_COMPARED (LONGEST_NAME + 1)
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 
@@ -39,71 +43,138 @@ void name_trim(buffer *name)
     name->length = end - start;
 }
 
-/* For the Latin, Greek and Cyrillic alphabets. The locale is not ours to rely on. */
-static unsigned lower_case(unsigned c)
+#define DOTLESS_I 0x131
+
+/* Reads one character. A byte that begins none is taken as a character of its own. */
+static utf8proc_int32_t next_character(const char **at)
 {
-    if ((c >= 'A' && c <= 'Z') || (c >= 0xc0 && c <= 0xde && c != 0xd7) ||
-        (c >= 0x391 && c <= 0x3ab) || (c >= 0x410 && c <= 0x42f))
-        return c + 0x20;
-    if (c >= 0x400 && c <= 0x40f)
-        return c + 0x50;
-    if ((c >= 0x100 && c <= 0x12f) || (c >= 0x14a && c <= 0x177))
-        return c | 1;
-    if ((c >= 0x139 && c <= 0x148) || (c >= 0x179 && c <= 0x17e))
-        return c + (c & 1);
-    return c;
+    utf8proc_int32_t code;
+    utf8proc_ssize_t length = utf8proc_iterate((const utf8proc_uint8_t *)*at,
+                                               (utf8proc_ssize_t)strnlen(*at, 4), &code);
+
+    if (length < 0)
+        return (unsigned char)*(*at)++;
+    *at += length;
+    return code;
 }
 
-/* The next character as it is compared, or 0 at the end. Longer ones come a byte at a time. */
-static unsigned next_folded(const char **name)
+static void put_character(buffer *out, utf8proc_int32_t code)
 {
-    const unsigned char *at = (const unsigned char *)*name;
-    unsigned c = *at;
+    utf8proc_uint8_t bytes[4];
 
-    if (c >= 0xc2 && c <= 0xdf && (at[1] & 0xc0) == 0x80) {
-        c = (c & 0x1f) << 6 | (at[1] & 0x3f);
-        ++*name;
-    } else if (c >= 0x80) {
-        c += 0x800;
-    }
-    *name += c != 0;
-    return c == ' ' || c == 0xa0 || c == '\n' ? '_' : lower_case(c);
+    buffer_append(out, bytes, (size_t)utf8proc_encode_char(code, bytes));
 }
 
-bool names_are_alike(const char *a, const char *b)
+/* The marks of other scripts, such as Devanagari's, are vowels, and so are letters here. */
+static bool is_letter_or_digit(utf8proc_int32_t code)
 {
-    for (;;) {
-        unsigned c = next_folded(&a);
+    utf8proc_category_t category = utf8proc_category(code);
 
-        if (c != next_folded(&b))
-            return false;
-        if (!c)
-            return true;
-    }
+    return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NO;
 }
 
-const column_info *name_find_column(const table_info *table, const char *name)
+static bool is_accent(utf8proc_int32_t code)
 {
-    const column_info *found = table_find_column(table, name);
+    return code >= 0x300 && code <= 0x36f;
+}
 
-    if (found)
-        return found;
-    for (size_t i = 0; i < table->column_count; i++) {
-        if (!names_are_alike(table->columns[i].name, name))
+static bool is_ascii_digit(utf8proc_int32_t code)
+{
+    return code >= '0' && code <= '9';
+}
+
+/* What stands between two digits is kept, so that q1.1 is not q11. */
+static void put_letters(buffer *out, const char *folded)
+{
+    bool follows_gap = false;
+    utf8proc_int32_t last = 0;
+
+    while (*folded) {
+        utf8proc_int32_t code = next_character(&folded);
+
+        if (is_accent(code))
             continue;
-        if (found)
-            return NULL;
-        found = &table->columns[i];
+        if (is_letter_or_digit(code)) {
+            if (follows_gap && is_ascii_digit(last) && is_ascii_digit(code))
+                buffer_putc(out, '_');
+            put_character(out, last = code == DOTLESS_I ? 'i' : code);
+        }
+        follows_gap = !is_letter_or_digit(code);
     }
-    return found;
 }
 
-static size_t fold(unsigned *out, const char *name)
+const char *name_key(buffer *out, const char *name, likeness how)
 {
+    utf8proc_uint8_t *folded = NULL;
+
+    buffer_clear(out);
+    if (how != LIKE_EXACTLY)
+        utf8proc_map((const utf8proc_uint8_t *)name, 0, &folded,
+                     UTF8PROC_NULLTERM | UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD |
+                         UTF8PROC_IGNORE);
+    if (folded && how == LIKE_BUT_SPELLING)
+        put_letters(out, (const char *)folded);
+
+    /* A name of nothing but punctuation is like no other. */
+    if (out->length == 0)
+        for (const char *at = folded ? (const char *)folded : name; *at; at++)
+            buffer_putc(out, (char)(how != LIKE_EXACTLY && strchr(" \n", *at) ? '_' : *at));
+    free(folded);
+    return buffer_text(out);
+}
+
+likeness names_compare(const char *a, const char *b)
+{
+    buffer one = {0}, other = {0};
+    likeness how = LIKE_EXACTLY;
+
+    while (how < LIKE_NOT && (strcmp(name_key(&one, a, how), name_key(&other, b, how)) != 0 ||
+                              one.broken || other.broken))
+        how++;
+    buffer_free(&one);
+    buffer_free(&other);
+    return how;
+}
+
+static bool is_system_column(const char *name)
+{
+    static const char *const names[] = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+const char *name_make(buffer *out, const char *name, size_t index, size_t turn)
+{
+    char suffix[24] = "";
+
+    buffer_clear(out);
+    for (const char *c = name; *c; c++)
+        buffer_putc(out, (char)(*c == ' ' || *c == '\n' ? '_' : *c >= 'A' && *c <= 'Z' ? *c | 0x20 : *c));
+    if (!*name)
+        buffer_printf(out, "column%zu", index + 1);
+    if (turn > 1)
+        snprintf(suffix, sizeof suffix, "_%zu", turn);
+    else if (is_system_column(buffer_text(out)))
+        buffer_putc(out, '_');
+    if (out->length + strlen(suffix) > LONGEST_NAME)
+        for (out->length = LONGEST_NAME - strlen(suffix);
+             out->length && (out->data[out->length] & 0xc0) == 0x80;)
+            out->length--;
+    buffer_puts(out, suffix);
+    return buffer_text(out);
+}
+
+static size_t fold(utf8proc_int32_t *out, const char *name)
+{
+    buffer key = {0};
     size_t length = 0;
 
-    while (length < LONGEST_COMPARED && (out[length] = next_folded(&name)))
-        length++;
+    for (const char *at = name_key(&key, name, LIKE_BUT_CASE); *at && length < LONGEST_COMPARED;)
+        out[length++] = next_character(&at);
+    buffer_free(&key);
     return length;
 }
 
@@ -114,7 +185,7 @@ static unsigned least(unsigned a, unsigned b)
 
 size_t names_distance(const char *a, const char *b)
 {
-    unsigned x[LONGEST_COMPARED], y[LONGEST_COMPARED];
+    utf8proc_int32_t x[LONGEST_COMPARED], y[LONGEST_COMPARED];
     unsigned char cost[LONGEST_COMPARED + 1][LONGEST_COMPARED + 1] = {{0}};
     size_t m = fold(x, a);
     size_t n = fold(y, b);

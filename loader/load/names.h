@@ -1,19 +1,35 @@
-/* Compares names in UTF-8 as people mean them: whatever the case, and with spaces for underscores.
- */
+/* Compares names in UTF-8 as people mean them, and makes a column's name out of a header's. */
 #ifndef PGHAUL_LOAD_NAMES_H
 #define PGHAUL_LOAD_NAMES_H
 
-#include "loader/pg/table.h"
+#include "formats/base/buffer.h"
+
+/* In bytes. The server cuts longer names. */
+#define LONGEST_NAME 63
+
+/* In falling order of closeness. */
+typedef enum likeness {
+    LIKE_EXACTLY,
+    LIKE_BUT_CASE,    /* letter case, and spaces for underscores */
+    LIKE_BUT_SPELLING, /* accents and punctuation too, and so camelCase */
+    LIKE_NOT,
+} likeness;
 
 /* Drops the spaces around a name, and then any quotes that those spaces kept from being syntax. */
 void name_trim(buffer *name);
 
-bool names_are_alike(const char *a, const char *b);
+/* Writes and returns a text that two names share if they are that much alike. */
+const char *name_key(buffer *out, const char *name, likeness how);
 
-/* The column with that name, or else the only one with a name like it, or NULL. */
-const column_info *name_find_column(const table_info *table, const char *name);
+likeness names_compare(const char *a, const char *b);
 
 /* How many characters must be added, dropped, changed or swapped to make two names alike. */
 size_t names_distance(const char *a, const char *b);
+
+/*
+ * Writes and returns the name that --create gives to the field at `index`. The first `turn` is the
+ * header's own name in lower case, as far as a column can have that. Later ones add `_2` and so on.
+ */
+const char *name_make(buffer *out, const char *name, size_t index, size_t turn);
 
 #endif

@@ -88,6 +88,30 @@ void load_record_result(load *ld, crew_tally tally, result_table loaded, bool fa
     run_unlock(ld->run);
 }
 
+static bool could_be_empty(const error *failure, const load *ld)
+{
+    const column_info *column = table_find_column(&ld->table, failure->column);
+
+    return strcmp(failure->sqlstate, "23502") == 0 && column && column->takes_empty &&
+           ld->intake.dialect.format == ROWS_CSV && ld->intake.last_plan &&
+           plan_has_column(ld->intake.last_plan, column) && !ld->rejects &&
+           !ld->run->options->load.defer_indexes;
+}
+
+/* A trailer has few lines, and they don't parse. They break no constraint. */
+static void hint_at_footer(error *failure, const load *ld)
+{
+    const uint64_t most_lines = 3;
+    uint64_t lines = reader_lines_left(&ld->reader, failure->file, failure->line);
+    char other[sizeof failure->hint];
+
+    if (!lines || lines > most_lines || lines >= failure->line || failure->sqlstate[1] == '3')
+        return;
+    memcpy(other, failure->hint, sizeof other);
+    error_hint(failure, "%s%sif the file ends with a trailer, use --skip-footer %" PRIu64, other,
+               *other ? "; " : "", lines + ld->run->options->load.skip_footer);
+}
+
 void load_explain_failure(load *ld)
 {
     run *r = ld->run;
@@ -105,8 +129,13 @@ void load_explain_failure(load *ld)
     }
     if (strcmp(failure->sqlstate, "22021") == 0 && !failure->hint[0])
         decode_hint(failure);
+    if (is_bad_row && could_be_empty(failure, ld))
+        error_hint(failure, "to load an empty field as an empty string, use --force-not-null; or "
+                            "use --rejects FILE to load the other rows");
     if (is_bad_row && !ld->rejects && !ld->run->options->load.defer_indexes && !failure->hint[0])
         error_hint(failure, "use --rejects FILE to load the other rows");
+    if (is_bad_row)
+        hint_at_footer(failure, ld);
     if (ld->intake.last_plan)
         locate_key(failure, &ld->intake);
 }

@@ -67,11 +67,15 @@ static void put_dialect(buffer *out, const load *ld, const source *from)
     const result *res = &ld->run->result;
 
     buffer_printf(out, "dialect: %s", d->format == ROWS_CSV ? "csv" : "text");
-    put_quoted(out, "delimiter", (char[]){d->delimiter, '\0'});
-    if (d->format == ROWS_CSV)
+    put_quoted(out, "delimiter", dialect_delimiter_text((char[LONGEST_DELIMITER + 1]){0}, d));
+    if (d->format == ROWS_CSV && !d->quote)
+        buffer_puts(out, ", no quote");
+    else if (d->format == ROWS_CSV)
         put_quoted(out, "quote", (char[]){d->quote, '\0'});
     if (d->format == ROWS_CSV && d->escape != d->quote)
         put_quoted(out, "escape", (char[]){d->escape, '\0'});
+    for (size_t i = 0; i < d->other_null_count; i++)
+        put_quoted(out, "null", d->other_nulls[i]);
     put_quoted(out, "null", d->null);
     buffer_printf(out, ", encoding %s\n",
                   encoding ? encoding->name : pg_parameter(ld->conn, "client_encoding"));
@@ -233,16 +237,13 @@ static int put_first_rows(buffer *out, load *ld, const parcel *first, error *err
 {
     encoder *enc = calloc(1, sizeof *enc);
     copy_plan plan = *first->from->plan;
-    source as_text;
+    source as_text = source_with_plan(first->from, &plan);
     buffer places = {0};
     sifter lenient = {.reject = pass_over, .places = &places};
     payload rows;
 
     if (!enc)
         return error_no_memory(err);
-    memcpy(&as_text, first->from, sizeof as_text);
-    as_text.plan = &plan;
-    as_text.screen = NULL;
     plan.wire = WIRE_TEXT;
     enc->sifter = &lenient;
 

@@ -92,6 +92,9 @@ int reader_survey(reader *rd, bool thoroughly, error *err)
     uint64_t total = 0;
     bool is_known = true;
 
+    rd->last_lines = arena_alloc(rd->intake->memory, paths->count, sizeof *rd->last_lines);
+    if (!rd->last_lines)
+        return error_no_memory(err);
     for (size_t i = 0; i < paths->count; i++) {
         const char *path = paths->items[i];
         struct stat status;
@@ -103,6 +106,14 @@ int reader_survey(reader *rd, bool thoroughly, error *err)
         total += (uint64_t)status.st_size;
     }
     atomic_store(&r->total, is_known ? total : 0);
+    return 0;
+}
+
+uint64_t reader_lines_left(const reader *rd, const char *name, uint64_t line)
+{
+    for (size_t i = 0; i < rd->next; i++)
+        if (strcmp(input_name(rd->intake->run->options->inputs.items[i]), name) == 0)
+            return rd->last_lines[i] >= line ? rd->last_lines[i] - line + 1 : 0;
     return 0;
 }
 
@@ -137,6 +148,12 @@ static int open_next(reader *rd, error *err)
     if (file->is_reordered)
         warn_at(r, file->found.name, 0,
                 "the header's names are in another order than --columns, which is followed");
+    if (file->shape.dialect.skips_space)
+        warn_at(r, file->found.name, 0,
+                "the space after each delimiter was dropped; with --delimiter, it is kept");
+    if (file->unknown_names)
+        run_note(r, "%s: left out, since the table has no such columns: %s", file->found.name,
+                 file->unknown_names);
 
     const copy_plan *plan = file->source->plan;
     const column_info *column = plan == rd->told_plan ? NULL : plan_text_column(plan);
@@ -185,6 +202,7 @@ static int cut_file(batch *out, void *context, cut_limit limit, error *err)
     reader *rd = context;
     int status = input_next(out, &rd->file, fit_to_stripe(rd, limit), err);
 
+    rd->last_lines[rd->next - 1] = rd->file.last_line;
     atomic_store(&rd->intake->run->done,
                  rd->finished_size + stream_origin_position(rd->file.stream));
     return status;

@@ -14,6 +14,7 @@ typedef struct reader {
     feed *feed;
 
     file_version *versions; /* of the inputs before --create read them, or NULL */
+    uint64_t *last_lines;   /* of each input whose end has been read */
     size_t next;            /* of the run's inputs */
     input file;
     uint64_t first_record; /* of its data, as the cutter counts */
@@ -24,6 +25,9 @@ typedef struct reader {
     bool saw_bytes;
     const copy_plan *told_plan;
 } reader;
+
+/* How many lines of a file there are from `line` on, or 0 if its end has not been read. */
+uint64_t reader_lines_left(const reader *rd, const char *name, uint64_t line);
 
 /* Call it before --create reads the inputs. One that changes afterwards fails the load. */
 int reader_note_versions(reader *rd, run *r, arena *memory, error *err);

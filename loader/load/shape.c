@@ -80,14 +80,17 @@ static int choose_delimiter(survey *out, shape *file, sample *s, const load_opti
 
 static int detect(shape *file, sample *s, const load_options *given, error *err)
 {
+    uint64_t searched = given->skip < SKIP_LINES_SEARCHED ? given->skip : SKIP_LINES_SEARCHED;
     survey found;
 
     file->lines_above = given->skip;
-    if (sample_pass_lines(s, given->skip, err) || sample_take(s, SAMPLE_GLANCE, err) ||
+    if (sample_pass_lines(s, given->skip - searched, err) ||
+        layout_check_skip(file, *s, searched, given, err) || sample_pass_lines(s, searched, err) || sample_take(s, SAMPLE_GLANCE, err) ||
         (file->dialect.format == ROWS_CSV && layout_take_sep_line(file, s, given, err)) ||
         layout_widen(s, err) || choose_delimiter(&found, file, s, given, err) ||
         shape_find_header(file, s, given, found.width, err))
         return -1;
+    file->dialect.width = file->field_count + file->has_last_delimiter;
     return decode_check(s, file, file->lines_above + 1, given->rejects != NULL, err);
 }
 
@@ -99,7 +102,7 @@ int shape_open(shape *out, const char *path, const options *opts, const charset 
     *out = (shape){0};
     if (decode_choose_charset(&out->charset, given, assumed, err) ||
         input_given_dialect(&out->dialect, given, out->charset, err) ||
-        decode_open(out, path, given, NULL, stop_fd, err))
+        decode_open(out, path, opts, NULL, stop_fd, err))
         return -1;
 
     sample s = {.in = out->stream, .split = calloc(1, sizeof *s.split)};

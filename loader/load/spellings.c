@@ -2,16 +2,13 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
-#include "formats/base/bytes.h"
-#include "formats/types/date_spelling.h"
+#include "formats/types/encoders.h"
 #include "formats/types/infer.h"
-#include "formats/types/number_spelling.h"
-#include "formats/types/types.h"
 #include "loader/engine/record.h"
 #include "loader/ledger/cursor.h"
 #include "loader/load/reader.h"
+#include "loader/load/votes.h"
 
 #define SAMPLE_RECORDS 1000
 #define SAMPLE_BYTES ((uint64_t)1024 * 1024)
@@ -19,37 +16,11 @@
 /* What can't be read twice has to be held in memory. */
 #define PIPE_SAMPLE_BYTES (16 * SAMPLE_BYTES)
 
-#define EXAMPLE_LENGTH 40
-
-/* The two sides that a value can take: a point or the day first, and a comma or the month first. */
-enum {
-    SIDE_NONE = -1,
-    SIDE_POINT,
-    SIDE_COMMA,
-    SIDE_DAY = SIDE_POINT,
-    SIDE_MONTH = SIDE_COMMA
-};
-
-/* A value with two readings. */
-typedef struct example {
-    uint64_t line; /* 0 if there was none */
-    char text[EXAMPLE_LENGTH];
-    uint32_t length;
-} example;
-
-/* What the sample shows of one column. */
-typedef struct evidence {
-    uint64_t votes[2];
-    int first_side; /* which breaks a tie */
-    example ambiguous, lone_point;
-    bool has_values, has_groups, has_year_first;
-} evidence;
-
 typedef struct candidate {
     spelling spelling;
-    type_family family;
-    bool is_given; /* by a flag */
-    evidence seen;
+    bool is_sampled;
+    bool is_decided; /* by the user or by --create, so that the sample is only looked at */
+    votes seen;
 } candidate;
 
 typedef struct inquiry {
@@ -57,187 +28,84 @@ typedef struct inquiry {
     source *from;
     candidate *columns;
     size_t count;
-    bool is_semicolon_found; /* as spreadsheets write where the decimal mark is a comma */
-
-    /* Whether any column has taken each side. */
-    bool has_point, has_comma, has_date_order;
+    file_votes file;
 } inquiry;
 
-/* What the user has said */
+/* What is known beforehand */
 
-static reading order_of_word(span word, reading otherwise)
+/* --create has seen more of the input than a sample has. */
+static void follow_draft(candidate *c, unsigned choice)
 {
     static const struct {
-        const char *word;
-        reading order;
-    } words[] = {
-        {"dmy", READ_DMY}, {"euro", READ_DMY},    {"european", READ_DMY}, {"mdy", READ_MDY},
-        {"us", READ_MDY},  {"noneuro", READ_MDY}, {"ymd", READ_YMD},      {"noneuropean", READ_MDY},
-    };
+        unsigned choice;
+        reading reading;
+    } spelt[] = {{READS_POINT, READ_POINT}, {READS_COMMA, READ_COMMA}, {READS_DMY, READ_DMY}, {READS_MDY, READ_MDY}};
 
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (span_is(word, words[i].word))
-            return words[i].order;
-    return otherwise == READ_PLAIN_DATE && span_is(word, "german") ? READ_DMY : otherwise;
+    for (size_t i = 0; i < sizeof spelt / sizeof *spelt; i++)
+        if (choice & spelt[i].choice) {
+            c->spelling.is_guess = c->spelling.is_guess || c->spelling.reading != spelt[i].reading;
+            c->spelling.reading = spelt[i].reading;
+            c->is_decided = true;
+        }
 }
 
-/* `style` is a value of DateStyle, which need not name an order. */
-static reading order_of_style(const char *style)
+/* Text format is COPY's own, and is respelled only on request. */
+static void begin_candidate(candidate *c, const inquiry *q)
 {
-    reading order = READ_PLAIN_DATE;
+    const load_options *given = &q->in->run->options->load;
+    const date_order *order = &q->in->date_order;
+    bool is_csv = q->from->dialect.format == ROWS_CSV;
+    spelling *s = &c->spelling;
 
-    while (*style) {
-        size_t length = strcspn(style, ", \"'");
-
-        order = order_of_word((span){style, style + length}, order);
-        style += length + (style[length] != '\0');
+    s->is_integer = c->seen.family == FAMILY_INTEGER;
+    s->empty_is_null = is_csv && !s->info->takes_empty && !s->rule.force_not_null;
+    if (s->rule.format.text) {
+        s->reading = READ_FORMAT;
+    } else if (c->seen.family == FAMILY_DATE && !is_csv && !given->date_order) {
+        s->reading = READ_SERVER_DATE;
+    } else if (c->seen.family == FAMILY_DATE) {
+        c->is_sampled = order->given == READ_PLAIN_DATE;
+        s->reading = c->is_sampled ? order->ambient : order->given;
+        s->is_guess = s->reading == READ_PLAIN_DATE;
+    } else if (c->seen.family == FAMILY_OTHER || (!is_csv && !given->decimal)) {
+        s->reading = READ_AS_IS;
+    } else {
+        c->is_sampled = s->is_guess = !given->decimal;
+        s->reading = s->is_guess ? READ_PLAIN_NUMBER : *given->decimal == ',' ? READ_COMMA : READ_POINT;
     }
-    return order;
-}
-
-static reading given_order(const options *opts)
-{
-    static const char name[] = "datestyle=";
-    const text_list *settings = &opts->connection.settings;
-    reading order = READ_PLAIN_DATE;
-
-    if (opts->load.date_order)
-        return order_of_style(opts->load.date_order);
-
-    for (size_t i = 0; i < settings->count; i++) {
-        if (strncasecmp(settings->items[i], name, sizeof name - 1) != 0)
-            continue;
-
-        reading said = order_of_style(settings->items[i] + sizeof name - 1);
-        order = said == READ_PLAIN_DATE ? order : said;
-    }
-    return order;
+    c->is_decided = !s->is_guess;
 }
 
 static void list_candidates(inquiry *q)
 {
-    const options *opts = q->in->run->options;
-    const char *mark = opts->load.decimal;
     const copy_plan *plan = q->from->plan;
-    reading order = given_order(opts);
-    reading numbers = !mark ? READ_PLAIN_NUMBER : *mark == ',' ? READ_COMMA : READ_POINT;
 
     for (size_t i = 0; i < plan->column_count; i++) {
-        const copy_column *column = &plan->columns[i];
-        type_family family = type_find_family(column->info->base_type);
-        bool is_date = family == FAMILY_DATE;
-        bool has_flag = (is_date ? opts->load.date_order : mark) != NULL;
+        const column_info *info = plan->columns[i].info;
+        size_t number = (size_t)(info - plan->table->columns);
+        candidate *c = &q->columns[q->count];
+        const spelling *s = &c->spelling;
 
-        if (family == FAMILY_OTHER || (q->from->dialect.format == ROWS_TEXT && !has_flag))
-            continue;
-        q->columns[q->count++] = (candidate){
-            .spelling = {column->info, column->field, is_date ? order : numbers},
-            .family = family,
-            .is_given = is_date ? order != READ_PLAIN_DATE : has_flag,
-        };
+        *c = (candidate){.spelling = {info, plan->columns[i].field, .rule = q->in->column_rules[number]},
+                         .seen.family = type_find_family(info->base_type)};
+        begin_candidate(c, q);
+        if (c->is_sampled && q->in->inferred)
+            follow_draft(c, q->in->inferred[number]);
+        q->count += s->reading != READ_AS_IS || s->empty_is_null || s->rule.force_null ||
+                    s->rule.force_not_null;
     }
 }
 
 /* Gathering evidence */
-
-static void vote(evidence *seen, int side)
-{
-    if (!seen->votes[0] && !seen->votes[1])
-        seen->first_side = side;
-    seen->votes[side]++;
-}
-
-static void keep_example(example *out, span text, uint64_t line)
-{
-    if (out->line)
-        return;
-    out->line = line;
-    out->length = span_length(text) < EXAMPLE_LENGTH ? (uint32_t)span_length(text) : EXAMPLE_LENGTH;
-    memcpy(out->text, text.at, out->length);
-}
-
-/* The commonest case by far: digits, a point, and digits that can't be a group of thousands. */
-static bool is_clear_fraction(span text)
-{
-    uint64_t ignored = 0;
-
-    scan_char(&text, '-');
-    if (!scan_digits(&text, &ignored) || !scan_char(&text, '.'))
-        return false;
-
-    size_t places = scan_digits(&text, &ignored);
-    return text.at == text.end && places != 3;
-}
-
-static void see_number(evidence *seen, span text, uint64_t line, bool is_latin)
-{
-    bool looks_plain = number_looks_plain(text.at, span_length(text));
-
-    if (looks_plain && !memchr(text.at, '.', span_length(text)))
-        return;
-
-    number_shape form = is_clear_fraction(text) ? NUMBER_POINT : number_examine(text, is_latin);
-    if (form == NUMBER_POINT || form == NUMBER_COMMA)
-        vote(seen, form == NUMBER_POINT ? SIDE_POINT : SIDE_COMMA);
-    else if (form == NUMBER_LONE_COMMA)
-        keep_example(&seen->ambiguous, text, line);
-    else if (form == NUMBER_LONE_POINT)
-        keep_example(&seen->lone_point, text, line);
-    if (!looks_plain && form != NUMBER_OTHER && form != NUMBER_COMMA)
-        seen->has_groups |= number_has_groups(text, '.', is_latin);
-}
-
-static void see_date(evidence *seen, span text, uint64_t line)
-{
-    date_parts parts;
-
-    if (date_looks_plain(text.at, span_length(text)))
-        return;
-
-    date_shape form = date_examine(&parts, text);
-    if (form == DATE_DAY_FIRST || form == DATE_MONTH_FIRST)
-        vote(seen, form == DATE_DAY_FIRST ? SIDE_DAY : SIDE_MONTH);
-    else if (form == DATE_AMBIGUOUS)
-        keep_example(&seen->ambiguous, text, line);
-    seen->has_year_first |= form == DATE_YEAR_FIRST;
-}
 
 static void see_row(inquiry *q, const row *r)
 {
     for (candidate *c = q->columns; c < q->columns + q->count; c++) {
         const field *value = &r->fields[c->spelling.field];
 
-        if (c->is_given || value->kind != FIELD_VALUE)
-            continue;
-
-        span text = span_trimmed(value->text, value->length);
-        c->seen.has_values = true;
-        if (c->family == FAMILY_DATE)
-            see_date(&c->seen, text, r->line);
-        else
-            see_number(&c->seen, text, r->line, q->from->spellings.is_latin);
-    }
-}
-
-/* The majority decides, so that one bad row near the top doesn't make all the others bad. */
-static int side_of(const candidate *c)
-{
-    const uint64_t *votes = c->seen.votes;
-
-    if (votes[0] == votes[1])
-        return votes[0] ? c->seen.first_side : SIDE_NONE;
-    return votes[1] > votes[0];
-}
-
-static void sum_up(inquiry *q)
-{
-    q->has_point = q->has_comma = q->has_date_order = false;
-    for (const candidate *c = q->columns; c < q->columns + q->count; c++) {
-        int side = side_of(c);
-
-        q->has_date_order |= c->family == FAMILY_DATE && side != SIDE_NONE;
-        q->has_point |= c->family != FAMILY_DATE && side == SIDE_POINT;
-        q->has_comma |= c->family != FAMILY_DATE && side == SIDE_COMMA;
+        if (c->is_sampled && value->kind == FIELD_VALUE && value->length)
+            votes_add(&c->seen, span_trimmed(value->text, value->length), r->line,
+                      q->from->spellings.is_latin);
     }
 }
 
@@ -250,60 +118,28 @@ static int see_batch(inquiry *q, const batch *rows, const dialect *d, error *err
     while (splitter_next(&r, &q->in->split))
         if (source_fits_row(q->from, &r))
             see_row(q, &r);
-    sum_up(q);
+    q->file = (file_votes){.is_semicolon_found = q->file.is_semicolon_found};
+    for (const candidate *c = q->columns; c < q->columns + q->count; c++)
+        file_votes_add(&q->file, &c->seen);
     return 0;
 }
 
-/* --create has seen more of the input than a sample has. */
 static void forget_evidence(inquiry *q)
 {
-    for (candidate *c = q->columns; c < q->columns + q->count; c++) {
-        const unsigned *inferred = q->in->inferred;
-        unsigned shown = inferred ? inferred[c->spelling.info - q->from->plan->table->columns] : 0;
-
-        c->seen = (evidence){0};
-        if (!c->is_given && (shown & (READS_POINT | READS_DMY | READS_COMMA | READS_MDY)))
-            vote(&c->seen, shown & (READS_POINT | READS_DMY) ? SIDE_POINT : SIDE_COMMA);
-    }
-}
-
-/* Weighing it */
-
-/* Whether the rest of the file gives a reason to doubt that 1.234 means what it does in SQL. */
-static bool doubts_points(const inquiry *q)
-{
-    return q->has_comma || (q->is_semicolon_found && !q->has_point);
-}
-
-/* In integers a mark can only set off thousands, and other columns may bear that out. */
-static int settled_side(const inquiry *q, const candidate *c)
-{
-    int side = side_of(c);
-
-    if (side != SIDE_NONE || c->family != FAMILY_INTEGER || q->has_point == q->has_comma)
-        return side;
-    return q->has_point ? SIDE_POINT : SIDE_COMMA;
-}
-
-/* A value that nothing seen so far can settle, or NULL. */
-static const example *open_question(const inquiry *q, const candidate *c)
-{
-    if (settled_side(q, c) != SIDE_NONE)
-        return NULL;
-    if (c->seen.ambiguous.line)
-        return &c->seen.ambiguous;
-    return c->seen.lone_point.line && doubts_points(q) ? &c->seen.lone_point : NULL;
+    for (candidate *c = q->columns; c < q->columns + q->count; c++)
+        c->seen = (votes){.family = c->seen.family};
 }
 
 /* A column that is empty so far is worth waiting for only in a file that isn't plain. */
 static bool wants_more(const inquiry *q, bool waits_for_values)
 {
     for (const candidate *c = q->columns; c < q->columns + q->count; c++) {
-        bool is_foreign = c->family == FAMILY_DATE ? q->has_date_order
-                                                   : c->family == FAMILY_FRACTIONAL && q->has_comma;
+        bool is_foreign = c->seen.family == FAMILY_DATE
+                              ? q->file.has_date_order
+                              : c->seen.family == FAMILY_FRACTIONAL && q->file.commas;
 
-        if (open_question(q, c) ||
-            (waits_for_values && is_foreign && !c->is_given && !c->seen.has_values))
+        if (!c->is_decided && (!votes_weigh(&c->seen, &q->file).is_settled ||
+                               (waits_for_values && is_foreign && !c->seen.values)))
             return true;
     }
     return false;
@@ -353,7 +189,7 @@ static int take_sample(inquiry *q, input *file, const char *path, error *err)
     bool is_all = true;
 
     for (size_t i = 0; i < q->count; i++)
-        is_all = is_all && q->columns[i].is_given;
+        is_all = is_all && !q->columns[i].is_sampled;
     if (!is_all && see_start(&is_all, q, file, (cut_limit){SAMPLE_RECORDS, SAMPLE_BYTES}, err))
         return -1;
     if (is_all || !wants_more(q, true))
@@ -370,38 +206,108 @@ static int take_sample(inquiry *q, input *file, const char *path, error *err)
 
 /* Deciding */
 
+static int fail_at(const example *value, const candidate *c, const inquiry *q, error *err)
+{
+    error_column(err, c->spelling.info->name);
+    return error_at(err, q->from->name, value->line);
+}
+
+/* A DateStyle was set with no thought of this file, so a file that is plainly against it is refused. */
+static int check_date_style(const candidate *c, const inquiry *q, const verdict *found, error *err)
+{
+    bool is_day_first = found->reading == READ_DMY;
+    const example *value = &c->seen.first_clear[is_day_first ? SIDE_DAY : SIDE_MONTH];
+
+    if (found->support < 2 || found->reading == c->spelling.reading)
+        return 0;
+    error_set(err, "dates such as \"%.*s\" have the %s first, but DateStyle has been set to %s",
+              (int)value->length, value->text, is_day_first ? "day" : "month",
+              is_day_first ? "MDY" : "DMY");
+    error_hint(err, "use --date-order %s", is_day_first ? "dmy" : "mdy");
+    return fail_at(value, c, q, err);
+}
+
+/* In an integer column with no mark, no value has two readings that could both be stored. */
+static void watch_guess(candidate *c, const inquiry *q, const verdict *found)
+{
+    spelling *s = &c->spelling;
+
+    if (s->reading == READ_PLAIN_DATE || s->reading == READ_CLEAR_NUMBER ||
+        (s->is_integer && s->reading == READ_PLAIN_NUMBER))
+        return;
+    s->totals = arena_alloc(q->in->memory, 1, sizeof *s->totals);
+    if (s->totals && found->reading == s->reading) {
+        s->totals->sampled = found->support;
+        s->totals->must_outnumber = found->must_outnumber && !c->is_decided;
+    }
+}
+
 static int decide_column(candidate *c, const inquiry *q, error *err)
 {
-    const example *question = open_question(q, c);
-    int side = settled_side(q, c);
-    bool is_date = c->family == FAMILY_DATE;
+    verdict found = votes_weigh(&c->seen, &q->file);
+    const example *question = found.question;
 
-    if (question) {
-        respell_fail_ambiguous(&(field){question->text, question->length, FIELD_VALUE}, is_date,
-                               err);
-        error_column(err, c->spelling.info->name);
-        return error_at(err, q->from->name, question->line);
+    if (!c->spelling.is_guess && check_date_style(c, q, &found, err))
+        return -1;
+    if (!c->is_decided && question && !q->in->inferred) {
+        respell_fail_ambiguous(&(field){question->text, question->length, FIELD_VALUE},
+                               c->seen.family == FAMILY_DATE, err);
+        return fail_at(question, c, q, err);
     }
-    if (side != SIDE_NONE && is_date)
-        c->spelling.reading = side == SIDE_DAY ? READ_DMY : READ_MDY;
-    else if (side != SIDE_NONE)
-        c->spelling.reading = side == SIDE_POINT ? READ_POINT : READ_COMMA;
-    else if (!is_date && doubts_points(q))
-        c->spelling.reading = READ_CLEAR_NUMBER;
+
+    /* What --create found to be plain has no question left. */
+    if (!c->is_decided && !question) {
+        c->spelling.reading = found.reading;
+        c->spelling.refuses_groups = found.refuses_groups;
+    }
+    watch_guess(c, q, &found);
     return 0;
 }
 
-/* An encoder would misread the first kind, and would keep declining the others. */
+static bool has_local_dates(const votes *seen)
+{
+    return seen->clear[0] || seen->clear[1] || seen->lone[0] || seen->has_symmetric;
+}
+
+/* An encoder would misread the first kinds, and would keep declining the others. */
 static bool is_eager(const candidate *c)
 {
-    reading how = c->spelling.reading;
+    const spelling *s = &c->spelling;
+    const votes *seen = &c->seen;
+    type_encoder encode = s->info->shape.encode;
 
-    if (c->family == FAMILY_FRACTIONAL && (how == READ_COMMA || how == READ_CLEAR_NUMBER))
+    if (s->rule.force_null || s->rule.force_not_null || s->reading == READ_FORMAT)
         return true;
-    if (c->family == FAMILY_DATE)
-        return how != READ_PLAIN_DATE || c->seen.has_year_first;
-    return c->seen.has_groups || side_of(c) == SIDE_COMMA ||
-           (how == READ_COMMA && c->seen.lone_point.line);
+    if (s->reading == READ_AS_IS)
+        return encode == encode_text || encode == encode_jsonb;
+    if (seen->family == FAMILY_FRACTIONAL &&
+        (s->reading == READ_COMMA || s->reading == READ_CLEAR_NUMBER))
+        return true;
+    if (seen->family == FAMILY_DATE)
+        return c->is_sampled ? has_local_dates(seen) || seen->has_year_first
+                             : s->reading != READ_SERVER_DATE;
+    return seen->has_groups || seen->clear[SIDE_COMMA] ||
+           (s->is_integer && (seen->clear[SIDE_POINT] || seen->lone[SIDE_POINT]));
+}
+
+/*
+ * Ledgers hold the seed, so a reading that stores the same rows as another has the same code. No
+ * value means one thing in a plain column and another where a point was shown.
+ */
+static uint64_t hash_spelling(const candidate *c, uint64_t seed)
+{
+    const spelling *s = &c->spelling;
+    char code = (char)(s->reading == READ_POINT ? READ_PLAIN_NUMBER : s->reading);
+    char forced[] = {(char)s->rule.force_null, (char)s->rule.force_not_null, (char)s->field,
+                     (char)(s->field >> 8)};
+
+    if (c->is_sampled && !s->is_guess && !has_local_dates(&c->seen))
+        code = READ_PLAIN_DATE;
+    if (s->reading != READ_AS_IS && s->reading != READ_SERVER_DATE)
+        seed = cursor_hash(&code, 1, seed);
+    if (s->rule.format.text)
+        seed = cursor_hash(s->rule.format.text, strlen(s->rule.format.text), seed);
+    return forced[0] || forced[1] ? cursor_hash(forced, sizeof forced, seed) : seed;
 }
 
 static int publish(inquiry *q, error *err)
@@ -419,27 +325,27 @@ static int publish(inquiry *q, error *err)
         if (!is_eager(&q->columns[i]))
             columns[all->count++] = q->columns[i].spelling;
     all->columns = columns;
-
-    /* No value means one thing in a plain column and another where a point was shown. */
-    for (size_t i = 0; i < q->count; i++) {
-        reading how = q->columns[i].spelling.reading;
-        char code = (char)(how == READ_POINT ? READ_PLAIN_NUMBER : how);
-
-        q->from->seed = cursor_hash(&code, 1, q->from->seed);
-    }
+    for (size_t i = 0; i < q->count; i++)
+        q->from->seed = hash_spelling(&q->columns[i], q->from->seed);
     return 0;
 }
 
 static const char *name_finding(const candidate *c)
 {
-    if (c->family != FAMILY_DATE)
-        return side_of(c) == SIDE_COMMA ? "decimal comma"
-               : is_eager(c) && (c->seen.has_groups || c->seen.lone_point.line)
-                   ? "thousands separators"
-                   : NULL;
-    if (side_of(c) != SIDE_NONE)
-        return side_of(c) == SIDE_DAY ? "day-first dates" : "month-first dates";
-    return c->seen.has_year_first ? "year-first dates" : NULL;
+    reading how = c->spelling.reading;
+    const votes *seen = &c->seen;
+
+    if (!c->spelling.is_guess)
+        return NULL;
+    if (how == READ_DMY || how == READ_MDY)
+        return how == READ_DMY ? "day-first dates" : "month-first dates";
+    if (seen->family == FAMILY_DATE)
+        return seen->has_year_first ? "year-first dates" : NULL;
+    if (how == READ_COMMA && (seen->clear[SIDE_COMMA] || !c->spelling.is_integer))
+        return "decimal comma";
+    return (how != READ_COMMA || seen->lone[SIDE_POINT]) && (seen->has_groups || how == READ_COMMA)
+               ? "thousands separators"
+               : NULL;
 }
 
 static int tell_findings(const inquiry *q, input *file, error *err)
@@ -465,15 +371,9 @@ static int inquire(inquiry *q, input *file, const char *path, error *err)
     if (take_sample(q, file, path, err))
         return -1;
     for (size_t i = 0; i < q->count; i++)
-        if (!q->columns[i].is_given && decide_column(&q->columns[i], q, err))
+        if (q->columns[i].is_sampled && decide_column(&q->columns[i], q, err))
             return -1;
     return publish(q, err) ? -1 : tell_findings(q, file, err);
-}
-
-static bool is_latin(const charset *set)
-{
-    return strncmp(set->name, "LATIN", 5) == 0 || strncmp(set->name, "ISO_8859", 8) == 0 ||
-           strncmp(set->name, "WIN125", 6) == 0;
 }
 
 int spellings_decide(input *file, intake *in, const char *path, error *err)
@@ -484,15 +384,16 @@ int spellings_decide(input *file, intake *in, const char *path, error *err)
     if (in->is_sampling)
         return 0;
     from->spellings = (spellings){
-        .is_latin = is_latin(in->charset),
-        .passes_short_years = !opts->load.date_order && given_order(opts) != READ_PLAIN_DATE,
+        .is_latin = charset_is_latin(in->charset),
+        .passes_short_years = !opts->load.date_order && in->date_order.given != READ_PLAIN_DATE,
+        .server_order = in->date_order.server,
     };
 
     inquiry q = {
         .in = in,
         .from = from,
         .columns = calloc(from->plan->column_count + 1, sizeof *q.columns),
-        .is_semicolon_found = from->dialect.delimiter == ';' && !opts->load.delimiter,
+        .file.is_semicolon_found = from->dialect.delimiter == ';' && !opts->load.delimiter,
     };
     int status = q.columns ? inquire(&q, file, path, err) : error_no_memory(err);
     free(q.columns);

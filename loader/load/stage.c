@@ -48,7 +48,7 @@ static int find_key(stage *s, pg_conn *conn, error *err)
     buffer names = {0};
     PGresult *res = NULL;
 
-    if (s->given->key && columns_from_list(&s->key, s->table, s->given->key, err))
+    if (s->given->key && columns_from_list(&s->key, s->table, "key", s->given->key, err))
         return -1;
     write_name_array(&names, &s->key);
 

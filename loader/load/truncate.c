@@ -154,7 +154,7 @@ int truncate_check_any_row(lane *l, const parcel *first, error *err)
         return 0;
 
     copy_plan plan = *first->from->plan;
-    source as_text = {.name = first->from->name, .dialect = first->from->dialect, .plan = &plan};
+    source as_text = source_with_plan(first->from, &plan);
     search s = {.sifter = {.reject = pass_over, .places = &s.places}};
 
     plan.wire = WIRE_TEXT;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "formats/base/bytes.h"
 #include "loader/pg/shapes.h"
 
 /*
@@ -17,7 +18,7 @@ static const char table_sql[] =
 static const char plain_columns_sql[] =
     "SELECT attname, pg_catalog.quote_ident(attname), pg_catalog.format_type(atttypid, atttypmod),"
     " atttypid, atttypmod, false, attgenerated, attidentity, atttypid, atttypmod, attnotnull,"
-    " atthasdef FROM pg_catalog.pg_attribute"
+    " atthasdef, false FROM pg_catalog.pg_attribute"
     " WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
 #define FIRST_UNLISTED_TYPE 10000
 
@@ -56,7 +57,10 @@ static const char columns_sql[] =
     " a.attgenerated <> '', a.attidentity <> '' OR (a.atthasdef AND EXISTS ("
     "   SELECT FROM pg_catalog.pg_attrdef d WHERE d.adrelid = a.attrelid AND d.adnum = a.attnum"
     "   AND pg_catalog.pg_get_expr(d.adbin, d.adrelid) LIKE '%nextval(%')),"
-    " a.atttypid, a.atttypmod, a.attnotnull"
+    " a.atttypid, a.atttypmod, a.attnotnull, a.atthasdef,"
+    " (SELECT t.typcategory = 'S' OR t.typname IN ('hstore', 'ltree')"
+    "   FROM pg_catalog.pg_type t WHERE t.oid = b.type) OR (b.kind = 'e' AND EXISTS ("
+    "   SELECT FROM pg_catalog.pg_enum e WHERE e.enumtypid = b.type AND e.enumlabel = ''))"
     " FROM base b JOIN pg_catalog.pg_attribute a"
     "   ON a.attrelid = $1::pg_catalog.oid AND a.attnum = b.attnum"
     " WHERE b.kind <> 'd' ORDER BY a.attnum";
@@ -117,6 +121,17 @@ static int describe_traits(table_info *table, pg_conn *conn, const char *oid, er
     return 0;
 }
 
+/* The string types, bytea, "char", xml, bit strings, tsvector, tsquery and the catalog's vectors. */
+static bool is_built_in_with_empty(int64_t type)
+{
+    static const int64_t types[] = {17, 18, 19, 22, 25, 30, 142, 1042, 1043, 1560, 1562, 1790, 3614, 3615};
+
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (types[i] == type)
+            return true;
+    return false;
+}
+
 static int describe_columns(table_info *table, arena *memory, pg_conn *conn, const char *oid,
                             error *err)
 {
@@ -133,6 +148,7 @@ static int describe_columns(table_info *table, arena *memory, pg_conn *conn, con
             .base_type = (uint32_t)pg_get_int(res, i, 3),
             .typmod = (int32_t)pg_get_int(res, i, 4),
             .is_enum = pg_get_bool(res, i, 5),
+            .takes_empty = pg_get_bool(res, i, 12) || is_built_in_with_empty(pg_get_int(res, i, 3)),
             .generated = pg_get_bool(res, i, 6),
             .serial = pg_get_bool(res, i, 7),
             .type = (uint32_t)pg_get_int(res, i, 8),

@@ -16,6 +16,7 @@ typedef struct column_info {
     int32_t typmod;
     type_shape shape;
     bool is_enum;
+    bool takes_empty; /* an empty string is a value of its type */
     bool not_null;
     bool generated;
     bool serial; /* its default comes from a sequence */

@@ -150,13 +150,9 @@ static int encode_as_text(payload *out, settlement *s, error *err)
 {
     const source *from = s->head.from;
     copy_plan plan = *from->plan;
-    source as_text = {.has_last_delimiter = from->has_last_delimiter,
-                      .name = from->name,
-                      .dialect = from->dialect,
-                      .plan = &plan};
+    source as_text = source_with_plan(from, &plan);
 
     plan.wire = WIRE_TEXT;
-    as_text.spellings = from->spellings;
     int status = encode_batch(out, s->encoder, &s->record, &as_text, err);
     out->plan = s->plan;
     return status;

@@ -280,13 +280,22 @@ int rejects_sync(rejects *all, error *err)
     return status;
 }
 
+/* The file is to be loaded with the same flags, and --skip-footer must find no row to drop. */
+static void write_footer(const sheet *s, const rejects *all)
+{
+    for (uint64_t i = 0; all->count && i < all->run->options->load.skip_footer; i++)
+        fputs("(footer)\n", s->file);
+}
+
 void rejects_close(rejects *all)
 {
     if (!all)
         return;
     for (sheet *s = all->sheets; s; s = s->next)
-        if (s->file)
+        if (s->file) {
+            write_footer(s, all);
             fclose(s->file);
+        }
     if (all->log.file)
         fclose(all->log.file);
     pthread_mutex_destroy(&all->lock);

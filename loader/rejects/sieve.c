@@ -5,6 +5,7 @@
 
 #include "formats/base/bytes.h"
 #include "formats/base/clock.h"
+#include "loader/engine/oddity_report.h"
 #include "loader/ledger/cursor.h"
 #include "loader/rejects/orphans.h"
 #include "loader/rejects/probe.h"
@@ -207,9 +208,9 @@ static int encode(payload *rows, sieve *s, parcel *p, error *err)
     s->current = p;
     s->next_aside = count_asides(s);
     pump_charge(&s->pump->waits.server, &s->since);
-    if (encode_batch(rows, &s->pump->encoder, &p->batch, p->from, err))
+    if (encode_batch(rows, &s->pump->encoder, &p->batch, p->from, err) ||
+        oddity_report(s->pump->run, rows, p->from, err))
         return -1;
-    pump_tell_of_oddities(s->pump->run, rows, p->from);
     pump_charge(&s->pump->waits.client, &s->since);
     return 0;
 }

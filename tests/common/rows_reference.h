@@ -85,20 +85,24 @@ static inline void reference_quoted(reference *ref)
 /* Returns whether any of the field was quoted. */
 static inline bool reference_csv_field(reference *ref)
 {
-    bool quoted = false, may_open = true;
+    bool quoted = false, may_open = true, has_more = false;
 
     while (!reference_at_separator(ref)) {
         int c = reference_peek(ref);
 
         if (c == ref->dialect.quote && may_open) {
             reference_quoted(ref);
+            has_more |= quoted;
             quoted = true;
         } else {
             ref->stray_quote |= c == ref->dialect.quote;
+            has_more |= quoted && c != ' ' && c != '\t';
             may_open = may_open && !quoted && c == ' ';
             reference_keep(ref);
         }
     }
+    if (has_more)
+        reference_fault(ref, FAULT_AFTER_QUOTE);
     return quoted;
 }
 

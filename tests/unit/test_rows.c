@@ -14,7 +14,7 @@
 /* Each row as its line, then each field in brackets, or "-" for NULL, then any fault. */
 static void describe_row(buffer *out, const row *r)
 {
-    static const char *const faults[] = {"", "!nul", "!quote", "!backslash", "!ending"};
+    static const char *const faults[] = {"", "!nul", "!quote", "!backslash", "!ending", "!after"};
 
     buffer_printf(out, "%s%d", out->length ? " " : "", (int)r->line);
     for (size_t i = 0; i < r->count; i++) {

@@ -81,7 +81,7 @@ static void the_short_ways_agree_with_the_long_one(void **state)
 
         span value = padded(room, text);
         assert_int_equal(number_looks_plain(room, length), strspn(text, "1234567.-") == length);
-        if (!number_swap_comma(quick, room, length))
+        if (!number_swap_comma(quick, &(bool){false}, room, length))
             continue;
         quick[length] = '\0';
         check_rewrite(value, ',', quick);
