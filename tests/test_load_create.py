@@ -103,13 +103,49 @@ def test_names_match_the_same_input_again(db, data, flags, names):
 
 
 @pytest.mark.parametrize("data, message", [
-    ("a,A\n1,2\n", "two columns"), ("a,,b\n1,2,3\n", "no name"), ("1,2\n3,4\n", "--no-header"),
-    ("a" * 64 + ",b\n1,2\n", "--map"), ("", "no columns"),
+    ("1,2\n3,4\n", "--no-header"), ("", "no columns"),
     ("a,b\n" + "1,2\n" * 500 + "3\n", "public.t was dropped again"),
 ])
 def test_a_failure_leaves_no_table(db, data, message):
     assert message in db.load("t", data, "--create", *PARALLEL).check(1).stderr
     assert relations(db) == []
+
+
+@pytest.mark.parametrize("header, names", [
+    ("a,A", ["a", "a_2"]), ("a,,b", ["a", "column2", "b"]), (",a", ["column1", "a"]),
+    ("a" * 64 + "," + "a" * 65, ["a" * 63, "a" * 61 + "_2"]), ("xmin,b", ["xmin_", "b"]),
+    ("é" * 40 + ",b", ["é" * 31, "b"]),
+])
+def test_a_name_that_cannot_be_used_is_made_up_and_found_again(db, header, names):
+    row = tuple(range(len(names)))
+    data = f"{header}\n{','.join(map(str, row))}\n"
+    assert "so its column is named" in db.load("t", data, "--create").check().stderr
+    assert columns(db, "t") == [(name, "bigint") for name in names]
+    db.load("t", data).check()
+    assert db.rows("SELECT * FROM t") == [row, row]
+
+
+def test_years_may_be_names_beside_words(db):
+    db.load("t", "country,area,1990,2000\nChad,12,5,6\nPeru,13,7,8\n", "--create", "--header").check()
+    assert [name for name, _ in columns(db, "t")] == ["country", "area", "1990", "2000"]
+
+
+def test_a_few_commas_do_not_make_a_list_a_number(db):
+    db.load("t", 'id,tags\n1,7\n2,"3,10"\n3,"3,1"\n', "--create").check()
+    assert db.rows("SELECT tags FROM t ORDER BY id") == [("7",), ("3,10",), ("3,1",)]
+
+
+@pytest.mark.parametrize("usual, stray", [
+    ("1.401", "1,85"), ("03/04/2024", "31/03/2024"), ("0.5", ".5"), ("12", "1234567890123456789"),
+    ("2024-03-14 01:05:00", "2024-03-14 01:05:00.1234567"), ("2024-03-14", "soon"),
+])
+@pytest.mark.parametrize("place", [0, 1500, 3000])
+def test_a_stray_value_makes_text_and_is_named(db, usual, stray, place):
+    values = [usual] * place + [stray] + [usual] * (3000 - place)
+    data = "id,v\n" + "".join(f'{n},"{value}"\n' for n, value in enumerate(values))
+    stderr = db.load("t", data, "--create").check().stderr
+    assert db.rows("SELECT v FROM t ORDER BY id") == [(value,) for value in values]
+    assert f'"{usual if "/" in usual else stray}"' in stderr
 
 
 def test_an_interrupt_leaves_no_table(db):

@@ -56,7 +56,7 @@ def assert_refused(db, result, line, cause=""):
 @pytest.mark.threaded
 @pytest.mark.parametrize("wire", ["auto", "text"])
 @pytest.mark.parametrize("data, flags, options", [
-    ('1,"a,b"\n2,"say ""hi"""\n3,\n4,""\n5,"x\ny\r\nz"\n6, pad \n"7",\\N\n8, "a,b" c\n',
+    ('1,"a,b"\n2,"say ""hi"""\n3,\n4,""\n5,"x\ny\r\nz"\n6, pad \n"7",\\N\n8, "a,b" \n',
      [], "FORMAT csv"),
     ('1,a\r\n2,"b\r\n"\r\n3,\r\n', [], "FORMAT csv"),
     ('1\ta,b\n2\t"c\td"\n3\t\n4\t\\n\n', ["--delimiter", "tab"], "FORMAT csv, DELIMITER E'\\t'"),
@@ -244,8 +244,8 @@ def test_a_headers_names_choose_the_columns(db, flags, detected):
 @pytest.mark.threaded
 def test_a_header_is_taken_once_however_many_batches_follow(db):
     db.sql("CREATE TABLE words (a text, b text)")
-    db.load("words", "a\tb\n" * 10, "--format", "text", *TINY_BATCHES).check()
-    assert loaded(db, "words") == [("a", "b")] * 9
+    db.load("words", "a\tb\n" + "a\tc\n" * 9, "--format", "text", *TINY_BATCHES).check()
+    assert loaded(db, "words") == [("a", "c")] * 9
 
 
 @pytest.mark.parametrize("first, flags", [("a,b", ["--no-header"]), ("a,1", []), ("x,y", [])])

@@ -126,9 +126,110 @@ def test_a_wrong_flag_value_is_wrong_usage(db, flag):
     assert flag.split("=")[0] in load(db, "date", [], flag).check(2).stderr
 
 
-@pytest.mark.parametrize("value", ["25/03/24", "03-Apr-24", "240325"])
-def test_a_short_year_is_not_guessed(db, value):
-    assert_refused(db, load(db, "date", [value], "--date-order", "dmy"), 1, "year")
+@every_wire
+@pytest.mark.parametrize("order, value", [("dmy", "25/03/24"), ("dmy", "03-Apr-24"),
+                                          ("mdy", "12/15/00"), ("mdy", "1/2/69"), ("ymd", "70-1-2")])
+def test_a_short_year_is_read_as_the_server_reads_it_under_the_order(db, wire, order, value):
+    load(db, "date", [value], "--date-order", order, "--wire", wire.replace("binary", "auto")).check()
+    db.sql(f"BEGIN; SET LOCAL datestyle = {order}")
+    expected = db.value("SELECT %s::date", [value])
+    db.sql("COMMIT")
+    assert stored(db) == [expected]
+
+
+@pytest.mark.parametrize("sql_type, value, flags", [
+    ("timestamptz", "1704100101", ()), ("date", "240325", ("--date-order", "dmy")),
+    ("timestamp", "20240325101500", ()), ("date", "45376", ()),
+])
+def test_a_bare_number_is_no_date(db, sql_type, value, flags):
+    assert_refused(db, load(db, sql_type, [value], *flags), 1, "--column-format")
+
+
+@every_wire
+@pytest.mark.parametrize("form, spell", [
+    ("epoch", lambda at: f"{at.timestamp():.0f}"),
+    ("epoch-ms", lambda at: f"{at.timestamp() * 1000:.0f}"),
+    ("epoch-us", lambda at: f"{at.timestamp():.0f}000000"),
+    ("excel", lambda at: f"{at.timestamp() / 86400 + 25569:.11f}"),
+    *[(pattern, lambda at, pattern=pattern: at.strftime(pattern)) for pattern in [
+        "%Y%m%d%H%M%S", "%d/%b/%Y:%H:%M:%S %z", "%A, %B %e %Y %I:%M:%S.%f %p", "%Y-%j %T", "%FT%TZ"]],
+])
+def test_a_column_format_reads_what_python_writes(db, wire, form, spell):
+    rng = random.Random(3)
+    start = datetime.datetime(1950, 1, 1, tzinfo=datetime.timezone.utc)
+    times = [start + datetime.timedelta(seconds=rng.randrange(4 * 10 ** 9)) for _ in range(500)]
+    load(db, "timestamptz", [spell(at) for at in times] + [""], "--column-format", f"v={form}",
+         "--wire", wire).check()
+    assert stored(db) == times + [None]
+
+
+@pytest.mark.parametrize("form, value", [("epoch", "12x"), ("%Y%m%d", "20240230"),
+                                         ("%Y%m%d", "202402011"), ("excel", "60")])
+def test_a_value_that_does_not_fit_its_format_is_bad(db, form, value):
+    assert_refused(db, load(db, "timestamp", [value], "--column-format", f"v={form}"), 1)
+
+
+@every_wire
+def test_a_whole_number_with_a_fraction_of_zeros_is_an_integer(db, wire):
+    load(db, "int", ["1.0", "", "-3.00", "12"], "--wire", wire).check()
+    assert stored(db) == [1, None, -3, 12]
+
+
+@pytest.mark.parametrize("value, hint", [("3.5", ""), ("1.000", "--decimal")])
+def test_other_fractions_are_not_integers(db, value, hint):
+    assert_refused(db, load(db, "int", [value]), 1, hint)
+
+
+@pytest.mark.parametrize("place", [0, 250, 2500, 5000])
+def test_one_comma_among_prices_spoils_only_its_row(db, place):
+    values = ["1.401"] * place + ["1,85"] + ["1.401"] * (5000 - place)
+    assert_refused(db, load(db, "numeric", values), place + 1, "--decimal")
+    load(db, "numeric", values, "--rejects", db.path("bad.csv")).check(3)
+    assert stored(db, "v::text") == ["1.401"] * 5000
+
+
+@pytest.mark.parametrize("place", [0, 250, 2500, 5000])
+def test_one_day_first_date_decides_nothing(db, place):
+    values = ["03/04/2024"] * place + ["31/03/2024"] + ["03/04/2024"] * (5000 - place)
+    result = load(db, "date", values, "--rejects", db.path("bad.csv"))
+    assert_refused(db, result, 1 + (place == 0), "--date-order")
+
+
+def test_a_sorted_month_outweighs_a_stray_date_near_its_top(db):
+    days = [datetime.date(2024, 3, day) for day in range(1, 32) for _ in range(300)]
+    values = [f"{day:%m/%d/%Y}" for day in days]
+    load(db, "date", values[:5] + ["31/03/2024"] + values[5:], "--rejects", db.path("bad")).check(3)
+    assert stored(db) == days
+
+
+@pytest.mark.parametrize("sql_type, first, later, flag", [
+    ("date", "25/03/2024", "03/25/2024", "--date-order"), ("numeric", "1,5", "1.5", "--decimal")])
+def test_a_guess_that_later_rows_outvote_fails_even_with_rejects(db, sql_type, first, later, flag):
+    result = load(db, sql_type, [first] * 1200 + [later] * 5000, "--rejects", db.path("bad.csv"))
+    assert "later rows contradict" in result.check(1).stderr and flag in result.stderr
+    assert stored(db) == []
+
+
+@pytest.mark.parametrize("sql_type, values, warns", [
+    ("numeric", ["1,5", "2,25"], True), ("numeric", ["1,234.5", "2,000.25"], True),
+    ("date", ["25/03/2024", "03/04/2024", "26/03/2024"], True),
+    ("date", ["03/25/2024", "03/04/2024", "03/26/2024"], False), ("numeric", ["1.5", "1.234"], False),
+])
+def test_a_guess_that_differs_from_copy_is_a_warning(db, sql_type, values, warns):
+    result = load(db, sql_type, values, "-q").check()
+    assert ("warning" in result.stderr) == warns
+    assert any(message["level"] == "warning" for message in result.report["messages"]) == warns
+
+
+@pytest.mark.parametrize("setting, env", [
+    ("ALTER DATABASE {db} SET datestyle = 'ISO, DMY'", {}),
+    ("ALTER ROLE CURRENT_USER IN DATABASE {db} SET datestyle = 'German'", {}),
+    ("", {"PGDATESTYLE": "DMY"}), ("", {"PGOPTIONS": "-c datestyle=ISO,DMY"}),
+])
+def test_a_date_style_that_someone_set_decides(other, setting, env):
+    other.sql(f"CREATE TABLE t (id int, v date); {setting.format(db=other.name)}")
+    other.load("t", csv(["03/04/2024"]), env=env).check()
+    assert stored(other, "to_char(v, 'YYYY-MM-DD')") == ["2024-04-03"]
 
 
 @every_wire
@@ -161,13 +262,13 @@ def test_rejects_keep_their_spelling(db, wire):
 @pytest.mark.parametrize("kind", ["file", "gzip", "pipe"])
 def test_an_open_question_is_followed_past_the_sample(db, kind):
     db.sql("CREATE TABLE t (id int, v date)")
-    data = csv(["03/04/2024"] * 70000 + ["25/03/2024"]).encode()
+    data = csv(["03/04/2024"] * 70000 + ["25/03/2024"] * 9000).encode()
     if kind == "pipe":
         db.load("t", None, stdin=data).check()
     else:
         db.load("t", gzip.compress(data, 1) if kind == "gzip" else data).check()
     assert db.rows("SELECT v, count(*) FROM t GROUP BY 1 ORDER BY 1") == [
-        (MARCH_25, 1), (APRIL_3, 70000)]
+        (MARCH_25, 9000), (APRIL_3, 70000)]
 
 
 @pytest.mark.parametrize("before", [0, PAST_SAMPLE])
@@ -206,3 +307,46 @@ def test_a_resume_must_read_the_file_the_same_way(db):
     db.load("t", path, *flags, "mdy", "--resume").check(1)
     db.load("t", path, *flags, "dmy", "--resume").check()
     assert stored(db) == [APRIL_3] * 50
+
+
+SPELLINGS = {
+    "numeric": [
+        lambda n: f"{n:f}", lambda n: f"{n:,f}", lambda n: f"{n:f}".replace(".", ","),
+        lambda n: f"{n:,f}".translate(str.maketrans(",.", ".,")),
+        lambda n: f"{n:,f}".translate(str.maketrans(",.", " ,"))],
+    "date": [lambda day, form=form: day.strftime(form)
+             for form in ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d"]],
+}
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_one_spoilt_cell_changes_no_other_row(db, seed):
+    rng = random.Random(seed)
+    sql_type = rng.choice(list(SPELLINGS))
+    count, digits, places = rng.choice([40, 400, 3000]), rng.randint(3, 9), rng.choice([0, 2, 3, 3])
+    span = rng.choice([12, 31, 4000])
+
+    def invent():
+        if sql_type == "date":
+            return datetime.date(2024, 3, 1) + datetime.timedelta(rng.randrange(span))
+        return Decimal(rng.randrange(10 ** digits)).scaleb(-places)
+
+    def outcome(values):
+        db.sql("DROP TABLE IF EXISTS t")
+        result = load(db, sql_type, values, "--rejects", db.path("bad.csv"))
+        assert result.code in (0, 3) or "--d" in result.check(1).stderr
+        return dict(db.rows("SELECT * FROM t"))
+
+    truth = [invent() for _ in range(count)]
+    if rng.random() < 0.5:
+        truth.sort()
+    values = list(map(rng.choice(SPELLINGS[sql_type]), truth))
+    before = outcome(values)
+    for place in (0, rng.randrange(count), count - 1):
+        stray = rng.choice([Decimal("3.49"), Decimal("1234.5"), Decimal("1234567")]
+                           if sql_type == "numeric" else [MARCH_25])
+        spoilt = values[:place] + [rng.choice(SPELLINGS[sql_type])(stray)] + values[place + 1:]
+        after = outcome(spoilt)
+        after.pop(place + 1, None)
+        for number, value in after.items():
+            assert value == before.get(number, truth[number - 1]), (spoilt[place], values[number - 1])

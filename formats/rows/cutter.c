@@ -170,7 +170,8 @@ static int read_until_full(cutter *cut, cutting *c, error *err)
             return fail_to_read(cut, data, err);
 
         bool at_end = data->length < wanted;
-        size_t margin = at_end ? 0 : BLOCK_SIZE + LOOKAHEAD - 1 + strlen(cut->dialect.delimiter_rest);
+        size_t margin =
+            at_end ? 0 : BLOCK_SIZE + LOOKAHEAD - 1 + strlen(cut->dialect.delimiter_rest);
         while (!c->full && c->scan.at + margin < data->length)
             if (take_blocks(cut, c, data->length - margin - 1, err))
                 return -1;

@@ -41,7 +41,9 @@ static int read_more(footer_stream *self, error *err)
         memmove(held->data, held->data + self->at, held->length);
     self->at = self->footer = 0;
     if (held->length > self->limit) {
-        error_set(err, "the lines that could be the footer are longer than the limit of %" PRIu64 " bytes",
+        error_set(err,
+                  "the lines that could be the footer are longer than the limit of %" PRIu64
+                  " bytes",
                   self->limit);
         return error_hint(err, "if they are meant to be this long, raise --max-record-size");
     }

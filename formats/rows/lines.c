@@ -31,7 +31,8 @@ line_census lines_count(const char *text, size_t length, const dialect *d)
             fields++;
             at += dialect_delimiter_length(d) - 1;
         } else if (at + 1 < length) {
-            at += (d->escapes_anywhere && text[at] == d->escape) || is_lead_byte(d->leads, text[at]);
+            at +=
+                (d->escapes_anywhere && text[at] == d->escape) || is_lead_byte(d->leads, text[at]);
         }
     }
     return census;

@@ -71,7 +71,7 @@ static bool quote_opens(const scanner *scan, const char *data, size_t at)
 {
     if (at == scan->close_end)
         return true;
-    while (at > scan->field_start && 
+    while (at > scan->field_start &&
            (data[at - 1] == ' ' || (data[at - 1] == '\t' && scan->dialect.trims)))
         at--;
     return at == scan->field_start;
@@ -148,7 +148,8 @@ static ALWAYS_INLINE uint64_t mark_csv(block_marks *out, scanner *scan, const by
     bool doubles = true;
 
     if (__builtin_expect(!scan->is_common, 0)) {
-        if (d->delimiter_rest[0] || found->escape || (found->quote && !d->quote) || scan->hidden_end > scan->at)
+        if (d->delimiter_rest[0] || found->escape || (found->quote && !d->quote) ||
+            scan->hidden_end > scan->at)
             return mark_csv_slowly(out, scan, found, data, length);
         doubles = d->escapes_anywhere;
     }

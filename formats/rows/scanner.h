@@ -38,8 +38,8 @@ void scanner_start(scanner *scan, const dialect *d, classify_fn classify);
 
 /*
  * Marks the block at data + scan->at, and moves on. `data` may have moved or grown since the last
- * call, and is followed by a block of readable bytes. A block within two bytes of `length`, or within
- * the delimiter's length of it, is taken to be at the end of the input.
+ * call, and is followed by a block of readable bytes. A block within two bytes of `length`, or
+ * within the delimiter's length of it, is taken to be at the end of the input.
  */
 void scanner_next(block_marks *out, scanner *scan, const char *data, size_t length);
 

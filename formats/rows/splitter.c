@@ -26,9 +26,8 @@ int splitter_start(splitter *split, const batch *in, const dialect *d, classify_
     split->length = in->data.length;
     split->null_length = strlen(d->null);
     split->delimiter_length = dialect_delimiter_length(d);
-    split->is_common = (d->format == ROWS_TEXT || d->escape == d->quote) &&
-                       !d->delimiter_rest[0] && !d->other_null_count && !d->trims &&
-                       !d->skips_space && !d->pads;
+    split->is_common = (d->format == ROWS_TEXT || d->escape == d->quote) && !d->delimiter_rest[0] &&
+                       !d->other_null_count && !d->trims && !d->skips_space && !d->pads;
     split->at = 0;
     split->line = in->first_line;
     split->pending = 0;
@@ -222,7 +221,7 @@ static inline void take_other_mark(row *out, splitter *split, field_end mark)
 
 /* Reads a field of a common dialect from its first mark on, when that mark isn't its end. */
 static ALWAYS_INLINE field_end take_marked_field(field *to, row *out, splitter *split, size_t start,
-                                   field_end mark)
+                                                 field_end mark)
 {
     const char *raw = split->data + start;
     pieces value = {.text = raw, .next = start};
@@ -455,13 +454,19 @@ int row_explain_fault(const row *bad, error *err)
         return error_hint(err, "the file may be damaged, or be in UTF-16");
     case FAULT_OPEN_QUOTE:
         error_set(err, "unclosed quote: the input ends inside a quoted value");
-        return error_hint(err, "the file may be cut off; if its quotes are ordinary characters, use --quote none");
+        return error_hint(
+            err,
+            "the file may be cut off; if its quotes are ordinary characters, use --quote none");
     case FAULT_AFTER_QUOTE:
         error_set(err, "there is text after the closing quote of a value");
-        return error_hint(err, "write a quote inside quotes twice; if the file's quotes are ordinary characters, use --quote none");
+        return error_hint(err, "write a quote inside quotes twice; if the file's quotes are "
+                               "ordinary characters, use --quote none");
     case FAULT_TWO_READINGS:
-        error_set(err, "the file reads two ways: a quote here may enclose a value, or be an ordinary character");
-        return error_hint(err, "use --quote none to keep quotes as typed, or --quote '\"' if they enclose values");
+        error_set(err, "the file reads two ways: a quote here may enclose a value, or be an "
+                       "ordinary character");
+        return error_hint(
+            err,
+            "use --quote none to keep quotes as typed, or --quote '\"' if they enclose values");
     case FAULT_UNNAMED_NULL:
         error_set(err, "the value is \\N, which is not one of the NULL strings");
         return error_hint(err, "if it means NULL, use --null '\\N'");

@@ -39,11 +39,11 @@ typedef struct row {
     size_t count;
     const char *raw; /* the record as the input has it, line ending included */
     size_t raw_length;
-    uint64_t line; /* where it begins */
-    bool blank;    /* nothing but a line ending */
+    uint64_t line;    /* where it begins */
+    bool blank;       /* nothing but a line ending */
     bool stray_quote; /* it has a quote that opens nothing */
     bool is_quoted;   /* it has a value in quotes */
-    bool holds_rows; /* its lines would be rows too, if quotes were ordinary characters */
+    bool holds_rows;  /* its lines would be rows too, if quotes were ordinary characters */
     row_fault fault;
     size_t fault_field;
 } row;
@@ -55,7 +55,7 @@ typedef struct splitter {
     size_t length;
     size_t null_length, delimiter_length;
     bool is_common; /* the dialect asks for nothing beyond COPY's plainest rules */
-    size_t at; /* where the next record begins */
+    size_t at;      /* where the next record begins */
     uint64_t line;
     block_marks marks;
     uint64_t pending; /* the marks of the current block that are still to be visited */
@@ -85,9 +85,8 @@ static inline bool row_is_empty(const row *r, const dialect *d)
 /* Whether a value is `""`, as against nothing at all. The splitter leaves it at its quote. */
 static inline bool field_is_quoted_empty(const field *value, const row *r, const dialect *d)
 {
-    return value->length == 0 && value->kind == FIELD_VALUE && d->quote &&
-           value->text >= r->raw && value->text < r->raw + r->raw_length &&
-           *value->text == d->quote;
+    return value->length == 0 && value->kind == FIELD_VALUE && d->quote && value->text >= r->raw &&
+           value->text < r->raw + r->raw_length && *value->text == d->quote;
 }
 
 /* Whether a text is one of the dialect's NULL strings. */

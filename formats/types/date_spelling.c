@@ -123,7 +123,8 @@ static bool is_bare_number(span text)
     scan_run(&text, is_digit);
     if (!digits || text.at != text.end)
         return false;
-    return is_signed || (has_fraction ? digits > YEAR_DIGITS : digits != PACKED_SHORT_DIGITS && digits != PACKED_DIGITS);
+    return is_signed || (has_fraction ? digits > YEAR_DIGITS
+                                      : digits != PACKED_SHORT_DIGITS && digits != PACKED_DIGITS);
 }
 
 date_shape date_examine(date_parts *out, span text)

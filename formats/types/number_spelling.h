@@ -58,7 +58,8 @@ static ALWAYS_INLINE bool number_looks_plain(const char *text, size_t length)
  * The short way with a decimal comma, for the likes of -1234,5 and 12: copies the text with a point
  * for the comma. False where number_rewrite() must decide. Writes up to 7 bytes too many.
  */
-static ALWAYS_INLINE bool number_swap_comma(char *out, bool *is_swapped, const char *text, size_t length)
+static ALWAYS_INLINE bool number_swap_comma(char *out, bool *is_swapped, const char *text,
+                                            size_t length)
 {
     uint64_t sign = text[0] == '-' ? 0x80 : 0;
     bool has_comma = false;

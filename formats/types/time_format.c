@@ -4,8 +4,8 @@
 
 #define DAY_MICROSECONDS INT64_C(86400000000)
 #define FRACTION_SCALE UINT64_C(100000000000)
-#define FIRST_DAY (-719162) /* 0001-01-01, from 1970 */
-#define LAST_DAY 2932896    /* 9999-12-31 */
+#define FIRST_DAY (-719162)  /* 0001-01-01, from 1970 */
+#define LAST_DAY 2932896     /* 9999-12-31 */
 #define EXCEL_EPOCH (-25569) /* 1899-12-30 */
 #define EXCEL_LEAP_DAY 60    /* 1900-02-29, which never was */
 
@@ -39,9 +39,9 @@ static const struct numeral {
     slot slot;
     int width, least, most;
 } numerals[] = {
-    {'Y', YEAR, 4, 1, 9999},       {'y', YEAR, 2, 0, 99},   {'m', MONTH, 2, 1, 12},
-    {'d', DAY, 2, 1, 31},          {'e', DAY, 2, 1, 31},    {'j', DAY_OF_YEAR, 3, 1, 366},
-    {'H', HOUR, 2, 0, 23},         {'I', HOUR, 2, 1, 12},   {'M', MINUTE, 2, 0, 59},
+    {'Y', YEAR, 4, 1, 9999}, {'y', YEAR, 2, 0, 99}, {'m', MONTH, 2, 1, 12},
+    {'d', DAY, 2, 1, 31},    {'e', DAY, 2, 1, 31},  {'j', DAY_OF_YEAR, 3, 1, 366},
+    {'H', HOUR, 2, 0, 23},   {'I', HOUR, 2, 1, 12}, {'M', MINUTE, 2, 0, 59},
     {'S', SECOND, 2, 0, 60},
 };
 
@@ -143,7 +143,8 @@ static char *put_digits(char *out, int64_t number, int width)
 /* A comma after three digits or fewer could set off thousands, so it is no decimal mark. */
 static bool read_microseconds(int64_t *out, const struct time_count *count, span text)
 {
-    const uint64_t most_ticks = (uint64_t)(LAST_DAY + 1) * (uint64_t)(DAY_MICROSECONDS / count->tick_microseconds) * 2;
+    const uint64_t most_ticks =
+        (uint64_t)(LAST_DAY + 1) * (uint64_t)(DAY_MICROSECONDS / count->tick_microseconds) * 2;
     bool is_negative = scan_sign(&text);
     uint64_t whole = 0, fraction = 0;
     size_t digits = scan_digits(&text, &whole);

@@ -18,9 +18,9 @@ typedef enum time_part {
 } time_part;
 
 typedef struct time_format {
-    const char *text;                 /* as the user gave it; borrowed */
+    const char *text;               /* as the user gave it; borrowed */
     const struct time_count *count; /* or NULL for a pattern */
-    unsigned parts;                   /* that a value has */
+    unsigned parts;                 /* that a value has */
 } time_format;
 
 /* A failure is a usage error. */

@@ -230,8 +230,9 @@ static int write_binary(bool *is_left_out, payload *out, encoder *enc, const row
 }
 
 /* Sets *is_skipped for a header. A single column of text may well hold its own name. */
-static __attribute__((noinline, cold)) int take_header(bool *is_skipped, payload *out, const row *r, const source *from,
-                       header_repeat repeat, error *err)
+static __attribute__((noinline, cold)) int take_header(bool *is_skipped, payload *out, const row *r,
+                                                       const source *from, header_repeat repeat,
+                                                       error *err)
 {
     const copy_plan *plan = from->plan;
 
@@ -320,7 +321,8 @@ static int write_rows(payload *out, encoder *enc, const batch *in, const source 
 static bool can_pass_through(const batch *in, const source *from)
 {
     return from->plan->in_order && dialect_is_plain_text(&from->dialect) &&
-           from->spellings.count == 0 && from->header.count == 0 && in->lines == in->records && !in->unterminated;
+           from->spellings.count == 0 && from->header.count == 0 && in->lines == in->records &&
+           !in->unterminated;
 }
 
 static int write_text(payload *out, encoder *enc, const batch *in, const source *from, error *err)

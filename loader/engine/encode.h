@@ -58,8 +58,9 @@ typedef struct encoder {
     buffer data, runs;
     respeller respeller;
     size_t respelled; /* how many of its source's spellings the current row has been through */
-    uint64_t tallied; /* the place in the input of the last row that was, for one that comes twice */
-    sifter *sifter;   /* or NULL */
+    uint64_t
+        tallied;    /* the place in the input of the last row that was, for one that comes twice */
+    sifter *sifter; /* or NULL */
 } encoder;
 
 /* Fails for a record that is no row of the table, naming its file, line and column. */

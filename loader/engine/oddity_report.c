@@ -13,8 +13,9 @@ static const struct {
                             "if the file's quotes are ordinary characters, use --quote none"},
     [ODDITY_REPEATED_HEADER] = {"the header is repeated here, and each repeat is skipped", NULL},
     [ODDITY_HEADER_AS_ROW] = {"this line is the same as the header, and was loaded as a row", NULL},
-    [ODDITY_DECIMAL_COMMA] = {"numbers are read with a decimal comma, so 1,5 is 1.5 and 1.234 is 1234",
-                              "name the decimal mark with --decimal , or --decimal ."},
+    [ODDITY_DECIMAL_COMMA] =
+        {"numbers are read with a decimal comma, so 1,5 is 1.5 and 1.234 is 1234",
+         "name the decimal mark with --decimal , or --decimal ."},
     [ODDITY_THOUSANDS] = {"commas in numbers are read as thousands separators, so 1,234 is 1234",
                           "name the decimal mark with --decimal . or --decimal ,"},
     [ODDITY_DAY_FIRST] = {"dates are read with the day first, unlike the server's DateStyle",

@@ -5,7 +5,8 @@
 #include "loader/engine/encode.h"
 #include "loader/engine/run.h"
 
-/* Call it after each encode_batch() of rows that are to be loaded. No row is to blame for a failure. */
+/* Call it after each encode_batch() of rows that are to be loaded. No row is to blame for a
+ * failure. */
 int oddity_report(run *r, const payload *rows, source *from, error *err);
 
 #endif

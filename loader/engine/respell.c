@@ -186,7 +186,8 @@ static int respell_number(field *value, respeller *work, const spelling *column,
     span text = span_trimmed(value->text, value->length);
     number_shape shape = number_examine(text, work->all->is_latin);
     reading how = column->reading;
-    char mark = how == READ_COMMA || (how == READ_CLEAR_NUMBER && shape == NUMBER_COMMA) ? ',' : '.';
+    char mark =
+        how == READ_COMMA || (how == READ_CLEAR_NUMBER && shape == NUMBER_COMMA) ? ',' : '.';
 
     if (is_ambiguous(column, shape, mark))
         return respell_fail_ambiguous(value, false, err);
@@ -226,8 +227,9 @@ static int fail_short_year(const field *value, const spelling *column, error *er
     if (!column->is_guess)
         return error_hint(err, "name its format, as in --column-format %s=%%d%%m%%y",
                           column->info->quoted);
-    return error_hint(err, "use --date-order dmy (or mdy, ymd), which takes the year to be from 1970 "
-                           "to 2069");
+    return error_hint(err,
+                      "use --date-order dmy (or mdy, ymd), which takes the year to be from 1970 "
+                      "to 2069");
 }
 
 static int fail_bare_number(const field *value, const spelling *column, error *err)
@@ -299,9 +301,9 @@ static int respell_date(field *value, respeller *work, const spelling *column, e
 static int respell_format(field *value, respeller *work, const spelling *column, error *err)
 {
     const time_format *format = &column->rule.format;
-    const char *end = time_format_rewrite(next_text(work), format,
-                                          span_trimmed(value->text, value->length),
-                                          column->rule.format_parts);
+    const char *end =
+        time_format_rewrite(next_text(work), format, span_trimmed(value->text, value->length),
+                            column->rule.format_parts);
 
     if (end)
         return replace_text(value, work, end);

@@ -1,6 +1,7 @@
 /*
  * Gives a row's numbers, dates and NULLs their plain spelling, by what was decided for each column
- * of its file. A value that the decision doesn't settle is refused here, and never left to the server.
+ * of its file. A value that the decision doesn't settle is refused here, and never left to the
+ * server.
  */
 #ifndef PGHAUL_ENGINE_RESPELL_H
 #define PGHAUL_ENGINE_RESPELL_H
@@ -44,8 +45,9 @@ typedef struct column_rule {
 /* How one batch's values bear on a guess. */
 typedef struct guess_tally {
     uint64_t support, against;
-    uint64_t doubtful; /* values like 1.234, which the guess reads otherwise than the server would */
-    uint64_t line;     /* of the last that was either */
+    uint64_t
+        doubtful;  /* values like 1.234, which the guess reads otherwise than the server would */
+    uint64_t line; /* of the last that was either */
 } guess_tally;
 
 /* The same for all the batches so far. */
@@ -62,7 +64,8 @@ typedef struct spelling {
     column_rule rule;
     bool is_integer;
     bool is_guess;        /* the user has not said how the column is written */
-    bool refuses_groups;  /* fractions have three digits here, so 1,234 is no more than a typing error */
+    bool refuses_groups;  /* fractions have three digits here, so 1,234 is no more than a typing
+                             error */
     bool empty_is_null;   /* if it is in quotes */
     guess_totals *totals; /* or NULL, if no row can overturn the reading */
 } spelling;

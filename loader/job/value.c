@@ -5,9 +5,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "formats/types/time_format.h"
 #include "formats/base/bytes.h"
 #include "formats/dump/statement.h"
+#include "formats/types/time_format.h"
 #include "loader/job/conninfo.h"
 
 #define DIGITS "0123456789"

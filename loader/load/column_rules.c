@@ -73,7 +73,8 @@ int column_rules_resolve(const column_rule **out, arena *memory, const table_inf
         const char *pair = given->column_formats.items[i];
         size_t length = strcspn(pair, "=");
 
-        if (columns_from_list(named, table, "column-format", arena_slice(memory, pair, length), err))
+        if (columns_from_list(named, table, "column-format", arena_slice(memory, pair, length),
+                              err))
             return -1;
         for (size_t j = 0; j < named->count; j++)
             if (set_format(&rules[named->items[j] - table->columns], named->items[j],

@@ -146,8 +146,8 @@ static bool lost_race(const error *err)
            strcmp(err->sqlstate, SQLSTATE_DUPLICATE_KEY) == 0;
 }
 
-int create_table(table_info *out, creation *made, intake *in, connector *c,
-                 pg_conn *conn, error *err)
+int create_table(table_info *out, creation *made, intake *in, connector *c, pg_conn *conn,
+                 error *err)
 {
     run *r = c->run;
     arena *memory = in->memory;

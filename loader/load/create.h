@@ -16,8 +16,8 @@ typedef struct creation {
  * Describes the table, after creating it if it isn't there. A dry run prints the statement. A pipe
  * that had to be sampled is left in the intake, as by draft_read().
  */
-int create_table(table_info *out, creation *made, intake *in, connector *c,
-                 pg_conn *conn, error *err);
+int create_table(table_info *out, creation *made, intake *in, connector *c, pg_conn *conn,
+                 error *err);
 
 /* What the rows must pass, or NULL. */
 row_screen *create_screen(creation *made);

@@ -96,8 +96,8 @@ int date_order_find(date_order *out, const options *opts, const table_info *tabl
     if (pg_query(&res, conn, sql, 0, NULL, err))
         return -1;
 
-    bool is_set =
-        (variable && order_of_style(variable) == server) || sets_order(PQoptions(conn->raw), server);
+    bool is_set = (variable && order_of_style(variable) == server) ||
+                  sets_order(PQoptions(conn->raw), server);
     for (int i = 0; i < PQntuples(res); i++)
         is_set = is_set || sets_order(PQgetvalue(res, i, 0), server);
     PQclear(res);

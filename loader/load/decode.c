@@ -194,8 +194,8 @@ int decode_refuse_text(stream *in, const load_options *given, bool allows_lines,
     return foreign_refuse_text(format, err);
 }
 
-int decode_open(shape *file, const char *path, const options *opts, converter *shared,
-                int stop_fd, error *err)
+int decode_open(shape *file, const char *path, const options *opts, converter *shared, int stop_fd,
+                error *err)
 {
     const load_options *given = &opts->load;
     bool has_table = shared != NULL;

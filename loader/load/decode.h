@@ -15,8 +15,8 @@ int decode_choose_charset(const charset **out, const load_options *given, const 
  * as for stream_transcode(), and is NULL where there is no table yet. A format that isn't rows is
  * refused by name. An error has its file.
  */
-int decode_open(shape *file, const char *path, const options *opts, converter *shared,
-                int stop_fd, error *err);
+int decode_open(shape *file, const char *path, const options *opts, converter *shared, int stop_fd,
+                error *err);
 
 /*
  * Refuses a file that should be UTF-8, if the records of a sample aren't. `line` is the sample's

@@ -36,7 +36,8 @@ static int add_column(draft_namer *namer, const char *name, error *err)
 
     void *place = (void *)&d->names[d->count];
     d->names[d->count++] = name = arena_text(namer->memory, name);
-    name_map_put(&namer->keys, namer->memory, "", name_key(&namer->key, name, LIKE_BUT_CASE), place);
+    name_map_put(&namer->keys, namer->memory, "", name_key(&namer->key, name, LIKE_BUT_CASE),
+                 place);
     name_map_put(&namer->keys, namer->memory, "~", name_key(&namer->key, name, LIKE_BUT_SPELLING),
                  place);
     return 0;
@@ -103,8 +104,9 @@ static void name_fields(draft_namer *namer, const row *header)
 
             /* As in a load, a rule leaves a name alone if another is more like its own. */
             for (size_t j = 0; j < namer->field_count && applies && how != LIKE_EXACTLY; j++)
-                applies = find_rule(&other, namer, lists[is_map], is_map, namer->own_names[j]) >= how ||
-                          other != rule;
+                applies =
+                    find_rule(&other, namer, lists[is_map], is_map, namer->own_names[j]) >= how ||
+                    other != rule;
             if (applies)
                 namer->names[i] = is_map ? strrchr(lists[1]->items[rule], '=') + 1 : NULL;
         }

@@ -19,7 +19,7 @@ typedef struct draft_namer {
     size_t columns[MAX_FIELDS]; /* of each of its fields, or NO_COLUMN */
     size_t field_count;
     const char *own_names[MAX_FIELDS], *names[MAX_FIELDS]; /* before and after the flags */
-    known_header header; /* that file's, if it has one */
+    known_header header;                                   /* that file's, if it has one */
 
     name_map keys;             /* from a column's name_key() to its place in draft->names */
     size_t listed[MAX_FIELDS]; /* the column of each name of --columns, or NO_COLUMN */

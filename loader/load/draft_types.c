@@ -83,7 +83,8 @@ void draft_column_add(draft_column *column, const field *value, const column_rul
     if (value->kind == FIELD_NULL)
         column->has_null = true;
     else if (rule->format.text)
-        column->has_fraction |= memchr(text.at, '.', value->length) || memchr(text.at, ',', value->length);
+        column->has_fraction |=
+            memchr(text.at, '.', value->length) || memchr(text.at, ',', value->length);
     else if (column->readings || column->values < VALUES_ALWAYS_EXAMINED ||
              find_majority(column) < TYPE_CLASSES)
         add_readings(column, text, line);
@@ -95,7 +96,8 @@ static const char *name_formatted_type(const draft_column *column, const time_fo
         return format->parts & TIME_ZONE ? "timetz" : "time";
     if (format->parts & TIME_ZONE)
         return "timestamptz";
-    return (format->count ? column->has_fraction : format->parts & TIME_OF_DAY) ? "timestamp" : "date";
+    return (format->count ? column->has_fraction : format->parts & TIME_OF_DAY) ? "timestamp"
+                                                                                : "date";
 }
 
 /* 3,10 and 3,1 may be lists. A program that writes fractions pads them all, or none. */
@@ -112,8 +114,8 @@ static bool looks_like_fractions(const draft_column *column)
 }
 
 /* The value that keeps a spelling from being taken on the column's evidence, or NULL. */
-static const example *find_doubt(const draft_column *column, unsigned choice, const file_votes *file,
-                                 bool has_fractions)
+static const example *find_doubt(const draft_column *column, unsigned choice,
+                                 const file_votes *file, bool has_fractions)
 {
     const votes *seen = choice & READS_NUMERIC ? &column->numbers : &column->dates;
     verdict found = votes_weigh(seen, file);
@@ -139,8 +141,20 @@ static void explain_misfit(const draft_column *column, const char *name, run *r)
 
     const example *value = column->misfit[most].line ? &column->misfit[most] : &column->dissenter;
     if (value->line)
-        run_note(r, "column \"%s\" is text: most of its values are %s, but \"%.*s\" on line %" PRIu64
-                 " doesn't fit", name, classes[most].name, (int)value->length, value->text, value->line);
+        run_note(r,
+                 "column \"%s\" is text: most of its values are %s, but \"%.*s\" on line %" PRIu64
+                 " doesn't fit",
+                 name, classes[most].name, (int)value->length, value->text, value->line);
+}
+
+/* Where a few values have the other decimal mark than the rest could have, they are the news. */
+static const example *find_stray_mark(const votes *seen)
+{
+    for (int side = SIDE_POINT; side <= SIDE_COMMA; side++)
+        if (seen->family != FAMILY_DATE && seen->clear[side] &&
+            seen->clear[side] * STRAY_RATIO < seen->lone[!side])
+            return &seen->first_clear[side];
+    return NULL;
 }
 
 static void explain_text(const draft_column *column, const example *doubt, const char *name, run *r)
@@ -151,13 +165,25 @@ static void explain_text(const draft_column *column, const example *doubt, const
         doubt = &seen->first_lone[seen->lone[1] > 0];
     if (r->recovery.attempt)
         return;
-    if (doubt)
-        run_note(r, "column \"%s\" is text: \"%.*s\" on line %" PRIu64 " has two readings, and %s would choose one",
+
+    const example *stray = doubt ? find_stray_mark(seen) : NULL;
+    if (stray)
+        run_note(r,
+                 "column \"%s\" is text: \"%.*s\" on line %" PRIu64
+                 " has another decimal mark than \"%.*s\" may have",
+                 name, (int)stray->length, stray->text, stray->line, (int)doubt->length,
+                 doubt->text);
+    else if (doubt)
+        run_note(r,
+                 "column \"%s\" is text: \"%.*s\" on line %" PRIu64
+                 " has two readings, and %s would choose one",
                  name, (int)doubt->length, doubt->text, doubt->line,
                  seen == &column->numbers ? "--decimal" : "--date-order");
     else if (column->readings && column->values && column->quoted_empty.line)
-        run_note(r, "column \"%s\" is text: it has NULLs, and \"\" on line %" PRIu64
-                 ", which --force-null would make one too", name, column->quoted_empty.line);
+        run_note(r,
+                 "column \"%s\" is text: it has NULLs, and \"\" on line %" PRIu64
+                 ", which --force-null would make one too",
+                 name, column->quoted_empty.line);
     else
         explain_misfit(column, name, r);
 }
@@ -168,8 +194,8 @@ static const char *name_order(reading order)
 }
 
 /* 1.234 is read as in SQL, unless decimal commas, or semicolons, give a reason to doubt that. */
-static unsigned choose_type(const example **doubt, const draft_column *column, const file_votes *file,
-                            bool has_fractions, const intake *in)
+static unsigned choose_type(const example **doubt, const draft_column *column,
+                            const file_votes *file, bool has_fractions, const intake *in)
 {
     const char *decimal = in->run->options->load.decimal;
     const char *order = name_order(in->date_order.given);

@@ -9,7 +9,8 @@ static void index_columns(header_reader *h, arena *memory)
 {
     for (likeness how = LIKE_EXACTLY; how < LIKE_NOT; how++) {
         h->keys[how] = (name_map){0};
-        for (column_info *c = h->table->columns; c < h->table->columns + h->table->column_count; c++) {
+        for (column_info *c = h->table->columns; c < h->table->columns + h->table->column_count;
+             c++) {
             const char *key = name_key(&h->key, c->name, how);
             void *shared = name_map_get(&h->keys[how], NULL, key) ? h : NULL;
 
@@ -182,8 +183,8 @@ static size_t count_name(header_reader *h, const row *header, size_t count, cons
     for (size_t i = 0; i < count; i++) {
         const char *other = read_name(&h->other, h, &header->fields[i]);
 
-        found += least == LIKE_EXACTLY ? strcmp(other, name) == 0
-                                       : names_compare(other, name) <= least;
+        found +=
+            least == LIKE_EXACTLY ? strcmp(other, name) == 0 : names_compare(other, name) <= least;
     }
     return found;
 }
@@ -213,8 +214,7 @@ static const header_rule *choose_rule(header_reader *h, const row *header, size_
         return NULL;
 
     size_t turns = count_name(h, header, index + 1, name, LIKE_EXACTLY);
-    if (rules < count_name(h, header, header->count, name, LIKE_EXACTLY) &&
-        find_column(h, name))
+    if (rules < count_name(h, header, header->count, name, LIKE_EXACTLY) && find_column(h, name))
         turns--;
     for (size_t i = 0; i < h->rule_count && turns; i++)
         if (applies(&h->rules[i], h, header, name)) {
@@ -373,8 +373,7 @@ int header_read(column_list *out, header_reader *h, const row *header, error *er
         return error_set(err, "the header names no column of %s", h->table->name);
     if (loaded == 0)
         return error_set(err, "--ignore-column leaves no field to load");
-    return buffer_check(&h->name, err) || buffer_check(&h->other, err) ||
-                   buffer_check(&h->key, err)
+    return buffer_check(&h->name, err) || buffer_check(&h->other, err) || buffer_check(&h->key, err)
                ? -1
                : 0;
 }

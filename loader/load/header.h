@@ -24,7 +24,7 @@ typedef struct header_reader {
     size_t rule_count;
     converter to_utf8;
     buffer name, other, key;
-    buffer unknown;            /* the names that the last header_read() found no column for */
+    buffer unknown; /* the names that the last header_read() found no column for */
     size_t unknown_count;
     likeness likeness[MAX_FIELDS]; /* of each of that header's names to its column's */
 } header_reader;

@@ -17,7 +17,8 @@ int input_given_dialect(dialect *out, const load_options *given, const charset *
     const text_list *nulls = &given->nulls;
 
     if (is_text && (given->quote || given->escape || given->escape_anywhere))
-        return error_usage(err, "--quote, --escape and --escape-anywhere are only for --format csv");
+        return error_usage(err,
+                           "--quote, --escape and --escape-anywhere are only for --format csv");
     if (is_text && (given->force_null.count || given->force_not_null.count))
         return error_usage(err, "--force-null and --force-not-null are only for --format csv");
     if (given->delimiter && strlen(given->delimiter) > LONGEST_DELIMITER)
@@ -94,8 +95,8 @@ static int open_stream(input *file, intake *in, const char *path, error *err)
         found->decoded = in->held.decoded;
         in->held.stream = NULL;
     } else {
-        status = decode_open(found, path, in->run->options, &in->to_utf8,
-                             in->run->stop_fds[0], err);
+        status =
+            decode_open(found, path, in->run->options, &in->to_utf8, in->run->stop_fds[0], err);
     }
     if (status == 0)
         stream_decode_ahead(found->stream, &in->unpackers.pool);
@@ -114,7 +115,8 @@ static int find_start(input *file, intake *in, error *err)
 
     cutter_start(&file->cutter, file->stream, &in->dialect, options_record_limit(opts));
 
-    uint64_t searched = opts->load.skip < SKIP_LINES_SEARCHED ? opts->load.skip : SKIP_LINES_SEARCHED;
+    uint64_t searched =
+        opts->load.skip < SKIP_LINES_SEARCHED ? opts->load.skip : SKIP_LINES_SEARCHED;
     if (cutter_skip_lines(&file->cutter, opts->load.skip - searched, err) ||
         layout_check_skip(found, s, searched, &opts->load, err) ||
         cutter_skip_lines(&file->cutter, searched, err))
@@ -179,7 +181,8 @@ static bool could_be_repeated(intake *in, const row *header)
 }
 
 /* Reads as far as the first row of data, and settles all that is left of the file's shape. */
-static int read_start(const column_list **out, known_header *header, input *file, intake *in, error *err)
+static int read_start(const column_list **out, known_header *header, input *file, intake *in,
+                      error *err)
 {
     const load_options *given = &in->run->options->load;
     shape *found = &file->shape;
@@ -199,7 +202,8 @@ static int read_start(const column_list **out, known_header *header, input *file
     }
     found->field_count = (*out)->count;
     if (found->has_header && could_be_repeated(in, &first))
-        known_header_init(header, in->memory, &first, first.count - row_ends_with_delimiter(&first));
+        known_header_init(header, in->memory, &first,
+                          first.count - row_ends_with_delimiter(&first));
 
     bool header_has_one = found->has_header && first.count == found->field_count + 1 &&
                           row_ends_with_delimiter(&first);

@@ -19,7 +19,7 @@ typedef struct intake {
     column_list columns;    /* of a file with no header */
     date_order date_order;
     const column_rule *column_rules; /* for each of the table's columns */
-    shape held;             /* the first input, if it is open already */
+    shape held;                      /* the first input, if it is open already */
 
     const unsigned *inferred; /* for each column of a table that --create has just made, or NULL */
     const copy_plan *last_plan;
@@ -40,11 +40,11 @@ typedef struct input {
     cutter cutter;
     source *source;
     result_input found;
-    uint64_t skipped;  /* titles and empty rows above the data */
-    uint64_t preamble; /* bytes before the data */
+    uint64_t skipped;          /* titles and empty rows above the data */
+    uint64_t preamble;         /* bytes before the data */
     const char *unknown_names; /* that --ignore-unknown-columns has left out, or NULL */
     uint64_t last_line;        /* the last that isn't blank, once the end has been read */
-    bool is_reordered; /* the header has --columns' names in another order */
+    bool is_reordered;         /* the header has --columns' names in another order */
 } input;
 
 /* `rules.charset` is worked out here. `chosen` is the user's client_encoding, or NULL. */

@@ -410,8 +410,9 @@ int layout_check_skip(const shape *file, sample s, uint64_t lines, const load_op
             error_set(err, "--skip %" PRIu64 " ends inside quotes, in the record that begins here",
                       given->skip);
             err->line = above + sample_lines_before(&s, r.raw) + 1;
-            return error_hint(err, "--skip counts lines; to pass over all of this record, use --skip %" PRIu64,
-                              above + sample_lines_before(&s, r.raw + r.raw_length));
+            return error_hint(
+                err, "--skip counts lines; to pass over all of this record, use --skip %" PRIu64,
+                above + sample_lines_before(&s, r.raw + r.raw_length));
         }
     }
     return 0;

@@ -35,7 +35,8 @@ static int find_table(load *ld, error *err)
     if (given->create)
         return date_order_find(order, ld->run->options, NULL, ld->conn, err)
                    ? -1
-                   : create_table(&ld->table, &ld->creation, &ld->intake, &ld->connector, ld->conn, err);
+                   : create_table(&ld->table, &ld->creation, &ld->intake, &ld->connector, ld->conn,
+                                  err);
     if (table_describe(&ld->table, &ld->memory, ld->conn, given->table, err) == 0)
         return date_order_find(order, ld->run->options, &ld->table, ld->conn, err);
     if (strcmp(err->sqlstate, "42P01") == 0 && !err->hint[0])

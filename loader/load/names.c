@@ -49,8 +49,8 @@ void name_trim(buffer *name)
 static utf8proc_int32_t next_character(const char **at)
 {
     utf8proc_int32_t code;
-    utf8proc_ssize_t length = utf8proc_iterate((const utf8proc_uint8_t *)*at,
-                                               (utf8proc_ssize_t)strnlen(*at, 4), &code);
+    utf8proc_ssize_t length =
+        utf8proc_iterate((const utf8proc_uint8_t *)*at, (utf8proc_ssize_t)strnlen(*at, 4), &code);
 
     if (length < 0)
         return (unsigned char)*(*at)++;
@@ -152,7 +152,9 @@ const char *name_make(buffer *out, const char *name, size_t index, size_t turn)
 
     buffer_clear(out);
     for (const char *c = name; *c; c++)
-        buffer_putc(out, (char)(*c == ' ' || *c == '\n' ? '_' : *c >= 'A' && *c <= 'Z' ? *c | 0x20 : *c));
+        buffer_putc(out, (char)(*c == ' ' || *c == '\n'  ? '_'
+                                : *c >= 'A' && *c <= 'Z' ? *c | 0x20
+                                                         : *c));
     if (!*name)
         buffer_printf(out, "column%zu", index + 1);
     if (turn > 1)

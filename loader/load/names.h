@@ -10,7 +10,7 @@
 /* In falling order of closeness. */
 typedef enum likeness {
     LIKE_EXACTLY,
-    LIKE_BUT_CASE,    /* letter case, and spaces for underscores */
+    LIKE_BUT_CASE,     /* letter case, and spaces for underscores */
     LIKE_BUT_SPELLING, /* accents and punctuation too, and so camelCase */
     LIKE_NOT,
 } likeness;

@@ -98,14 +98,15 @@ static bool could_be_empty(const error *failure, const load *ld)
            !ld->run->options->load.defer_indexes;
 }
 
-/* A trailer has few lines, and they don't parse. They break no constraint. */
+/* A trailer has few lines, and they don't parse. They break no constraint or encoding. */
 static void hint_at_footer(error *failure, const load *ld)
 {
     const uint64_t most_lines = 3;
     uint64_t lines = reader_lines_left(&ld->reader, failure->file, failure->line);
     char other[sizeof failure->hint];
 
-    if (!lines || lines > most_lines || lines >= failure->line || failure->sqlstate[1] == '3')
+    if (!lines || lines > most_lines || lines >= failure->line || failure->sqlstate[1] == '3' ||
+        strcmp(failure->sqlstate, "22021") == 0)
         return;
     memcpy(other, failure->hint, sizeof other);
     error_hint(failure, "%s%sif the file ends with a trailer, use --skip-footer %" PRIu64, other,

@@ -85,7 +85,8 @@ static int detect(shape *file, sample *s, const load_options *given, error *err)
 
     file->lines_above = given->skip;
     if (sample_pass_lines(s, given->skip - searched, err) ||
-        layout_check_skip(file, *s, searched, given, err) || sample_pass_lines(s, searched, err) || sample_take(s, SAMPLE_GLANCE, err) ||
+        layout_check_skip(file, *s, searched, given, err) || sample_pass_lines(s, searched, err) ||
+        sample_take(s, SAMPLE_GLANCE, err) ||
         (file->dialect.format == ROWS_CSV && layout_take_sep_line(file, s, given, err)) ||
         layout_widen(s, err) || choose_delimiter(&found, file, s, given, err) ||
         shape_find_header(file, s, given, found.width, err))

@@ -39,7 +39,10 @@ static void follow_draft(candidate *c, unsigned choice)
     static const struct {
         unsigned choice;
         reading reading;
-    } spelt[] = {{READS_POINT, READ_POINT}, {READS_COMMA, READ_COMMA}, {READS_DMY, READ_DMY}, {READS_MDY, READ_MDY}};
+    } spelt[] = {{READS_POINT, READ_POINT},
+                 {READS_COMMA, READ_COMMA},
+                 {READS_DMY, READ_DMY},
+                 {READS_MDY, READ_MDY}};
 
     for (size_t i = 0; i < sizeof spelt / sizeof *spelt; i++)
         if (choice & spelt[i].choice) {
@@ -71,7 +74,9 @@ static void begin_candidate(candidate *c, const inquiry *q)
         s->reading = READ_AS_IS;
     } else {
         c->is_sampled = s->is_guess = !given->decimal;
-        s->reading = s->is_guess ? READ_PLAIN_NUMBER : *given->decimal == ',' ? READ_COMMA : READ_POINT;
+        s->reading = s->is_guess              ? READ_PLAIN_NUMBER
+                     : *given->decimal == ',' ? READ_COMMA
+                                              : READ_POINT;
     }
     c->is_decided = !s->is_guess;
 }
@@ -86,8 +91,9 @@ static void list_candidates(inquiry *q)
         candidate *c = &q->columns[q->count];
         const spelling *s = &c->spelling;
 
-        *c = (candidate){.spelling = {info, plan->columns[i].field, .rule = q->in->column_rules[number]},
-                         .seen.family = type_find_family(info->base_type)};
+        *c = (candidate){
+            .spelling = {info, plan->columns[i].field, .rule = q->in->column_rules[number]},
+            .seen.family = type_find_family(info->base_type)};
         begin_candidate(c, q);
         if (c->is_sampled && q->in->inferred)
             follow_draft(c, q->in->inferred[number]);
@@ -212,7 +218,8 @@ static int fail_at(const example *value, const candidate *c, const inquiry *q, e
     return error_at(err, q->from->name, value->line);
 }
 
-/* A DateStyle was set with no thought of this file, so a file that is plainly against it is refused. */
+/* A DateStyle was set with no thought of this file, so a file that is plainly against it is
+ * refused. */
 static int check_date_style(const candidate *c, const inquiry *q, const verdict *found, error *err)
 {
     bool is_day_first = found->reading == READ_DMY;

@@ -7,7 +7,8 @@ enum {
     AMPLE_VOTES = 8,
     DATE_MAJORITY = 4, /* times the other order's evidence */
 
-    /* Three in five dates have one reading. A far smaller share is of a sorted or spoilt stretch. */
+    /* Three in five dates have one reading. A far smaller share is of a sorted or spoilt stretch.
+     */
     AMPLE_DATE_SHARE = 3,
 };
 
@@ -207,17 +208,18 @@ static verdict weigh_number(const votes *column, const file_votes *file)
         return weigh_unmarked(column, file);
 
     uint64_t support = column->clear[side];
-    uint64_t others = (side == SIDE_COMMA ? file->commas : file->points) - (own == side ? support : 0);
+    uint64_t others =
+        (side == SIDE_COMMA ? file->commas : file->points) - (own == side ? support : 0);
     bool is_fractional = column->family == FAMILY_FRACTIONAL;
     bool is_plain = side == SIDE_POINT && !column->clear[SIDE_COMMA] && !column->lone[SIDE_COMMA];
     return (verdict){
         .reading = side == SIDE_POINT ? READ_POINT : READ_COMMA,
-        .is_settled = is_plain || support >= AMPLE_VOTES ||
-                      (others >= AMPLE_VOTES && !column->clear[!side]),
-        .refuses_groups = is_fractional && !column->grouped[side] &&
-                          is_stray(column->lone[!side], support + column->lone[side]) &&
-                          (column->three_places[side] + column->lone[side]) * 2 >
-                              support + column->lone[side],
+        .is_settled =
+            is_plain || support >= AMPLE_VOTES || (others >= AMPLE_VOTES && !column->clear[!side]),
+        .refuses_groups =
+            is_fractional && !column->grouped[side] &&
+            is_stray(column->lone[!side], support + column->lone[side]) &&
+            (column->three_places[side] + column->lone[side]) * 2 > support + column->lone[side],
         .must_outnumber = is_fractional && side == SIDE_COMMA && !others &&
                           !file->is_semicolon_found && column->grouped[side] < 2,
         .support = support,

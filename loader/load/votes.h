@@ -1,7 +1,7 @@
 /*
- * Weighs what a column's values show of its decimal mark or its date order. A value with one reading
- * (1,5 or 25/03/2024) is evidence for how to read those with two (1,234 or 03/04/2024), but a few
- * such values are more likely typing errors. docs/load.md has the rules.
+ * Weighs what a column's values show of its decimal mark or its date order. A value with one
+ * reading (1,5 or 25/03/2024) is evidence for how to read those with two (1,234 or 03/04/2024), but
+ * a few such values are more likely typing errors. docs/load.md has the rules.
  */
 #ifndef PGHAUL_LOAD_VOTES_H
 #define PGHAUL_LOAD_VOTES_H

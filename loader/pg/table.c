@@ -121,10 +121,12 @@ static int describe_traits(table_info *table, pg_conn *conn, const char *oid, er
     return 0;
 }
 
-/* The string types, bytea, "char", xml, bit strings, tsvector, tsquery and the catalog's vectors. */
+/* The string types, bytea, "char", xml, bit strings, tsvector, tsquery and the catalog's vectors.
+ */
 static bool is_built_in_with_empty(int64_t type)
 {
-    static const int64_t types[] = {17, 18, 19, 22, 25, 30, 142, 1042, 1043, 1560, 1562, 1790, 3614, 3615};
+    static const int64_t types[] = {17,   18,   19,   22,   25,   30,   142,
+                                    1042, 1043, 1560, 1562, 1790, 3614, 3615};
 
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (types[i] == type)

@@ -219,7 +219,7 @@ static void a_quote_opens_only_at_the_start_of_a_field(void **state)
     (void)state;
     EXPECT_ROWS(CSV, "a,\"b,\"\"c\",,\"\"\n", "1[a][b,\"c]-[]");
     EXPECT_ROWS(CSV, "5\" x\n6\" y\n", "1[5\" x]!stray 2[6\" y]!stray");
-    EXPECT_ROWS(CSV, "  \"a,b\" c\n", "1[  a,b c]");
+    EXPECT_ROWS(CSV, "  \"a,b\" c\n", "1[  a,b c]!after");
     EXPECT_ROWS(CSV, "a\n\"b\n", "1[a] 2[b\n]!quote");
     backslash.escape = '\\';
     EXPECT_ROWS(backslash, "\"\\\"\\\\\\a\",\\\n", "1[\"\\\\a][\\]");
