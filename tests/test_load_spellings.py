@@ -349,4 +349,4 @@ def test_one_spoilt_cell_changes_no_other_row(db, seed):
         after = outcome(spoilt)
         after.pop(place + 1, None)
         for number, value in after.items():
-            assert value == before.get(number, truth[number - 1]), (spoilt[place], values[number - 1])
+            assert value == before.get(number, truth[number - 1]), spoilt[place]

@@ -129,8 +129,8 @@ static uint64_t mark_csv_slowly(block_marks *out, scanner *scan, const byte_mask
                 out->syntax |= bit;
         } else if (bit & (found->lf | found->cr)) {
             scan->field_start = at + 1;
-        } else if ((bit & found->delimiter) && !take_delimiter(scan, data, at, length)) {
-            inside |= bit;
+        } else if (bit & found->delimiter) {
+            inside |= take_delimiter(scan, data, at, length) ? 0 : bit;
         }
     }
     return inside;
