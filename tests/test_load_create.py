@@ -126,7 +126,8 @@ def test_a_name_that_cannot_be_used_is_made_up_and_found_again(db, header, names
 
 
 def test_years_may_be_names_beside_words(db):
-    db.load("t", "country,area,1990,2000\nChad,12,5,6\nPeru,13,7,8\n", "--create", "--header").check()
+    db.load("t", "country,area,1990,2000\nChad,12,5,6\nPeru,13,7,8\n", "--create",
+            "--header").check()
     assert [name for name, _ in columns(db, "t")] == ["country", "area", "1990", "2000"]
 
 

@@ -53,10 +53,18 @@ def warnings(result):
      [(1, None, None), (2, "x", None), (3, "y", "z")]),
     ("id int, a text", '1\t"Heroes\n2\t"x"\n3\t12"\n', ["--quote", "none"],
      [(1, '"Heroes'), (2, '"x"'), (3, '12"')]),
-    ("k text, v text", 'c,12 \\" ruler\nd,"Lake\\, North"\ne,a\\,b\\\nc\\\\\n', ["--escape-anywhere"],
+    ("k text, v text", 'c,12 \\" ruler\nd,"Lake\\, North"\ne,a\\,b\\\nc\\\\\n',
+     ["--escape-anywhere"],
      [("c", '12 " ruler'), ("d", "Lake, North"), ("e", "a,b\nc\\")]),
     ("id int, a text, b text", '1|~|a|b|~|~\n2|~|"x|~|y"|~|\n', ["--delimiter", "|~|"],
      [(1, "a|b", "~"), (2, "x|~|y", None)]),
+    ("id int, a text", "1\ta\r\\\nb\rc\n2\tok\n", ["--escape-anywhere", "--delimiter", "tab"],
+     [(1, "a\r\nb\rc"), (2, "ok")]),
+    ("id int, a text", "1,a\\\r\nb\r\n2,ok\r\n", ["--escape-anywhere"], [(1, "a\r\nb"), (2, "ok")]),
+    ("id int, a text", "1,x\n2,y\n(2 rows)\n\n", ["--skip-footer", "2"], [(1, "x"), (2, "y")]),
+    ("id int, a text", "1,x\n2,y\n(2 rows)\n\n", ["--skip-footer", "1"], [(1, "x"), (2, "y")]),
+    ("a text, b text, c text", "Al, J\tRome\nBo, K\tOslo\tx\n", ["--pad-short-rows"],
+     [("Al, J", "Rome", None), ("Bo, K", "Oslo", "x")]),
     ("id int, a text", "1\x05a,b\n", ["--delimiter", "\\x05"], [(1, "a,b")]),
     ("id int, a text", "1§é\n", ["--delimiter", "§"], [(1, "é")]),
     ("id int, a text", '1,x\n2,"y\nz"\nTotal: "2\n(2 rows)\n', ["--skip-footer", "2"],
@@ -99,6 +107,15 @@ def test_nulls_are_forced_as_copy_forces_them(db, wire, flags, options):
     ("id int, a text, b text", "id,a,b,new,newer\n1,x,y,p,q\n", [],
      ['"new"', '"newer"', "--ignore-unknown-columns"]),
     ("id int, a text, b text", "id,a\n1,x\n", ["--require-all-columns"], ['"b"']),
+    ("name text, town text", "Kunde,Ort\nx,y\n", ["--require-all-columns"], ['"Kunde"']),
+    ("name text, price numeric", "Apfel;1,50\nKiwi;0,99\n", [], ["--delimiter"]),
+    ("v numeric, w numeric", "v;w\n1,250;3,5\n2,500;4,75\n1.5;2,25\n", [], ["--decimal"]),
+    ("id int, v numeric", "id;v\n" + "1;1.250\n" * 19 + "2;1,5\n", [], ["--decimal"]),
+    ("id int, v numeric", '1,"1,250"\n' * 90 + "2,0.0\n" * 10, [], ["--decimal"]),
+    ("id int, v date", "1,03.04.2024\n2,05.04.2024\n3,12/31/9999\n", [], ["--date-order"]),
+    ("id int, v date", "1,03/04/2024\n" * 10 + "2,31/02/2024\n", [], [":1: ", "--date-order"]),
+    ("v date, w date", "03/04/2024,25/04/2024\n04/13/2024,26/04/2024\n", [], ["--date-order"]),
+    ("id int, v date", "1;45.000\n", ["--decimal", ",", "--column-format", "v=excel"], ["45.000"]),
     ("name text, town text", "name,town\nal,x\ntown,name\ny,bo\n", [], [":3: ", "header"]),
 ])
 def test_a_refusal_names_the_cause_and_the_flag(db, columns, data, flags, words):
@@ -110,12 +127,13 @@ def test_a_stray_quote_never_takes_good_rows_into_the_rejects(db):
     assert_refused(db, load(db, "id int, a text", data, "--rejects", db.path("bad.csv")), ":1: ")
 
 
-@pytest.mark.parametrize("columns, header", [
-    ("customer_name text, customer_city text", "CustomerName,CustomerCity"),
-    ("customer_name text, customer_city text", "Customer-Name,customer.city"),
-    ('"CustomerName" text, "CustomerCity" text', "customer_name,CUSTOMER CITY"),
-    ('"όνομα" text, "ήπειρος" text', "Όνομα,Ήπειρος"), ('"straße" text, "é" text', "STRASSE,e\u0301"),
-])
+@pytest.mark.parametrize("columns, header",
+                         [("customer_name text, customer_city text", "CustomerName,CustomerCity"),
+                          ("customer_name text, customer_city text", "Customer-Name,customer.city"),
+                          ('"CustomerName" text, "CustomerCity" text',
+                           "customer_name,CUSTOMER CITY"),
+                          ('"όνομα" text, "ήπειρος" text', "Όνομα,Ήπειρος"),
+                          ('"straße" text, "é" text', "STRASSE,e\u0301")])
 def test_a_header_is_known_however_it_is_spelt(db, columns, header):
     load(db, columns, f"{header}\nx,y\n").check()
     assert stored(db) == [("x", "y")]
@@ -128,13 +146,19 @@ def test_an_exact_name_wins_over_a_like_one(db):
 
 @pytest.mark.threaded
 @every_wire
-@pytest.mark.parametrize("repeat", ["name,town", '\ufeff"Name","Town"'])
+@pytest.mark.parametrize("repeat", ["name,town", "name, town", '\ufeff"Name","Town"'])
 def test_a_repeated_header_is_skipped_and_counted(db, wire, repeat):
     data = f"name,town\nal,x\n{repeat}\nbo,y\n{repeat}\n"
     result = load(db, "name text, town text", data, "--wire", wire, *TINY_BATCHES).check()
     assert stored(db) == [("al", "x"), ("bo", "y")]
     assert result.report["skipped"] == 2
     assert len(warnings(result)) == 1 and "repeated" in result.stderr
+
+
+def test_a_header_in_another_order_than_the_columns_is_a_warning(db):
+    result = load(db, "name text, town text", "town,x,name\nRome,1,Bo\n",
+                  "--columns", "name,-,town", "--header").check()
+    assert "another order" in result.stderr
 
 
 def test_rejects_load_again_with_the_same_flags(db):
@@ -159,11 +183,13 @@ def quoted(rows, delimiter):
 
 @pytest.mark.threaded
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("write, delimiter, flags", [
-    (escaped, ",", ["--escape-anywhere"]), (escaped, "\t", ["--escape-anywhere", "--quote", "none"]),
-    (escaped, "|~", ["--escape-anywhere"]), (quoted, "|~|", []), (quoted, "~~", ["--trim"]),
-    (quoted, ",", ["--trim", "--pad-short-rows"]),
-])
+@pytest.mark.parametrize("write, delimiter, flags",
+                         [(escaped, ",", ["--escape-anywhere"]),
+                          (escaped, "\t", ["--escape-anywhere", "--quote", "none"]),
+                          (escaped, "|~", ["--escape-anywhere"]),
+                          (quoted, "|~|", []),
+                          (quoted, "~~", ["--trim"]),
+                          (quoted, ",", ["--trim", "--pad-short-rows"])])
 def test_random_values_survive_each_dialect(db, seed, write, delimiter, flags):
     rng = random.Random(seed)
 
@@ -172,5 +198,6 @@ def test_random_values_survive_each_dialect(db, seed, write, delimiter, flags):
 
     rows = [(f"{n:04}", value(), value()) for n in range(600)]
     load(db, "id text, a text, b text", write(rows, delimiter) + "trailer\n", *flags, "--delimiter",
-         delimiter, "--skip-footer", "1", "--batch-size", rng.choice(["1", "1kB", "1MB"]), "-j2").check()
+         delimiter, "--skip-footer", "1", "--batch-size", rng.choice(["1", "1kB", "1MB"]),
+         "-j2").check()
     assert stored(db) == rows

@@ -46,6 +46,7 @@ def assert_refused(db, result, line, hint=""):
     (["1 234,5", "1\u00a0234,5", "1\u202f234", "NaN"], "1234.5 1234.5 1234 NaN", "decimal comma"),
     (["1'234.5", "\u22121\u2019234"], "1234.5 -1234", "thousands separators"),
     (["1,234", "0,125"], "1.234 0.125", "decimal comma"),
+    (["38,007"] * 99 + ["0,125"] * 2, "38.007 " * 99 + "0.125 " * 2, "decimal comma"),
     (["1.234", "12"], "1.234 12", None),
 ])
 def test_numbers_are_read_as_their_column_shows(db, wire, values, plain, detected):
@@ -126,11 +127,12 @@ def test_a_wrong_flag_value_is_wrong_usage(db, flag):
     assert flag.split("=")[0] in load(db, "date", [], flag).check(2).stderr
 
 
-@every_wire
+@pytest.mark.parametrize("wire", ["auto", "text"])
 @pytest.mark.parametrize("order, value", [("dmy", "25/03/24"), ("dmy", "03-Apr-24"),
-                                          ("mdy", "12/15/00"), ("mdy", "1/2/69"), ("ymd", "70-1-2")])
+                                          ("mdy", "12/15/00"), ("mdy", "1/2/69"),
+                                          ("ymd", "70-1-2")])
 def test_a_short_year_is_read_as_the_server_reads_it_under_the_order(db, wire, order, value):
-    load(db, "date", [value], "--date-order", order, "--wire", wire.replace("binary", "auto")).check()
+    load(db, "date", [value], "--date-order", order, "--wire", wire).check()
     db.sql(f"BEGIN; SET LOCAL datestyle = {order}")
     expected = db.value("SELECT %s::date", [value])
     db.sql("COMMIT")
@@ -152,7 +154,8 @@ def test_a_bare_number_is_no_date(db, sql_type, value, flags):
     ("epoch-us", lambda at: f"{at.timestamp():.0f}000000"),
     ("excel", lambda at: f"{at.timestamp() / 86400 + 25569:.11f}"),
     *[(pattern, lambda at, pattern=pattern: at.strftime(pattern)) for pattern in [
-        "%Y%m%d%H%M%S", "%d/%b/%Y:%H:%M:%S %z", "%A, %B %e %Y %I:%M:%S.%f %p", "%Y-%j %T", "%FT%TZ"]],
+        "%Y%m%d%H%M%S", "%d/%b/%Y:%H:%M:%S %z", "%A, %B %e %Y %I:%M:%S.%f %p", "%Y-%j %T",
+        "%FT%TZ"]],
 ])
 def test_a_column_format_reads_what_python_writes(db, wire, form, spell):
     rng = random.Random(3)
@@ -213,7 +216,8 @@ def test_a_guess_that_later_rows_outvote_fails_even_with_rejects(db, sql_type, f
 @pytest.mark.parametrize("sql_type, values, warns", [
     ("numeric", ["1,5", "2,25"], True), ("numeric", ["1,234.5", "2,000.25"], True),
     ("date", ["25/03/2024", "03/04/2024", "26/03/2024"], True),
-    ("date", ["03/25/2024", "03/04/2024", "03/26/2024"], False), ("numeric", ["1.5", "1.234"], False),
+    ("date", ["03/25/2024", "03/04/2024", "03/26/2024"], False),
+    ("numeric", ["1.5", "1.234"], False),
 ])
 def test_a_guess_that_differs_from_copy_is_a_warning(db, sql_type, values, warns):
     result = load(db, sql_type, values, "-q").check()

@@ -15,6 +15,11 @@ typedef struct footer_stream {
     bool is_drained;
 } footer_stream;
 
+static bool begins_line(const char *text, size_t at)
+{
+    return text[at - 1] == '\n' || (text[at - 1] == '\r' && text[at] != '\n');
+}
+
 /* More input can only move the footer's start forward, so what comes before it is data. */
 static void find_footer(footer_stream *self)
 {
@@ -22,13 +27,10 @@ static void find_footer(footer_stream *self)
     size_t at = length_before_blanks(text, self->held.length);
     uint64_t found = 1;
 
-    for (; at; at--) {
-        bool begins_line = text[at - 1] == '\n' || (text[at - 1] == '\r' && text[at] != '\n');
-
-        if (begins_line && found == self->lines)
-            break;
-        found += begins_line;
-    }
+    for (size_t blank = at + 1; blank < self->held.length; blank++)
+        found += begins_line(text, blank);
+    for (; at && !(begins_line(text, at) && found >= self->lines); at--)
+        found += begins_line(text, at);
     self->footer = at;
 }
 

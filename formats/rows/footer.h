@@ -5,9 +5,9 @@
 #include "formats/stream/stream.h"
 
 /*
- * Replaces *in with a stream that ends `lines` lines earlier. Blank lines at the very end go too,
- * and are not among those. A footer of more than `limit` bytes is an error. With no lines, this
- * does nothing. Whatever the outcome, the caller closes *in.
+ * Replaces *in with a stream that ends `lines` lines earlier. The last line that isn't blank always
+ * goes, however many blank ones follow it. A footer of more than `limit` bytes is an error. With no
+ * lines, this does nothing. Whatever the outcome, the caller closes *in.
  */
 int footer_drop(stream **in, uint64_t lines, uint64_t limit, error *err);
 

@@ -90,6 +90,19 @@ static bool take_delimiter(scanner *scan, const char *data, size_t at, size_t le
     return true;
 }
 
+/* Where lines end with CRLF, one backslash escapes both bytes. */
+static bool escapes_crlf(const dialect *d, const char *data, size_t at, size_t length)
+{
+    return d->line_end != LINE_END_LF && at + 2 < length && data[at + 1] == '\r' &&
+           data[at + 2] == '\n';
+}
+
+/* MySQL escapes only the line ending that it writes. */
+static bool is_bare_cr_data(const dialect *d, const char *data, size_t at, size_t length)
+{
+    return d->escapes_anywhere && line_end_at(data, at, length) == LINE_END_CR;
+}
+
 /* The rules in full, one byte of interest at a time. Returns the bytes that separate nothing. */
 static uint64_t mark_csv_slowly(block_marks *out, scanner *scan, const byte_masks *found,
                                 const char *data, size_t length)
@@ -105,10 +118,10 @@ static uint64_t mark_csv_slowly(block_marks *out, scanner *scan, const byte_mask
         uint64_t bit = left & -left;
         size_t at = scan->at + lowest_bit(left);
 
-        if (at < scan->hidden_end) {
+        if (at < scan->hidden_end || ((bit & found->cr) && is_bare_cr_data(d, data, at, length))) {
             inside |= bit;
         } else if ((bit & escapes) && d->escapes_anywhere) {
-            scan->hidden_end = at + 2;
+            scan->hidden_end = at + 2 + escapes_crlf(d, data, at, length);
             out->syntax |= bit;
         } else if (scan->in_quote) {
             inside |= bit;
@@ -149,7 +162,7 @@ static ALWAYS_INLINE uint64_t mark_csv(block_marks *out, scanner *scan, const by
 
     if (__builtin_expect(!scan->is_common, 0)) {
         if (d->delimiter_rest[0] || found->escape || (found->quote && !d->quote) ||
-            scan->hidden_end > scan->at)
+            scan->hidden_end > scan->at || (found->cr && d->escapes_anywhere))
             return mark_csv_slowly(out, scan, found, data, length);
         doubles = d->escapes_anywhere;
     }

@@ -141,15 +141,17 @@ static char *put_digits(char *out, int64_t number, int width)
 /* Counts */
 
 /* A comma after three digits or fewer could set off thousands, so it is no decimal mark. */
-static bool read_microseconds(int64_t *out, const struct time_count *count, span text)
+static bool read_microseconds(int64_t *out, const time_format *format, span text)
 {
+    const struct time_count *count = format->count;
     const uint64_t most_ticks =
         (uint64_t)(LAST_DAY + 1) * (uint64_t)(DAY_MICROSECONDS / count->tick_microseconds) * 2;
     bool is_negative = scan_sign(&text);
     uint64_t whole = 0, fraction = 0;
     size_t digits = scan_digits(&text, &whole);
 
-    if (scan_char(&text, '.') || (digits > 3 && scan_char(&text, ',')))
+    if (format->decimal ? scan_char(&text, format->decimal)
+                        : scan_char(&text, '.') || (digits > 3 && scan_char(&text, ',')))
         for (uint64_t scale = FRACTION_SCALE; text.at < text.end && is_digit(*text.at); text.at++)
             fraction += (uint64_t)(*text.at - '0') * (scale /= 10);
     if (!digits || digits > UINT64_DIGITS || text.at != text.end ||
@@ -162,18 +164,18 @@ static bool read_microseconds(int64_t *out, const struct time_count *count, span
     return true;
 }
 
-static bool read_count(moment *out, char fraction[6], const struct time_count *count, span text,
+static bool read_count(moment *out, char fraction[6], const time_format *format, span text,
                        unsigned wanted)
 {
     static const char utc[] = "+00";
     int64_t time;
 
-    if (!read_microseconds(&time, count, text))
+    if (!read_microseconds(&time, format, text))
         return false;
 
     int64_t days = time / DAY_MICROSECONDS - (time % DAY_MICROSECONDS < 0);
     time -= days * DAY_MICROSECONDS;
-    if (count->is_excel) {
+    if (format->count->is_excel) {
         if (days < ((wanted & TIME_DATE) ? 1 : 0) || days == EXCEL_LEAP_DAY)
             return false;
         days += EXCEL_EPOCH + (days < EXCEL_LEAP_DAY);
@@ -337,7 +339,7 @@ char *time_format_rewrite(char *out, const time_format *format, span value, unsi
     moment m = {.slots = {[YEAR] = 1, [MONTH] = 1, [DAY] = 1}};
     char fraction[6];
 
-    if (format->count ? !read_count(&m, fraction, format->count, value, wanted)
+    if (format->count ? !read_count(&m, fraction, format, value, wanted)
                       : !read_pattern(&m, format->text, &value) || value.at != value.end ||
                             !follow_day_of_year(&m))
         return NULL;

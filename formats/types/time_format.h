@@ -21,6 +21,7 @@ typedef struct time_format {
     const char *text;               /* as the user gave it; borrowed */
     const struct time_count *count; /* or NULL for a pattern */
     unsigned parts;                 /* that a value has */
+    char decimal;                   /* the only decimal mark of a count, or 0 */
 } time_format;
 
 /* A failure is a usage error. */

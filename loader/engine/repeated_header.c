@@ -46,6 +46,7 @@ void known_header_init(known_header *out, arena *memory, const row *header, size
         allow(lengths, &header->fields[i]);
         allow(lengths, &names[i]);
     }
+    lengths[' '] = UINT64_MAX;
     if (count == 1)
         lengths[(unsigned char)BYTE_ORDER_MARK[0]] = UINT64_MAX;
     if (memory->broken)

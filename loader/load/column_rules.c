@@ -39,12 +39,15 @@ static int force(column_rule *rules, column_list *named, const table_info *table
     return 0;
 }
 
-static int set_format(column_rule *rule, const column_info *column, const char *text, error *err)
+static int set_format(column_rule *rule, const column_info *column, const char *text,
+                      const char *decimal, error *err)
 {
     if (rule->format.text)
         return error_usage(err, "--column-format names column \"%s\" twice", column->name);
     if (time_format_parse(&rule->format, text, err))
         return -1;
+    if (decimal)
+        rule->format.decimal = *decimal;
     if (!column->base_type)
         return 0;
     rule->format_parts = find_parts(column);
@@ -78,7 +81,7 @@ int column_rules_resolve(const column_rule **out, arena *memory, const table_inf
             return -1;
         for (size_t j = 0; j < named->count; j++)
             if (set_format(&rules[named->items[j] - table->columns], named->items[j],
-                           pair + length + 1, err))
+                           pair + length + 1, given->decimal, err))
                 return -1;
     }
     return 0;

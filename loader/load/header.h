@@ -37,7 +37,8 @@ void header_free(header_reader *h);
 /* Whether the flags speak of names in a header, and so say that there is one. */
 static inline bool header_is_implied(const load_options *given)
 {
-    return given->map.count || given->ignored_columns.count || given->ignore_unknown_columns;
+    return given->map.count || given->ignored_columns.count || given->ignore_unknown_columns ||
+           (given->require_all_columns && !given->columns && !given->no_header);
 }
 
 /* In rising order of evidence. */

@@ -358,17 +358,6 @@ static int check_nothing_follows(input *file, error *err)
     }
 }
 
-static uint64_t find_last_line(const batch *last)
-{
-    const buffer *text = &last->data;
-    uint64_t line = last->first_line + last->lines - last->unterminated;
-
-    for (size_t at = length_before_blanks(text->data, text->length); at < text->length; at++)
-        line -= text->data[at] == '\n' ||
-                (text->data[at] == '\r' && (at + 1 == text->length || text->data[at + 1] != '\n'));
-    return line;
-}
-
 int input_next(batch *out, input *file, cut_limit limit, error *err)
 {
     source *from = file->source;
@@ -379,7 +368,7 @@ int input_next(batch *out, input *file, cut_limit limit, error *err)
         return error_at(err, from->name, file->cutter.line);
 
     if (file->cutter.ended && out->records)
-        file->last_line = find_last_line(out);
+        file->last_line = out->first_line + out->lines - 1;
 
     /* This is known by the end of the first batch, before any other thread has the source. */
     if (from->dialect.line_end != file->cutter.dialect.line_end)

@@ -24,13 +24,16 @@ static bool is_reordering(const column_list *a, const column_list *b)
 {
     size_t shared = 0;
     size_t in_place = 0;
+    size_t listed = 0;
 
+    for (size_t j = 0; j < b->count; j++)
+        listed += b->items[j] != NULL;
     for (size_t i = 0; i < a->count; i++)
         for (size_t j = 0; j < b->count; j++) {
             shared += a->items[i] && a->items[i] == b->items[j];
             in_place += a->items[i] && a->items[i] == b->items[j] && i == j;
         }
-    return shared == a->count && shared == b->count && in_place < shared;
+    return shared == listed && in_place < shared;
 }
 
 static int take_header(const column_list **out, input *file, intake *in, const row *header,
@@ -41,7 +44,8 @@ static int take_header(const column_list **out, input *file, intake *in, const r
 
     file->shape.has_header = true;
     if (given->columns && header->fault == FAULT_NONE) {
-        file->is_reordered = status == 0 && is_reordering(&in->named, &in->columns);
+        header_sketch(&in->named, &in->headers, header);
+        file->is_reordered = is_reordering(&in->named, &in->columns);
         return 0;
     }
     if (status)

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "formats/base/bytes.h"
+#include "formats/types/types.h"
 #include "loader/load/fit.h"
 
 /* A sample with fewer lines than this is made larger. */
@@ -18,10 +20,12 @@ static const struct {
 typedef struct reading {
     dialect dialect;
     header_grade grade;
-    const char *header;  /* where the likeliest one begins */
-    size_t header_width; /* in fields */
-    size_t rows;         /* that aren't empty */
-    size_t wide, good;   /* of those: as wide as the table; and with no value against its type */
+    const char *header;   /* where the likeliest one begins */
+    size_t header_width;  /* in fields */
+    size_t rows;          /* that aren't empty */
+    size_t wide, good;    /* of those: as wide as the table; and with no value against its type */
+    size_t padded;        /* of the wide ones: those that only --pad-short-rows makes so */
+    size_t split_numbers; /* rows whose every comma stands between digits */
     size_t first_width;
 } reading;
 
@@ -108,6 +112,24 @@ static header_grade grade_row(layout_target *t, const row *r, bool is_first)
     return fit.has_width && !fit.clashing ? HEADER_NOT : grade;
 }
 
+static bool takes_fractions(const column_list *columns)
+{
+    for (size_t i = 0; i < columns->count; i++)
+        if (columns->items[i] &&
+            type_find_family(columns->items[i]->base_type) == FAMILY_FRACTIONAL)
+            return true;
+    return false;
+}
+
+static bool has_only_decimal_commas(const row *r)
+{
+    for (size_t at = 0; at < r->raw_length; at++)
+        if (r->raw[at] == ',' && (at == 0 || at + 1 == r->raw_length || !is_digit(r->raw[at - 1]) ||
+                                  !is_digit(r->raw[at + 1])))
+            return false;
+    return true;
+}
+
 static int take_reading(reading *out, sample *s, layout_target *t, const dialect *d, error *err)
 {
     bool skips_empty = t->columns->count > 1;
@@ -134,7 +156,11 @@ static int take_reading(reading *out, sample *s, layout_target *t, const dialect
 
         row_fit fit = fit_row(&r, t->columns);
         out->first_width = out->rows++ ? out->first_width : r.count;
-        fit.has_width |= d->pads && r.count > 1 && r.count < t->columns->count;
+        bool is_padded = d->pads && r.count > 1 && r.count < t->columns->count;
+        fit.has_width |= is_padded;
+        out->padded += is_padded;
+        out->split_numbers +=
+            d->delimiter == ',' && takes_fractions(t->columns) && has_only_decimal_commas(&r);
         out->wide += fit.has_width;
         out->good += fit.has_width && !fit.clashing;
     }
@@ -211,10 +237,12 @@ static int compare_fit(const reading *a, const reading *b)
 {
     if (a->good != b->good)
         return a->good > b->good ? 1 : -1;
-    return (a->wide > b->wide) - (a->wide < b->wide);
+    if (a->wide != b->wide)
+        return a->wide > b->wide ? 1 : -1;
+    return (a->padded < b->padded) - (a->padded > b->padded);
 }
 
-/* The default wins a tie, since that is how COPY would read the file. */
+/* The default wins a tie, since that is how COPY would read the file, but not over `Kiwi;0,99`. */
 static int choose_by_rows(shape *file, const reading *all, size_t count, error *err)
 {
     const reading *best = all;
@@ -226,7 +254,7 @@ static int choose_by_rows(shape *file, const reading *all, size_t count, error *
         if (order > 0) {
             best = &all[i];
             rival = NULL;
-        } else if (order == 0 && best != all) {
+        } else if (order == 0 && (best != all || all->split_numbers == all->rows)) {
             rival = &all[i];
         }
     }

@@ -141,7 +141,7 @@ static bool wants_more(const inquiry *q, bool waits_for_values)
 {
     for (const candidate *c = q->columns; c < q->columns + q->count; c++) {
         bool is_foreign = c->seen.family == FAMILY_DATE
-                              ? q->file.has_date_order
+                              ? q->file.orders[0] || q->file.orders[1]
                               : c->seen.family == FAMILY_FRACTIONAL && q->file.commas;
 
         if (!c->is_decided && (!votes_weigh(&c->seen, &q->file).is_settled ||

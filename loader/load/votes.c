@@ -5,6 +5,7 @@
 
 enum {
     AMPLE_VOTES = 8,
+    FEW_RIVALS = 3,    /* as many numbers as a single one can speak for */
     DATE_MAJORITY = 4, /* times the other order's evidence */
 
     /* Three in five dates have one reading. A far smaller share is of a sorted or spoilt stretch.
@@ -74,6 +75,24 @@ static void add_number(votes *column, span text, uint64_t line, bool is_latin)
         column->has_groups |= number_has_groups(text, '.', is_latin);
 }
 
+/* 31/02/2024 is a slip in either order. */
+static bool is_possible(const date_parts *parts, int side)
+{
+    static const uint64_t longest[] = {0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    span day_text = parts->numbers[side == SIDE_MONTH],
+         month_text = parts->numbers[side == SIDE_DAY];
+    uint64_t day = 0, month = 0;
+
+    scan_digits(&day_text, &day);
+    scan_digits(&month_text, &month);
+    return day <= longest[month];
+}
+
+static uint64_t separator_bit(const date_parts *parts)
+{
+    return (uint64_t)1 << (*parts->numbers[0].end & 63);
+}
+
 static void add_date(votes *column, span text, uint64_t line)
 {
     date_parts parts;
@@ -82,10 +101,14 @@ static void add_date(votes *column, span text, uint64_t line)
         return;
 
     date_shape form = date_examine(&parts, text);
-    if (form == DATE_DAY_FIRST || form == DATE_MONTH_FIRST)
-        add_clear(column, form == DATE_DAY_FIRST ? SIDE_DAY : SIDE_MONTH, text, line);
-    else if (form == DATE_AMBIGUOUS)
+    int side = form == DATE_DAY_FIRST ? SIDE_DAY : SIDE_MONTH;
+    if ((form == DATE_DAY_FIRST || form == DATE_MONTH_FIRST) && is_possible(&parts, side)) {
+        add_clear(column, side, text, line);
+        column->clear_separators |= separator_bit(&parts);
+    } else if (form == DATE_AMBIGUOUS) {
         add_lone(column, 0, text, line);
+        column->lone_separators |= separator_bit(&parts);
+    }
     column->has_year_first |= form == DATE_YEAR_FIRST;
     column->has_symmetric |= form == DATE_SYMMETRIC;
 }
@@ -114,7 +137,24 @@ static bool is_firm(const votes *column, int side, uint64_t rivals)
     /* 1,234,567 is no slip of the finger, so two such values are enough. */
     if (column->grouped[side] > 1 && !column->clear[!side])
         return true;
+    if (count == 1 && column->family != FAMILY_DATE && rivals > FEW_RIVALS)
+        return false;
     return !is_stray(count, rivals) && (count > 1 || !is_stray(count, column->values));
+}
+
+/* 0,125 has just the form of 38,007, so a few of those are no slips. */
+static bool has_three_places_throughout(const votes *column)
+{
+    return column->clear[SIDE_COMMA] > 1 && !column->clear[SIDE_POINT] &&
+           !column->lone[SIDE_POINT] &&
+           column->three_places[SIDE_COMMA] == column->clear[SIDE_COMMA];
+}
+
+/* 0.0 among 1,250 may be a placeholder. Only 1,250.5 shows the two marks together. */
+static bool points_explain_commas(const votes *column)
+{
+    return is_firm(column, SIDE_POINT, column->lone[SIDE_COMMA]) &&
+           (column->grouped[SIDE_POINT] || column->clear[SIDE_POINT] >= column->lone[SIDE_COMMA]);
 }
 
 /* The server would take 1.234 in a column of fractions, so commas have to outnumber it. */
@@ -124,12 +164,13 @@ static int own_mark(const votes *column)
     bool is_integer = column->family == FAMILY_INTEGER;
     uint64_t as_they_stand = clear[SIDE_POINT] + (is_integer ? 0 : lone[SIDE_POINT]);
 
+    if (has_three_places_throughout(column))
+        return SIDE_COMMA;
     if (clear[SIDE_COMMA] > clear[SIDE_POINT] &&
         clear[SIDE_COMMA] + column->grouped[SIDE_COMMA] > as_they_stand)
         return is_firm(column, SIDE_COMMA, lone[0] + lone[1]) ? SIDE_COMMA : SIDE_NONE;
-    return clear[SIDE_POINT] >= clear[SIDE_COMMA] && is_firm(column, SIDE_POINT, lone[SIDE_COMMA])
-               ? SIDE_POINT
-               : SIDE_NONE;
+    return clear[SIDE_POINT] >= clear[SIDE_COMMA] && points_explain_commas(column) ? SIDE_POINT
+                                                                                   : SIDE_NONE;
 }
 
 static uint64_t count_ordered(const votes *column)
@@ -141,6 +182,10 @@ static int own_order(const votes *column)
 {
     int side = column->clear[SIDE_MONTH] > column->clear[SIDE_DAY] ? SIDE_MONTH : SIDE_DAY;
 
+    /* A placeholder such as 12/31/9999 says nothing of dates with another separator. */
+    if (!(column->clear_separators & column->lone_separators) &&
+        column->clear[side] < column->lone[0])
+        return SIDE_NONE;
     return is_firm(column, side, count_ordered(column)) &&
                    column->clear[side] >= DATE_MAJORITY * column->clear[!side]
                ? side
@@ -150,7 +195,10 @@ static int own_order(const votes *column)
 void file_votes_add(file_votes *file, const votes *column)
 {
     if (column->family == FAMILY_DATE) {
-        file->has_date_order |= own_order(column) != SIDE_NONE;
+        int order = own_order(column);
+
+        if (order != SIDE_NONE)
+            file->orders[order] += column->clear[order];
         return;
     }
 
@@ -202,6 +250,11 @@ static verdict weigh_unmarked(const votes *column, const file_votes *file)
 static verdict weigh_number(const votes *column, const file_votes *file)
 {
     int own = own_mark(column);
+
+    if (own == SIDE_POINT && column->lone[SIDE_COMMA] && !column->grouped[SIDE_POINT] &&
+        column->clear[SIDE_POINT] < AMPLE_VOTES && (file->commas || file->is_semicolon_found))
+        return weigh_unmarked(column, file);
+
     int side = own != SIDE_NONE ? own : borrowed_mark(column, file);
 
     if (side == SIDE_NONE)
@@ -226,12 +279,14 @@ static verdict weigh_number(const votes *column, const file_votes *file)
     };
 }
 
-static verdict weigh_date(const votes *column)
+static verdict weigh_date(const votes *column, const file_votes *file)
 {
     const uint64_t *clear = column->clear;
     int side = own_order(column);
 
-    if (side != SIDE_NONE)
+    /* It takes ample evidence to read a column against the file's other columns. */
+    if (side != SIDE_NONE &&
+        (clear[side] >= AMPLE_VOTES || clear[side] >= file->orders[!side] || !column->lone[0]))
         return (verdict){.reading = side == SIDE_DAY ? READ_DMY : READ_MDY,
                          .is_settled = clear[side] >= AMPLE_VOTES &&
                                        clear[side] * AMPLE_DATE_SHARE >= count_ordered(column),
@@ -246,5 +301,5 @@ static verdict weigh_date(const votes *column)
 
 verdict votes_weigh(const votes *column, const file_votes *file)
 {
-    return column->family == FAMILY_DATE ? weigh_date(column) : weigh_number(column, file);
+    return column->family == FAMILY_DATE ? weigh_date(column, file) : weigh_number(column, file);
 }

@@ -36,6 +36,7 @@ typedef struct votes {
     uint64_t grouped[2];      /* those of them that use the other mark for thousands */
     uint64_t three_places[2]; /* those of them with three digits after the mark */
     uint64_t lone[2];         /* values with two: 1.234 and 1,234. Dates use the first. */
+    uint64_t clear_separators, lone_separators; /* of dates: a bit for each that was seen */
     example first_clear[2], first_lone[2];
     bool has_groups, has_year_first, has_symmetric;
 } votes;
@@ -46,7 +47,7 @@ void votes_add(votes *column, span text, uint64_t line, bool is_latin);
 typedef struct file_votes {
     bool is_semicolon_found; /* as spreadsheets write where the decimal mark is a comma */
     uint64_t points, commas; /* the evidence of the columns that have taken each side */
-    bool has_date_order;
+    uint64_t orders[2];      /* the same for dates, by side */
 } file_votes;
 
 void file_votes_add(file_votes *file, const votes *column);
