@@ -202,7 +202,8 @@ class Cluster:
     port = 5432
     user = "postgres"
 
-    def __init__(self, initdb=(), **settings):
+    def __init__(self, initdb=(), programs=None, **settings):
+        self.programs = programs or bindir()
         self.settings = {**self.SETTINGS, **settings}
         self._postmaster = None
         self._numbers = itertools.count(1)
@@ -213,7 +214,8 @@ class Cluster:
         try:
             if self._owner:
                 os.chown(self.directory, self._owner["user"], self._owner["group"])
-            run(bindir() / "initdb", "--no-sync", "--auth=trust", "--encoding=UTF8", "--locale=C",
+            run(self.programs / "initdb", "--no-sync", "--auth=trust", "--encoding=UTF8",
+                "--locale=C",
                 "--username", self.user, *initdb, self.data,
                 cwd=self.directory, **self._owner).check()
         except BaseException:
@@ -239,7 +241,7 @@ class Cluster:
         flags = [f"--{name}={value}" for name, value in {**self.settings, **fixed}.items()]
         with open(self.directory / "log", "ab") as log:
             self._postmaster = subprocess.Popen(
-                [bindir() / "postgres", "-D", self.data, *flags], cwd=self.directory,
+                [self.programs / "postgres", "-D", self.data, *flags], cwd=self.directory,
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self._owner)
         wait_until(self._ready, "the server to start")
 
@@ -426,4 +428,5 @@ class Database:
     def client(self, program, *args, **options):
         """Runs one of the server's own clients, such as psql or pg_dump."""
         no_psqlrc = ["--no-psqlrc"] if program == "psql" else []
-        return run(bindir() / program, *no_psqlrc, *args, **self._environment(options))
+        programs = getattr(self.cluster, "programs", bindir())
+        return run(programs / program, *no_psqlrc, *args, **self._environment(options))

@@ -71,7 +71,7 @@ static int plan_spread(crew *c, error *err)
 {
     pg_conn *home = c->lanes->conn;
 
-    if (table_check_types(c->table, home, err))
+    if (table_check(c->table, home, err))
         return -1;
     return spread_plan(&c->nodes, c->connector, c->table, home, err);
 }

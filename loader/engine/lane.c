@@ -100,7 +100,7 @@ static int end_copy(lane *l, error *err)
 
     /* Binary COPY checks lengths, not types. Only now is the table sure to be locked. */
     if (l->binary && !l->is_away && l->checked != plan->table) {
-        if (table_check_types(plan->table, l->conn, err))
+        if (table_check(plan->table, l->conn, err))
             return -1;
         l->checked = plan->table;
     }

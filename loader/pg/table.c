@@ -12,7 +12,9 @@
 static const char table_sql[] =
     "SELECT oid, pg_catalog.concat(relnamespace::pg_catalog.regnamespace, '.',"
     "  pg_catalog.quote_ident(relname)), relname, relkind,"
-    " relhastriggers, relhasindex FROM pg_catalog.pg_class WHERE oid = pg_catalog.to_regclass($1)";
+    " relhastriggers, relhasindex, relhassubclass,"
+    " pg_catalog.to_regnamespace('_timescaledb_catalog') IS NOT NULL FROM pg_catalog.pg_class "
+    "WHERE oid = pg_catalog.to_regclass($1)";
 
 /* No type below OID 10000 is a domain or an enum. */
 static const char plain_columns_sql[] =
@@ -22,10 +24,15 @@ static const char plain_columns_sql[] =
     " WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
 #define FIRST_UNLISTED_TYPE 10000
 
-/* Citus gives each of its tables a trigger, whose catalog can be named on any server. */
+/*
+ * Citus gives each of its tables a trigger, whose catalog can be named on any server. TimescaleDB's
+ * own triggers neither drop rows nor look at others.
+ */
 static const char traits_sql[] =
     "SELECT"
     " EXISTS (SELECT FROM pg_catalog.pg_trigger t WHERE t.tgrelid = ANY (tree)"
+    "   AND t.tgfoid::pg_catalog.regproc::pg_catalog.text !~ "
+    "'^_timescaledb_(functions|internal)[.]'"
     "   AND NOT t.tgisinternal AND t.tgtype & 4 <> 0 AND t.tgenabled IN ('A',"
     "   CASE pg_catalog.current_setting('session_replication_role')"
     "     WHEN 'replica' THEN 'R' ELSE 'O' END::\"char\")),"
@@ -38,7 +45,8 @@ static const char traits_sql[] =
     " (SELECT pg_catalog.bool_or(i.indisunique OR i.indisexclusion) FROM pg_catalog.pg_index i"
     "   WHERE i.indrelid = ANY (tree)),"
     " EXISTS (SELECT FROM pg_catalog.pg_trigger t WHERE t.tgrelid = c.oid"
-    "   AND t.tgfoid = pg_catalog.to_regproc('pg_catalog.citus_truncate_trigger'))"
+    "   AND t.tgfoid = pg_catalog.to_regproc('pg_catalog.citus_truncate_trigger')),"
+    " EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = c.oid)"
     " FROM (SELECT $1::pg_catalog.oid) AS c (oid),"
     " LATERAL (SELECT c.oid || ARRAY(SELECT relid::pg_catalog.oid"
     "   FROM pg_catalog.pg_partition_tree(c.oid)) OFFSET 0) AS family (tree)";
@@ -116,7 +124,24 @@ static int describe_traits(table_info *table, pg_conn *conn, const char *oid, er
     table->has_deferrable_key = pg_get_bool(res, 0, 3);
     table->has_unique_index = pg_get_bool(res, 0, 4);
     table->is_distributed = pg_get_bool(res, 0, 5);
+    table->has_children = table->kind == 'r' && pg_get_bool(res, 0, 6);
     table->has_index = !PQgetisnull(res, 0, 4);
+    PQclear(res);
+    return 0;
+}
+
+static int find_hypertable(table_info *table, pg_conn *conn, const char *oid, error *err)
+{
+    static const char sql[] =
+        "SELECT FROM _timescaledb_catalog.hypertable, pg_catalog.pg_class c WHERE c.oid = $1"
+        " AND table_name = c.relname AND schema_name = (SELECT nspname FROM pg_catalog.pg_namespace"
+        "  WHERE oid = c.relnamespace)";
+    PGresult *res;
+
+    if (pg_query(&res, conn, sql, 1, &oid, err))
+        return -1;
+    table->is_hypertable = PQntuples(res) > 0;
+    table->has_children = table->has_children && !table->is_hypertable;
     PQclear(res);
     return 0;
 }
@@ -182,25 +207,29 @@ int table_describe(table_info *out, arena *memory, pg_conn *conn, const char *na
     };
 
     const char *oid = PQgetvalue(res, 0, 0);
-    bool is_bare = out->kind == 'r' && !pg_get_bool(res, 0, 4) && !pg_get_bool(res, 0, 5);
-    int status = !is_bare && describe_traits(out, conn, oid, err)
+    bool is_bare = out->kind == 'r' && !pg_get_bool(res, 0, 4) && !pg_get_bool(res, 0, 5) &&
+                   !pg_get_bool(res, 0, 6);
+    int status = (!is_bare && describe_traits(out, conn, oid, err)) ||
+                         (pg_get_bool(res, 0, 7) && find_hypertable(out, conn, oid, err))
                      ? -1
                      : describe_columns(out, memory, conn, oid, err);
     PQclear(res);
     return status;
 }
 
-int table_check_types(const table_info *table, pg_conn *conn, error *err)
+int table_check(const table_info *table, pg_conn *conn, error *err)
 {
     static const char sql[] =
-        "SELECT attname, atttypid, atttypmod FROM pg_catalog.pg_attribute"
-        " WHERE attrelid = $1::pg_catalog.regclass AND attnum > 0 AND NOT attisdropped"
-        " ORDER BY attnum";
+        "SELECT attname, atttypid, atttypmod, id::pg_catalog.oid"
+        " FROM pg_catalog.to_regclass($1) AS id LEFT JOIN pg_catalog.pg_attribute"
+        " ON attrelid = id AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
     PGresult *res;
     int status = 0;
 
     if (pg_query(&res, conn, sql, 1, &table->name, err))
         return -1;
+    if (pg_get_int(res, 0, 3) != table->oid)
+        status = error_set(err, "%s was renamed or dropped while it was being loaded", table->name);
     for (int i = 0; status == 0 && i < PQntuples(res); i++) {
         const char *name = PQgetvalue(res, i, 0);
         bool in_place = (size_t)i < table->column_count && !strcmp(table->columns[i].name, name);

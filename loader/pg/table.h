@@ -35,6 +35,8 @@ typedef struct table_info {
     bool has_foreign_part;
     bool has_deferrable_key;
     bool is_distributed; /* Citus keeps its rows in shards */
+    bool is_hypertable;  /* TimescaleDB keeps them in chunks, which inherit from it */
+    bool has_children;   /* other tables inherit from it, and are not its partitions or chunks */
     bool has_index;
     bool has_unique_index; /* or an exclusion constraint */
 } table_info;
@@ -42,8 +44,23 @@ typedef struct table_info {
 /* `name` is as SQL would have it. The strings are allocated from `memory`. */
 int table_describe(table_info *out, arena *memory, pg_conn *conn, const char *name, error *err);
 
-/* Fails unless each column that was described, and is still there, has the same type. */
-int table_check_types(const table_info *table, pg_conn *conn, error *err);
+/* "ONLY " where that leaves out other tables' rows and none of its own, and otherwise "". */
+static inline const char *table_only(const table_info *table)
+{
+    return table->kind == 'r' && !table->is_hypertable ? "ONLY " : "";
+}
+
+/* Whether its own heap holds its rows, so that COPY can freeze them. */
+static inline bool table_is_plain(const table_info *table)
+{
+    return table->kind == 'r' && !table->is_hypertable && !table->is_distributed;
+}
+
+/*
+ * Fails unless its name still means this table, and each column that was described, and is still
+ * there, has the same type. That stays true for as long as the caller holds a lock on it.
+ */
+int table_check(const table_info *table, pg_conn *conn, error *err);
 
 const column_info *table_find_column(const table_info *table, const char *name);
 
