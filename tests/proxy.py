@@ -58,6 +58,13 @@ class Link:
         self.answered = threading.Event()
         self.thread = threading.Thread(target=self._serve)
 
+    def start_session(self, startup):
+        """A subclass may change this and the next, to play another kind of proxy."""
+        self.server.sendall(startup)
+
+    def rewrite_answer(self, message):
+        return message
+
     def _serve(self):
         answers = threading.Thread(target=self._carry_answers)
         with self.client, self.server:
@@ -77,7 +84,7 @@ class Link:
                 if is_ready:
                     self.is_idle = message[5:] == b"I"
                 if not self.is_muted:
-                    self.client.sendall(message)
+                    self.client.sendall(self.rewrite_answer(message))
                 elif is_ready:
                     self.answered.set()
         self.answered.set()
@@ -96,7 +103,7 @@ class Link:
 
     def _carry_requests(self):
         with self.client.makefile("rb") as stream:
-            self.server.sendall(read_message(stream, has_type=False) or b"")
+            self.start_session(read_message(stream, has_type=False) or b"")
             while message := read_message(stream):
                 action = Action.PASS
                 if message[:1] in b"QPdc":
@@ -124,10 +131,11 @@ class Proxy:
     has for a while.
     """
 
-    def __init__(self, cluster, decide):
+    def __init__(self, cluster, decide, link=Link):
         self.target = f"{cluster.host}/.s.PGSQL.{cluster.port}"
         self.delay = 0
         self._decide = decide
+        self._link = link
         self._links = []
         self._messages = self._releases = 0
         self._progress = threading.Condition()
@@ -161,7 +169,7 @@ class Proxy:
             client, _ = self._listener.accept()
             if self._is_closing:
                 return client.close()
-            link = Link(self, client)
+            link = self._link(self, client)
             link.thread.start()
             self._links.append(link)
 

@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, PGHAUL, ROOT, TIMEOUT, Process, run, wait_until
+from harness import BUILD, PGHAUL, ROOT, TIMEOUT, Process, bindir, run, wait_until
 
 pytestmark = pytest.mark.unsanitized
 
@@ -60,6 +60,30 @@ int main(int argc, char **argv)
     load(&b);
     pthread_join(thread, NULL);
     return a.met && b.met ? 10 * a.code + b.code : 99;
+}
+"""
+
+# It prints the report, and then a variable, to show that the environment is as it was.
+DRILL = """
+#include <pghaul.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+int main(int argc, char **argv)
+{
+    pghaul_job *job;
+
+    if (pghaul_job_new(&job, "drill") || pghaul_job_add_input(job, argv[1]))
+        abort();
+    for (int i = 2; i < argc; i += 2)
+        if (pghaul_job_set(job, argv[i], argv[i + 1]))
+            abort();
+
+    int code = pghaul_job_run(job);
+    fprintf(stderr, "%s", pghaul_job_result(job, "json"));
+    printf("%s", getenv("PGSERVICE"));
+    pghaul_job_free(job);
+    return code;
 }
 """
 
@@ -162,6 +186,29 @@ def test_the_manuals_program_loads_and_two_jobs_run_at_once(db, prefix, tmp_path
 
 
 @pytest.mark.skipif(not shutil.which("groff"), reason="needs groff")
+def test_the_librarys_drill_ignores_pg_variables(db, prefix, tmp_path):
+    (tmp_path / "drill.c").write_text(DRILL)
+    run("cc", "drill.c", "-o", "drill", f"-I{prefix}/include", f"-L{prefix}/lib", "-lpghaul",
+        f"-Wl,-rpath,{prefix}/lib", cwd=tmp_path).check()
+    db.sql("CREATE TABLE t AS SELECT generate_series(1, 100) AS n")
+    checks = db.file("""
+        SELECT count(*) = 100 FROM t;
+        SELECT current_setting('TimeZone') = current_setting('log_timezone');
+        SELECT current_setting('DateStyle') = 'ISO, YMD' AND current_setting('geqo') = 'on';
+        SELECT current_setting('application_name') = 'pghaul';
+        SELECT current_setting('work_mem') = '4MB';""")
+    env = {**db.env, "PGTZ": "Asia/Kathmandu", "PGDATESTYLE": "German", "PGGEQO": "off",
+           "PGOPTIONS": "-c work_mem=9MB", "PGAPPNAME": "other", "PGSSLMODE": "nonsense",
+           "PGCHANNELBINDING": "require", "PGGSSENCMODE": "require", "PGREQUIREPEER": "no one",
+           "PGTARGETSESSIONATTRS": "standby", "PGCONNECT_TIMEOUT": "soon", "PGPORT": "1,2",
+           "PGCLIENTENCODING": "nonsense", "PGSERVICE": "shop",
+           "PGSERVICEFILE": db.file("[shop]\nreplication=true\n")}
+    command = (tmp_path / "drill", db.dump("-Fc"), "check", checks, "pg-bindir", bindir(),
+               "server-set", "datestyle=ymd")
+    assert run(*command, env=env).check().stdout == "shop"
+    assert "correct it, or unset it" in run(*command, env={"PGSERVICE": "none"}).check(1).stderr
+
+
 def test_the_man_pages_say_all_that_the_help_says(prefix):
     def render(page):
         result = run("groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rLL=300n", "-rHY=0",

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "loader/drill/environment.h"
 #include "loader/drill/throwaway.h"
 #include "loader/engine/presence.h"
 
@@ -148,12 +149,34 @@ static int prepare_database(site *s, const specimen *source, error *err)
     return -1;
 }
 
+/* Its connection has none of the user's --role and --set, which would hide the server's values. */
+static int ignore_environment(site *s, error *err)
+{
+    const text_list *given = &s->run->options->drill.server_settings;
+    connection_options bare = {0};
+    pg_server server = {.options = &bare, .stop_fd = s->server.stop_fd};
+    pg_conn *conn = NULL;
+
+    if (environment_override(&s->login.dbname, &s->memory, scratch_conninfo(s->cluster), err))
+        return -1;
+    bare.dbname = s->login.dbname;
+
+    int status =
+        pg_connect(&conn, &server, NULL, err)
+            ? environment_explain(err)
+            : environment_find_server_values(&s->login.server_values, &s->memory, conn, given, err);
+    pg_close(conn);
+    pg_server_free(&server);
+    return status;
+}
+
 static int prepare_cluster(site *s, const specimen *source, error *err)
 {
     if (throwaway_start(&s->cluster, s->run, source, err))
         return -1;
     s->superuser = source->superuser;
-    s->login.dbname = scratch_conninfo(s->cluster);
+    if (ignore_environment(s, err))
+        return -1;
     if (source->info.is_cluster)
         return 0;
     snprintf(s->database, sizeof s->database, "pghaul_drill");
@@ -231,5 +254,6 @@ int site_close(site *s, error *err)
         status = remove_database(s, err);
     pg_close(s->keeper);
     pg_server_free(&s->server);
+    arena_free(&s->memory);
     return status;
 }

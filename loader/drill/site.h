@@ -9,6 +9,7 @@
 /* It must not move. */
 typedef struct site {
     run *run;
+    arena memory;
     connection_options login; /* reaches the server, though not yet the drill's database */
     pg_server server;
     pg_conn *keeper; /* on the user's server, its lock shows that the drill is alive */

@@ -5,6 +5,7 @@
 #include "loader/engine/connector.h"
 
 #include <sched.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -61,14 +62,32 @@ static void describe_server(connector *c, pg_conn *conn)
     run_unlock(c->run);
 }
 
+/* It goes in the message, which is all that is shown where the run goes on without this one. */
+static void explain_expiry(error *err)
+{
+    size_t length = strlen(err->message);
+
+    snprintf(err->message + length, sizeof err->message - length,
+             "; this run logged in earlier, so its password or token may have expired");
+    error_hint(err, "keep a current one in a password file (~/.pgpass or PGPASSFILE), which is "
+                    "read for each new connection unless a password is given in another way");
+}
+
+/* Asking for a password means starting again, which is safe only before any work. */
+static void refuse_later_login(connector *c, error *err)
+{
+    memcpy(err->sqlstate, "28000", sizeof err->sqlstate);
+    if (!c->server.user)
+        explain_expiry(err);
+}
+
 int connector_open(pg_conn **out, connector *c, const char *database, error *err)
 {
     bool is_first = !c->server.host && !c->run->recovery.is_wanted;
 
     if (pg_connect(out, &c->server, database, err)) {
-        /* Asking for a password means starting again, which is safe only before any work. */
         if (!is_first && strcmp(err->sqlstate, "28P01") == 0)
-            memcpy(err->sqlstate, "28000", sizeof err->sqlstate);
+            refuse_later_login(c, err);
         return -1;
     }
     describe_server(c, *out);

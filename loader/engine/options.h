@@ -46,6 +46,9 @@ typedef struct connection_options {
     const char *database; /* in place of the one that `dbname` names */
     text_list settings;   /* each is NAME=VALUE, with a name */
     bool pools_sessions;  /* a pooler, if there is one, keeps a session for each client */
+
+    /* NAME=VALUE: a throwaway server's own values, for settings that the environment replaces. */
+    text_list server_values;
 } connection_options;
 
 typedef struct load_options {

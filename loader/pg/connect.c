@@ -3,47 +3,74 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/base/arena.h"
 #include "loader/pg/errand.h"
+#include "loader/pg/quote.h"
 #include "loader/pg/setup.h"
 
-#define MAX_PARAMETERS 16
+#define SQLSTATE_LENGTH 5
 
-/* It owns its strings, because it may outlive the run that gave it up. */
+/* It owns its memory, because it may outlive the run that gave it up. */
 typedef struct attempt {
-    arena memory;
-    const char *keywords[MAX_PARAMETERS + 1], *values[MAX_PARAMETERS + 1];
-    size_t count;
+    buffer conninfo;
     PGconn *raw;
-    bool pings, is_refused;
+    bool explains_refusal, is_later;
+    error failure; /* of the first try, if `raw` has no connection */
 } attempt;
 
-static void add_parameter(attempt *a, const char *keyword, const char *value)
+/* Each line of the text ends ":  CODE" if a server sent it, in any language. The last counts. */
+static void find_sqlstate(char *out, const char *text)
 {
-    if (!value)
-        return;
-    a->keywords[a->count] = keyword;
-    a->values[a->count++] = arena_text(&a->memory, value);
+    while ((text = strstr(text, ":  "))) {
+        text += strlen(":  ");
+        if (strspn(text, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") == SQLSTATE_LENGTH &&
+            text[SQLSTATE_LENGTH] == '\n')
+            memcpy(out, text, SQLSTATE_LENGTH);
+    }
 }
 
-/* libpq gives no SQLSTATE for a failed login, and a full server answers a ping like any other. */
-static bool is_refusal(const attempt *a)
+/* No answer at all, or one of these classes, comes from a server that is away, full or starting. */
+static bool may_pass(const char *sqlstate)
 {
-    static const char *const passing[] = {"too many", "connection slots", "closed the connection",
-                                          "the database system is", "Is the server running"};
+    return !sqlstate[0] || strncmp(sqlstate, "08", 2) == 0 || strncmp(sqlstate, "53", 2) == 0 ||
+           strncmp(sqlstate, "57", 2) == 0;
+}
 
-    for (size_t i = 0; i < sizeof passing / sizeof *passing; i++)
-        if (strstr(PQerrorMessage(a->raw), passing[i]))
-            return false;
-    return PQpingParams(a->keywords, a->values, 1) == PQPING_OK;
+/*
+ * libpq shows a failed login's SQLSTATE only in its message, and only at a verbosity that can't be
+ * set before the first try. So this tries again, and may succeed.
+ */
+static void explain_failure(attempt *a)
+{
+    char sqlstate[SQLSTATE_LENGTH + 1] = "";
+
+    PQsetErrorVerbosity(a->raw, PQERRORS_SQLSTATE);
+    PQreset(a->raw);
+    PQsetErrorVerbosity(a->raw, PQERRORS_DEFAULT);
+    find_sqlstate(sqlstate, PQerrorMessage(a->raw));
+    if (may_pass(sqlstate))
+        return;
+
+    /* PAM, which RDS uses for its tokens, turns a password down with 28000. */
+    bool is_password = strncmp(sqlstate, "28", 2) == 0 && PQconnectionUsedPassword(a->raw);
+    memcpy(a->failure.sqlstate, is_password ? "28P01" : "28000", sizeof a->failure.sqlstate);
 }
 
 static void make_attempt(void *subject)
 {
     attempt *a = subject;
 
-    a->raw = PQconnectdbParams(a->keywords, a->values, 1);
-    a->is_refused = a->pings && PQstatus(a->raw) != CONNECTION_OK && is_refusal(a);
+    a->raw = PQconnectdb(buffer_text(&a->conninfo));
+    if (!a->raw) {
+        error_no_memory(&a->failure);
+        return;
+    }
+    if (PQstatus(a->raw) == CONNECTION_OK)
+        return;
+    pg_connection_error(a->raw, &a->failure);
+    if (PQconnectionNeedsPassword(a->raw))
+        memcpy(a->failure.sqlstate, "28P01", sizeof a->failure.sqlstate);
+    else if (a->explains_refusal || (a->is_later && PQconnectionUsedPassword(a->raw)))
+        explain_failure(a);
 }
 
 static void free_attempt(void *subject)
@@ -51,45 +78,67 @@ static void free_attempt(void *subject)
     attempt *a = subject;
 
     PQfinish(a->raw);
-    arena_free(&a->memory);
+    buffer_free(&a->conninfo);
     free(a);
 }
 
-/* Later parameters win, and only the first "dbname" is read as a connection string. */
-static void add_parameters(attempt *a, const pg_server *server, const char *database)
+static void add_given(buffer *out, const char *keyword, const char *value)
+{
+    if (value && *value)
+        quote_parameter(out, keyword, value);
+}
+
+static bool is_conninfo(const char *dbname)
+{
+    return strchr(dbname, '=') || strncmp(dbname, "postgresql://", 13) == 0 ||
+           strncmp(dbname, "postgres://", 11) == 0;
+}
+
+/* libpq's own message would quote a string that it can't parse, password and all. */
+static int add_dbname(buffer *out, const char *dbname, error *err)
+{
+    if (!dbname || !is_conninfo(dbname)) {
+        add_given(out, "dbname", dbname);
+        return 0;
+    }
+
+    PQconninfoOption *parts = PQconninfoParse(dbname, NULL);
+    if (!parts)
+        return error_usage(err, "the connection string is not valid");
+    for (const PQconninfoOption *part = parts; part->keyword; part++)
+        if (part->val)
+            quote_parameter(out, part->keyword, part->val);
+    PQconninfoFree(parts);
+    return 0;
+}
+
+/* All three are written even if empty, or a list that was given for several hosts would stay. */
+static void add_pinned_host(buffer *out, const pg_server *server)
+{
+    quote_parameter(out, "host", server->host);
+    quote_parameter(out, "hostaddr", server->address ? server->address : "");
+    quote_parameter(out, "port", server->port);
+}
+
+/* Later parameters win. It is one string because libpq's arrays can't hold an empty value. */
+static int write_conninfo(buffer *out, const pg_server *server, const char *database, error *err)
 {
     const connection_options *given = server->options;
 
     /* A peer that has gone silent is noticed within about a minute. */
-    add_parameter(a, "keepalives_idle", "30");
-    add_parameter(a, "keepalives_interval", "10");
-    add_parameter(a, "keepalives_count", "3");
-    add_parameter(a, "fallback_application_name", "pghaul");
-    add_parameter(a, "host", given->host);
-    add_parameter(a, "port", given->port);
-    add_parameter(a, "user", given->username);
-    add_parameter(a, "password", given->password);
-    add_parameter(a, "dbname", given->dbname ? given->dbname : "");
-    add_parameter(a, "dbname", database ? database : given->database);
-    add_parameter(a, "user", server->user);
-    add_parameter(a, "host", server->host);
-    add_parameter(a, "hostaddr", server->address);
-    add_parameter(a, "port", server->port);
-}
-
-static int fail_to_connect(PGconn *raw, error *err)
-{
-    if (!raw)
-        return error_no_memory(err);
-    pg_connection_error(raw, err);
-
-    /* libpq quotes a connection string that it can't parse, password and all. */
-    if (!PQdb(raw) && (strstr(err->message, "://") || strstr(err->message, "missing \"=\"") ||
-                       strstr(err->message, "percent-encoded")))
-        return error_usage(err, "the connection string is not valid");
-    if (PQconnectionNeedsPassword(raw))
-        memcpy(err->sqlstate, "28P01", sizeof err->sqlstate);
-    return -1;
+    buffer_puts(out, "keepalives_idle=30 keepalives_interval=10 keepalives_count=3");
+    add_given(out, "fallback_application_name", "pghaul");
+    add_given(out, "host", given->host);
+    add_given(out, "port", given->port);
+    add_given(out, "user", given->username);
+    add_given(out, "password", given->password);
+    if (add_dbname(out, given->dbname, err))
+        return -1;
+    add_given(out, "dbname", database ? database : given->database);
+    add_given(out, "user", server->user);
+    if (server->host)
+        add_pinned_host(out, server);
+    return buffer_check(out, err);
 }
 
 static int pin_host(pg_server *server, PGconn *raw, error *err)
@@ -110,17 +159,15 @@ int pg_connect(pg_conn **out, pg_server *server, const char *database, error *er
     *out = NULL;
     if (!a)
         return error_no_memory(err);
-    add_parameters(a, server, database);
-    if (arena_check(&a->memory, err))
+    if (write_conninfo(&a->conninfo, server, database, err))
         goto done;
-    a->pings = server->explains_refusal;
+    a->explains_refusal = server->explains_refusal;
+    a->is_later = server->host != NULL;
     if (errand_run(make_attempt, free_attempt, a, server->grace > 0 ? -1 : server->stop_fd,
                    server->connect_limit > 0 ? server->connect_limit : -1, err))
         return -1;
     if (PQstatus(a->raw) != CONNECTION_OK) {
-        fail_to_connect(a->raw, err);
-        if (a->is_refused && !err->sqlstate[0])
-            memcpy(err->sqlstate, "28000", sizeof err->sqlstate);
+        *err = a->failure;
         goto done;
     }
     if (pin_host(server, a->raw, err) || pg_adopt(&conn, a->raw, server->stop_fd, err))

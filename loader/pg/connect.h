@@ -22,7 +22,10 @@ typedef struct pg_server {
     char *host, *address, *port;
 } pg_server;
 
-/* A NULL `database` is the one that the options name. */
+/*
+ * A NULL `database` is the one that the options name. The error has SQLSTATE 28P01 if a password is
+ * missing, or if one is turned down on a later connection or under `explains_refusal`.
+ */
 int pg_connect(pg_conn **out, pg_server *server, const char *database, error *err);
 
 /*

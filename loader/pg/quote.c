@@ -28,3 +28,14 @@ void quote_literal(buffer *sql, const char *text)
 {
     quote_literal_slice(sql, text, strlen(text));
 }
+
+void quote_parameter(buffer *out, const char *keyword, const char *value)
+{
+    buffer_printf(out, " %s='", keyword);
+    for (; *value; value++) {
+        if (*value == '\'' || *value == '\\')
+            buffer_putc(out, '\\');
+        buffer_putc(out, *value);
+    }
+    buffer_putc(out, '\'');
+}

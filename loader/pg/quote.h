@@ -10,4 +10,7 @@ void quote_name(buffer *sql, const char *name);
 void quote_literal(buffer *sql, const char *text);
 void quote_literal_slice(buffer *sql, const char *text, size_t length);
 
+/* Appends a space and keyword='value', for a connection string. */
+void quote_parameter(buffer *out, const char *keyword, const char *value);
+
 #endif

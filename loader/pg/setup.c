@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "formats/base/clock.h"
 #include "loader/pg/quote.h"
 
 /* A full pool doesn't refuse: it leaves the first query unanswered until someone else leaves. */
@@ -53,6 +54,31 @@ static void add(script *s, const char *name, const char *value)
     add_slice(s, name, strlen(name), value);
 }
 
+static void add_list(script *s, const text_list *settings)
+{
+    for (size_t i = 0; i < settings->count; i++) {
+        const char *setting = settings->items[i];
+        size_t length = strcspn(setting, "=");
+
+        add_slice(s, setting, length, setting + length + 1);
+    }
+}
+
+/* What the database and the role have for these comes on top, as it does at a login. */
+static void add_server_values(script *s, const text_list *values)
+{
+    add_list(s, values);
+    buffer_puts(s->sql,
+                "SELECT pg_catalog.set_config(option_name, option_value, false)"
+                " FROM pg_catalog.pg_db_role_setting, pg_catalog.pg_options_to_table(setconfig)"
+                " WHERE option_name IN (" PG_LOGIN_SETTINGS ")"
+                " AND setrole IN (0, pg_catalog.quote_ident(session_user)::pg_catalog.regrole)"
+                " AND (setdatabase = 0 OR setdatabase = (SELECT oid FROM pg_catalog.pg_database"
+                "  WHERE datname = pg_catalog.current_database()))"
+                " ORDER BY setrole <> 0, setdatabase <> 0;");
+    s->statements++;
+}
+
 static void add_settings(script *s, const pg_conn *conn, const connection_options *given)
 {
     int version = PQserverVersion(conn->raw);
@@ -67,12 +93,9 @@ static void add_settings(script *s, const pg_conn *conn, const connection_option
     if (version >= 170000)
         add(s, "transaction_timeout", "0");
 
-    for (size_t i = 0; i < given->settings.count; i++) {
-        const char *setting = given->settings.items[i];
-        size_t length = strcspn(setting, "=");
-
-        add_slice(s, setting, length, setting + length + 1);
-    }
+    if (given->server_values.count)
+        add_server_values(s, &given->server_values);
+    add_list(s, &given->settings);
     if (given->role)
         add(s, "role", given->role);
 }
@@ -92,16 +115,30 @@ static int write_preamble(pg_conn *conn, const connection_options *given, error 
     return buffer_check(s.sql, err);
 }
 
-static int await_slot(pg_conn *conn, const pg_server *server, error *err)
+/* Whether the socket became readable, or the run began to stop, before the deadline. */
+static bool wakes_before(double deadline, const pg_conn *conn)
 {
     struct pollfd fds[] = {{.fd = PQsocket(conn->raw), .events = POLLIN},
                            {.fd = conn->stop_fd, .events = POLLIN}};
     int ready;
 
-    do
-        ready = poll(fds, 2, (int)(server->slot_limit * 1000));
-    while (ready < 0 && errno == EINTR);
-    if (ready != 0)
+    do {
+        double left = deadline - clock_now();
+
+        ready = left > 0 ? poll(fds, 2, (int)(left * 1000) + 1) : 0;
+    } while (ready < 0 && errno == EINTR);
+    return ready != 0;
+}
+
+/* Only a result shows a slot. PgBouncer also sends a NOTICE, to a client that is still waiting. */
+static int await_slot(pg_conn *conn, const pg_server *server, error *err)
+{
+    double deadline = clock_now() + server->slot_limit;
+
+    while (PQisBusy(conn->raw) && wakes_before(deadline, conn))
+        if (pg_wait(conn, POLLIN, err))
+            return -1;
+    if (!PQisBusy(conn->raw))
         return 0;
     error_set(err, "the pooler had no free server connection for %.0f s", server->slot_limit);
     memcpy(err->sqlstate, SQLSTATE_TOO_MANY_CONNECTIONS, sizeof err->sqlstate);
@@ -110,12 +147,14 @@ static int await_slot(pg_conn *conn, const pg_server *server, error *err)
 
 static int refuse(error *err)
 {
-    error_set(err, "this run needs a session of its own, and the connection is through a pooler");
+    error_set(err, "this run needs a session of its own, and the connection is through a pooler "
+                   "or a proxy");
     error_detail(err, "transaction pooling loses settings, locks and temporary tables; restore and "
                       "drill need them, as does a load that commits in parts, can resume, merges, "
                       "defers indexes or sets rows aside");
-    return error_hint(err, "connect to the server directly, or give --pool-mode session if the "
-                           "pool keeps one session for each client");
+    return error_hint(err, "give --pool-mode session if each client keeps one session, as in a "
+                           "session pool or on Neon's direct endpoint; if not, use an address that "
+                           "has no transaction pooling");
 }
 
 /* The query that finds a pooler also sets up a direct connection, and leaves a shared one as is. */

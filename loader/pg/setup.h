@@ -10,6 +10,9 @@
 
 #include "loader/pg/connect.h"
 
+/* libpq sends these from PGDATESTYLE, PGTZ and PGGEQO, and no parameter of its stops that. */
+#define PG_LOGIN_SETTINGS "'DateStyle', 'TimeZone', 'geqo'"
+
 /* Refuses a connection that has no session of its own, unless the server `needs_no_session`. */
 int pg_set_up(pg_conn *conn, pg_server *server, error *err);
 
