@@ -139,6 +139,20 @@ def test_plain_dump_keeps_its_text_under_a_key_of_our_own(dumps):
     assert without_keys(written).rstrip() == original.rstrip()
 
 
+def test_extended_statistics_of_19_are_statistics_and_not_schema(tmp_path):
+    """An archive of 18, in which the first entry of statistics is given the type that 19 adds."""
+    def counted(text):
+        return b"\0" + len(text).to_bytes(4, "little") + text
+
+    archive = shutil.copytree(FIXTURES / "pg18" / "directory", tmp_path / "archive")
+    toc = archive / "toc.dat"
+    toc.write_bytes(toc.read_bytes().replace(counted(b"STATISTICS DATA"),
+                                             counted(b"EXTENDED STATISTICS DATA"), 1))
+    for flags, count in (((), 1), (("--statistics-only",), 1), (("--no-statistics",), 0),
+                         (("-s",), 0), (("-a",), 0), (("--no-schema",), 1)):
+        assert script(*flags, archive).count(b"Type: EXTENDED STATISTICS DATA") == count
+
+
 def test_flags_of_pg_restore_18():
     archive = FIXTURES / "pg18" / "directory"
     everything = entries(archive)

@@ -8,6 +8,7 @@
 #include "formats/base/name_map.h"
 
 /* These follow the object that they are about. */
+#define STATISTICS_TYPES "STATISTICS DATA,EXTENDED STATISTICS DATA"
 #define ATTACHED_TYPES "ACL,COMMENT,SECURITY LABEL"
 
 /* The names that one flag gave. Each maps to its place in `is_found`. */
@@ -216,7 +217,7 @@ static bool is_left_out_by_type(const archive_entry *entry, const dump_options *
     return (opts->no_privileges && entry_is(entry, PRIVILEGE_TYPES)) ||
            (opts->no_comments && entry_is(entry, "COMMENT")) ||
            (opts->no_security_labels && entry_is(entry, "SECURITY LABEL")) ||
-           (opts->no_statistics && entry_is(entry, "STATISTICS DATA")) ||
+           (opts->no_statistics && entry_is(entry, STATISTICS_TYPES)) ||
            (opts->no_policies &&
             (entry_is(entry, "POLICY,ROW SECURITY") || is_remark_on(entry, "POLICY"))) ||
            (opts->no_publications &&
@@ -241,7 +242,7 @@ static bool has_wanted_object(const contents *all, const archive_entry *entry)
 /* Statistics follow their relation's name, even where its definition is left out. */
 static bool is_named(const contents *all, const choice *one)
 {
-    if (!entry_is(one->entry, "STATISTICS DATA"))
+    if (!entry_is(one->entry, STATISTICS_TYPES))
         return one->is_named;
     for (size_t i = 0; i < one->entry->dependency_count; i++) {
         const choice *relation = contents_find(all, one->entry->dependencies[i]);
@@ -271,7 +272,7 @@ static unsigned parts_held(const archive_entry *entry)
                           !begins_with(entry->create, "-- load via partition root ");
     unsigned definition = has_definition ? PART_SCHEMA : 0;
 
-    if (entry_is(entry, "STATISTICS DATA"))
+    if (entry_is(entry, STATISTICS_TYPES))
         return PART_STATISTICS;
     /* An archive made with --oids restored the OID counter with this, which no server now needs. */
     if (entry_is(entry, "<Init>") && strcmp(entry->tag, "Max OID") == 0)
