@@ -19,6 +19,7 @@ TRIALS ?= 200
 SEED ?= 1
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 CROSS ?= aarch64 s390x
+SYSTEMS ?= freebsd macos musl
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 INSTALL ?= install
 
@@ -52,7 +53,8 @@ PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null)
 CMOCKA_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags cmocka 2>/dev/null))
 CMOCKA_LIBS := $(shell $(PKG_CONFIG) --libs cmocka 2>/dev/null)
 
-SOURCE_FLAGS := -std=c11 -D_DEFAULT_SOURCE -D_POSIX_C_SOURCE=200809L -D_FILE_OFFSET_BITS=64 \
+# _POSIX_C_SOURCE would hide what is beyond POSIX on FreeBSD and macOS.
+SOURCE_FLAGS := -std=c11 -D_DEFAULT_SOURCE -D_FILE_OFFSET_BITS=64 \
     $(FEATURES) -I. -Iinclude $(PACKAGE_CFLAGS) $(CMOCKA_CFLAGS) $(CPPFLAGS) \
     -Wall -Wextra -Wshadow -Wconversion
 # One set of objects serves the programs and both libraries. Hidden symbols are called directly.
@@ -95,7 +97,8 @@ ifneq ($(V),1)
 endif
 
 .PHONY: all units objects test check soak lint lint-format lint-tidy lint-python lint-shell \
-    lint-warnings format fuzz fuzzers bench demo clean install uninstall dist deb test-cross FORCE
+    lint-warnings format fuzz fuzzers bench demo clean install uninstall dist deb test-cross \
+    program-objects test-headers FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SUFFIXES:
@@ -105,6 +108,7 @@ endif
 all: $(BUILD)/pghaul $(BUILD)/pghaul-bench $(if $(SANITIZE),,$(PUBLIC_LIBRARIES))
 units: $(UNITS)
 objects: $(call objects,$(SOURCES))
+program-objects: $(call objects,$(LIBRARY_SOURCES) $(CLI_SOURCES) $(BENCH_SOURCES))
 
 # A record is rewritten only when its text changes, so what depends on it is rebuilt only then.
 quote = '$(subst ','\'',$(1))'
@@ -225,6 +229,11 @@ test-cross:
 	@.ci/install cross
 	@status=0; for processor in $(CROSS); do \
 	    .ci/cross $$processor $(BUILD)/cross/$$processor $(MAKE) $(PARALLEL) || status=1; \
+	done; exit $$status
+
+test-headers:
+	@status=0; for system in $(SYSTEMS); do \
+	    .ci/cross $$system $(BUILD)/cross/$$system $(MAKE) $(PARALLEL) || status=1; \
 	done; exit $$status
 
 soak:

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -18,6 +19,7 @@
 #include "bench/delay.h"
 #include "formats/base/buffer.h"
 #include "formats/base/clock.h"
+#include "formats/base/portable.h"
 
 #define STOP_CHECK_SECONDS 0.1
 
@@ -71,7 +73,7 @@ static uint32_t read_uint32(const char *data)
 
 static bool admit(tunnel *way, const proxy *gate, size_t startup_length)
 {
-    int server = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int server = socket_open(AF_UNIX);
 
     if (server < 0)
         return false;
@@ -260,7 +262,7 @@ static int open_port(proxy *gate, error *err)
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     socklen_t size = sizeof address;
 
-    gate->listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    gate->listener = socket_open(AF_INET);
     if (gate->listener < 0 || !make_selectable(gate->listener) ||
         bind(gate->listener, (struct sockaddr *)&address, size) < 0 ||
         listen(gate->listener, SOMAXCONN) < 0 ||

@@ -53,9 +53,19 @@ static int write_blocks(double *seconds, sweep *s, int fd, uint64_t *block)
     return 0;
 }
 
+/* macOS can only keep new pages out of its cache, so there the writing must do the same. */
+static int avoid_cache(int fd)
+{
+#ifdef __APPLE__
+    return fcntl(fd, F_NOCACHE, 1) < 0 ? errno : 0;
+#else
+    return posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+#endif
+}
+
 static int read_blocks(double *seconds, sweep *s, int fd, uint64_t *block)
 {
-    int failure = posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    int failure = avoid_cache(fd);
     double started = clock_now();
 
     for (ssize_t got = 1; !failure && got > 0 && !atomic_load(&s->watch.halted);)
@@ -72,6 +82,8 @@ static int use_file(double *seconds, sweep *s, sweep_variant *v, bool writes, er
 
     if (fd < 0)
         return error_system(err, errno, "could not open \"%s\"", path);
+    if (writes)
+        avoid_cache(fd);
 
     uint64_t *block = malloc(BLOCK);
     int failure = block ? (writes ? write_blocks : read_blocks)(seconds, s, fd, block) : ENOMEM;

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "formats/base/portable.h"
+
 file_version file_version_of(const struct stat *status)
 {
     if (!S_ISREG(status->st_mode))
@@ -11,7 +13,7 @@ file_version file_version_of(const struct stat *status)
                           .device = (uint64_t)status->st_dev,
                           .inode = (uint64_t)status->st_ino,
                           .size = (uint64_t)status->st_size,
-                          .modified = status->st_mtim};
+                          .modified = modified_at(status)};
 }
 
 /* A file that has grown may have been rewritten too, and is at best unfinished. */

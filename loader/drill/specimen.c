@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "formats/base/portable.h"
 #include "formats/dump/script_select_text.h"
 #include "formats/dump/token.h"
 #include "formats/stream/stream.h"
@@ -188,10 +189,10 @@ bool specimen_is_unchanged(const specimen *s)
     const struct stat *before = &s->status;
     struct stat now;
 
-    return s->copy ||
-           (stat(s->path, &now) == 0 && now.st_ino == before->st_ino &&
-            now.st_size == before->st_size && now.st_mtim.tv_sec == before->st_mtim.tv_sec &&
-            now.st_mtim.tv_nsec == before->st_mtim.tv_nsec);
+    return s->copy || (stat(s->path, &now) == 0 && now.st_ino == before->st_ino &&
+                       now.st_size == before->st_size &&
+                       modified_at(&now).tv_sec == modified_at(before).tv_sec &&
+                       modified_at(&now).tv_nsec == modified_at(before).tv_nsec);
 }
 
 void specimen_free(specimen *s)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #define LOOKS_AT_THE_DYING 25

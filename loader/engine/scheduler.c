@@ -23,7 +23,9 @@ void scheduler_init(scheduler *s, run *r, size_t workers)
     *s = (scheduler){.run = r, .workers = workers};
     pthread_mutex_init(&s->lock, NULL);
     pthread_condattr_init(&monotonic);
+#ifndef __APPLE__
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+#endif
     pthread_cond_init(&s->work, &monotonic);
     pthread_cond_init(&s->change, &monotonic);
     pthread_condattr_destroy(&monotonic);
@@ -40,6 +42,10 @@ void scheduler_free(scheduler *s)
 
 static void doze(scheduler *s, pthread_cond_t *condition)
 {
+#ifdef __APPLE__
+    pthread_cond_timedwait_relative_np(condition, &s->lock,
+                                       &(struct timespec){.tv_nsec = LOOK_NANOSECONDS});
+#else
     struct timespec until;
 
     clock_gettime(CLOCK_MONOTONIC, &until);
@@ -47,6 +53,7 @@ static void doze(scheduler *s, pthread_cond_t *condition)
     until.tv_sec += until.tv_nsec / 1000000000L;
     until.tv_nsec %= 1000000000L;
     pthread_cond_timedwait(condition, &s->lock, &until);
+#endif
 }
 
 static bool goes_before(const task *a, const task *b)

@@ -9,6 +9,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "formats/base/portable.h"
+
 /* Whichever side sets `settled` second frees this. */
 typedef struct errand {
     errand_fn work, discard;
@@ -44,7 +46,7 @@ int errand_run(errand_fn work, errand_fn discard, void *subject, int stop_fd, do
     errand *e = calloc(1, sizeof *e);
     pthread_t thread;
 
-    if (!e || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, e->done_fds)) {
+    if (!e || socket_open_pair(e->done_fds)) {
         error_system(err, errno, "could not start a thread");
         discard(subject);
         free(e);

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "formats/base/clock.h"
+#include "formats/base/portable.h"
 
 /* Where the child keeps the channel on which it reports a failure to start. */
 enum {
@@ -143,7 +144,7 @@ int process_start(process *out, const process_spec *spec, error *err)
 
     *out = (process){.success = spec->success};
     /* Unlike a pipe, this is close-on-exec from the start, whatever other threads are forking. */
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) < 0)
+    if (socket_open_pair(channel) < 0)
         return error_system(err, errno, "could not run \"%s\"", path);
     int number = fork_child(&pid, spec, channel[1]);
     close(channel[1]);

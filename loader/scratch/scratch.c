@@ -238,7 +238,7 @@ static int await_server(scratch *cluster, const atomic_bool *stop, error *err)
         bool running;
 
         if (process_poll(&running, &cluster->server, err) < 0 || !running ||
-            clock_now() - started > START_SECONDS) {
+            clock_now() - started > (double)START_SECONDS) {
             error_set(err, "the throwaway server did not start");
             return process_explain(err, cluster->log);
         }
