@@ -22,8 +22,10 @@ int crew_start(crew *c, pg_conn *conn, size_t jobs, error *err)
     c->lanes = calloc(jobs, sizeof *c->lanes);
     if (!c->lanes)
         return error_no_memory(err);
-    for (size_t i = 0; i < jobs; i++)
+    for (size_t i = 0; i < jobs; i++) {
         c->lanes[i].ledger = c->ledger;
+        c->lanes[i].table = c->table;
+    }
     c->lanes[c->lane_count++].conn = conn;
     return 0;
 }

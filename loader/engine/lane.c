@@ -79,6 +79,16 @@ static int fail_copy(lane *l, const copy_plan *plan, error *err)
     return -1;
 }
 
+int lane_check_table(lane *l, const table_info *table, error *err)
+{
+    if (l->is_away || l->checked == table)
+        return 0;
+    if (table_check(table, l->conn, err))
+        return -1;
+    l->checked = table;
+    return 0;
+}
+
 static int end_copy(lane *l, error *err)
 {
     const copy_plan *plan = l->plan;
@@ -96,15 +106,11 @@ static int end_copy(lane *l, error *err)
                          l->copy_rows, plan->table->name, stored);
     l->pending.rows += stored;
     l->pending.skipped += l->copy_rows - stored;
+    l->dropped += l->copy_rows - stored;
     l->copy_rows = 0;
 
     /* Binary COPY checks lengths, not types. Only now is the table sure to be locked. */
-    if (l->binary && !l->is_away && l->checked != plan->table) {
-        if (table_check(plan->table, l->conn, err))
-            return -1;
-        l->checked = plan->table;
-    }
-    return 0;
+    return l->binary || l->table ? lane_check_table(l, plan->table, err) : 0;
 }
 
 static bool continues_copy(const lane *l, const payload *rows)

@@ -14,10 +14,12 @@ typedef struct lane {
     bool freeze;   /* the table was created or truncated in this transaction */
     bool in_transaction;
     bool is_away; /* on another node, whose types have other OIDs; the crew has checked them */
-    const table_info *checked;       /* its types are known to hold for this transaction */
-    bool in_doubt;                   /* COMMIT was sent, and its answer has not come */
+    const table_info *table;   /* the only one that it loads, which must keep its name; or NULL */
+    const table_info *checked; /* its types are known to hold for this transaction */
+    bool in_doubt;             /* COMMIT was sent, and its answer has not come */
     result_table pending, committed; /* neither has a name */
     uint64_t commits;
+    uint64_t dropped; /* rows that the server was sent, and rightly did not store */
 
     /* Where a ledger is kept, each commit writes what it holds there first. */
     const ledger *ledger;
@@ -38,6 +40,9 @@ typedef struct lane {
 } lane;
 
 int lane_begin(lane *l, error *err);
+
+/* Fails if the table has changed since it was described. Once a transaction is enough. */
+int lane_check_table(lane *l, const table_info *table, error *err);
 
 /* Sends rows, beginning a transaction or a COPY as needed. An error may be about earlier rows. */
 int lane_send(lane *l, const payload *rows, error *err);

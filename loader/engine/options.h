@@ -110,7 +110,7 @@ typedef struct options {
     uint64_t max_record_size;
     bool single_transaction;
     wire_choice wire;
-    bool resume, restart;
+    bool resume, restart, no_ledger;
     const char *id, *ledger_schema;
     duration retry_for;
     text_list reports;

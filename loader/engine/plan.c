@@ -28,15 +28,16 @@ static void add_column(copy_plan *plan, const plan_rules *rules, const column_in
     }
 }
 
-static const char *name_target(arena *memory, const copy_plan *plan, const char *stage)
+static const char *name_target(arena *memory, const copy_plan *plan, const plan_rules *rules)
 {
     buffer sql = {0};
 
-    buffer_puts(&sql, stage ? stage : plan->table->name);
+    buffer_puts(&sql, rules->stage ? rules->stage : plan->table->name);
     for (size_t i = 0; i < plan->column_count; i++)
         buffer_printf(&sql, "%s%s", i ? ", " : " (", plan->columns[i].info->quoted);
     if (plan->column_count)
-        buffer_puts(&sql, plan->is_numbered ? ", " PLAN_NUMBER_COLUMN ")" : ")");
+        buffer_printf(&sql, "%s%s)", plan->is_numbered ? ", " : "",
+                      plan->is_numbered ? rules->number_column : "");
     const char *target = arena_text(memory, buffer_text(&sql));
     memory->broken |= sql.broken;
     buffer_free(&sql);
@@ -78,7 +79,7 @@ int plan_build(const copy_plan **out, arena *memory, const plan_rules *rules,
         .one_statement = rules->one_statement,
         .drops_rows = (table->has_triggers || table->has_foreign_part) && !rules->stage,
         .stage_bare_name = rules->stage_bare_name,
-        .is_numbered = rules->is_numbered,
+        .is_numbered = rules->number_column != NULL,
     };
     if (arena_check(memory, err))
         return -1;
@@ -87,7 +88,7 @@ int plan_build(const copy_plan **out, arena *memory, const plan_rules *rules,
     for (size_t i = 0; i < table->column_count; i++)
         add_column(plan, rules, &table->columns[i]);
     plan->in_order = plan->in_order && plan->column_count == field_count && !plan->is_numbered;
-    plan->target = name_target(memory, plan, rules->stage);
+    plan->target = name_target(memory, plan, rules);
     *out = plan;
     return arena_check(memory, err) ? -1 : choose_wire(plan, err);
 }

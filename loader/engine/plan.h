@@ -18,9 +18,6 @@ typedef struct copy_column {
     type_context context;
 } copy_column;
 
-/* A stage's last column: the row's place in the input. */
-#define PLAN_NUMBER_COLUMN "pghaul_number"
-
 typedef struct copy_plan {
     const table_info *table;
     copy_column *columns; /* in the table's order, so that files in any order can share a COPY */
@@ -31,7 +28,7 @@ typedef struct copy_plan {
     const char *target;          /* `table (columns)` */
     const charset *charset;      /* of the data, or NULL where that is the session's */
     const char *stage_bare_name; /* where the rows go to a stage, and not to the table itself */
-    bool is_numbered;            /* each row ends with its PLAN_NUMBER_COLUMN */
+    bool is_numbered;            /* each row ends with its place in the input */
     wire_choice wire;
     bool one_statement; /* all the rows must go in one COPY */
     bool drops_rows;    /* the server may rightly store fewer rows than it was sent */
@@ -47,7 +44,7 @@ typedef struct plan_rules {
     const charset *session_charset; /* or NULL if unknown */
     bool one_statement;
     const char *stage, *stage_bare_name;
-    bool is_numbered;
+    const char *number_column; /* the stage's last, for each row's place in the input; or NULL */
 } plan_rules;
 
 /* A further check of each row that has the right fields. All the workers share it. */

@@ -19,6 +19,9 @@ typedef struct ledger_place {
     const char *schema; /* quoted */
     uint64_t number;
     bool is_removed;
+    bool has_own_schema;
+    const char *finished_inputs; /* what a finished --id keeps of its inputs */
+    text_list event_triggers;    /* that the dump has brought to this database */
     struct ledger_place *next;
 } ledger_place;
 

@@ -39,13 +39,17 @@ static int check_nagios(const options *opts, error *err)
 int check_request(const request *req, const command_row *command, error *err)
 {
     const options *opts = &req->options;
+    const clash pairs[] = {
+        {"password", "no-password", req->ask_password && req->no_password},
+        {"quiet", "verbose", opts->quiet && opts->verbose},
+        {"resume", "restart", opts->resume && opts->restart},
+        {"no-ledger", "resume", opts->no_ledger && opts->resume},
+        {"no-ledger", "id", opts->no_ledger && opts->id},
+        {"no-ledger", "ledger-schema", opts->no_ledger && opts->ledger_schema},
+    };
 
-    if (req->ask_password && req->no_password)
-        return conflict("password", "no-password", err);
-    if (opts->quiet && opts->verbose)
-        return conflict("quiet", "verbose", err);
-    if (opts->resume && opts->restart)
-        return conflict("resume", "restart", err);
+    if (check_clashes(pairs, COUNT_OF(pairs), err))
+        return -1;
     if (opts->single_transaction && (opts->commit_size.rows || opts->commit_size.bytes))
         return error_usage(err, "--single-transaction commits once, so --commit-size must be all");
     return check_nagios(opts, err) ? -1 : command->check(opts, err);

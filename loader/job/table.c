@@ -266,6 +266,8 @@ static const option_row option_rows[] = {
      LOADING, value_duration, AT(retry_for)},
     {{"ledger-schema", 0, "NAME", "Recovery", "where to keep the record of what is committed"},
      INTO_TARGET, value_name, AT(ledger_schema)},
+    {{"no-ledger", 0, NULL, "Recovery", "keep no such record; the run can't be resumed"},
+     INTO_TARGET, value_flag, AT(no_ledger)},
     {{"rejects", 0, "FILE", "Recovery", "set bad rows aside there, and load the rest"},
      LOAD, value_single_name, AT(load.rejects)},
     {{"max-rejects", 0, "N", "Recovery", "fail if there are more than N"},

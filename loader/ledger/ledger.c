@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "loader/engine/presence.h"
+#include "loader/ledger/fingerprint.h"
 #include "loader/ledger/store.h"
 
 typedef struct meeting {
@@ -14,8 +15,10 @@ typedef struct meeting {
     pg_conn *conn;
     ledger_request request; /* with its texts escaped */
     const char *id;
+    const char *table;           /* a load's, as SQL has it */
+    const char *finished_inputs; /* their name, with a fingerprint where there is an --id */
     arena memory;
-    text_list schemas;
+    schema_list schemas;
     stored_run *runs, *own;
     size_t count;
 } meeting;
@@ -51,9 +54,13 @@ static bool is_same_run(const meeting *m, const stored_run *found)
 /* With --resume the input may have another name now, or be a pipe. Its hashes will tell. */
 static int choose_own(meeting *m, error *err)
 {
-    for (size_t i = 0; i < m->count; i++)
-        if (is_ours(m, &m->runs[i]) || (!m->own && is_same_run(m, &m->runs[i])))
+    for (size_t i = 0; i < m->count; i++) {
+        bool is_better =
+            !m->own || (m->own->owner && is_state(m->own, "finished") && !is_ours(m, m->own));
+
+        if (is_ours(m, &m->runs[i]) || (is_better && is_same_run(m, &m->runs[i])))
             m->own = &m->runs[i];
+    }
     if (m->own || !m->run->options->resume)
         return 0;
     for (size_t i = 0; i < m->count; i++) {
@@ -72,9 +79,11 @@ static int choose_own(meeting *m, error *err)
 
 static const char *describe(meeting *m, const stored_run *found)
 {
-    return arena_printf(
-        &m->memory, "%s%s%s%s", strcmp(found->inputs, "-") ? found->inputs : "a pipe",
-        found->id ? ", with --id " : "", found->id ? found->id : "", found->id ? "," : "");
+    const char *name = strcmp(found->inputs, "-") ? found->inputs : "a pipe";
+
+    return arena_printf(&m->memory, "%.*s%s%s%s", (int)fingerprint_name_length(name), name,
+                        found->id ? ", with --id " : "", found->id ? found->id : "",
+                        found->id ? "," : "");
 }
 
 static int fail_alive(meeting *m, const stored_run *found, error *err)
@@ -95,14 +104,48 @@ static int fail_unfinished(meeting *m, const stored_run *found, error *err)
                       found->id ? " or --id " : "", found->id ? found->id : "");
 }
 
+static int fail_foreign(meeting *m, const stored_run *found, error *err)
+{
+    error_set(err, "an earlier %s of %s is unfinished, and its ledger belongs to role %s",
+              m->run->result.command, describe(m, found), found->owner);
+    return error_hint(err, "as that role, continue it with --resume, or forget it with --restart");
+}
+
+/* The definitions of a table's deferred indexes are kept for as long as that table exists. */
+static int check_no_table_waits(meeting *m, const stored_run *found, error *err)
+{
+    PGresult *res;
+
+    if (!found->has_saved)
+        return 0;
+    if (pg_queryf(&res, m->conn, err,
+                  "SELECT oid::pg_catalog.regclass FROM pg_catalog.pg_class WHERE oid = %" PRIu64,
+                  found->mark))
+        return -1;
+
+    int status =
+        PQntuples(res)
+            ? error_set(err, "%s still lacks the indexes that were deferred when it was named %s",
+                        PQgetvalue(res, 0, 0), m->table)
+            : 0;
+    PQclear(res);
+    return status ? error_hint(err, "give it that name again and use --resume, or drop it") : 0;
+}
+
+/* Another role's entry is only passed over. */
 static int forget(meeting *m, const stored_run *found, error *err)
 {
+    if (found->owner)
+        return 0;
+    if (check_no_table_waits(m, found, err))
+        return -1;
     if (found->has_work && !is_state(found, "ended"))
         run_note(m->run, "the unfinished %s of %s is forgotten; what it committed stays",
                  m->run->result.command, describe(m, found));
-    if (store_remove_run(found->schema, found->number, m->run, m->conn, err))
+    if (store_remove_run(&(ledger_place){.schema = found->schema, .number = found->number}, m->run,
+                         m->conn, err))
         return -1;
-    return store_find_schemas(&m->schemas, &m->memory, m->run, m->conn, err);
+    return store_find_schemas(&m->schemas, &m->memory, &m->request, m->run, m->conn, err);
 }
 
 static int check_format(const stored_run *found, error *err)
@@ -138,6 +181,9 @@ static int keep_place(meeting *m, const stored_run *found, ledger_state state, e
         return error_no_memory(err);
     place->schema = arena_text(&rec->memory, found->schema);
     place->number = found->number;
+    place->has_own_schema = m->request.has_own_schema && !m->run->options->ledger_schema &&
+                            strncmp(found->schema, "\"pghaul_", 8) == 0;
+    place->finished_inputs = arena_text(&rec->memory, m->finished_inputs);
     m->ledger->place = place;
     m->ledger->mark = found->mark;
     m->ledger->state = state;
@@ -157,6 +203,7 @@ static int resume(meeting *m, const stored_run *found, error *err)
 {
     if (keep_place(m, found, LEDGER_RESUMED, err) || adopt_id(m, found, err))
         return -1;
+    m->ledger->has_same_inputs = strcmp(found->inputs, m->request.inputs) == 0;
     return store_read_parts(m->ledger, m->conn, err);
 }
 
@@ -180,6 +227,9 @@ static int restart(meeting *m, stored_run *found, error *err)
         &m->memory, "UPDATE %s.pghaul_run SET id = $1, inputs = $2 WHERE number = %" PRIu64,
         found->schema, found->number);
 
+    if (found->has_saved && m->run->options->no_ledger)
+        return error_set(err, "an earlier load's deferred indexes are in the ledger, so "
+                              "--no-ledger can't be used yet");
     if (!found->has_saved || found->mark != m->request.mark)
         return forget(m, found, err);
     if (pg_query(NULL, m->conn, sql, 2, (const char *[]){m->id, m->request.inputs}, err))
@@ -187,13 +237,53 @@ static int restart(meeting *m, stored_run *found, error *err)
     return start_afresh(m, found, err);
 }
 
+/* A table whose rows can't all be seen is taken to have some. */
+static int find_emptiness(bool *is_empty, meeting *m, error *err)
+{
+    int status = pg_askf(is_empty, m->conn, err,
+                         "SELECT pg_catalog.set_config('row_security', 'off', true); SELECT NOT "
+                         "EXISTS (SELECT FROM %s)",
+                         m->table);
+
+    return status && err->kind != ERROR_FAILED ? -1 : 0;
+}
+
 static int meet_finished(meeting *m, stored_run *found, error *err)
 {
-    run_note(m->run, "the %s of %s finished at %s, so there is nothing to do",
-             m->run->result.command, describe(m, found), found->changed);
+    const char *command = m->run->result.command;
+    bool is_other_table = m->table && found->mark != m->request.mark;
+    bool is_empty = false;
+
+    if (is_other_table && find_emptiness(&is_empty, m, err))
+        return -1;
+    if (is_empty) {
+        run_note(m->run,
+                 "the load of %s finished at %s, but %s has since been made anew, and is empty",
+                 describe(m, found), found->changed, m->table);
+        return forget(m, found, err);
+    }
+
+    bool is_other_input = !fingerprints_agree(found->inputs, m->finished_inputs);
+    error said;
+    error_set(&said, "the %s of %s finished at %s, so there is nothing to do", command,
+              describe(m, found), found->changed);
+    if (is_other_table)
+        error_detail(&said, "%s has been made anew since then, and has rows, as after a restore",
+                     m->table);
+    else if (is_other_input)
+        error_detail(&said, "this run was given a different input, which has not been loaded");
+    if (is_other_table || is_other_input)
+        error_hint(&said, "to %s it all the same, use another --id, or add --restart", command);
+    run_report(m->run, is_other_table || is_other_input ? "warning" : "note", &said);
     m->ledger->state = LEDGER_FINISHED;
     m->ledger->earlier = m->run->recovery.total = found->total;
-    return found->id ? 0 : store_remove_run(found->schema, found->number, m->run, m->conn, err);
+    return found->id ? 0 : forget(m, found, err);
+}
+
+/* This role can neither go on with it nor remove it. */
+static int meet_foreign(meeting *m, const stored_run *found, error *err)
+{
+    return found->has_work && is_state(found, "running") ? fail_foreign(m, found, err) : 0;
 }
 
 static int meet_own(meeting *m, stored_run *found, error *err)
@@ -210,6 +300,8 @@ static int meet_own(meeting *m, stored_run *found, error *err)
         return -1;
     if (is_alive)
         return fail_alive(m, found, err);
+    if (found->owner)
+        return meet_foreign(m, found, err);
     if (!continues && !opts->restart && found->has_work && is_state(found, "running"))
         return fail_unfinished(m, found, err);
     if (store_take_over(found, m->run, m->conn, err))
@@ -236,6 +328,8 @@ static int meet_other(meeting *m, stored_run *found, error *err)
         return -1;
     if (is_alive)
         return may_be_same ? fail_alive(m, found, err) : 0;
+    if (found->owner)
+        return m->own ? 0 : meet_foreign(m, found, err);
     if ((forgets || !found->has_work) && store_take_over(found, m->run, m->conn, err))
         return -1;
     if (forgets || !found->has_work)
@@ -256,7 +350,7 @@ static int meet_other_division(meeting *m, stored_run *found, error *err)
         return -1;
     if (is_alive ? !may_be_same : is_finished && !found->id)
         return 0;
-    if (!is_alive && !is_finished && store_take_over(found, m->run, m->conn, err))
+    if (!is_alive && !is_finished && !found->owner && store_take_over(found, m->run, m->conn, err))
         return -1;
     if (!is_alive && !found->has_saved && (opts->restart || !(is_finished || found->has_work)))
         return forget(m, found, err);
@@ -295,9 +389,9 @@ static int meet_all(meeting *m, error *err)
 {
     bool is_retry = find_place(m) != NULL;
 
-    if (store_find_schemas(&m->schemas, &m->memory, m->run, m->conn, err) ||
-        store_find_runs(&m->runs, &m->count, &m->memory, &m->schemas, m->request.target, m->run,
-                        m->conn, err) ||
+    if (store_find_schemas(&m->schemas, &m->memory, &m->request, m->run, m->conn, err) ||
+        store_find_runs(&m->runs, &m->count, &m->memory, &m->schemas, &m->request, m->run, m->conn,
+                        err) ||
         meet_other_shards(m, is_retry, err) || choose_own(m, err))
         return -1;
     if (is_retry && !(m->own && is_ours(m, m->own)))
@@ -340,7 +434,8 @@ static int hold_meeting(meeting *m, error *err)
     bool is_wanted = m->request.is_wanted;
 
     if (arena_check(&m->memory, err) ||
-        (!is_wanted && store_find_schemas(&m->schemas, &m->memory, m->run, m->conn, err)))
+        (!is_wanted &&
+         store_find_schemas(&m->schemas, &m->memory, &m->request, m->run, m->conn, err)))
         return -1;
     if (!is_wanted && m->schemas.count == 0)
         return 0;
@@ -359,7 +454,11 @@ int ledger_open(ledger *out, run *r, pg_conn *conn, const ledger_request *reques
     *out = (ledger){.run = r};
     m.request.target = store_escape(&m.memory, request->target);
     m.request.inputs = store_escape(&m.memory, request->inputs);
+    m.request.is_wanted = request->is_wanted && !r->options->no_ledger;
     m.id = store_escape(&m.memory, r->options->id);
+    m.table = request->is_load ? request->target : NULL;
+    m.finished_inputs =
+        m.id ? fingerprint_add(&m.memory, m.request.inputs, &r->options->inputs) : m.request.inputs;
 
     int status = hold_meeting(&m, err);
     r->recovery.is_informed |= status == 0;

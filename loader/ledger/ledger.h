@@ -26,7 +26,9 @@ typedef struct ledger_request {
     const char *target;  /* runs with different targets never meet */
     const char *inputs;  /* tells one run from another where there is no --id; "-" is a pipe */
     shard_option shard;  /* nor do different shards of the same count */
-    uint64_t mark;       /* kept for the command */
+    uint64_t mark;       /* a load's table; or an OID below those of all that a restore creates */
+    bool is_load;        /* the target is that table's name */
+    bool has_stage;      /* the run will create a table in the ledger's schema */
     bool is_wanted;      /* otherwise none is created, though an unfinished one is still heeded */
     bool has_own_schema; /* that of other runs could be in the dump that is being restored */
 } ledger_request;
@@ -42,8 +44,9 @@ typedef enum ledger_state {
 typedef struct ledger {
     ledger_state state;
     run *run;
-    const ledger_place *place;
-    uint64_t mark; /* as the first attempt gave it */
+    ledger_place *place;
+    uint64_t mark;        /* as the first attempt gave it */
+    bool has_same_inputs; /* by their names, as the run that it resumes */
 
     ledger_range *ranges; /* by unit, and then by first */
     size_t range_count;
@@ -68,6 +71,9 @@ static inline bool ledger_is_required(const options *opts)
  */
 int ledger_open(ledger *out, run *r, pg_conn *conn, const ledger_request *request, error *err);
 void ledger_free(ledger *lg);
+
+/* Refuses a resumed run whose tables may no longer have its rows. ledger_open() has done this. */
+int ledger_check_storage(const ledger *lg, pg_conn *conn, error *err);
 
 /* The ranges of one unit. */
 const ledger_range *ledger_find(size_t *count, const ledger *lg, uint64_t unit);

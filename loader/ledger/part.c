@@ -141,28 +141,14 @@ int ledger_note_storage(const ledger *lg, uint32_t table, pg_conn *conn, error *
 
 /* Reading */
 
-PRINTF_LIKE(4, 5)
-static int ask(PGresult **out, pg_conn *conn, error *err, const char *format, ...)
-{
-    buffer sql = {0};
-    va_list args;
-
-    va_start(args, format);
-    buffer_vprintf(&sql, format, args);
-    va_end(args);
-
-    int status = buffer_check(&sql, err) || pg_query(out, conn, buffer_text(&sql), 0, NULL, err);
-    buffer_free(&sql);
-    return status ? -1 : 0;
-}
-
 /* A crash empties every unlogged table, and so the witness along with the target. */
-static int check_storage(const ledger *lg, pg_conn *conn, error *err)
+int ledger_check_storage(const ledger *lg, pg_conn *conn, error *err)
 {
     const ledger_place *place = lg->place;
     PGresult *res;
 
-    if (ask(&res, conn, err,
+    if (pg_queryf(
+            &res, conn, err,
             "SELECT c.oid::pg_catalog.regclass, c.relfilenode = node FROM ("
             " SELECT DISTINCT storage[i][1] AS id, storage[i][2] AS node FROM %s.pghaul_part,"
             "  pg_catalog.generate_subscripts(storage, 1) AS i WHERE run = %" PRIu64 ") AS was"
@@ -222,11 +208,11 @@ int store_read_parts(ledger *lg, pg_conn *conn, error *err)
     buffer ranges = {0};
     PGresult *res;
 
-    if (check_storage(lg, conn, err) ||
-        ask(&res, conn, err,
-            "SELECT process, ranges, rows, rejected, skipped, bytes FROM %s.pghaul_part"
-            " WHERE run = %" PRIu64,
-            lg->place->schema, lg->place->number))
+    if (ledger_check_storage(lg, conn, err) ||
+        pg_queryf(&res, conn, err,
+                  "SELECT process, ranges, rows, rejected, skipped, bytes FROM %s.pghaul_part"
+                  " WHERE run = %" PRIu64,
+                  lg->place->schema, lg->place->number))
         return -1;
     for (int i = 0; i < PQntuples(res); i++) {
         bool is_ours = (uint64_t)pg_get_int(res, i, 0) == lg->run->recovery.process;

@@ -105,8 +105,8 @@ static double retry_seconds(const run *r)
 
 bool recover_would_retry(run *r, const error *failure)
 {
-    return is_passing(failure) && r->recovery.is_wanted && !atomic_load(&r->recovery.has_gap) &&
-           retry_seconds(r) > 0 && recover_can_reread(r);
+    return is_passing(failure) && r->recovery.is_wanted && !r->options->no_ledger &&
+           !atomic_load(&r->recovery.has_gap) && retry_seconds(r) > 0 && recover_can_reread(r);
 }
 
 static int pause_within(patience *p, run *r)

@@ -7,15 +7,9 @@
 #include "loader/pg/quote.h"
 
 #define DEFAULT_SCHEMA "pghaul"
-#define SCHEMA_COMMENT "'Created by pghaul, which drops it with its last run.'"
 
 /* A shard's target ends with this. No table's name does, since it would end with a quote. */
 #define SHARD_PATTERN "' shard ([0-9]+)/([0-9]+)$'"
-
-/* Whatever the session's own setting is, the ledger's start and end must outlast a crash. */
-#define BEGIN_DURABLY                                                                              \
-    "BEGIN READ WRITE; SELECT pg_catalog.set_config('synchronous_commit', 'on', true)"             \
-    " WHERE pg_catalog.current_setting('synchronous_commit') = 'off';"
 
 const char *store_escape(arena *memory, const char *text)
 {
@@ -36,12 +30,19 @@ const char *store_escape(arena *memory, const char *text)
     return escaped;
 }
 
-/* A failed statement leaves an explicit transaction open. */
-static int run_transaction(pg_conn *conn, buffer *sql, error *err)
+void store_begin(buffer *sql, const pg_conn *conn)
 {
-    int status = pg_execute_buffer(conn, sql, err);
+    buffer_puts(sql, "BEGIN READ WRITE;");
+    pg_write_durable(sql, conn);
+}
+
+int store_commit(buffer *sql, pg_conn *conn, error *err)
+{
     error later;
 
+    buffer_puts(sql, "COMMIT");
+
+    int status = pg_execute_buffer(conn, sql, err);
     buffer_free(sql);
     if (status && err->kind == ERROR_FAILED && PQtransactionStatus(conn->raw) != PQTRANS_IDLE &&
         pg_execute(conn, "ROLLBACK", &later))
@@ -49,32 +50,83 @@ static int run_transaction(pg_conn *conn, buffer *sql, error *err)
     return status;
 }
 
-/* Anyone can make a table of that name, so one in an ordinary schema counts only if it is ours. */
-int store_find_schemas(text_list *out, arena *memory, run *r, pg_conn *conn, error *err)
-{
-    static const char sql[] =
-        "SELECT pg_catalog.format('\"%s\"', pg_catalog.replace(n.nspname, '\"', '\"\"'))"
-        " FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace"
-        " WHERE c.relname = 'pghaul_run' AND c.relkind = 'r' AND c.relpersistence = 'p'"
-        " AND (n.nspname ~ '^pghaul($|_)' OR n.nspname = $1"
-        "  OR pg_catalog.pg_get_userbyid(c.relowner) = current_user)"
-        " AND pg_catalog.has_schema_privilege(n.oid, 'USAGE')"
-        " AND pg_catalog.has_table_privilege(c.oid, 'SELECT') ORDER BY 1";
-    PGresult *res;
+/*
+ * Anyone can make a table of that name, so one in an ordinary schema counts only if it is ours.
+ * Writing to it would run its owner's triggers, so a superuser does that only for an owner who
+ * could put triggers on the target too.
+ *
+ * pghaul creates pghaul_run before pghaul_part, and a dump has tables in the order of their names.
+ * So their OIDs show whether a ledger came in a dump.
+ */
+static const char schemas_sql[] =
+    "SELECT pg_catalog.format('\"%s\"', pg_catalog.replace(n.nspname, '\"', '\"\"')),"
+    " c.relowner::pg_catalog.regrole, c.oid, pg_catalog.has_table_privilege(c.oid, 'INSERT')"
+    " AND (NOT (SELECT rolsuper FROM pg_catalog.pg_roles WHERE rolname = current_user) OR EXISTS ("
+    "  SELECT FROM (SELECT datdba FROM pg_catalog.pg_database"
+    "   WHERE datname = pg_catalog.current_database() UNION ALL"
+    "   SELECT relowner FROM pg_catalog.pg_class WHERE oid = $2) AS trusted (id)"
+    "  WHERE pg_catalog.pg_has_role(c.relowner, id, 'MEMBER'))),"
+    " pg_catalog.has_schema_privilege(n.oid, 'CREATE'), c.relpersistence = 'u',"
+    " (SELECT (p.oid::bigint - c.oid::bigint) & 2147483648 <> 0 FROM pg_catalog.pg_class p"
+    "  WHERE p.relname = 'pghaul_part' AND p.relnamespace = n.oid)"
+    " FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace"
+    " WHERE c.relname = 'pghaul_run' AND c.relkind = 'r' AND c.relpersistence <> 't'"
+    " AND (n.nspname ~ '^pghaul($|_)' OR n.nspname = $1"
+    "  OR pg_catalog.pg_get_userbyid(c.relowner) = current_user)"
+    " AND pg_catalog.has_schema_privilege(n.oid, 'USAGE')"
+    " AND pg_catalog.has_table_privilege(c.oid, 'SELECT') ORDER BY 1";
 
-    *out = (text_list){0};
-    if (pg_query(&res, conn, sql, 1, &r->options->ledger_schema, err))
+/* Most databases have no ledger, and a new session is slow to plan the query above. */
+static const char any_ledger_sql[] =
+    "SELECT true FROM pg_catalog.pg_class WHERE relname = 'pghaul_run' LIMIT 1";
+
+int store_find_schemas(schema_list *out, arena *memory, const ledger_request *request, run *r,
+                       pg_conn *conn, error *err)
+{
+    const char *values[] = {r->options->ledger_schema,
+                            arena_printf(memory, "%" PRIu64, request->is_load ? request->mark : 0)};
+    PGresult *res;
+    bool has_any;
+
+    *out = (schema_list){0};
+    if (arena_check(memory, err) || pg_askf(&has_any, conn, err, "%s", any_ledger_sql))
         return -1;
-    for (int i = 0; i < PQntuples(res); i++)
-        text_list_add(out, memory, arena_text(memory, PQgetvalue(res, i, 0)));
+    if (!has_any)
+        return 0;
+    if (pg_query(&res, conn, schemas_sql, 2, values, err))
+        return -1;
+    out->items = arena_alloc(memory, (size_t)PQntuples(res) + 1, sizeof *out->items);
+    for (int i = 0; out->items && i < PQntuples(res); i++)
+        out->items[out->count++] = (stored_schema){
+            .name = arena_text(memory, PQgetvalue(res, i, 0)),
+            .owner = arena_text(memory, PQgetvalue(res, i, 1)),
+            .run_table = (uint32_t)pg_get_int(res, i, 2),
+            .is_writable = pg_get_bool(res, i, 3),
+            .can_create = pg_get_bool(res, i, 4),
+            .is_unlogged = pg_get_bool(res, i, 5),
+            .came_in_dump = pg_get_bool(res, i, 6),
+        };
     PQclear(res);
     return arena_check(memory, err);
 }
 
-static stored_run read_run(arena *memory, const char *schema, const PGresult *res, int at)
+/*
+ * A restore that came in a dump was one of another database. Those that are added to such a ledger
+ * have a target of their own. A load's mark shows by itself whether it was of this table.
+ */
+static const char *name_target(arena *memory, const stored_schema *schema,
+                               const ledger_request *request)
+{
+    if (request->is_load || !schema || !schema->came_in_dump)
+        return request->target;
+    return arena_printf(memory, "database of ledger %" PRIu32, schema->run_table);
+}
+
+static stored_run read_run(arena *memory, const stored_schema *schema, const PGresult *res, int at)
 {
     return (stored_run){
-        .schema = schema,
+        .schema = schema->name,
+        .owner = schema->is_writable ? NULL : schema->owner,
         .number = (uint64_t)pg_get_int(res, at, 0),
         .format = (int)pg_get_int(res, at, 1),
         .process = (uint64_t)pg_get_int(res, at, 2),
@@ -92,15 +144,15 @@ static stored_run read_run(arena *memory, const char *schema, const PGresult *re
     };
 }
 
-int store_find_runs(stored_run **out, size_t *count, arena *memory, const text_list *schemas,
-                    const char *target, run *r, pg_conn *conn, error *err)
+int store_find_runs(stored_run **out, size_t *count, arena *memory, const schema_list *schemas,
+                    const ledger_request *request, run *r, pg_conn *conn, error *err)
 {
-    const char *values[] = {r->result.command, target, store_escape(memory, r->options->id)};
-
     *out = NULL;
     *count = 0;
     for (size_t i = 0; i < schemas->count; i++) {
-        const char *schema = schemas->items[i];
+        const stored_schema *schema = &schemas->items[i];
+        const char *values[] = {r->result.command, name_target(memory, schema, request),
+                                store_escape(memory, r->options->id)};
         const char *sql = arena_printf(
             memory,
             "SELECT number, format, process, mark, rows, id, inputs, state,"
@@ -111,10 +163,13 @@ int store_find_runs(stored_run **out, size_t *count, arena *memory, const text_l
             " FROM %s.pghaul_run, pg_catalog.regexp_match(target, " SHARD_PATTERN ") AS shard"
             " WHERE command = $1 AND pg_catalog.regexp_replace(target, " SHARD_PATTERN ", '') = $2"
             " AND (state <> 'finished' OR id = $3 OR id IS NULL) ORDER BY changed",
-            schema, schema);
+            schema->name, schema->name);
         PGresult *res;
 
-        if (arena_check(memory, err) || pg_query(&res, conn, sql, 3, values, err))
+        if (arena_check(memory, err) ||
+            (schema->is_unlogged && schema->is_writable && !schema->came_in_dump &&
+             !request->is_load && store_refill(schema->name, conn, err)) ||
+            pg_query(&res, conn, sql, 3, values, err))
             return -1;
         for (int at = 0; at < PQntuples(res); at++)
             if ((*out = arena_extend(memory, *out, *count, sizeof **out)))
@@ -168,22 +223,75 @@ static void write_tables(buffer *sql, const char *s)
                   s, s, s, s);
 }
 
-static const char *choose_schema(arena *memory, const ledger_request *request, run *r,
-                                 uint64_t number)
+/* Whoever could dump the database before still can. Rejected rows are not for everyone. */
+static int write_grants(buffer *sql, const char *s, const ledger_request *request, pg_conn *conn,
+                        error *err)
+{
+    PGresult *res;
+
+    if (pg_queryf(&res, conn, err,
+                  "SELECT pg_catalog.concat_ws(', ', datdba::pg_catalog.regrole, (SELECT"
+                  " relowner::pg_catalog.regrole FROM pg_catalog.pg_class WHERE oid = %" PRIu64 "))"
+                  " FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database()",
+                  request->mark))
+        return -1;
+
+    const char *readers = request->is_load ? PQgetvalue(res, 0, 0) : "PUBLIC";
+    buffer_printf(sql, "GRANT SELECT ON %s.pghaul_run, %s.pghaul_part, %s.pghaul_witness TO %s;", s,
+                  s, s, readers);
+    buffer_printf(sql, "GRANT USAGE ON SCHEMA %s TO %s;", s, readers);
+    PQclear(res);
+    return 0;
+}
+
+static const stored_schema *find_schema(const schema_list *schemas, const char *name)
+{
+    for (size_t i = 0; i < schemas->count; i++)
+        if (strcmp(schemas->items[i].name, name) == 0)
+            return &schemas->items[i];
+    return NULL;
+}
+
+/* Where the usual schema is another role's, this role has one of its own. */
+static int choose_shared_schema(buffer *quoted, const schema_list *schemas,
+                                const ledger_request *request, pg_conn *conn, error *err)
+{
+    const stored_schema *usual = find_schema(schemas, "\"" DEFAULT_SCHEMA "\"");
+    PGresult *res;
+
+    if (pg_queryf(
+            &res, conn, err,
+            "SELECT oid, NOT EXISTS (SELECT FROM pg_catalog.pg_namespace n WHERE nspname = "
+            "'" DEFAULT_SCHEMA "'"
+            " AND (NOT pg_catalog.has_schema_privilege(n.oid, 'CREATE') OR EXISTS (SELECT FROM"
+            "  pg_catalog.pg_class WHERE relname = 'pghaul_run' AND relnamespace = n.oid)))"
+            " FROM pg_catalog.pg_roles WHERE rolname = current_user"))
+        return -1;
+    if (usual ? usual->is_writable && (usual->can_create || !request->has_stage)
+              : pg_get_bool(res, 0, 1))
+        quote_name(quoted, DEFAULT_SCHEMA);
+    else
+        buffer_printf(quoted, "\"" DEFAULT_SCHEMA "_role_%s\"", PQgetvalue(res, 0, 0));
+    PQclear(res);
+    return 0;
+}
+
+static int choose_schema(stored_run *added, arena *memory, const schema_list *schemas,
+                         const ledger_request *request, run *r, pg_conn *conn, error *err)
 {
     buffer quoted = {0};
+    int status = 0;
 
     if (r->options->ledger_schema)
         quote_name(&quoted, r->options->ledger_schema);
     else if (request->has_own_schema)
-        buffer_printf(&quoted, "\"" DEFAULT_SCHEMA "_%08" PRIx32 "\"", (uint32_t)number);
+        buffer_printf(&quoted, "\"" DEFAULT_SCHEMA "_%08" PRIx32 "\"", (uint32_t)added->number);
     else
-        quote_name(&quoted, DEFAULT_SCHEMA);
-
-    const char *schema = arena_text(memory, buffer_text(&quoted));
+        status = choose_shared_schema(&quoted, schemas, request, conn, err);
+    added->schema = arena_text(memory, buffer_text(&quoted));
     memory->broken |= quoted.broken;
     buffer_free(&quoted);
-    return schema;
+    return status ? -1 : arena_check(memory, err);
 }
 
 static void write_text(buffer *sql, const char *text)
@@ -195,28 +303,34 @@ static void write_text(buffer *sql, const char *text)
     buffer_puts(sql, ", ");
 }
 
-int store_add_run(stored_run *out, arena *memory, const text_list *schemas,
+int store_add_run(stored_run *out, arena *memory, const schema_list *schemas,
                   const ledger_request *request, run *r, pg_conn *conn, error *err)
 {
     buffer sql = {0};
     bool exists;
 
-    if (presence_random(&out->number, err))
+    if (presence_random(&out->number, err) ||
+        choose_schema(out, memory, schemas, request, r, conn, err))
         return -1;
 
-    const char *s = out->schema = choose_schema(memory, request, r, out->number);
+    const char *s = out->schema;
+    const stored_schema *found = find_schema(schemas, s);
     const char *id = store_escape(memory, r->options->id);
-    const char *target = request->target;
+    const char *target = name_target(memory, found, request);
     if (request->shard.count)
         target = arena_printf(memory, "%s shard %" PRIu64 "/%" PRIu64, target, request->shard.index,
                               request->shard.count);
     if (arena_check(memory, err) || check_unpublished(&exists, s, conn, err))
         return -1;
-    buffer_puts(&sql, BEGIN_DURABLY);
+    store_begin(&sql, conn);
     if (!exists)
         buffer_printf(&sql, "CREATE SCHEMA %s; COMMENT ON SCHEMA %s IS " SCHEMA_COMMENT ";", s, s);
-    if (!text_list_has(schemas, s))
+    if (!found)
         write_tables(&sql, s);
+    if (!exists && write_grants(&sql, s, request, conn, err)) {
+        buffer_free(&sql);
+        return -1;
+    }
     buffer_printf(&sql, "INSERT INTO %s.pghaul_run VALUES (%" PRIu64 ", %d, ", s, out->number,
                   LEDGER_FORMAT);
     write_text(&sql, r->result.command);
@@ -225,9 +339,9 @@ int store_add_run(stored_run *out, arena *memory, const text_list *schemas,
     write_text(&sql, request->inputs);
     buffer_printf(&sql,
                   "'running', %" PRIu64 ", %" PRIu64 ", %" PRIu64 ", NULL, pg_catalog.now());"
-                  "INSERT INTO %s.pghaul_witness VALUES (%" PRIu64 "); COMMIT",
+                  "INSERT INTO %s.pghaul_witness VALUES (%" PRIu64 ");",
                   r->recovery.process, presence_attempt(r), request->mark, s, out->number);
-    return run_transaction(conn, &sql, err);
+    return store_commit(&sql, conn, err);
 }
 
 /* Each commit holds a share lock on the run's row from its last write, so the UPDATE waits for it.
@@ -239,198 +353,19 @@ int store_take_over(stored_run *found, run *r, pg_conn *conn, error *err)
 
     if (found->process != r->recovery.process && presence_evict(found->process, conn, err))
         return -1;
+    store_begin(&sql, conn);
     buffer_printf(&sql,
-                  BEGIN_DURABLY
                   "UPDATE %s.pghaul_run SET changed = pg_catalog.now(), process = %" PRIu64
-                  ", attempt = %" PRIu64 " WHERE number = %" PRIu64 "; COMMIT",
+                  ", attempt = %" PRIu64 " WHERE number = %" PRIu64 ";",
                   found->schema, r->recovery.process, presence_attempt(r), found->number);
-    if (run_transaction(conn, &sql, err))
-        return -1;
-    buffer_printf(&sql,
+    if (store_commit(&sql, conn, err) ||
+        pg_queryf(&res, conn, err,
                   "SELECT saved IS NOT NULL, EXISTS (SELECT FROM %s.pghaul_part WHERE run = number"
                   " AND ranges <> '{}') FROM %s.pghaul_run WHERE number = %" PRIu64,
-                  found->schema, found->schema, found->number);
-
-    int status = buffer_check(&sql, err) || pg_query(&res, conn, buffer_text(&sql), 0, NULL, err);
-    buffer_free(&sql);
-    if (status)
+                  found->schema, found->schema, found->number))
         return -1;
     found->has_saved = PQntuples(res) && pg_get_bool(res, 0, 0);
     found->has_work = found->has_saved || (PQntuples(res) && pg_get_bool(res, 0, 1));
     PQclear(res);
     return 0;
-}
-
-static void write_forgetting(buffer *sql, const char *s, uint64_t number)
-{
-    buffer_printf(sql,
-                  "DELETE FROM %s.pghaul_part WHERE run = %" PRIu64 ";"
-                  "DELETE FROM %s.pghaul_witness WHERE run = %" PRIu64 ";",
-                  s, number, s, number);
-}
-
-/*
- * Whether the run is the last, and whether pghaul made the schema. And, for a restore, the SQL that
- * keeps the event triggers that it has just restored from seeing the ledger go, before and after.
- */
-static int ask_about_removal(PGresult **out, const char *schema, uint64_t number, run *r,
-                             pg_conn *conn, error *err)
-{
-    const char *values[] = {schema, strcmp(r->result.command, "load") == 0 ? "f" : "t"};
-    buffer sql = {0};
-
-    buffer_printf(
-        &sql,
-        "SELECT NOT EXISTS (SELECT FROM %s.pghaul_run WHERE number <> %" PRIu64 "),"
-        " pg_catalog.obj_description(pg_catalog.to_regnamespace($1), 'pg_namespace')"
-        "  = " SCHEMA_COMMENT ","
-        " pg_catalog.string_agg(pg_catalog.format('ALTER EVENT TRIGGER %%I DISABLE;', evtname), "
-        "''),"
-        " pg_catalog.string_agg(pg_catalog.format('ALTER EVENT TRIGGER %%I ENABLE %%s;', evtname,"
-        "  CASE evtenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' END), '')"
-        ", pg_catalog.to_regclass($1 || '." LEDGER_STAGE_NAME "') IS NOT NULL"
-        " FROM pg_catalog.pg_event_trigger WHERE $2 AND evtenabled <> 'D'"
-        " AND pg_catalog.pg_has_role(evtowner, 'USAGE')",
-        schema, number, number);
-
-    int status = buffer_check(&sql, err) || pg_query(out, conn, buffer_text(&sql), 2, values, err);
-    buffer_free(&sql);
-    return status ? -1 : 0;
-}
-
-typedef enum removal {
-    REMOVE_RUN,
-    REMOVE_TABLES,
-    REMOVE_SCHEMA,
-} removal;
-
-static int remove_up_to(removal extent, const char *s, uint64_t number, const PGresult *facts,
-                        pg_conn *conn, error *err)
-{
-    buffer sql = {0};
-
-    buffer_puts(&sql, BEGIN_DURABLY);
-    if (pg_get_bool(facts, 0, 4))
-        buffer_printf(&sql, "DROP TABLE %s." LEDGER_STAGE_NAME ";", s, number);
-    if (extent == REMOVE_RUN) {
-        buffer_printf(&sql, "DELETE FROM %s.pghaul_run WHERE number = %" PRIu64 ";", s, number);
-        write_forgetting(&sql, s, number);
-    } else {
-        buffer_printf(&sql,
-                      "SET LOCAL lock_timeout = '2s'; %s"
-                      "DROP TABLE %s.pghaul_run, %s.pghaul_part, %s.pghaul_witness;",
-                      PQgetvalue(facts, 0, 2), s, s, s);
-        if (extent == REMOVE_SCHEMA)
-            buffer_printf(&sql, "DROP SCHEMA %s;", s);
-        buffer_puts(&sql, PQgetvalue(facts, 0, 3));
-    }
-    buffer_puts(&sql, "COMMIT");
-    return run_transaction(conn, &sql, err);
-}
-
-/* The tables may be someone else's, or locked by a pg_dump, and the schema may hold other things.
- */
-int store_remove_run(const char *schema, uint64_t number, run *r, pg_conn *conn, error *err)
-{
-    PGresult *facts;
-    int status;
-
-    if (ask_about_removal(&facts, schema, number, r, conn, err))
-        return -1;
-
-    removal extent = !pg_get_bool(facts, 0, 0)  ? REMOVE_RUN
-                     : pg_get_bool(facts, 0, 1) ? REMOVE_SCHEMA
-                                                : REMOVE_TABLES;
-    while ((status = remove_up_to(extent, schema, number, facts, conn, err)) &&
-           err->kind == ERROR_FAILED && extent > REMOVE_RUN)
-        extent--;
-    PQclear(facts);
-    return status;
-}
-
-/* Closing */
-
-static int mark_finished(const ledger_place *place, const result_table *total, pg_conn *conn,
-                         error *err)
-{
-    buffer sql = {0};
-
-    buffer_printf(&sql,
-                  BEGIN_DURABLY
-                  "UPDATE %s.pghaul_run SET state = 'finished', changed = pg_catalog.now(),"
-                  " rows = %" PRIu64 ", rejected = %" PRIu64 ", skipped = %" PRIu64
-                  " WHERE number = %" PRIu64 ";",
-                  place->schema, total->rows, total->rejected, total->skipped, place->number);
-    write_forgetting(&sql, place->schema, place->number);
-    buffer_puts(&sql, "COMMIT");
-    return run_transaction(conn, &sql, err);
-}
-
-static int set_state(const ledger_place *place, const char *state, pg_conn *conn, error *err)
-{
-    buffer sql = {0};
-
-    buffer_printf(&sql,
-                  BEGIN_DURABLY "UPDATE %s.pghaul_run SET state = '%s', changed = pg_catalog.now()"
-                                " WHERE number = %" PRIu64 "; COMMIT",
-                  place->schema, state, place->number);
-    return run_transaction(conn, &sql, err);
-}
-
-/* Gives no row where the run, or the whole ledger, has gone. */
-static int ask_about_run(PGresult **out, const ledger_place *place, pg_conn *conn, error *err)
-{
-    buffer sql = {0};
-
-    buffer_printf(&sql, "SELECT process, id IS NOT NULL FROM %s.pghaul_run WHERE number = %" PRIu64,
-                  place->schema, place->number);
-
-    int status = buffer_check(&sql, err) || pg_query(out, conn, buffer_text(&sql), 0, NULL, err);
-    buffer_free(&sql);
-    return status && strcmp(err->sqlstate, "42P01") != 0 ? -1 : 0;
-}
-
-static int close_locked(ledger_place *place, run *r, pg_conn *conn, ledger_verdict verdict,
-                        error *err)
-{
-    stored_run found = {.schema = place->schema, .number = place->number};
-    PGresult *res = NULL;
-
-    if (ask_about_run(&res, place, conn, err))
-        return -1;
-
-    bool is_there = res && PQntuples(res);
-    bool is_ours = is_there && (uint64_t)pg_get_int(res, 0, 0) == r->recovery.process;
-    bool keeps_entry = is_there && pg_get_bool(res, 0, 1);
-    PQclear(res);
-    if (!is_ours) {
-        place->is_removed = true;
-        return 0;
-    }
-    if (verdict == VERDICT_FINISHING || (verdict == VERDICT_FINISHED && keeps_entry)) {
-        if (mark_finished(place, &r->recovery.total, conn, err))
-            return -1;
-        place->is_removed = keeps_entry;
-        return 0;
-    }
-    if (verdict != VERDICT_FINISHED) {
-        r->recovery.attempt++;
-        found.process = r->recovery.process;
-        if (store_take_over(&found, r, conn, err))
-            return -1;
-        if (found.has_work)
-            return set_state(place, verdict == VERDICT_ENDED ? "ended" : "running", conn, err);
-    }
-    if (store_remove_run(place->schema, place->number, r, conn, err))
-        return -1;
-    place->is_removed = true;
-    return 0;
-}
-
-int ledger_close(ledger_place *place, run *r, pg_conn *conn, ledger_verdict verdict, error *err)
-{
-    if (pg_execute(conn, "SELECT pg_catalog.pg_advisory_lock(" STORE_LOCK ")", err) ||
-        close_locked(place, r, conn, verdict, err))
-        return -1;
-    return pg_execute(conn, "SELECT pg_catalog.pg_advisory_unlock(" STORE_LOCK ")", err);
 }

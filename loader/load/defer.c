@@ -66,6 +66,8 @@ int defer_check(const deferral *d, bool is_one_transaction, pg_conn *conn, error
               "settings";
     else if (!pg_get_bool(res, 0, 0))
         why = "only its owner can drop and build its indexes";
+    else if (table->is_hypertable)
+        why = "it is a hypertable, whose chunks have indexes of their own";
     else if (table->has_triggers)
         why = "it has triggers, which may need its indexes, and whose work can't be taken back";
     else if (table->is_distributed)
@@ -150,7 +152,7 @@ int defer_drop(deferral *d, pg_conn *conn, error *err)
     /* A dead attempt's drop may have landed since the ledger was read, but not since the lock. */
     if (pg_executef(conn, err, "%sLOCK TABLE ONLY %s", is_enclosed ? "" : "BEGIN;",
                     d->table->name) ||
-        defer_recall(d, conn, err))
+        table_check(d->table, conn, err) || defer_recall(d, conn, err))
         return -1;
     if (d->steps.count)
         return is_enclosed ? 0 : pg_execute(conn, "COMMIT", err);
@@ -175,17 +177,48 @@ int defer_drop(deferral *d, pg_conn *conn, error *err)
     return status;
 }
 
-/* An earlier attempt may have got this far. */
-static int build_index(const char *const *step, pg_conn *conn, error *err)
+/* The saved SQL names the table, so it runs only while a lock keeps that name on this table. */
+static int run_on_table(const deferral *d, const char *sql, pg_conn *conn, error *err)
 {
+    bool is_enclosed = PQtransactionStatus(conn->raw) != PQTRANS_IDLE;
+    error later;
+
+    if (is_enclosed)
+        return pg_execute(conn, sql, err);
+    if (pg_executef(conn, err, "BEGIN; LOCK TABLE ONLY %s IN ACCESS SHARE MODE", d->table->name) ==
+            0 &&
+        table_check_name(d->table, conn, err) == 0 &&
+        pg_executef(conn, err, "%s; COMMIT", sql) == 0)
+        return 0;
+    if (err->kind == ERROR_FAILED && pg_execute(conn, "ROLLBACK", &later))
+        *err = later;
+    return -1;
+}
+
+static int find_index(bool *exists, const deferral *d, const char *name, pg_conn *conn, error *err)
+{
+    static const char sql[] = "SELECT indrelid FROM pg_catalog.pg_index"
+                              " WHERE indexrelid = pg_catalog.to_regclass($1) AND indisvalid";
     PGresult *res;
 
-    if (pg_query(&res, conn, "SELECT pg_catalog.to_regclass($1) IS NOT NULL", 1, &step[0], err))
+    if (pg_query(&res, conn, sql, 1, &name, err))
         return -1;
-
-    bool exists = pg_get_bool(res, 0, 0);
+    *exists = PQntuples(res) && pg_get_int(res, 0, 0) == d->table->oid;
     PQclear(res);
-    return exists ? 0 : pg_execute(conn, step[1], err);
+    return 0;
+}
+
+/* An earlier attempt may have got this far. */
+static int build_index(const deferral *d, const char *const *step, pg_conn *conn, error *err)
+{
+    bool exists;
+
+    if (find_index(&exists, d, step[0], conn, err))
+        return -1;
+    if (!exists &&
+        (run_on_table(d, step[1], conn, err) || find_index(&exists, d, step[0], conn, err)))
+        return -1;
+    return exists ? 0 : error_set(err, "index %s is missing after it was built", step[0]);
 }
 
 typedef struct builders {
@@ -211,7 +244,8 @@ static void build_some(void *context, size_t index)
          !atomic_load(&b->has_failed) && (at = atomic_fetch_add(&b->next, 2)) < steps->count;) {
         if (!*steps->items[at])
             continue;
-        if (build_index(&steps->items[at], conn, &err) && !atomic_exchange(&b->has_failed, true))
+        if (build_index(b->deferral, &steps->items[at], conn, &err) &&
+            !atomic_exchange(&b->has_failed, true))
             b->failure = err;
         trail_mark(&work, SPAN_INDEX, steps->items[at], 1);
     }
@@ -243,9 +277,11 @@ int defer_build(deferral *d, size_t jobs, pg_conn *conn, error *err)
         *err = b.failure;
 
     trail work = trail_begin(d->connector->run, 0);
-    int status = b.has_failed                         ? -1
-                 : run_is_stopping(d->connector->run) ? error_stopped(err)
-                                                      : pg_execute_buffer(conn, &sql, err);
+    int status = -1;
+    if (!b.has_failed && run_is_stopping(d->connector->run))
+        error_stopped(err);
+    else if (!b.has_failed)
+        status = buffer_check(&sql, err) ? -1 : run_on_table(d, buffer_text(&sql), conn, err);
     trail_mark(&work, SPAN_SQL, "deferred constraints", 1);
     buffer_free(&sql);
     if (status == 0)
@@ -253,28 +289,27 @@ int defer_build(deferral *d, size_t jobs, pg_conn *conn, error *err)
     return status;
 }
 
-/* An old row could have one of these 32-bit ids too, after a wraparound. The count would show it.
+/*
+ * Each part has the id of the transaction that committed it, which is the xmin of its rows. An old
+ * row could have one of these 32-bit ids too, after a wraparound, and someone may have changed a
+ * new one. So the DELETE commits only if it found exactly as many rows as the parts counted.
  */
 int defer_take_back(deferral *d, pg_conn *conn, error *err)
 {
     const ledger_place *place = d->ledger->place;
-    const char *sql = arena_printf(
-        &d->memory,
-        "BEGIN; SET LOCAL row_security = off; WITH part AS (DELETE FROM %s.pghaul_part"
-        " WHERE run = %" PRIu64
-        " AND ranges <> '{}' RETURNING xid, rows), gone AS (DELETE FROM ONLY %s"
-        " WHERE xmin::pg_catalog.text::bigint IN (SELECT xid & 4294967295 FROM part) RETURNING 1)"
-        " SELECT (SELECT pg_catalog.count(*) FROM gone) = coalesce(pg_catalog.sum(rows), 0) FROM "
-        "part",
-        place->schema, place->number, d->table->name);
-    PGresult *res;
+    bool is_exact;
 
-    if (arena_check(&d->memory, err) || pg_query(&res, conn, sql, 0, NULL, err))
-        return -1;
-
-    bool is_exact = pg_get_bool(res, 0, 0);
-    PQclear(res);
-    if (pg_execute(conn, is_exact ? "COMMIT" : "ROLLBACK", err))
+    if (pg_askf(&is_exact, conn, err,
+                "BEGIN; SET LOCAL row_security = off; WITH part AS (DELETE FROM %s.pghaul_part"
+                " WHERE run = %" PRIu64
+                " AND ranges <> '{}' RETURNING xid, rows), gone AS (DELETE FROM ONLY %s"
+                " WHERE xmin::pg_catalog.text::bigint IN (SELECT xid & 4294967295 FROM part) "
+                "RETURNING 1)"
+                " SELECT (SELECT pg_catalog.count(*) FROM gone) = coalesce(pg_catalog.sum(rows), "
+                "0) FROM part",
+                place->schema, place->number, d->table->name) ||
+        table_check_name(d->table, conn, err) ||
+        pg_execute(conn, is_exact ? "COMMIT" : "ROLLBACK", err))
         return -1;
     return is_exact
                ? 0

@@ -5,6 +5,7 @@
 #include "loader/ledger/recover.h"
 #include "loader/load/loading.h"
 #include "loader/load/sequences.h"
+#include "loader/load/truncate.h"
 
 /* From here on the crew's counts are the table's: nothing, until the first lane commits again. */
 static result_table leave_stage(load *ld)
@@ -17,6 +18,37 @@ static result_table leave_stage(load *ld)
     }
     ld->is_staging = false;
     return staged;
+}
+
+/* Never 0, which a ledger has if it was written without one. */
+static uint64_t hash_merge(const load *ld)
+{
+    const load_options *given = &ld->run->options->load;
+    const char *mode = given->replace ? "replace" : given->on_conflict ? given->on_conflict : "";
+
+    return cursor_hash(mode, strlen(mode), reader_hash(&ld->reader)) | 1;
+}
+
+int load_check_merged(load *ld, const ledger_range *merged, error *err)
+{
+    parcel next = {0};
+    int status;
+
+    if (merged->is_ours || (!merged->hash && ld->ledger.has_same_inputs))
+        return recover_drain_pipes(ld->run, err);
+    ld->reader.ledger = &ld->no_ledger;
+    if (reader_start_hash(&ld->reader, err) || reader_survey(&ld->reader, false, err))
+        return -1;
+    do
+        status = run_is_stopping(ld->run) ? error_stopped(err) : feed_next(&next, &ld->feed, err);
+    while (status == 0 && next.from);
+    buffer_free(&next.batch.data);
+    ld->reader.unsent = (result_table){0};
+    if (status || hash_merge(ld) == merged->hash)
+        return status;
+    error_set(err, "the earlier run merged another input into the table, or had other flags");
+    ledger_refuse(err);
+    return error_hint(err, "finish it with its own input, or load this one with --restart");
 }
 
 static int merge(load *ld, error *err)
@@ -32,12 +64,15 @@ static int merge(load *ld, error *err)
     l->pending = staged;
     l->pending.rows = 0;
     l->ledger = &ld->ledger;
-    ledger_part_add(&l->unrecorded, (ledger_range){.unit = UNIT_MERGED, .count = 1});
+    ledger_part_add(&l->unrecorded,
+                    (ledger_range){.unit = UNIT_MERGED, .count = 1, .hash = hash_merge(ld)});
 
     trail work = trail_begin(ld->run, 0);
     int status = stage_merge(&ld->stage, staged.rows, l, err) || lane_commit(l, err);
     trail_mark(&work, SPAN_SQL, "merge", 1);
-    return status ? -1 : pg_settle(l->conn, err);
+    if (status || pg_settle(l->conn, err))
+        return -1;
+    return ld->stage.is_shared ? 0 : pg_executef(l->conn, err, "DROP TABLE %s", ld->stage.name);
 }
 
 static bool is_rows_fault(const error *err)
@@ -71,10 +106,14 @@ static int build_or_take_back(load *ld, pg_conn *conn, error *err)
     return -1;
 }
 
-int load_build_within(void *context, error *err)
+int load_before_commit(void *context, error *err)
 {
     load *ld = context;
 
+    if (load_truncates(ld) && truncate_check_none_diverted(ld->crew.lanes, &ld->table, err))
+        return -1;
+    if (!ld->builds_within)
+        return 0;
     run_enter_phase(ld->run, "indexes");
     return defer_build(&ld->deferral, 1, ld->crew.lanes->conn, err);
 }
@@ -106,7 +145,7 @@ static int analyze(load *ld, pg_conn *conn, error *err)
     trail work = trail_begin(ld->run, 0);
     int status = pg_executef(conn, err, "ANALYZE %s", ld->table.name);
     trail_mark(&work, SPAN_ANALYZE, ld->table.name, 1);
-    return status;
+    return status ? -1 : table_check_name(&ld->table, conn, err);
 }
 
 int load_finish(load *ld, pg_conn *conn, error *err)
@@ -122,6 +161,7 @@ int load_finish(load *ld, pg_conn *conn, error *err)
 
     result_table counts = load_count_committed(ld);
     if (sequences_review(r, &ld->table, ld->intake.last_plan, counts.bytes, conn, err) ||
+        (r->options->load.sync_sequences && table_check_name(&ld->table, conn, err)) ||
         analyze(ld, conn, err))
         return -1;
     result_table_add(&counts, &ld->reader.unsent);

@@ -7,6 +7,7 @@
 #include "loader/engine/settings.h"
 #include "loader/engine/trail.h"
 #include "loader/ledger/recover.h"
+#include "loader/load/exclusion.h"
 #include "loader/load/loading.h"
 #include "loader/load/truncate.h"
 #include "loader/load/vet.h"
@@ -17,8 +18,9 @@ static bool wants_ledger(const options *opts)
     bool leaves_things = !opts->single_transaction &&
                          (stage_is_needed(given) || (given->defer_indexes && !given->truncate));
 
-    return !opts->dry_run && (leaves_things || ledger_is_required(opts) || opts->commit_size.rows ||
-                              opts->commit_size.bytes);
+    return !opts->dry_run && !opts->no_ledger &&
+           (leaves_things || ledger_is_required(opts) || opts->commit_size.rows ||
+            opts->commit_size.bytes);
 }
 
 /* A ledger is guarded by a session's lock, and stages and rejects use temporary tables. */
@@ -88,9 +90,12 @@ static int open_ledger(load *ld, error *err)
         .inputs = recover_name_inputs(&ld->memory, ld->run),
         .shard = opts->load.shard,
         .mark = ld->table.oid,
-        .is_wanted = wants_ledger(opts),
+        .is_load = true,
+        .has_stage = stage_is_needed(&opts->load),
+        .is_wanted = wants_ledger(opts) || (load_commits_for_chunks(ld) && !opts->dry_run),
     };
 
+    ld->run->recovery.is_wanted = request.is_wanted;
     if (!opts->dry_run && ledger_open(&ld->ledger, ld->run, ld->conn, &request, err))
         return -1;
     if (ld->ledger.state != LEDGER_RESUMED)
@@ -104,11 +109,19 @@ static int open_ledger(load *ld, error *err)
     return ledger_refuse(err);
 }
 
-static bool is_merged(const load *ld)
+/* The table may have been truncated while a resumed run waited. A shared session can't hold locks.
+ */
+static int exclude_others(load *ld, error *err)
 {
-    size_t count;
+    const options *opts = ld->run->options;
 
-    return ledger_find(&count, &ld->ledger, UNIT_MERGED) != NULL;
+    if (opts->dry_run || pg_is_shared(ld->conn) ||
+        !(opts->load.truncate || opts->load.defer_indexes))
+        return 0;
+    if (exclusion_acquire(ld->run, &ld->table, ld->conn, err))
+        return -1;
+    return ld->ledger.state == LEDGER_RESUMED ? ledger_check_storage(&ld->ledger, ld->conn, err)
+                                              : 0;
 }
 
 static int prepare_table(load *ld, error *err)
@@ -131,14 +144,15 @@ static int prepare_table(load *ld, error *err)
         error_set(err, "the earlier run loaded straight into the table");
         return ledger_refuse(err);
     }
-    if (stage_plan(&ld->stage, &ld->memory, &ld->table, &opts->load, &ld->ledger, ld->conn, err))
+    if (stage_plan(&ld->stage, &ld->memory, &ld->table, ld->run, &ld->ledger, ld->conn, err) ||
+        reader_start_hash(&ld->reader, err))
         return -1;
     ld->is_staging = true;
     ld->reader.ledger = &ld->no_ledger;
     if (!opts->dry_run) {
         ld->intake.rules.stage = ld->stage.name;
         ld->intake.rules.stage_bare_name = ld->stage.bare_name;
-        ld->intake.rules.is_numbered = opts->load.on_conflict != NULL;
+        ld->intake.rules.number_column = ld->stage.number_column;
     }
     return 0;
 }
@@ -167,6 +181,9 @@ static int empty_table(load *ld, error *err)
         return 0;
     if (ld->rejects && truncate_check_any_row(first, &ld->feed.ahead[0], err))
         return -1;
+    if (pg_is_shared(first->conn) &&
+        (lane_begin(first, err) || exclusion_acquire(ld->run, &ld->table, first->conn, err)))
+        return -1;
     if (ld->jobs == 1)
         return truncate_within(first, &ld->table, err);
     return truncate_before(first, &ld->feed.ahead[0], ld->rejects != NULL, err);
@@ -176,13 +193,10 @@ static int drop_indexes(load *ld, error *err)
 {
     lane *first = ld->crew.lanes;
 
-    if (ld->is_one_transaction &&
-        (ld->run->options->load.defer_indexes || ld->deferral.steps.count)) {
-        ld->crew.before_commit = load_build_within;
-        ld->crew.context = ld;
-        if (lane_begin(first, err))
-            return -1;
-    }
+    ld->builds_within = ld->is_one_transaction &&
+                        (ld->run->options->load.defer_indexes || ld->deferral.steps.count);
+    if (ld->builds_within && lane_begin(first, err))
+        return -1;
     return ld->run->options->load.defer_indexes ? defer_drop(&ld->deferral, first->conn, err) : 0;
 }
 
@@ -196,6 +210,8 @@ static int assemble_crew(load *ld, error *err)
     if (is_dry)
         return load_preview(ld, err) || (load_truncates(ld) && empty_table(ld, err)) ? -1 : 0;
     ld->conn = NULL;
+    ld->crew.before_commit = load_before_commit;
+    ld->crew.context = ld;
     if ((load_truncates(ld) && empty_table(ld, err)) ||
         (ld->is_staging &&
          stage_create(&ld->stage, &ld->memory, ld->intake.last_plan, conn, err)) ||
@@ -236,11 +252,14 @@ static int perform(load *ld, error *err)
         return -1;
     if (ld->ledger.state == LEDGER_FINISHED)
         return recover_drain_pipes(ld->run, err);
-    if (is_merged(ld))
-        return recover_drain_pipes(ld->run, err) ? -1 : load_finish(ld, ld->conn, err);
+
+    size_t count;
+    const ledger_range *merged = ledger_find(&count, &ld->ledger, UNIT_MERGED);
+    if (merged)
+        return load_check_merged(ld, merged, err) ? -1 : load_finish(ld, ld->conn, err);
     if (opts->dry_run && vet_open(&ld->vet, &ld->table, ld->conn, err))
         return -1;
-    if (prepare_table(ld, err) ||
+    if (exclude_others(ld, err) || prepare_table(ld, err) ||
         reader_survey(&ld->reader, load_truncates(ld) && !ld->intake.held.stream, err) ||
         open_rejects(ld, err) || feed_look_ahead(&ld->feed, 2, err) ||
         local_time_prepare(&ld->zone, &ld->memory, &ld->feed, ld->conn, err) ||
@@ -248,6 +267,8 @@ static int perform(load *ld, error *err)
         return -1;
     if (ld->jobs > 1 && !opts->load.on_conflict)
         load_note_serial_order(ld);
+    if (ld->table.has_children && (opts->load.replace || load_truncates(ld)))
+        run_note(ld->run, "the tables that inherit from %s keep their rows", ld->table.name);
     settings_record(ld->run, ld->jobs, ld->is_staging ? (amount){0} : ld->crew.commit_size);
     trail_mark(&setup, SPAN_OWN, "setup", 0);
     run_enter_phase(ld->run, "data");

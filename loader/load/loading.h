@@ -34,6 +34,7 @@ typedef struct load {
     stage stage;
     bool is_staging; /* the crew's counts are not the table's */
     deferral deferral;
+    bool builds_within; /* the deferred indexes, in the crew's one transaction */
     bool is_one_transaction, has_tried_to_build, was_taken_back;
 } load;
 
@@ -42,6 +43,9 @@ static inline bool load_truncates(const load *ld)
 {
     return ld->run->options->load.truncate && ld->ledger.state != LEDGER_RESUMED;
 }
+
+/* method.c: whether it commits as it goes, unasked, so that its connections can create chunks. */
+bool load_commits_for_chunks(const load *ld);
 
 /* method.c: sets the jobs and the crew's ways, once the first batches have been read. */
 int load_choose_method(load *ld, error *err);
@@ -53,8 +57,11 @@ int load_preview(load *ld, error *err);
 /* finish.c: all that follows the crew's commit, on a connection in no transaction. */
 int load_finish(load *ld, pg_conn *conn, error *err);
 
-/* For the crew, where the deferred indexes are built in its one transaction. */
-int load_build_within(void *context, error *err);
+/* For a resume after the merge: reads the input, and refuses any but the one that was merged. */
+int load_check_merged(load *ld, const ledger_range *merged, error *err);
+
+/* For the crew: what has to be done, or be true, before its last commit. */
+int load_before_commit(void *context, error *err);
 
 /* After a failure, once the crew has gone: builds the indexes that were deferred. */
 void load_repair(load *ld);

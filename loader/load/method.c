@@ -9,6 +9,25 @@
 /* Unless --jobs says otherwise, a connection isn't opened for less input than this. */
 #define BYTES_PER_JOB ((uint64_t)1024 * 1024)
 
+/* While a connection's new chunk is uncommitted, another that needs one waits. So commits are
+ * small. */
+#define HYPERTABLE_COMMIT_BYTES ((uint64_t)8 * 1000 * 1000)
+
+static bool has_commit_size(const options *opts)
+{
+    return opts->commit_size.rows || opts->commit_size.bytes;
+}
+
+/* Creating a chunk locks the hypertable until the commit, so lanes can't commit together. */
+bool load_commits_for_chunks(const load *ld)
+{
+    const options *opts = ld->run->options;
+
+    return ld->table.is_hypertable && !stage_is_needed(&opts->load) && !opts->single_transaction &&
+           !has_commit_size(opts) && !opts->commit_size.all && connector_wanted_jobs(opts) > 1 &&
+           !pg_is_shared(ld->conn);
+}
+
 /*
  * Of two connections that insert one key, the second waits until the first commits. That is
  * noticed, and the load starts again on one connection, if it can be started again. Citus may
@@ -80,8 +99,8 @@ static bool could_wait_across_shards(const load *ld)
 {
     const options *opts = ld->run->options;
 
-    return opts->load.shard.count > 1 && ld->table.has_unique_index && !opts->commit_size.rows &&
-           !opts->commit_size.bytes;
+    return opts->load.shard.count > 1 && ld->table.has_unique_index && !has_commit_size(opts) &&
+           !load_commits_for_chunks(ld);
 }
 
 /* Why the table needs one connection, or NULL. Some of the reasons need one commit too. */
@@ -101,6 +120,8 @@ static const char *find_need(bool *in_one_commit, const load *ld)
     }
     if (need)
         return need;
+    if (ld->table.is_hypertable && opts->commit_size.all)
+        return "is a hypertable, whose new chunks can't wait for a common commit";
     if (could_wait_across_shards(ld))
         return "has a unique key, and this shard has no --commit-size";
     if (load_truncates(ld) && !ld->feed.ended && has_later_pipe(&opts->inputs)) {
@@ -190,6 +211,13 @@ int load_choose_method(load *ld, error *err)
                 .rejects = ld->rejects};
     ld->needs_one_connection = choose_commits(ld);
     ld->jobs = ld->needs_one_connection ? 1 : jobs_for_input(ld);
+    if (ld->jobs > 1 && load_commits_for_chunks(ld)) {
+        c->commit_size.bytes = HYPERTABLE_COMMIT_BYTES;
+        run_note(ld->run,
+                 "%s is a hypertable, so each connection commits as it goes; with -1, all the rows "
+                 "or none are committed",
+                 ld->table.name);
+    }
     c->threads = opts->dry_run ? connector_wanted_jobs(opts) : THREADS_PER_LANE;
     if (ld->feed.ended || connector_processors() == 1)
         c->threads = 1;

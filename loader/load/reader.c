@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "loader/engine/serial.h"
 #include "loader/load/decode.h"
@@ -138,6 +139,8 @@ static int open_next(reader *rd, error *err)
     run_unlock(r);
     file->source->number = rd->next;
     rd->first_record = file->cutter.record;
+    if (rd->digest)
+        XXH3_64bits_update(rd->digest, &file->source->seed, sizeof file->source->seed);
     if (ledger_is_kept(rd->ledger)) {
         file->source->unit = rd->next;
         cursor_start(&rd->cursor, rd->ledger, rd->next, file->source->seed, file->cutter.record);
@@ -238,6 +241,8 @@ int reader_read(parcel *out, void *context, error *err)
             rd->unsent.bytes += cut->data.length;
             continue;
         }
+        if (rd->digest)
+            XXH3_64bits_update(rd->digest, cut->data.data, cut->data.length);
         if (cut->unterminated)
             warn_at(r, file->found.name, cut->first_line + cut->lines - 1,
                     "the last line has no newline, so the file may be cut off");
@@ -250,8 +255,23 @@ int reader_read(parcel *out, void *context, error *err)
     return ledger_refuse(err);
 }
 
+int reader_start_hash(reader *rd, error *err)
+{
+    rd->digest = XXH3_createState();
+    if (!rd->digest)
+        return error_no_memory(err);
+    XXH3_64bits_reset(rd->digest);
+    return 0;
+}
+
+uint64_t reader_hash(const reader *rd)
+{
+    return XXH3_64bits_digest(rd->digest);
+}
+
 void reader_close(reader *rd)
 {
+    XXH3_freeState(rd->digest);
     input_close(&rd->file);
     if (rd->next)
         serial_record(rd->intake->run, rd->feed->serial_seconds);

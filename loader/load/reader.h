@@ -23,6 +23,7 @@ typedef struct reader {
     uint64_t finished_size; /* on disk, of the files before it */
     result_table unsent;    /* headers, other shards' records and the like, which reach no worker */
     bool saw_bytes;
+    struct XXH3_state_s *digest; /* of all the records so far, if it is wanted */
     const copy_plan *told_plan;
 } reader;
 
@@ -40,6 +41,10 @@ int reader_survey(reader *rd, bool thoroughly, error *err);
 
 /* A feed_reader. */
 int reader_read(parcel *out, void *context, error *err);
+
+/* Call the first before any batch is read. The hash doesn't depend on where batches end. */
+int reader_start_hash(reader *rd, error *err);
+uint64_t reader_hash(const reader *rd);
 
 void reader_close(reader *rd);
 

@@ -1,5 +1,6 @@
 #include "loader/load/truncate.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,16 +15,47 @@ typedef struct search {
     error fault; /* the earliest so far, if it has a line */
 } search;
 
+/* A trigger could fill it again. Its size shows that without the right to read it. */
+static int check_empty(const table_info *table, pg_conn *conn, error *err)
+{
+    bool has_rows;
+
+    if (pg_askf(
+            &has_rows, conn, err,
+            "WITH tree (id) AS (SELECT %" PRIu32 "::pg_catalog.regclass UNION"
+            " SELECT relid FROM pg_catalog.pg_partition_tree(%" PRIu32 ") UNION SELECT"
+            " inhrelid::pg_catalog.regclass FROM pg_catalog.pg_inherits WHERE inhparent = %" PRIu32
+            ")"
+            " SELECT pg_catalog.bool_or(pg_catalog.pg_relation_size(id) > 0) FROM tree"
+            " WHERE EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid IN (TABLE tree)"
+            "  AND tgtype & 32 <> 0 AND NOT tgisinternal)",
+            table->oid, table->oid, table->is_hypertable ? table->oid : 0))
+        return -1;
+    return has_rows
+               ? error_set(err, "a trigger put rows back into %s as it was truncated", table->name)
+               : 0;
+}
+
+/* COPY fills no table that inherits from this one, so none of them is emptied. */
 int truncate_within(lane *l, const table_info *table, error *err)
 {
-    bool is_plain = table->kind == 'r';
-
-    /* COPY fills no table that inherits from this one, so none of them is emptied. */
     if (lane_begin(l, err) ||
-        pg_executef(l->conn, err, "TRUNCATE %s%s", is_plain ? "ONLY " : "", table->name))
+        pg_executef(l->conn, err, "TRUNCATE %s%s", table_only(table), table->name) ||
+        lane_check_table(l, table, err) ||
+        (!table->is_distributed && check_empty(table, l->conn, err)))
         return -1;
-    l->freeze = is_plain && !table->is_distributed;
+    l->freeze = table_is_plain(table);
     return 0;
+}
+
+int truncate_check_none_diverted(const lane *l, const table_info *table, error *err)
+{
+    if (!l->dropped || !table->has_children)
+        return 0;
+    error_set(err,
+              "a trigger kept rows out of %s, and the tables that inherit from it are not emptied",
+              table->name);
+    return error_hint(err, "empty those yourself, and load without --truncate");
 }
 
 /* It has the real table's name, so that the server's errors read the same. */

@@ -8,6 +8,9 @@
 /* Empties the table in the lane's transaction, which may then freeze its rows. */
 int truncate_within(lane *l, const table_info *table, error *err);
 
+/* Before the commit: fails if a trigger may have sent new rows to join a child table's old ones. */
+int truncate_check_none_diverted(const lane *l, const table_info *table, error *err);
+
 /* With --rejects no bad row would undo it, so this fails if the first batch has only bad ones. */
 int truncate_check_any_row(lane *l, const parcel *first, error *err);
 

@@ -10,9 +10,10 @@ int citus_prepare_session(pg_conn *conn, bool has_company, error *err)
      * The shards commit for good whatever this node's setting, so its own commit, which decides
      * theirs and holds the ledger, must not be lost. Only this node knows a bad jsonb's line.
      */
-    static const char always[] = "SELECT pg_catalog.set_config('synchronous_commit', 'on', false)"
-                                 " WHERE pg_catalog.current_setting('synchronous_commit') = 'off';"
-                                 "SET citus.skip_jsonb_validation_in_copy = off;";
+    static const char always[] =
+        "SELECT pg_catalog.set_config('synchronous_commit', 'local', false)"
+        " WHERE pg_catalog.current_setting('synchronous_commit') = 'off';"
+        "SET citus.skip_jsonb_validation_in_copy = off;";
 
     /* One COPY would take up to 16 connections to each node, and the next would wait for them. */
     static const char in_company[] = "SET citus.max_adaptive_executor_pool_size = 1";

@@ -123,6 +123,7 @@ int pg_adopt(pg_conn **out, PGconn *raw, int stop_fd, error *err)
     widen_local_socket(PQsocket(raw));
     (*out)->raw = raw;
     (*out)->stop_fd = stop_fd;
+    memcpy((*out)->durable_commit, "local", sizeof "local");
     PQsetNoticeReceiver(raw, receive_notice, *out);
     return 0;
 }
@@ -362,36 +363,83 @@ int pg_execute_buffer(pg_conn *conn, buffer *sql, error *err)
     return buffer_check(sql, err) ? -1 : pg_execute(conn, buffer_text(sql), err);
 }
 
-int pg_executef(pg_conn *conn, error *err, const char *format, ...)
+PRINTF_LIKE(4, 0)
+static int query_formatted(PGresult **out, pg_conn *conn, error *err, const char *format,
+                           va_list args)
 {
     buffer sql = {0};
+
+    buffer_vprintf(&sql, format, args);
+
+    int status =
+        buffer_check(&sql, err) ? -1 : pg_query(out, conn, buffer_text(&sql), 0, NULL, err);
+    buffer_free(&sql);
+    return status;
+}
+
+int pg_executef(pg_conn *conn, error *err, const char *format, ...)
+{
     va_list args;
 
     va_start(args, format);
-    buffer_vprintf(&sql, format, args);
+    int status = query_formatted(NULL, conn, err, format, args);
     va_end(args);
+    return status;
+}
+
+int pg_queryf(PGresult **out, pg_conn *conn, error *err, const char *format, ...)
+{
+    va_list args;
+
+    *out = NULL;
+    va_start(args, format);
+    int status = query_formatted(out, conn, err, format, args);
+    va_end(args);
+    return status;
+}
+
+int pg_askf(bool *out, pg_conn *conn, error *err, const char *format, ...)
+{
+    PGresult *res = NULL;
+    va_list args;
+
+    va_start(args, format);
+    int status = query_formatted(&res, conn, err, format, args);
+    va_end(args);
+    *out = status == 0 && PQntuples(res) && pg_get_bool(res, 0, 0);
+    PQclear(res);
+    return status;
+}
+
+void pg_write_durable(buffer *sql, const pg_conn *conn)
+{
+    buffer_printf(sql, "SELECT pg_catalog.set_config('synchronous_commit', '%s', true);",
+                  conn->durable_commit);
+}
+
+static int commit_write(pg_conn *conn, const char *write, error *err)
+{
+    buffer sql = {0};
+
+    pg_write_durable(&sql, conn);
+    buffer_puts(&sql, write);
+
     int status = pg_execute_buffer(conn, &sql, err);
     buffer_free(&sql);
     return status;
 }
 
+/*
+ * A synchronous commit flushes all the WAL before it, but only if its transaction wrote some.
+ * These two writes need no privilege by default, fire no trigger and leave nothing behind.
+ */
 int pg_make_durable(pg_conn *conn, error *err)
 {
-    /*
-     * A synchronous commit flushes all the WAL before it, but only if its transaction wrote some.
-     * These two writes need no privilege by default, fire no trigger and leave nothing behind.
-     */
-    static const char synchronous[] =
-        "SELECT pg_catalog.set_config('synchronous_commit', 'on', true)"
-        " WHERE pg_catalog.current_setting('synchronous_commit') = 'off';";
-
-    if (pg_executef(conn, err, "%s SELECT pg_catalog.lo_unlink(pg_catalog.lo_create(0))",
-                    synchronous) == 0)
+    if (commit_write(conn, "SELECT pg_catalog.lo_unlink(pg_catalog.lo_create(0))", err) == 0)
         return 0;
     if (err->kind != ERROR_FAILED)
         return -1;
-    return pg_executef(
-        conn, err, "%s SELECT pg_catalog.pg_logical_emit_message(true, 'pghaul', '')", synchronous);
+    return commit_write(conn, "SELECT pg_catalog.pg_logical_emit_message(true, 'pghaul', '')", err);
 }
 
 int pg_settle(pg_conn *conn, error *err)

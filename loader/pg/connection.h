@@ -24,6 +24,8 @@ typedef struct pg_conn {
     pg_notice_fn on_notice;
     void *notice_context;
 
+    char durable_commit[16]; /* the session's synchronous_commit as it began, but never off */
+
     bool is_pooled;
     int first_pid;   /* of the server process that set it up */
     buffer preamble; /* if the session is shared, the settings that start each transaction */
@@ -54,6 +56,12 @@ int pg_executef(pg_conn *conn, error *err, const char *format, ...) PRINTF_LIKE(
 int pg_query(PGresult **out, pg_conn *conn, const char *sql, int count, const char *const *values,
              error *err);
 
+/* Runs one or more statements, and gives the last one's rows. The caller clears *out. */
+int pg_queryf(PGresult **out, pg_conn *conn, error *err, const char *format, ...) PRINTF_LIKE(4, 5);
+
+/* The same for a query whose answer is one boolean. No row is false. */
+int pg_askf(bool *out, pg_conn *conn, error *err, const char *format, ...) PRINTF_LIKE(4, 5);
+
 /* Runs a query for one number. No row, or a number below 0, gives 0. */
 int pg_query_count(int *out, pg_conn *conn, const char *sql, error *err);
 
@@ -70,6 +78,9 @@ int pg_wait(pg_conn *conn, short events, error *err);
 int pg_result_error(pg_conn *conn, const PGresult *res, error *err);
 int pg_broken(pg_conn *conn, error *err);
 int pg_connection_error(const PGconn *raw, error *err);
+
+/* Appends a statement that makes the transaction commit as durably as the user's own would. */
+void pg_write_durable(buffer *sql, const pg_conn *conn);
 
 /* Makes sure that all that has been committed, even asynchronously, is on the server's disk. */
 int pg_make_durable(pg_conn *conn, error *err);

@@ -169,7 +169,10 @@ int pg_set_up(pg_conn *conn, pg_server *server, error *err)
              "pg_catalog.pg_backend_pid() OPERATOR(pg_catalog.<>) (%d)", PQbackendPID(conn->raw));
     add_settings(&(script){.sql = &sql, .is_local = given->pools_sessions ? "false" : is_pooled},
                  conn, given);
-    buffer_printf(&sql, "SELECT %s, pg_catalog.pg_backend_pid()", is_pooled);
+    buffer_printf(
+        &sql,
+        "SELECT %s, pg_catalog.pg_backend_pid(), pg_catalog.current_setting('synchronous_commit')",
+        is_pooled);
 
     int status = buffer_check(&sql, err) || pg_send(conn, buffer_text(&sql), err) ||
                  (server->slot_limit > 0 && await_slot(conn, server, err)) ||
@@ -179,6 +182,8 @@ int pg_set_up(pg_conn *conn, pg_server *server, error *err)
         return -1;
     conn->is_pooled = pg_get_bool(res, 0, 0);
     conn->first_pid = (int)pg_get_int(res, 0, 1);
+    if (strcmp(PQgetvalue(res, 0, 2), "off") != 0)
+        snprintf(conn->durable_commit, sizeof conn->durable_commit, "%s", PQgetvalue(res, 0, 2));
     PQclear(res);
     if (!conn->is_pooled)
         return 0;

@@ -20,7 +20,7 @@ static const char table_sql[] =
 static const char plain_columns_sql[] =
     "SELECT attname, pg_catalog.quote_ident(attname), pg_catalog.format_type(atttypid, atttypmod),"
     " atttypid, atttypmod, false, attgenerated, attidentity, atttypid, atttypmod, attnotnull,"
-    " atthasdef, false FROM pg_catalog.pg_attribute"
+    " atthasdef, false, false FROM pg_catalog.pg_attribute"
     " WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
 #define FIRST_UNLISTED_TYPE 10000
 
@@ -68,7 +68,8 @@ static const char columns_sql[] =
     " a.atttypid, a.atttypmod, a.attnotnull, a.atthasdef,"
     " (SELECT t.typcategory = 'S' OR t.typname IN ('hstore', 'ltree')"
     "   FROM pg_catalog.pg_type t WHERE t.oid = b.type) OR (b.kind = 'e' AND EXISTS ("
-    "   SELECT FROM pg_catalog.pg_enum e WHERE e.enumtypid = b.type AND e.enumlabel = ''))"
+    "   SELECT FROM pg_catalog.pg_enum e WHERE e.enumtypid = b.type AND e.enumlabel = '')),"
+    " a.attidentity = 'a'"
     " FROM base b JOIN pg_catalog.pg_attribute a"
     "   ON a.attrelid = $1::pg_catalog.oid AND a.attnum = b.attnum"
     " WHERE b.kind <> 'd' ORDER BY a.attnum";
@@ -177,6 +178,7 @@ static int describe_columns(table_info *table, arena *memory, pg_conn *conn, con
             .is_enum = pg_get_bool(res, i, 5),
             .takes_empty = pg_get_bool(res, i, 12) || is_built_in_with_empty(pg_get_int(res, i, 3)),
             .generated = pg_get_bool(res, i, 6),
+            .always_identity = pg_get_bool(res, i, 13),
             .serial = pg_get_bool(res, i, 7),
             .type = (uint32_t)pg_get_int(res, i, 8),
             .declared_typmod = (int32_t)pg_get_int(res, i, 9),
@@ -217,6 +219,24 @@ int table_describe(table_info *out, arena *memory, pg_conn *conn, const char *na
     return status;
 }
 
+static int fail_renamed(const table_info *table, error *err)
+{
+    return error_set(err, "%s was renamed or dropped while it was being loaded", table->name);
+}
+
+int table_check_name(const table_info *table, pg_conn *conn, error *err)
+{
+    PGresult *res;
+
+    if (pg_query(&res, conn, "SELECT pg_catalog.to_regclass($1)::pg_catalog.oid", 1, &table->name,
+                 err))
+        return -1;
+
+    bool is_same = pg_get_int(res, 0, 0) == table->oid;
+    PQclear(res);
+    return is_same ? 0 : fail_renamed(table, err);
+}
+
 int table_check(const table_info *table, pg_conn *conn, error *err)
 {
     static const char sql[] =
@@ -229,7 +249,7 @@ int table_check(const table_info *table, pg_conn *conn, error *err)
     if (pg_query(&res, conn, sql, 1, &table->name, err))
         return -1;
     if (pg_get_int(res, 0, 3) != table->oid)
-        status = error_set(err, "%s was renamed or dropped while it was being loaded", table->name);
+        status = fail_renamed(table, err);
     for (int i = 0; status == 0 && i < PQntuples(res); i++) {
         const char *name = PQgetvalue(res, i, 0);
         bool in_place = (size_t)i < table->column_count && !strcmp(table->columns[i].name, name);

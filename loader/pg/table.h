@@ -19,6 +19,7 @@ typedef struct column_info {
     bool takes_empty; /* an empty string is a value of its type */
     bool not_null;
     bool generated;
+    bool always_identity;
     bool serial; /* its default comes from a sequence */
 } column_info;
 
@@ -61,6 +62,9 @@ static inline bool table_is_plain(const table_info *table)
  * there, has the same type. That stays true for as long as the caller holds a lock on it.
  */
 int table_check(const table_info *table, pg_conn *conn, error *err);
+
+/* The same for its name alone. */
+int table_check_name(const table_info *table, pg_conn *conn, error *err);
 
 const column_info *table_find_column(const table_info *table, const char *name);
 

@@ -53,6 +53,7 @@ static bool is_own_fault(const error *why, const table_info *table)
 static int copy_row(bool *is_bad, lane *l, const payload *alone, error *err)
 {
     result_table before = l->pending;
+    const table_info *checked = l->checked;
 
     if (pg_execute(l->conn, "SAVEPOINT probe", err))
         return -1;
@@ -62,6 +63,7 @@ static int copy_row(bool *is_bad, lane *l, const payload *alone, error *err)
         *is_bad = is_own_fault(err, alone->plan->table);
     }
     l->pending = before;
+    l->checked = checked;
     return lane_abort_copy(l, err) ? -1 : pg_execute(l->conn, undo_sql, err);
 }
 

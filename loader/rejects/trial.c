@@ -17,6 +17,7 @@ int trial_begin(trial *t, error *err)
         return -1;
     t->has_savepoint = true;
     t->kept = l->pending;
+    t->dropped = l->dropped;
     return 0;
 }
 
@@ -26,16 +27,26 @@ int trial_keep(trial *t, error *err)
 
     t->savepoints += l->pending.rows > t->kept.rows;
     t->kept = l->pending;
+    t->dropped = l->dropped;
     return l->conn ? pg_execute(l->conn, "RELEASE pghaul; SAVEPOINT pghaul", err) : 0;
 }
 
+/* A table that has changed would make every row look bad. Kept rows hold it locked. */
 int trial_undo(trial *t, error *err)
 {
     lane *l = t->lane;
 
     l->pending = t->kept;
+    l->dropped = t->dropped;
+    if (lane_abort_copy(l, err) || pg_execute(l->conn, "ROLLBACK TO pghaul", err))
+        return -1;
+    if (t->savepoints)
+        return 0;
     l->checked = NULL;
-    return lane_abort_copy(l, err) ? -1 : pg_execute(l->conn, "ROLLBACK TO pghaul", err);
+
+    int status = l->table ? lane_check_table(l, l->table, err) : 0;
+    l->checked = NULL;
+    return status;
 }
 
 int trial_commit(trial *t, error *err)

@@ -13,6 +13,7 @@ typedef struct trial {
     bool has_savepoint;
     result_table kept;   /* the lane's pending counts at the savepoint */
     unsigned savepoints; /* released in this transaction, with rows in them */
+    uint64_t dropped;    /* the lane's count, as `kept` is */
 } trial;
 
 /* Starts the transaction and its savepoint, unless they are there. */

@@ -289,6 +289,22 @@ static int consult_step(bool *runs, director *d, const step *next, error *err)
     return *runs ? 0 : fail_again(d, next, err);
 }
 
+/* Closing the ledger must not set these off. Their names go into SQL that is UTF-8. */
+static void note_event_trigger(director *d, const statement *about)
+{
+    restoration *rs = d->restoration;
+    arena *memory = &rs->run->recovery.memory;
+    buffer name = {0};
+
+    if (!rs->ledger.place || !about->creates || !about->object.name ||
+        strcmp(about->type, "EVENT TRIGGER") != 0)
+        return;
+    charset_append_utf8(&name, d->state->charset, about->object.name, strlen(about->object.name));
+    text_list_add(&rs->ledger.place->event_triggers, memory,
+                  arena_text(memory, buffer_text(&name)));
+    buffer_free(&name);
+}
+
 int director_consult(bool *runs, director *d, const step *next, error *err)
 {
     bookmark *b = &d->bookmark;
@@ -302,6 +318,7 @@ int director_consult(bool *runs, director *d, const step *next, error *err)
         return consult_database(runs, d, next, err);
     if (!b->is_open && director_open_ledger(d, true, err))
         return -1;
+    note_event_trigger(d, &next->about);
     *runs = !b->is_over;
     return *runs ? consult_step(runs, d, next, err) : 0;
 }

@@ -247,7 +247,7 @@ void tally_conclude(restoration *rs, bool has_finished, bool is_in_doubt)
         if (t->has_data)
             result_add_table(res, &t->loaded);
     }
-    rs->run->recovery.has_ended = is_whole && !rs->run->options->id;
+    rs->run->recovery.has_ended = is_whole;
     if (!res->dry_run && (!has_finished || res->data_errors || res->other_errors))
         describe_outcome(res, has_finished, is_in_doubt);
     run_unlock(rs->run);
