@@ -8,6 +8,7 @@ import collections
 import contextlib
 import dataclasses
 import gzip
+import itertools
 import json
 import os
 import queue
@@ -27,7 +28,7 @@ if os.environ.get("PGHAUL_TRIALS"):
     FIRST_SEED = int(os.environ.get("PGHAUL_SEED") or 1)
     SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ["PGHAUL_TRIALS"]))
 else:
-    SEEDS = range(1, 9)
+    SEEDS = range(1, 13)
 
 LOADERS = "FROM pg_stat_activity WHERE application_name = 'pghaul' AND datname = current_database()"
 CLOSING = re.compile(rb"DROP TABLE \S+\.pghaul_run|DELETE FROM \S+\.pghaul_run|SET state = 'fini")
@@ -148,6 +149,36 @@ class Load:
         log = self.rejects.with_name(self.rejects.name + ".log").read_bytes().splitlines()
         places = [re.search(rb":(\d+)", line)[1] for line in log]
         assert len(set(places)) == len(places) == len(self.bad)
+
+
+class Change(Load):
+    """The same file under an ETL mode, maybe while another run loads the same table."""
+
+    FLAGS = {"replace": ["--replace"], "update": ["--on-conflict", "update"],
+             "ignore": ["--on-conflict", "ignore"], "defer": ["--defer-indexes"]}
+
+    def __init__(self, rng, how):
+        self.how, self.mode = how, "single" if rng.random() < 0.2 else "all"
+        self.has_id = self.has_key = True
+        self.truncates = self.has_rejects = False
+        self.form = rng.choice(["file", "gzip", "pipe"])
+        self.is_piped = self.form == "pipe"
+        self.lines, self.bad, self.expected, self.code = [], [], [], 0
+        for n in range(rng.randint(1500, 4000)):
+            self._add_record(rng, n)
+        if how in ("update", "ignore"):
+            self.lines.append("-1,5,new\n")
+        if how != "replace":
+            self.expected += [(-1, 5, "new") if how == "update" else self.OLD[0], self.OLD[1]]
+        self.records = len(self.lines)
+
+    def arguments(self, rng, db):
+        return [*super().arguments(rng, db), *self.FLAGS[self.how]]
+
+    def check(self, db):
+        super().check(db)
+        assert db.rows("SELECT conname FROM pg_constraint WHERE contype = 'p'"
+                       " AND conrelid = 't'::regclass") == [("t_pkey",)]
 
 
 class Restore:
@@ -340,7 +371,10 @@ def run_trial(server, work, seed, faults=()):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_database_ends_as_after_a_clean_run(server, shop, seed, request):
     rng = random.Random(seed)
-    work = Load(rng) if seed % 2 else Restore(rng, *shop)
+    if seed % 3 == 0:
+        work = Change(rng, sorted(Change.FLAGS)[seed // 3 % len(Change.FLAGS)])
+    else:
+        work = Load(rng) if seed % 2 else Restore(rng, *shop)
     faults = plan_faults(rng, run_trial(server, work, seed).clocks)
     # Threads make the counts vary a little, so a fault near the end may be missed.
     while not (trial := run_trial(server, work, seed, faults)).struck:
@@ -349,6 +383,40 @@ def test_the_database_ends_as_after_a_clean_run(server, shop, seed, request):
     tally = [f"{type(work).__name__.lower()}s", *trial.struck]
     tally += ["kills after the ledger's removal"] * trial.met_gap
     request.node.user_properties += [("tally", name) for name in tally]
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("seed", SEEDS)
+def test_two_runs_at_once_end_as_one_after_the_other(server, seed):
+    """Each empties the table and loads its own rows. One is killed at a commit, and run again."""
+    rng = random.Random(seed)
+    modes = [["--truncate"], ["--truncate", "--commit-size", 200], ["--replace"],
+             ["--truncate", "-1"]]
+    commits, fatal = itertools.count(1), rng.randint(1, 8)
+
+    def decide(_, is_commit):
+        if is_commit and next(commits) == fatal:
+            harness.wait_until(lambda: processes)[0].signal(signal.SIGKILL)
+        return Action.PASS
+
+    with server.database() as db, Proxy(server, decide) as proxy:
+        db.sql("CREATE TABLE t (id int, run text)")
+        commands = [["load", "-t", "t", *(mode := rng.choice(modes)), "--batch-size", 100,
+                     *["-j2"] * ("-1" not in mode), "--id", name,
+                     db.file("".join(f"{n},{name}\n" for n in range(3000)))] for name in "ab"]
+        processes = []
+        processes += [db.start_pghaul(*commands[0], env={"PGHOST": proxy.host}),
+                      db.start_pghaul(*commands[1])]
+        results = [process.wait() for process in processes]
+        proxy.drain()
+        db.wait_for(f"SELECT count(*) = 0 {LOADERS}")
+        for command, result in zip(commands, results):
+            assert result.code in (0, -signal.SIGKILL) or "is unfinished" in result.stderr
+            if result.code and (again := db.pghaul(*command)).code:
+                assert "has been truncated, replaced" in again.stderr
+                db.pghaul(*command, "--restart").check()
+        assert db.rows("SELECT count(DISTINCT run), count(DISTINCT id), count(*) FROM t") == [
+            (1, 3000, 3000)]
 
 
 def test_a_finished_id_repeats_its_counts_and_its_exit_code(db):

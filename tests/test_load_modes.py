@@ -189,3 +189,34 @@ def test_flags_that_clash_are_wrong_usage(table):
     for flags in ("--replace --truncate", "--key id", "--on-conflict merge",
                   "--defer-indexes --replace"):
         table.load("t", "", *flags.split()).check(2)
+
+
+@pytest.mark.parametrize("flags", [("--replace",), ("--on-conflict", "update")])
+def test_a_column_may_have_the_name_of_the_staging_tables_own(db, flags):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, pghaul_number int, n int, keys int)")
+    db.load("t", "1,2,3,4\n", *flags).check()
+    assert db.rows("TABLE t") == [(1, 2, 3, 4)]
+
+
+def test_the_widest_table_is_replaced(db):
+    db.sql(f"CREATE TABLE t ({', '.join(f'c{n} int' for n in range(1600))}, PRIMARY KEY (c0))")
+    data = lines([range(1600)])
+    db.load("t", data, "--replace").check()
+    assert db.rows("TABLE t") == [tuple(range(1600))]
+    assert "room for one more" in db.load("t", data, "--on-conflict", "update").check(1).stderr
+
+
+def test_an_identity_outside_the_key_is_inserted_and_never_updated(db):
+    db.sql("CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY, code text UNIQUE, v text);"
+           "INSERT INTO t (code) VALUES ('a'), ('b')")
+    result = db.load("t", "1,a,x\n7,b,y\n9,c,z\n", "--on-conflict", "update", "--key", "code")
+    assert "1 rows of public.t keep their GENERATED ALWAYS" in result.check().stderr
+    assert db.rows("TABLE t ORDER BY id") == [(1, "a", "x"), (2, "b", "y"), (9, "c", "z")]
+
+
+def test_updates_that_change_nothing_may_be_suppressed(db):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, v json); INSERT INTO t VALUES (1, '1'), (2, '2');"
+           "CREATE TRIGGER z BEFORE UPDATE ON t FOR EACH ROW"
+           " EXECUTE FUNCTION suppress_redundant_updates_trigger()")
+    report = db.load("t", "1,1\n2,5\n3,3\n", "--on-conflict", "update").check().report
+    assert [report[key] for key in ("inserted", "updated", "skipped")] == [1, 1, 1]

@@ -55,8 +55,9 @@ def test_the_shards_together_load_what_copy_does(db, seed):
 
 def test_lines_and_detection_are_those_of_the_whole_input(db):
     db.sql("CREATE TABLE t (day date, price numeric, v text)")
-    path = db.file('day;price;v\n25.12.2024;1,5;"two\nlines"\n' + "01.02.2024;1,250;\n" * STRIPE
-                   + "never;1;\n", "in.csv")
+    path = db.file('day;price;v\n25.12.2024;1,5;"two\nlines"\n'
+                   + "25.12.2024;1,5;\n" * (STRIPE - 1) + "01.02.2024;1,250;\n" + "never;1;\n",
+                   "in.csv")
     assert f"in.csv:{STRIPE + 4}:" in db.load("t", path, "--shard", "1/2").check(1).stderr
     rejects = db.path("bad.csv")
     report = db.load("t", path, "--shard", "1/2", "--rejects", rejects).check(3).report

@@ -118,6 +118,9 @@ bool ledger_explain(error *err);
 /* Records, in the connection's transaction, where a table and its partitions are stored. */
 int ledger_note_storage(const ledger *lg, uint32_t table, pg_conn *conn, error *err);
 
+/* Records there that the table's rows are deleted, so that no other load resumes on top of them. */
+int ledger_note_deletion(const ledger *lg, uint32_t table, pg_conn *conn, error *err);
+
 typedef enum ledger_verdict {
     VERDICT_FAILED,    /* the ledger stays, unless nothing was committed */
     VERDICT_ENDED,     /* the same, but no data is missing, so it holds no later run up */

@@ -139,6 +139,21 @@ int ledger_note_storage(const ledger *lg, uint32_t table, pg_conn *conn, error *
     return status;
 }
 
+/* Those loads get a part whose storage no table has. */
+int ledger_note_deletion(const ledger *lg, uint32_t table, pg_conn *conn, error *err)
+{
+    if (!ledger_is_kept(lg))
+        return 0;
+
+    const char *s = lg->place->schema;
+    return pg_executef(
+        conn, err,
+        "INSERT INTO %s.pghaul_part (run, ranges, storage) SELECT number, '{}',"
+        " '{{%" PRIu32 ",0}}' FROM %s.pghaul_run WHERE command = 'load' AND mark = %" PRIu32
+        " AND EXISTS (SELECT FROM %s.pghaul_part WHERE run = number AND ranges[1][1] > 0)",
+        s, table, s, table, s);
+}
+
 /* Reading */
 
 /* A crash empties every unlogged table, and so the witness along with the target. */
@@ -165,7 +180,7 @@ int ledger_check_storage(const ledger *lg, pg_conn *conn, error *err)
         error_set(err, "%s is unlogged, and a crash of the server has emptied it",
                   PQgetvalue(res, 0, 0));
     else if (is_lost)
-        error_set(err, "%s has been truncated or rewritten", PQgetvalue(res, 0, 0));
+        error_set(err, "%s has been truncated, replaced or rewritten", PQgetvalue(res, 0, 0));
     PQclear(res);
     if (is_lost)
         return ledger_refuse(err);

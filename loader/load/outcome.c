@@ -113,10 +113,32 @@ static void hint_at_footer(error *failure, const load *ld)
                *other ? "; " : "", lines + ld->run->options->load.skip_footer);
 }
 
+/* Binary rows are malformed only for a column whose type is no longer the one they were made for.
+ */
+static void blame_changed_table(load *ld)
+{
+    const double most_seconds = 5;
+    error *failure = &ld->run->failure;
+    pg_conn *conn = NULL;
+    error cause;
+
+    if (strcmp(failure->sqlstate, "08P01") != 0 && strcmp(failure->sqlstate, "22P03") != 0)
+        return;
+    ld->connector.server.connect_limit = ld->connector.server.grace = most_seconds;
+    if (connector_open(&conn, &ld->connector, NULL, &cause) == 0 &&
+        table_check(&ld->table, conn, &cause) && cause.kind == ERROR_FAILED && !cause.sqlstate[0])
+        *failure = cause;
+    pg_close(conn);
+}
+
 void load_explain_failure(load *ld)
 {
     run *r = ld->run;
     error *failure = &r->failure;
+
+    if (ld->table.name)
+        blame_changed_table(ld);
+
     bool is_bad_row =
         failure->line && (!failure->sqlstate[0] ? failure->column[0] != '\0'
                                                 : strncmp(failure->sqlstate, "22", 2) == 0 ||

@@ -152,6 +152,7 @@ int stage_merge(const stage *s, uint64_t staged, lane *l, error *err)
         pg_execute(l->conn, settings, err) ||
         (s->given->replace ? replace_run(&counts, s, staged, l->conn, err)
                            : upsert_run(&counts, s, l->conn, err)) ||
+        (s->given->replace && ledger_note_deletion(l->ledger, s->table->oid, l->conn, err)) ||
         table_check(s->table, l->conn, err))
         return -1;
     l->pending.rows += counts.rows;

@@ -75,6 +75,17 @@ static int find_key(stage *s, pg_conn *conn, error *err)
 
 int upsert_plan(stage *s, arena *memory, pg_conn *conn, error *err)
 {
+    bool has_rules;
+
+    if (pg_askf(&has_rules, conn, err,
+                "SELECT true FROM pg_catalog.pg_rewrite WHERE ev_class = %" PRIu32
+                " AND ev_type = '3' AND is_instead AND ev_enabled <> 'D'",
+                s->table->oid))
+        return -1;
+    if (has_rules)
+        return error_set(
+            err, "%s has rules that run instead of an INSERT, so --on-conflict can't be used",
+            s->table->name);
     if (s->table->column_count >= MOST_COLUMNS)
         return error_set(err,
                          "--on-conflict needs room for one more column, and %s has %d, the most "
