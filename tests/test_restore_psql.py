@@ -94,10 +94,13 @@ SCRIPTS = {
                  "COPY t FROM stdin;\n" + "2020-01-01 00:00:00\n" * 30000 + "\\.\n",
     "stop-on-error": f"{TABLE}SELECT 1 / 0;\n\\set ON_ERROR_STOP on\nCREATE TABLE u ();"
                      "CREATE TABLE u (); CREATE TABLE v ();",
+    "unset-stop": f"\\set ON_ERROR_STOP 1\n{TABLE}\\unset ON_ERROR_STOP\nCREATE TABLE u ();",
+    "error-after-unset": f"\\set ON_ERROR_STOP 1\n\\unset ON_ERROR_STOP\nSELECT 1 / 0; {TABLE}",
     "missing-table": f"{COPY}COPY public.t FROM stdin;\n\\.\nCREATE TABLE u ();",
     "misspelt-setting": f"SET wrok_mem = 1;\n{TABLE}",
 }
 FAILING = {"savepoints", "failed-transaction", "short-row-in-transaction", "stop-on-error",
+           "error-after-unset",
            "missing-table", "misspelt-setting", "failed-transaction-in-a-dump"}
 
 

@@ -46,7 +46,7 @@ typedef enum step_kind {
     STEP_CONNECT,       /* `text` is the database, and `user` the role; NULL keeps either */
     STEP_ECHO,          /* `text` is a line for standard output, with its newline */
     STEP_STOP_ON_ERROR, /* \set ON_ERROR_STOP, to a true value */
-    STEP_GO_ON_ERROR,   /* the same, to a false one */
+    STEP_GO_ON_ERROR,   /* the same, to a false one, or \unset */
     STEP_REFUSED,       /* `text` is the message for something that is never run; more may follow */
     STEP_DATA_IS_NEEDED, /* all DATA_IN_ORDER must be read or closed before the next dump_next() */
 } step_kind;

@@ -23,7 +23,8 @@ typedef struct dump_options {
 
     bool no_owner, no_privileges, no_comments, no_security_labels, no_policies;
     bool no_publications, no_subscriptions, no_tablespaces, no_table_access_method;
-    text_list role_map; /* each is OLD=NEW */
+    text_list role_map;      /* each is OLD=NEW */
+    const char *search_path; /* replaces an empty one */
 
     bool clean, if_exists, create;
     bool disable_triggers, enable_row_security, use_set_session_authorization;

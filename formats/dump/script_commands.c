@@ -24,7 +24,7 @@
 #define ORDINARY                                                                                   \
     "a bind bind_named C cd close_prepared conninfo copyright endpipeline errverbose f flush "     \
     "flushrequest getenv getresults H html i include ir include_relative o out p print password "  \
-    "prompt pset qecho s set setenv startpipeline syncpipeline t T timing unset w write warn x z " \
+    "prompt pset qecho s set setenv startpipeline syncpipeline t T timing w write warn x z "       \
     "? " ENDING_STATEMENT
 
 typedef struct command {
@@ -245,12 +245,24 @@ static void follow_set(command *c)
     buffer_free(&value);
 }
 
+static void follow_unset(command *c)
+{
+    command_argument name;
+
+    if (command_line_next(&name, &c->line) && !c->line.has_open_quote &&
+        strcmp(name.text, "ON_ERROR_STOP") == 0)
+        give_text(c, STEP_GO_ON_ERROR, NULL);
+    else
+        refuse(c, "the only variable that can be unset is ON_ERROR_STOP");
+}
+
 static const struct {
     const char *names;
     void (*follow)(command *c);
 } followed[] = {
     {CONNECTING, follow_connect},      {"encoding", follow_encoding}, {"restrict", follow_restrict},
     {"unrestrict", follow_unrestrict}, {"echo", follow_echo},         {"set", follow_set},
+    {"unset", follow_unset},
 };
 
 static bool has_ordinary_arguments(const char *name)
@@ -275,7 +287,7 @@ static bool follow_or_refuse(command *c)
         refuse(c, "it ends the data of a COPY, but no COPY is under way");
     else
         refuse(c, "only \\connect, \\encoding, \\restrict, \\unrestrict, \\echo and "
-                  "\\set ON_ERROR_STOP are followed");
+                  "\\set or \\unset ON_ERROR_STOP are followed");
     return has_ordinary_arguments(c->name);
 }
 

@@ -25,6 +25,9 @@ int script_select(dump **d, const dump_options *opts, error *err);
 /* Replaces a dump with one whose roles are renamed as opts->role_map says. */
 int role_map_apply(dump **d, const dump_options *opts, error *err);
 
+/* Replaces a dump with one that sets opts->search_path where it would set an empty one. */
+int search_path_apply(dump **d, const dump_options *opts, error *err);
+
 /* Replaces a dump with one that obeys skips_drops, stays_in_database and spares_server. */
 int fence_apply(dump **d, const dump_options *opts, error *err);
 

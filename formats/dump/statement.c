@@ -16,6 +16,7 @@ static statement_kind classify_drop(parser *p)
 {
     const object_type *type = take_object_type(p);
 
+    p->out->drops = true;
     if (!type)
         return STATEMENT_OTHER;
 

@@ -96,6 +96,7 @@ typedef struct statement {
     size_t role_count;
 
     bool creates;        /* it begins with CREATE */
+    bool drops;          /* it begins with DROP */
     bool is_only;        /* ONLY stands before the table */
     bool is_unique;      /* of an index or key */
     bool has_expression; /* of an index or key: it has more than plain columns, or a WHERE */

@@ -202,11 +202,18 @@ static int run_query(const query *q, run *r, pg_conn *conn, error *err)
     return 0;
 }
 
+/* TimescaleDB's restoring mode keeps its jobs from running, but would hide compressed rows. */
 static int start_session(pg_conn **conn, connector *c, const query *q, error *err)
 {
+    static const char sql[] =
+        "SELECT pg_catalog.set_config('timescaledb.restoring', 'off', false)"
+        " WHERE pg_catalog.current_setting('timescaledb.restoring', true) = 'on'";
+
     pg_close(*conn);
     *conn = NULL;
-    return connector_open(conn, c, q->database, err) ? error_at(err, q->file, q->line) : 0;
+    if (connector_open(conn, c, q->database, err) || pg_execute(*conn, sql, err))
+        return error_at(err, q->file, q->line);
+    return 0;
 }
 
 int queries_run(const queries *all, run *r, error *err)

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "loader/drill/environment.h"
+#include "loader/drill/preload.h"
 #include "loader/drill/throwaway.h"
 #include "loader/engine/presence.h"
 
@@ -175,7 +176,7 @@ static int prepare_cluster(site *s, const specimen *source, error *err)
     if (throwaway_start(&s->cluster, s->run, source, err))
         return -1;
     s->superuser = source->superuser;
-    if (ignore_environment(s, err))
+    if (ignore_environment(s, err) || preload_for_dump(s->cluster, &s->server, s->run, source, err))
         return -1;
     if (source->info.is_cluster)
         return 0;

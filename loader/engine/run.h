@@ -40,6 +40,7 @@ typedef struct recovery {
     _Atomic uint64_t commits;
     result_table total; /* of finished work: its rows, rejected and skipped, by all its runs */
     const struct after_schema *after_schema;
+    char restoring_database[64]; /* is in TimescaleDB's restoring mode; empty if none is */
 } recovery;
 
 typedef struct run {

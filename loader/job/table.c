@@ -161,6 +161,8 @@ static const option_row option_rows[] = {
      RESTORE, value_flag, AT(restore.dump.use_set_session_authorization)},
     {{"map-role", 0, "OLD=NEW", "Restoring", "use role NEW wherever the dump has OLD"},
      RESTORE, value_role_pair, AT(restore.dump.role_map)},
+    {{"search-path", 0, "LIST", "Restoring", "use these schemas for the dump's empty search_path"},
+     RESTORE, value_text, AT(restore.dump.search_path)},
     {{"create-roles", 0, NULL, "Restoring", "create missing roles, with no login"},
      RESTORE, value_flag, AT(restore.create_roles)},
     {{"no-analyze", 0, NULL, "Restoring", "don't analyze the tables"},
@@ -199,6 +201,8 @@ static const option_row option_rows[] = {
      DRILL, value_flag, AT(restore.dump.no_tablespaces)},
     {{"map-role", 0, "OLD=NEW", "Target", "use role NEW wherever the dump has OLD"},
      DRILL, value_role_pair, AT(restore.dump.role_map)},
+    {{"search-path", 0, "LIST", "Target", "use these schemas for the dump's empty search_path"},
+     DRILL, value_text, AT(restore.dump.search_path)},
     {{"server-memory", 0, "SIZE", "Target", "the server's memory for all the connections"},
      DRILL, value_memory, AT(restore.server_memory)},
 

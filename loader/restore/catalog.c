@@ -8,6 +8,7 @@
  * Loading a table looks at others through its triggers, which include those of its foreign keys,
  * and through any function that isn't the server's own or an extension's C. A partitioned table
  * answers for its partitions. pg_partition_tree() isn't used, since it would wait for their locks.
+ * The trigger that TimescaleDB before 2.23 gives every hypertable is not the user's.
  */
 static const char examine_sql[] =
     "WITH RECURSIVE named AS ("
@@ -45,7 +46,8 @@ static const char examine_sql[] =
     " (SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = r.relnamespace), r.relname,"
     " n IN (SELECT n FROM caller WHERE n IS NOT NULL),"
     " n IN (SELECT n FROM family f WHERE (SELECT true FROM pg_catalog.pg_trigger"
-    "  WHERE tgrelid = f.id AND tgtype & 4 <> 0 AND NOT tgisinternal AND tgenabled IN ('A',"
+    "  WHERE tgrelid = f.id AND tgtype & 4 <> 0 AND NOT tgisinternal"
+    "  AND tgname <> 'ts_insert_blocker' AND tgenabled IN ('A',"
     "   CASE pg_catalog.current_setting('session_replication_role')"
     "    WHEN 'replica' THEN 'R' ELSE 'O' END::\"char\") LIMIT 1))"
     " FROM named CROSS JOIN LATERAL (SELECT * FROM pg_catalog.pg_class WHERE oid = id OFFSET 0) c"
@@ -151,7 +153,8 @@ int catalog_describe_session(char **out, session *s, error *err)
         "pg_catalog.pg_my_temp_schema(),"
         "  pg_catalog.string_agg(pg_catalog.concat(name, '=', setting), ' ' ORDER BY name))"
         " FROM pg_catalog.pg_settings WHERE source <> 'default'"
-        " AND name !~ '^(transaction_|tcp_|client_connection_)'";
+        " AND name !~ '^(transaction_|tcp_|client_connection_)'"
+        " AND (name, setting) <> ('timescaledb.restoring', 'off')";
     PGresult *res;
 
     if (pg_query(&res, s->lane.conn, sql, 0, NULL, err))

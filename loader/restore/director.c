@@ -1,6 +1,7 @@
 #include "loader/restore/director.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "loader/restore/catalog.h"
 #include "loader/restore/group.h"
@@ -11,11 +12,28 @@
 #define SQLSTATE_NO_PRIVILEGE "42501"
 #define SQLSTATE_DUPLICATE_OBJECT "42710"
 #define SQLSTATE_DUPLICATE_SCHEMA "42P06"
+#define SQLSTATE_DUPLICATE_DATABASE "42P04"
+#define SQLSTATE_UNDEFINED_OBJECT "42704"
+#define SQLSTATE_UNDEFINED_DATABASE "3D000"
+#define SQLSTATE_IN_USE "55006"
+
+static const char *choose_own_path(const options *opts)
+{
+    static const char prefix[] = "search_path=";
+    const text_list *given = &opts->connection.settings;
+    const char *path = opts->restore.dump.search_path;
+
+    for (size_t i = given->count; !path && i-- > 0;)
+        if (strncasecmp(given->items[i], prefix, strlen(prefix)) == 0)
+            path = given->items[i] + strlen(prefix);
+    return path;
+}
 
 void director_init(director *d, restoration *rs, session *main)
 {
     *d = (director){.restoration = rs, .main = main, .state = &state_initial};
     d->states.role = rs->run->options->connection.role;
+    d->states.search_path = choose_own_path(rs->run->options);
     window_init(&d->window, rs, main);
 }
 
@@ -25,6 +43,7 @@ void director_free(director *d)
     window_free(&d->window);
     item_list_clear(&d->queue);
     arena_free(&d->states.memory);
+    arena_free(&d->resolved_memory);
     arena_free(&d->memory);
 }
 
@@ -190,6 +209,25 @@ static bool is_named(const statement *about, const char *name)
     return about->object.name && strcmp(about->object.name, name) == 0;
 }
 
+/*
+ * pg_dumpall --clean drops all that it will create. A new cluster has little of that, and can't do
+ * without the user who restores, or the template1 that the user may have connected to.
+ */
+static const char *harmless_in_cleaning(const director *d, const statement *about)
+{
+    PGconn *raw = d->main->lane.conn->raw;
+
+    if (about->kind == STATEMENT_DROP && is_type(about, "ROLE"))
+        return is_named(about, PQuser(raw)) ? SQLSTATE_IN_USE : SQLSTATE_UNDEFINED_OBJECT;
+    if (about->kind != STATEMENT_GLOBAL)
+        return NULL;
+    if (is_type(about, "DATABASE") && is_named(about, "template1") && is_named(about, PQdb(raw)))
+        return about->creates ? SQLSTATE_DUPLICATE_DATABASE : SQLSTATE_IN_USE;
+    if (!about->drops)
+        return NULL;
+    return is_type(about, "DATABASE") ? SQLSTATE_UNDEFINED_DATABASE : SQLSTATE_UNDEFINED_OBJECT;
+}
+
 const char *director_harmless_failure(const director *d, const statement *about)
 {
     bool is_public = is_type(about, "SCHEMA") && is_named(about, "public") && is_generated(d);
@@ -203,7 +241,8 @@ const char *director_harmless_failure(const director *d, const statement *about)
     if (about->creates && is_type(about, "ROLE") &&
         is_named(about, PQuser(d->main->lane.conn->raw)))
         return SQLSTATE_DUPLICATE_OBJECT;
-    return NULL;
+    return d->restoration->dump->info.is_cluster && is_generated(d) ? harmless_in_cleaning(d, about)
+                                                                    : NULL;
 }
 
 /* A script's INSERT may draw on a sequence, which running it again would not put back. */
@@ -336,8 +375,12 @@ static bool is_left_out(director *d, const statement *about)
 static int direct_statement(director *d, const step *next, error *err)
 {
     const statement *about = &next->about;
+    bool is_done = false;
 
-    if (is_left_out(d, about))
+    if (about->kind == STATEMENT_FOREIGN_KEY &&
+        director_refer_to_hypertable(&is_done, d, next, err))
+        return -1;
+    if (is_done || is_left_out(d, about))
         return 0;
     if (d->restoration->given->create_roles && director_create_roles(d, about, err))
         return -1;
@@ -368,18 +411,49 @@ static int refuse(director *d, const step *refused, error *err)
     return tally_failure(d->restoration, &(item){.state = d->state, .line = refused->line}, err);
 }
 
-static int direct_work(director *d, const step *next, error *err)
+/* The table is analyzed later and elsewhere, where the script's search_path doesn't hold. */
+static int qualify_insert(statement *about, director *d, error *err)
 {
-    bool runs = false;
-    int status = director_after_schema(d, next, err) ? -1 : director_consult(&runs, d, next, err);
+    if (about->kind != STATEMENT_INSERT) {
+        d->resolved = (name_map){0};
+        arena_free(&d->resolved_memory);
+        return 0;
+    }
+    if (about->table.schema || !about->table.name || is_generated(d))
+        return 0;
 
-    d->line = next->line;
+    target *table = name_map_get(&d->resolved, NULL, about->table.name);
+    if (!table) {
+        if (director_flush(d, err) || find_table(&table, d, about->table, err))
+            return -1;
+        name_map_put(&d->resolved, &d->resolved_memory, NULL, about->table.name, table);
+    }
+    about->table = table->name;
+    return arena_check(&d->resolved_memory, err);
+}
+
+/* The ledger knows a statement by its text in the dump, so that is changed only afterwards. */
+static int prepare_step(bool *runs, step *next, director *d, error *err)
+{
+    if (director_after_schema(d, next, err) || director_follow_timescale(d, next, err) ||
+        qualify_insert(&next->about, d, err) || director_consult(runs, d, next, err))
+        return -1;
+    return *runs ? director_reach_chunks(next, d, err) : 0;
+}
+
+static int direct_work(director *d, const step *given, error *err)
+{
+    step next = *given;
+    bool runs = false;
+    int status = prepare_step(&runs, &next, d, err);
+
+    d->line = next.line;
     if (status || !runs) {
-        if (next->kind == STEP_COPY)
-            next->data->close(next->data);
+        if (next.kind == STEP_COPY)
+            next.data->close(next.data);
         return status;
     }
-    if ((next->kind == STEP_COPY ? direct_copy : direct_statement)(d, next, err))
+    if ((next.kind == STEP_COPY ? direct_copy : direct_statement)(d, &next, err))
         return -1;
     return director_conclude_step(d, err);
 }

@@ -23,6 +23,20 @@ typedef struct bookmark {
     bool is_written;
 } bookmark;
 
+/* What the director knows of TimescaleDB in the current database. */
+typedef struct timescale {
+    bool is_examined;   /* the next two are current */
+    const char *schema; /* the extension's, quoted; NULL if it isn't there */
+    name_map hypertables;
+
+    bool is_restoring; /* its dump is under way */
+    bool is_users;     /* restoring mode was on already, and is not this run's to end */
+    bool is_bare;      /* the dump has lost pg_dump's comments, so nothing marks its end */
+    bool has_all_rows;
+    bool is_at_foreign_keys;
+    uint64_t data_errors; /* as it began */
+} timescale;
+
 typedef struct director {
     restoration *restoration;
     session *main;
@@ -38,7 +52,12 @@ typedef struct director {
     name_map visited;  /* the places of the ledgers that this attempt has opened */
     arena memory;
     bookmark bookmark;
+    timescale timescale;
     uint64_t line; /* of the last step */
+
+    /* The tables that a run of a script's INSERTs have named with no schema. */
+    name_map resolved;
+    arena resolved_memory;
 
     bool is_unsure;      /* a statement may have changed its session, or what a new one is like */
     bool is_past_schema; /* --after-schema has had its turn */
@@ -55,6 +74,9 @@ int director_run(director *d, error *err);
 
 /* Once no worker is running. */
 void director_free(director *d);
+
+/* After the last attempt: warns if a database is left in TimescaleDB's restoring mode. */
+void timescale_warn(run *r);
 
 /* For the director's other files. */
 
@@ -105,6 +127,21 @@ int director_check_end(director *d, error *err);
 
 /* Before each step: runs --after-schema, if this is the first that follows the schema. */
 int director_after_schema(director *d, const step *next, error *err);
+
+/* Notes whether the database is in TimescaleDB's restoring mode, for timescale_warn(). */
+int director_read_timescale_mode(director *d, error *err);
+
+/* Before each statement or COPY: begins restoring mode at TimescaleDB's dump, and ends it after. */
+int director_follow_timescale(director *d, const step *next, error *err);
+
+/* Once all else in a database is done. */
+int director_leave_timescale(director *d, error *err);
+
+/* Takes pg_dump's ONLY out of a statement on a table that has since been made a hypertable. */
+int director_reach_chunks(step *next, director *d, error *err);
+
+/* Runs a dump's foreign key now if it refers to a hypertable, and then sets *is_done. */
+int director_refer_to_hypertable(bool *is_done, director *d, const step *key, error *err);
 
 /* For --create-roles: creates those that a statement names and are missing. */
 int director_create_roles(director *d, const statement *about, error *err);

@@ -136,6 +136,7 @@ int director_after_schema(director *d, const step *next, error *err)
     if (d->is_past_schema || !follows_schema(d, next))
         return 0;
     d->is_past_schema = true;
+    d->timescale.is_examined = false;
 
     /* With the window closed, whatever is known of a table is asked for again. */
     if (director_settle(d, err) || consult_ledger(&runs, d, sql, err))

@@ -12,7 +12,8 @@ static int enter_database(director *d, error *err)
     const charset *chosen = d->restoration->connector.chosen;
 
     d->state = &state_initial;
-    d->verdicts = (name_map){0};
+    d->verdicts = d->resolved = (name_map){0};
+    d->timescale = (timescale){0};
     d->bookmark = (bookmark){.number = d->bookmark.number};
     atomic_store(&d->restoration->is_recording, false);
     ledger_free(&d->restoration->ledger);
@@ -24,7 +25,7 @@ static int enter_database(director *d, error *err)
             state_with(&d->states, d->state, &(setting){"client_encoding", sql, chosen->name});
     }
     d->window.own = d->state;
-    return catalog_mark(&d->oid_mark, d->main, err);
+    return director_read_timescale_mode(d, err) ? -1 : catalog_mark(&d->oid_mark, d->main, err);
 }
 
 /* psql would say nothing, and the transaction's work would be lost. */
@@ -49,16 +50,10 @@ static int return_to_own_state(director *d, error *err)
     return session_enter(d->main, d->window.own, err);
 }
 
-static int leave_database(director *d, error *err)
+static int analyze_the_rest(director *d, error *err)
 {
     restoration *rs = d->restoration;
 
-    d->window.is_building = true;
-    if (director_flush(d, err) || end_script_transaction(d, err) || director_settle(d, err) ||
-        return_to_own_state(d, err))
-        return -1;
-    d->is_unsure = false;
-    d->window.is_building = false;
     if (rs->given->no_analyze || atomic_load(&rs->is_cut))
         return 0;
     if (!session_can_analyze(d->main)) {
@@ -70,6 +65,17 @@ static int leave_database(director *d, error *err)
         catalog_find_stale(d->oid_mark, d->has_loaded, d->main, err))
         return -1;
     return window_analyze_all(&d->window, err);
+}
+
+static int leave_database(director *d, error *err)
+{
+    d->window.is_building = true;
+    if (director_flush(d, err) || end_script_transaction(d, err) || director_settle(d, err) ||
+        return_to_own_state(d, err))
+        return -1;
+    d->is_unsure = false;
+    d->window.is_building = false;
+    return analyze_the_rest(d, err) ? -1 : director_leave_timescale(d, err);
 }
 
 int director_change_database(director *d, const step *connect, error *err)

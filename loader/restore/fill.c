@@ -1,5 +1,7 @@
 #include "loader/restore/fill.h"
 
+#include <string.h>
+
 #include "formats/base/clock.h"
 #include "loader/engine/pump.h"
 #include "loader/engine/serial.h"
@@ -126,6 +128,15 @@ int fill_open(fill *f, error *err)
         f->item.range = cursor_range(&ahead[0].batch, f->source.unit, f->source.seed);
     f->held = ahead[0].batch.data.capacity + ahead[1].batch.data.capacity;
     atomic_fetch_add(&f->restoration->held, f->held);
+    return 0;
+}
+
+/* TimescaleDB's triggers aren't counted as a table's, but one turns these rows into updates. */
+int fill_describe(fill *f, pg_conn *conn, error *err)
+{
+    if (table_describe(&f->table, &f->memory, conn, f->item.table->quoted, err))
+        return -1;
+    f->table.has_triggers |= strcmp(f->table.name, "_timescaledb_catalog.metadata") == 0;
     return 0;
 }
 

@@ -61,6 +61,9 @@ static inline bool fill_is_done(const fill *f)
  */
 int fill_open(fill *f, error *err);
 
+/* Sets f->table. */
+int fill_describe(fill *f, pg_conn *conn, error *err);
+
 /* Reads no more. True for the first caller, who accounts for the failure. */
 bool fill_abandon(fill *f);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "formats/base/clock.h"
+#include "loader/restore/hint.h"
 #include "loader/restore/query.h"
 #include "loader/restore/record.h"
 #include "loader/restore/spans.h"
@@ -66,6 +67,7 @@ static int account_for_failure(session *s, item *it, error *err)
     if (err->kind == ERROR_FAILED && session_has_failed_transaction(s) && !err->detail[0] &&
         !s->restoration->stops_on_error)
         error_detail(err, "the rest of its transaction is skipped, and none of it is kept");
+    hint_search_path(err, s, it);
     return tally_failure(s->restoration, it, err);
 }
 

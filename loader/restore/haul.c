@@ -6,6 +6,7 @@
 
 #include "loader/engine/local_time.h"
 #include "loader/restore/group.h"
+#include "loader/restore/hint.h"
 #include "loader/restore/record.h"
 #include "loader/restore/spans.h"
 #include "loader/restore/tally.h"
@@ -43,8 +44,7 @@ static int make_plan(fill *f, session *s, error *err)
 
     if (f->has_options || session_has_failed_transaction(s))
         return 0;
-    if (session_enter(s, f->item.state, err) ||
-        table_describe(&f->table, &f->memory, s->lane.conn, f->item.table->quoted, err))
+    if (session_enter(s, f->item.state, err) || fill_describe(f, s->lane.conn, err))
         return strcmp(err->sqlstate, "42P01") == 0 ? 0 : -1;
 
     const column_info **fields =
@@ -181,6 +181,7 @@ static int give_up(fill *f, session *s, bool enclosed, error *err)
 {
     bool is_first = fill_abandon(f);
 
+    hint_search_path(err, s, &f->item);
     if ((is_first || err->kind != ERROR_FAILED) && tally_failure(f->restoration, &f->item, err))
         return -1;
     return undo(s, enclosed, err);
@@ -215,12 +216,13 @@ static int take_part(fill *f, session *s, bool freezes, error *err)
     return status ? give_up(f, s, enclosed, err) : 0;
 }
 
+/* Making a chunk locks its hypertable until the commit, so other connections would only wait. */
 static bool can_be_split(const fill *f)
 {
     const table_info *table = &f->table;
 
     return !f->keeps_order && !f->is_minor && !f->feed.ended && !f->source.plan->one_statement &&
-           !table->has_deferrable_key && !table->has_foreign_part;
+           !table->has_deferrable_key && !table->has_foreign_part && !table->is_hypertable;
 }
 
 int haul_begin(fill *f, session *s, error *err)
@@ -248,7 +250,7 @@ int haul_begin(fill *f, session *s, error *err)
     f->item.succeeded = true;
     if (is_split)
         scheduler_share(&f->restoration->scheduler, f->task, USEFUL_WIDTH);
-    return take_part(f, s, !is_split && f->may_freeze && f->table.kind == 'r', err);
+    return take_part(f, s, !is_split && f->may_freeze && table_is_plain(&f->table), err);
 }
 
 int haul_join(fill *f, session *s, error *err)

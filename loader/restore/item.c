@@ -117,6 +117,7 @@ void item_from_step(item *out, arena *memory, const step *from, const state *st)
         .line = from->line,
         .effect = effect_of(&from->about),
         .may_define = may_define(&from->about),
+        .refreshes = from->about.kind == STATEMENT_REFRESH,
         .work = work_of(from->about.kind),
         .is_counted = item_is_counted(from->about.kind),
     };

@@ -29,6 +29,7 @@ typedef struct item {
     bool is_alone;        /* it may not share a transaction that the dump didn't ask for */
     const char *harmless; /* an SQLSTATE that is only worth a note */
     bool may_define;      /* it is neither data nor the start or end of a transaction */
+    bool refreshes;       /* a materialized view */
     bool is_timed;        /* even though it isn't counted */
     bool is_counted;      /* among the statements that were restored */
     bool is_quiet;        /* that note is left out */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "formats/dump/token.h"
 #include "loader/pg/quote.h"
 
 static const struct {
@@ -10,6 +11,7 @@ static const struct {
     {"role", "SELECT rolname FROM pg_catalog.pg_roles"},
     {"extension", "SELECT name FROM pg_catalog.pg_available_extensions"
                   " UNION ALL SELECT extname FROM pg_catalog.pg_extension"},
+    {"schema", "SELECT nspname FROM pg_catalog.pg_namespace"},
     {"tablespace", "SELECT spcname FROM pg_catalog.pg_tablespace"},
 };
 
@@ -30,8 +32,21 @@ static void note_name(needs *all, need_kind kind, const char *name, bool is_crea
     buffer_free(&converted);
 }
 
-void needs_note(needs *all, const statement *about, const charset *encoding)
+static void note_extension(needs *all, const step *create, const charset *encoding)
 {
+    const sql_context context = {.leads = encoding ? encoding->leads : LEADS_NONE};
+    tokenizer words = tokenizer_start(create->text, create->length, &context);
+
+    note_name(all, NEED_EXTENSION, create->about.object.name, false, encoding);
+    for (token tok = token_next(&words); tok.kind != TOKEN_END; tok = token_next(&words))
+        if (token_is_word(tok, "SCHEMA") && !all->is_elsewhere)
+            note_name(all, NEED_SCHEMA, token_name(&all->memory, token_next(&words), &context),
+                      false, encoding);
+}
+
+void needs_note(needs *all, const step *seen, const charset *encoding)
+{
+    const statement *about = &seen->about;
     bool is_role = strcmp(about->type, "ROLE") == 0;
 
     if (about->kind == STATEMENT_DROP)
@@ -42,7 +57,9 @@ void needs_note(needs *all, const statement *about, const charset *encoding)
     if (about->creates && strcmp(about->type, "TABLESPACE") == 0)
         note_name(all, NEED_TABLESPACE, about->object.name, true, encoding);
     if (about->creates && strcmp(about->type, "EXTENSION") == 0)
-        note_name(all, NEED_EXTENSION, about->object.name, false, encoding);
+        note_extension(all, seen, encoding);
+    if (about->creates && strcmp(about->type, "SCHEMA") == 0)
+        note_name(all, NEED_SCHEMA, about->object.name, true, encoding);
     if (about->kind == STATEMENT_SET && strcmp(about->object.name, "default_tablespace") == 0)
         note_name(all, NEED_TABLESPACE, about->value, false, encoding);
     note_name(all, NEED_TABLESPACE, about->tablespace, false, encoding);
@@ -72,6 +89,7 @@ static void list_missing(buffer *list, buffer *hints, need_kind kind, const PGre
     static const char *const mends[NEED_KINDS] = {
         "for roles, use --create-roles, --map-role or --no-owner with --no-privileges",
         "install the extensions on the server",
+        "create the schemas that the dump's extensions go in",
         "for tablespaces, use --no-tablespaces",
     };
     int count = PQntuples(res);

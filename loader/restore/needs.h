@@ -1,4 +1,4 @@
-/* The roles, extensions and tablespaces that a dump uses and doesn't create. */
+/* The roles, extensions, their schemas and tablespaces that a dump uses and doesn't create. */
 #ifndef PGHAUL_RESTORE_NEEDS_H
 #define PGHAUL_RESTORE_NEEDS_H
 
@@ -9,6 +9,7 @@
 typedef enum need_kind {
     NEED_ROLE,
     NEED_EXTENSION,
+    NEED_SCHEMA,
     NEED_TABLESPACE,
     NEED_KINDS,
 } need_kind;
@@ -17,11 +18,12 @@ typedef enum need_kind {
 typedef struct needs {
     arena memory;
     name_map seen;
+    bool is_elsewhere;           /* the dump has connected to a database that it didn't create */
     text_list names[NEED_KINDS]; /* in UTF-8 */
 } needs;
 
 /* Running out of memory breaks the set's arena. */
-void needs_note(needs *all, const statement *about, const charset *encoding);
+void needs_note(needs *all, const step *seen, const charset *encoding);
 
 /*
  * Sets *is_missing, and if so puts into *what one message that lists all that the server lacks. The

@@ -51,18 +51,27 @@ static void write_query(attempt *a)
     a->hidden = a->items[0]->preamble;
 }
 
+/* With SQL_ASCII on either side nothing is converted, and the server counts in its own encoding. */
+static int counting_encoding(const pg_conn *conn)
+{
+    const char *client = pg_parameter(conn, "client_encoding");
+    const char *server = pg_parameter(conn, "server_encoding");
+    bool is_converted = strcmp(client, "SQL_ASCII") != 0 && strcmp(server, "SQL_ASCII") != 0;
+
+    return pg_char_to_encoding(is_converted ? client : server);
+}
+
 /* A syntax error comes before any statement has run, with its place counted in characters. */
 static size_t item_at_position(const attempt *a, const char *position)
 {
-    const buffer *sql = &a->session->sql;
-    bool is_utf8 = strcmp(pg_parameter(a->session->lane.conn, "client_encoding"), "UTF8") == 0;
+    buffer *sql = &a->session->sql;
+    const char *text = buffer_text(sql);
+    int encoding = counting_encoding(a->session->lane.conn);
     size_t offset = 0;
     size_t index = 0;
 
     for (long left = strtol(position, NULL, 10); left > 1 && offset < sql->length; left--)
-        do
-            offset++;
-        while (is_utf8 && offset < sql->length && (sql->data[offset] & 0xc0) == 0x80);
+        offset += (size_t)PQmblen(text + offset, encoding);
     while (index + 1 < a->count && a->items[index + 1]->offset <= offset)
         index++;
     return index;

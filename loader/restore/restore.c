@@ -2,6 +2,7 @@
 
 #include "loader/ledger/recover.h"
 #include "loader/restore/cast.h"
+#include "loader/restore/director.h"
 #include "loader/restore/opening.h"
 #include "loader/restore/output.h"
 
@@ -22,5 +23,10 @@ int restore_run(run *r, error *err)
     const restore_options *given = &r->options->restore;
 
     r->result.is_restore = true;
-    return given->list || given->file ? write_out(r, err) : recover_run(r, cast_restore, err);
+    if (given->list || given->file)
+        return write_out(r, err);
+
+    int status = recover_run(r, cast_restore, err);
+    timescale_warn(r);
+    return status;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "formats/base/bytes.h"
 #include "loader/pg/quote.h"
 
 static const char nothing[] = "";
@@ -126,28 +127,55 @@ const state *state_with(state_table *table, const state *from, const setting *ma
     return table->memory.broken ? from : st;
 }
 
+static const state *with_own_path(state_table *table, const state *own)
+{
+    buffer sql = {0};
+
+    if (table->search_path) {
+        buffer_puts(&sql, "SELECT pg_catalog.set_config('search_path', ");
+        quote_literal(&sql, table->search_path);
+        buffer_puts(&sql, ", false)");
+    } else {
+        buffer_puts(&sql, "RESET search_path");
+    }
+    table->memory.broken |= sql.broken;
+    own = state_with(table, own, &(setting){"search_path", buffer_text(&sql), table->search_path});
+    buffer_free(&sql);
+    return own;
+}
+
+/* A connection keeps whatever the last statement on it needed, so each of these is put back. */
 const state *state_own(state_table *table, const state *from)
 {
-    static const setting writable = {"default_transaction_read_only",
-                                     "SET default_transaction_read_only = off", "off"};
+    /* Spelled as pg_dump does, so that its dumps need no switch. --set keeps these from a state. */
+    static const setting usual[] = {
+        {"statement_timeout", "SET statement_timeout = 0;", "0"},
+        {"lock_timeout", "SET lock_timeout = 0;", "0"},
+        {"transaction_timeout", "SET transaction_timeout = 0;", "0"},
+        {"default_statistics_target", "RESET default_statistics_target", NULL},
+        {"default_transaction_read_only", "SET default_transaction_read_only = off", "off"},
+    };
     const state *own = &state_initial;
 
     for (size_t i = 0; i < from->count; i++)
         if (changes_reading(from->settings[i]->name))
             own = state_with(table, own, from->settings[i]);
-    if (state_has(from, writable.name))
-        own = state_with(table, own, &writable);
+    for (size_t i = 0; i < COUNT_OF(usual); i++)
+        if (state_has(from, usual[i].name))
+            own = state_with(table, own, &usual[i]);
+    if (state_has(from, "search_path"))
+        own = with_own_path(table, own);
     for (size_t i = 0; from->as_user && i < from->as_user->count; i++)
         own = state_with(table, own, from->as_user->settings[i]);
     return own;
 }
 
-bool state_has(const state *st, const char *name)
+const setting *state_find(const state *st, const char *name)
 {
     for (size_t i = 0; i < st->count; i++)
         if (strcmp(st->settings[i]->name, name) == 0)
-            return true;
-    return false;
+            return st->settings[i];
+    return NULL;
 }
 
 static bool holds(const state *st, const setting *made)

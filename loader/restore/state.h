@@ -26,7 +26,8 @@ typedef struct state {
 typedef struct state_table {
     arena memory;
     name_map known;
-    const char *role; /* the user's --role, or NULL */
+    const char *role;        /* the user's --role, or NULL */
+    const char *search_path; /* the user's, for pghaul's own statements, or NULL */
 } state_table;
 
 extern const state state_initial;
@@ -34,10 +35,16 @@ extern const state state_initial;
 /* If memory runs out, these return `from` and break the table's arena. */
 const state *state_with(state_table *table, const state *from, const setting *made);
 
-/* For pghaul's own statements: it reads as `from` does, but as the user. */
+/* For pghaul's own statements: it reads as `from` does, with the user's identity and settings. */
 const state *state_own(state_table *table, const state *from);
 
-bool state_has(const state *st, const char *name);
+/* NULL if the dump has not set it. */
+const setting *state_find(const state *st, const char *name);
+
+static inline bool state_has(const state *st, const char *name)
+{
+    return state_find(st, name) != NULL;
+}
 
 /*
  * Appends the statements that lead from one state to another, and returns how many they are.

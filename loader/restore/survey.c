@@ -13,6 +13,7 @@ typedef struct survey {
     needs needs;
     state state; /* only its character set is kept */
     batch rows;
+    bool has_created_database;
     uint64_t statements, indexes, foreign_keys;
 } survey;
 
@@ -21,11 +22,14 @@ static int note_step(const step *seen, void *context, error *err)
     survey *sv = context;
     const statement *about = &seen->about;
 
+    if (seen->kind == STEP_CONNECT && seen->text)
+        sv->needs.is_elsewhere = !sv->has_created_database;
     if (seen->kind != STEP_SQL)
         return 0;
     if (about->kind == STATEMENT_SET && strcmp(about->object.name, "client_encoding") == 0)
         sv->state.charset = about->value ? charset_find(about->value) : NULL;
-    needs_note(&sv->needs, about, sv->state.charset);
+    needs_note(&sv->needs, seen, sv->state.charset);
+    sv->has_created_database |= about->creates && strcmp(about->type, "DATABASE") == 0;
     sv->statements += about->kind != STATEMENT_SET && about->kind != STATEMENT_INSERT;
     sv->indexes += about->kind == STATEMENT_INDEX || about->kind == STATEMENT_KEY;
     sv->foreign_keys += about->kind == STATEMENT_FOREIGN_KEY;

@@ -69,7 +69,7 @@ static int check_count(fill *f, session *s, error *err)
 
     if (f->has_options || stored == f->records)
         return 0;
-    if (table_describe(&f->table, &f->memory, s->lane.conn, f->item.table->quoted, err))
+    if (fill_describe(f, s->lane.conn, err))
         return -1;
     if (stored < f->records && (f->table.has_triggers || f->table.has_foreign_part))
         return 0;

@@ -362,9 +362,10 @@ static int plan_analysis(window *w, target *table, error *err)
     return graph_add(&w->graph, e, err);
 }
 
+/* A name with no schema meant something only under the script's search_path. */
 static bool can_analyze(const window *w, const target *t)
 {
-    return t->is_stale && t->now.kind && strchr("rmp", t->now.kind) &&
+    return t->is_stale && t->name.schema && t->now.kind && strchr("rmp", t->now.kind) &&
            !w->restoration->given->no_analyze && session_can_analyze(w->main);
 }
 

@@ -281,6 +281,13 @@ int scratch_start(scratch **out, const scratch_options *options, error *err)
     return 0;
 }
 
+int scratch_restart(scratch *cluster, const scratch_options *options, error *err)
+{
+    process_end(&cluster->server, SIGINT, START_SECONDS);
+    return launch_server(cluster, options, err) < 0 ? -1
+                                                    : await_server(cluster, options->stop, err);
+}
+
 const char *scratch_conninfo(const scratch *cluster)
 {
     return cluster->conninfo;

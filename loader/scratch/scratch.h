@@ -32,6 +32,9 @@ const char *scratch_parent(const char *wanted);
 /* Returns once the server takes connections. A failure leaves nothing behind. */
 int scratch_start(scratch **out, const scratch_options *options, error *err);
 
+/* Starts its server again, with these settings in place of the first ones. */
+int scratch_restart(scratch *cluster, const scratch_options *options, error *err);
+
 /* Reaches the database "postgres", in UTF8 with the C locale, as the superuser. */
 const char *scratch_conninfo(const scratch *cluster);
 const char *scratch_bindir(const scratch *cluster);

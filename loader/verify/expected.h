@@ -50,6 +50,8 @@ struct expected_table {
 
     char kind; /* relkind, or NUL if the server has no such relation */
     bool is_populated;
+    bool is_routed; /* a hypertable, which passed the dump's rows on to chunks that it doesn't name
+                     */
     uint64_t pages;
     const char *stored_columns;
     const char *condition;  /* an extension's, for the rows that pg_dump takes from its table */

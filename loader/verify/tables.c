@@ -43,6 +43,34 @@ static void describe(expected *all, expected_database *db, const PGresult *res, 
     db->unfollowed += t->kind == 'v' && t->is_by_hand;
 }
 
+/* TimescaleDB's own dump gives a hypertable no rows, and has each chunk as a table. */
+static int find_hypertables(verifier *v, expected_database *db, pg_conn *conn, error *err)
+{
+    static const char exists[] = "SELECT FROM pg_extension WHERE extname = 'timescaledb'";
+    static const char list[] =
+        "SELECT schema_name, table_name FROM _timescaledb_catalog.hypertable";
+    PGresult *res;
+
+    if (pg_query(&res, conn, exists, 0, NULL, err))
+        return -1;
+
+    bool is_installed = PQntuples(res) > 0;
+    PQclear(res);
+    if (!is_installed)
+        return 0;
+    if (pg_query(&res, conn, list, 0, NULL, err))
+        return -1;
+    for (int row = 0; row < PQntuples(res); row++) {
+        sql_name name = {PQgetvalue(res, row, 0), PQgetvalue(res, row, 1)};
+        expected_table *t = expected_get_table(&v->expected, db, name);
+
+        if (t)
+            t->is_routed = t->dumped.rows > 0;
+    }
+    PQclear(res);
+    return arena_check(&v->expected.memory, err);
+}
+
 static int describe_all(verifier *v, expected_database *db, pg_conn *conn, error *err)
 {
     const char *wants_columns = v->request->is_full ? "t" : "f";
@@ -95,9 +123,15 @@ void tables_quote(buffer *sql, const expected_table *t)
     quote_name(sql, t->name.name);
 }
 
+static const char *only(const expected_table *t)
+{
+    return t->is_routed ? "" : "ONLY ";
+}
+
 void tables_begin_copy(buffer *sql, const expected_table *t)
 {
-    buffer_printf(sql, "COPY (SELECT %s FROM ONLY ", t->columns ? t->columns : t->stored_columns);
+    buffer_printf(sql, "COPY (SELECT %s FROM %s", t->columns ? t->columns : t->stored_columns,
+                  only(t));
 }
 
 void tables_end_copy(buffer *sql, const expected_table *t)
@@ -119,7 +153,7 @@ static void add_probes(probe_list *list, const expected_table *t, bool is_full, 
         if (is_full)
             tables_begin_copy(sql, t->owner);
         else
-            buffer_puts(sql, "SELECT count(*) FROM ONLY ");
+            buffer_printf(sql, "SELECT count(*) FROM %s", only(t));
         tables_quote(sql, t);
         if (t->condition)
             buffer_printf(sql, " %s\n", t->condition);
@@ -227,7 +261,8 @@ int tables_read(verifier *v, expected_database *db, error *err)
 
     if (!db->first_table)
         return 0;
-    if (verifier_connect(&conn, v, db, err) || describe_all(v, db, conn, err))
+    if (verifier_connect(&conn, v, db, err) || describe_all(v, db, conn, err) ||
+        find_hypertables(v, db, conn, err))
         return -1;
     for (expected_table *t = db->first_table; t; t = t->next)
         find_owner(t);

@@ -211,6 +211,7 @@ static void only_on_error_stop_can_be_set(void **state)
     expect("\\set ON_ERROR_STOP\n\\set ON_ERROR_STOP 1\n\\set ON_ERROR_STOP 'On'\n",
            "<stop>|<stop>|<stop>|");
     expect("\\set ON_ERROR_STOP off\n\\set ON_ERROR_STOP f\n", "<go on>|<go on>|");
+    expect("\\unset ON_ERROR_STOP\n\\unset other\n\\unset\n", "<go on>|<refused>|<refused>|");
     expect("\\set ON_ERROR_STOP o\n\\set on_error_stop on\n\\set\n",
            "<refused>|<refused>|<refused>|");
 }

@@ -1,0 +1,13 @@
+/* TimescaleDB can't be created in a server that didn't load it as it started. */
+#ifndef PGHAUL_DRILL_PRELOAD_H
+#define PGHAUL_DRILL_PRELOAD_H
+
+#include "loader/drill/specimen.h"
+#include "loader/pg/connect.h"
+#include "loader/scratch/scratch.h"
+
+/* Restarts a throwaway cluster with that library, if it is installed and the dump needs it. */
+int preload_for_dump(scratch *cluster, pg_server *server, run *r, const specimen *source,
+                     error *err);
+
+#endif
