@@ -240,7 +240,7 @@ soak:
 	@.ci/install test
 	@$(MAKE) $(PARALLEL) all units
 	@PGHAUL_TRIALS=$(TRIALS) PGHAUL_SEED=$(SEED) $(MAKE) --no-print-directory check \
-	    TESTS=tests/test_faults.py::test_the_database_ends_as_after_a_clean_run
+	    TESTS=tests/test_faults.py
 
 # Lint
 

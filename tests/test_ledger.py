@@ -1,6 +1,7 @@
 """Whose a ledger is, which input it is for, and what it leaves in the database."""
 
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -83,7 +84,35 @@ def test_each_role_can_have_an_id(server):
                f"GRANT CREATE ON DATABASE {db.name} TO PUBLIC; GRANT ALL ON t TO PUBLIC")
         for number, role in 2 * list(enumerate(["one", "two", "postgres"])):
             db.load("t", f"{number}\n", "--id", role, "-U", role).check()
-        assert db.rows("TABLE t ORDER BY id") == [(0,), (1,), (2,)]
+        db.load("t", "0\n", "--id", "one", "-U", "two").check()
+        db.load("t", "5\nx\n", "--id", "part", "-U", "one", "--commit-size", "1", "-j1").check(1)
+        assert "role one" in db.load("t", "5\n6\n", "--id", "part", "-U", "two").check(1).stderr
+        assert db.rows("TABLE t ORDER BY id") == [(0,), (1,), (2,), (5,)]
+
+
+@pytest.mark.parametrize("change, table, code", [
+    ("ALTER TABLE t RENAME TO u", "u", 0),
+    ("ALTER TABLE t DETACH PARTITION p; CREATE TABLE q PARTITION OF t DEFAULT", "t", 1)])
+def test_a_resume_follows_the_table_and_its_rows(db, change, table, code):
+    db.sql("CREATE TABLE t (id int) PARTITION BY LIST (id); CREATE TABLE p PARTITION OF t DEFAULT")
+    flags = ("--id", "x", "--commit-size", "1", "-j1")
+    db.load("t", "1\nx\n", *flags).check(1)
+    db.sql(change)
+    assert ("has been detached" in db.load(table, "1\n2\n",
+                                           *flags).check(code).stderr) == bool(code)
+    assert db.rows(f"TABLE {table} ORDER BY id") == ([] if code else [(1,), (2,)])
+
+
+def test_deferred_indexes_are_built_in_a_copy_of_the_database(db, other):
+    other.sql("CREATE TABLE t (id int PRIMARY KEY)")
+    process = other.start_pghaul("load", "-t", "t", "--defer-indexes", "--commit-size", "100",
+                                 stdin=subprocess.PIPE)
+    process.write("".join(f"{n}\n" for n in range(20000)))
+    other.wait_for("SELECT count(*) > 0 FROM t")
+    process.close()
+    db.restore(other.dump()).check()
+    db.load("t", "1\n", "--restart", "--truncate").check()
+    assert db.rows("SELECT indexname FROM pg_indexes WHERE tablename = 't'") == [("t_pkey",)]
 
 
 def test_a_finished_load_leaves_the_owner_able_to_dump(server):

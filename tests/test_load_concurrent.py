@@ -98,3 +98,22 @@ def test_a_load_is_not_resumed_on_top_of_a_replacement(db):
     db.load("t", "1,y\n", "--replace", "--id", "b").check()
     first.close()
     assert "replaced" in db.load("t", FIRST, *flags).check(1).stderr
+
+
+def test_a_foreign_key_that_comes_during_a_replacement_does_not_cascade(db):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1)")
+    process = start(db, "t", "--replace", "-j1", "--batch-size", "100")
+    db.sql("CREATE TABLE u (id int REFERENCES t ON DELETE CASCADE); INSERT INTO u VALUES (1)")
+    assert "ON DELETE action" in process.wait().check(1).stderr
+    assert db.rows("TABLE u") == [(1,)]
+
+
+@pytest.mark.parametrize("change, code, words", [
+    ("TRUNCATE t", 0, "warning: someone truncated"),
+    ("ALTER TABLE t DROP v, ADD v text", 1, "another column took its name")])
+def test_a_change_between_commits_is_noticed(db, change, code, words):
+    db.sql("CREATE TABLE t (id int, v text)")
+    process = start(db, "t", "-j1", "--commit-size", "100")
+    db.sql(change)
+    process.write(REST)
+    assert words in process.wait().check(code).stderr

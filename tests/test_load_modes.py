@@ -220,3 +220,13 @@ def test_updates_that_change_nothing_may_be_suppressed(db):
            " EXECUTE FUNCTION suppress_redundant_updates_trigger()")
     report = db.load("t", "1,1\n2,5\n3,3\n", "--on-conflict", "update").check().report
     assert [report[key] for key in ("inserted", "updated", "skipped")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("flags", [("--truncate",), ("--replace",), ("--on-conflict", "update")])
+def test_a_trigger_may_drop_rows_beside_a_child(db, flags):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, v text); CREATE TABLE child () INHERITS (t);"
+           "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS"
+           " 'BEGIN RETURN CASE WHEN NEW.id > 1 THEN NEW END; END';"
+           "CREATE TRIGGER f BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()")
+    assert db.load("t", "1,a\n2,b\n", *flags).check().report["skipped"] == 1
+    assert db.rows("TABLE t") == [(2, "b")]

@@ -50,6 +50,20 @@ KINDS = {
         f"{PLAIN}; CREATE TABLE child () INHERITS (t)",
         trigger("BEFORE INSERT", "INSERT INTO child VALUES (NEW.*); RETURN NULL"),
         {"defer": "has triggers", "truncate replace ignore update": "a trigger kept"}),
+    "parent that moves": (
+        f"{PLAIN}; CREATE TABLE child () INHERITS (t)",
+        trigger("AFTER INSERT", "INSERT INTO child VALUES (NEW.*);"
+                "DELETE FROM ONLY t WHERE id = NEW.id; RETURN NULL"),
+        {"defer": "has triggers", "truncate replace ignore update": "a trigger kept"}),
+    "parent with rules": (
+        f"{PLAIN}; CREATE TABLE child () INHERITS (t)",
+        "CREATE RULE r AS ON INSERT TO t WHERE NEW.id > 9 DO INSTEAD"
+        " INSERT INTO child VALUES (NEW.*)",
+        {"replace": "a rule or a trigger kept", "truncate ignore update": "rules"}),
+    "deferred trigger that refills": (
+        PLAIN, trigger("AFTER DELETE", "INSERT INTO t VALUES (-OLD.id); RETURN NULL")
+        .replace("CREATE TRIGGER", "CREATE CONSTRAINT TRIGGER")
+        .replace("FOR EACH", "INITIALLY DEFERRED FOR EACH"), {"replace": "keeps old rows"}),
     "insert rule": (PLAIN, "CREATE RULE r AS ON INSERT TO t DO INSTEAD NOTHING",
                     {"replace": "a rule or a trigger kept", "ignore update": "rules"}),
     "insert rule that diverts": (

@@ -92,6 +92,16 @@ def test_a_cleaning_dump_of_a_cluster_goes_into_a_new_one(flags, start):
         assert snapshot(harness.Database(new, source.name)) == snapshot(source)
 
 
+def test_a_cleaning_dump_of_a_cluster_is_resumed():
+    with harness.Cluster() as old, harness.Cluster() as new, old.database() as source:
+        source.sql("CREATE ROLE app; CREATE TABLE t AS SELECT 777 AS n")
+        script = source.client("pg_dumpall", "--clean").check().output
+        start = harness.Database(new, "postgres")
+        start.restore(script.replace(b"\n777\n", b"\nx77\n"), "--exit-on-error").check(1)
+        start.restore(script, "--resume").check()
+        assert harness.Database(new, source.name).rows("TABLE t") == [(777,)]
+
+
 def test_a_scripts_drop_of_a_missing_role_is_an_error(db):
     db.restore("DROP ROLE nobody_has_this_name;").check(1)
 

@@ -116,7 +116,7 @@ static int check_no_table_waits(meeting *m, const stored_run *found, error *err)
 {
     PGresult *res;
 
-    if (!found->has_saved)
+    if (!found->has_saved || found->came_in_dump)
         return 0;
     if (pg_queryf(&res, m->conn, err,
                   "SELECT oid::pg_catalog.regclass FROM pg_catalog.pg_class WHERE oid = %" PRIu64,
@@ -132,12 +132,30 @@ static int check_no_table_waits(meeting *m, const stored_run *found, error *err)
     return status ? error_hint(err, "give it that name again and use --resume, or drop it") : 0;
 }
 
+/* The table that has its name now may be a copy that was made while they were missing. */
+static int show_saved(meeting *m, const stored_run *found, error *err)
+{
+    PGresult *res;
+
+    if (pg_queryf(&res, m->conn, err,
+                  "SELECT step FROM %s.pghaul_run, pg_catalog.unnest(saved) WITH ORDINALITY AS s "
+                  "(step, n)"
+                  " WHERE number = %" PRIu64 " AND n %% 2 = 0 ORDER BY n",
+                  found->schema, found->number))
+        return -1;
+    for (int i = 0; i < PQntuples(res); i++)
+        run_warn(m->run, "an earlier table of this name was left without: %s",
+                 PQgetvalue(res, i, 0));
+    PQclear(res);
+    return 0;
+}
+
 /* Another role's entry is only passed over. */
 static int forget(meeting *m, const stored_run *found, error *err)
 {
     if (found->owner)
         return 0;
-    if (check_no_table_waits(m, found, err))
+    if (check_no_table_waits(m, found, err) || (found->has_saved && show_saved(m, found, err)))
         return -1;
     if (found->has_work && !is_state(found, "ended"))
         run_note(m->run, "the unfinished %s of %s is forgotten; what it committed stays",
@@ -148,8 +166,13 @@ static int forget(meeting *m, const stored_run *found, error *err)
     return store_find_schemas(&m->schemas, &m->memory, &m->request, m->run, m->conn, err);
 }
 
-static int check_format(const stored_run *found, error *err)
+/* Saved definitions have the table's old name in them. */
+static int check_usable(const stored_run *found, error *err)
 {
+    if (found->has_saved && found->is_renamed) {
+        error_set(err, "the table was renamed while its deferred indexes were missing");
+        return error_hint(err, "give it its old name again, and use --resume");
+    }
     if (found->format <= LEDGER_FORMAT)
         return 0;
     error_set(err, "the ledger in schema %s has format %d, and this pghaul reads only up to %d",
@@ -230,7 +253,8 @@ static int restart(meeting *m, stored_run *found, error *err)
     if (found->has_saved && m->run->options->no_ledger)
         return error_set(err, "an earlier load's deferred indexes are in the ledger, so "
                               "--no-ledger can't be used yet");
-    if (!found->has_saved || found->mark != m->request.mark)
+    bool is_bare_copy = found->came_in_dump && !m->request.has_index;
+    if (!found->has_saved || (found->mark != m->request.mark && !is_bare_copy))
         return forget(m, found, err);
     if (pg_query(NULL, m->conn, sql, 2, (const char *[]){m->id, m->request.inputs}, err))
         return -1;
@@ -292,7 +316,7 @@ static int meet_own(meeting *m, stored_run *found, error *err)
     bool continues = is_ours(m, found) || (ledger_is_required(opts) && !opts->restart);
     bool is_alive = false;
 
-    if (check_format(found, err))
+    if (check_usable(found, err))
         return -1;
     if (is_state(found, "finished"))
         return continues ? meet_finished(m, found, err) : forget(m, found, err);
@@ -323,7 +347,7 @@ static int meet_other(meeting *m, stored_run *found, error *err)
     bool forgets = (m->run->options->restart && !m->own) || !is_state(found, "running");
     bool is_alive;
 
-    if (check_format(found, err) ||
+    if (check_usable(found, err) ||
         presence_is_alive(&is_alive, found->process, false, m->conn, err))
         return -1;
     if (is_alive)
@@ -345,7 +369,7 @@ static int meet_other_division(meeting *m, stored_run *found, error *err)
     bool may_be_same = is_same_run(m, found) || (!m->id && !found->id);
     bool is_alive = false;
 
-    if (check_format(found, err) ||
+    if (check_usable(found, err) ||
         (!is_finished && presence_is_alive(&is_alive, found->process, false, m->conn, err)))
         return -1;
     if (is_alive ? !may_be_same : is_finished && !found->id)
@@ -451,7 +475,7 @@ int ledger_open(ledger *out, run *r, pg_conn *conn, const ledger_request *reques
 {
     meeting m = {.ledger = out, .run = r, .conn = conn, .request = *request};
 
-    *out = (ledger){.run = r};
+    *out = (ledger){.run = r, .is_load = request->is_load};
     m.request.target = store_escape(&m.memory, request->target);
     m.request.inputs = store_escape(&m.memory, request->inputs);
     m.request.is_wanted = request->is_wanted && !r->options->no_ledger;

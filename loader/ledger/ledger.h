@@ -28,6 +28,7 @@ typedef struct ledger_request {
     shard_option shard;  /* nor do different shards of the same count */
     uint64_t mark;       /* a load's table; or an OID below those of all that a restore creates */
     bool is_load;        /* the target is that table's name */
+    bool has_index;      /* that table has one */
     bool has_stage;      /* the run will create a table in the ledger's schema */
     bool is_wanted;      /* otherwise none is created, though an unfinished one is still heeded */
     bool has_own_schema; /* that of other runs could be in the dump that is being restored */
@@ -45,7 +46,8 @@ typedef struct ledger {
     ledger_state state;
     run *run;
     ledger_place *place;
-    uint64_t mark;        /* as the first attempt gave it */
+    uint64_t mark; /* as the first attempt gave it */
+    bool is_load;
     bool has_same_inputs; /* by their names, as the run that it resumes */
 
     ledger_range *ranges; /* by unit, and then by first */
@@ -74,6 +76,9 @@ void ledger_free(ledger *lg);
 
 /* Refuses a resumed run whose tables may no longer have its rows. ledger_open() has done this. */
 int ledger_check_storage(const ledger *lg, pg_conn *conn, error *err);
+
+/* Warns if a table has been emptied or rewritten since this run's first commit. */
+int ledger_review_storage(const ledger *lg, pg_conn *conn, error *err);
 
 /* The ranges of one unit. */
 const ledger_range *ledger_find(size_t *count, const ledger *lg, uint64_t unit);

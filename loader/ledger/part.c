@@ -156,6 +156,30 @@ int ledger_note_deletion(const ledger *lg, uint32_t table, pg_conn *conn, error 
 
 /* Reading */
 
+#define RECORDED_STORAGE                                                                           \
+    " FROM (SELECT DISTINCT storage[i][1] AS id, storage[i][2] AS node FROM %s.pghaul_part,"       \
+    "  pg_catalog.generate_subscripts(storage, 1) AS i WHERE run = %" PRIu64 ") AS was"            \
+    " LEFT JOIN pg_catalog.pg_class c ON c.oid = id"
+
+/* The catalog doesn't tell a TRUNCATE from a VACUUM FULL. */
+int ledger_review_storage(const ledger *lg, pg_conn *conn, error *err)
+{
+    PGresult *res;
+
+    if (pg_queryf(&res, conn, err,
+                  "SELECT c.oid::pg_catalog.regclass" RECORDED_STORAGE
+                  " WHERE c.relfilenode <> node LIMIT 1",
+                  lg->place->schema, lg->place->number))
+        return -1;
+    if (PQntuples(res))
+        run_warn(lg->run,
+                 "someone truncated, replaced or rewrote %s during the load, so rows that were "
+                 "committed before that may be gone",
+                 PQgetvalue(res, 0, 0));
+    PQclear(res);
+    return 0;
+}
+
 /* A crash empties every unlogged table, and so the witness along with the target. */
 int ledger_check_storage(const ledger *lg, pg_conn *conn, error *err)
 {
@@ -164,18 +188,21 @@ int ledger_check_storage(const ledger *lg, pg_conn *conn, error *err)
 
     if (pg_queryf(
             &res, conn, err,
-            "SELECT c.oid::pg_catalog.regclass, c.relfilenode = node FROM ("
-            " SELECT DISTINCT storage[i][1] AS id, storage[i][2] AS node FROM %s.pghaul_part,"
-            "  pg_catalog.generate_subscripts(storage, 1) AS i WHERE run = %" PRIu64 ") AS was"
-            " LEFT JOIN pg_catalog.pg_class c ON c.oid = id"
-            " WHERE c.relfilenode IS DISTINCT FROM node OR c.relpersistence = 'u' AND NOT EXISTS ("
+            "SELECT c.oid::pg_catalog.regclass, c.relfilenode = node, is_detached" RECORDED_STORAGE
+            ", LATERAL (SELECT %" PRIu64 " NOT IN (SELECT 0 UNION ALL SELECT id::bigint UNION ALL"
+            "  SELECT relid::pg_catalog.oid::bigint FROM "
+            "pg_catalog.pg_partition_ancestors(c.oid))) AS d (is_detached)"
+            " WHERE is_detached OR c.relfilenode IS DISTINCT FROM node OR c.relpersistence = 'u' "
+            "AND NOT EXISTS ("
             " SELECT FROM %s.pghaul_witness WHERE run = %" PRIu64 ") LIMIT 1",
-            place->schema, place->number, place->schema, place->number))
+            place->schema, place->number, lg->is_load ? lg->mark : 0, place->schema, place->number))
         return -1;
 
     bool is_lost = PQntuples(res) > 0;
     if (is_lost && PQgetisnull(res, 0, 0))
         error_set(err, "a table that it had loaded has been dropped or recreated");
+    else if (is_lost && pg_get_bool(res, 0, 2))
+        error_set(err, "partition %s has been detached", PQgetvalue(res, 0, 0));
     else if (is_lost && pg_get_bool(res, 0, 1))
         error_set(err, "%s is unlogged, and a crash of the server has emptied it",
                   PQgetvalue(res, 0, 0));

@@ -126,6 +126,8 @@ static stored_run read_run(arena *memory, const stored_schema *schema, const PGr
 {
     return (stored_run){
         .schema = schema->name,
+        .came_in_dump = schema->came_in_dump,
+        .is_renamed = pg_get_bool(res, at, 15),
         .owner = schema->is_writable ? NULL : schema->owner,
         .number = (uint64_t)pg_get_int(res, at, 0),
         .format = (int)pg_get_int(res, at, 1),
@@ -153,17 +155,19 @@ int store_find_runs(stored_run **out, size_t *count, arena *memory, const schema
         const stored_schema *schema = &schemas->items[i];
         const char *values[] = {r->result.command, name_target(memory, schema, request),
                                 store_escape(memory, r->options->id)};
+        uint64_t renamed = request->is_load && !schema->came_in_dump ? request->mark : 0;
         const char *sql = arena_printf(
             memory,
             "SELECT number, format, process, mark, rows, id, inputs, state,"
             " pg_catalog.to_char(changed AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS \"UTC\"'),"
             " EXISTS (SELECT FROM %s.pghaul_part WHERE run = number AND ranges <> '{}'),"
-            " rejected, skipped, saved IS NOT NULL, COALESCE(shard[1], '0'), COALESCE(shard[2], "
-            "'0')"
-            " FROM %s.pghaul_run, pg_catalog.regexp_match(target, " SHARD_PATTERN ") AS shard"
-            " WHERE command = $1 AND pg_catalog.regexp_replace(target, " SHARD_PATTERN ", '') = $2"
+            " rejected, skipped, saved IS NOT NULL, COALESCE(shard[1], '0'),"
+            " COALESCE(shard[2], '0'), name <> $2"
+            " FROM %s.pghaul_run, pg_catalog.regexp_match(target, " SHARD_PATTERN ") AS shard,"
+            " pg_catalog.regexp_replace(target, " SHARD_PATTERN ", '') AS name"
+            " WHERE command = $1 AND (name = $2 OR mark = %" PRIu64 ")"
             " AND (state <> 'finished' OR id = $3 OR id IS NULL) ORDER BY changed",
-            schema->name, schema->name);
+            schema->name, schema->name, renamed);
         PGresult *res;
 
         if (arena_check(memory, err) ||
@@ -223,7 +227,10 @@ static void write_tables(buffer *sql, const char *s)
                   s, s, s, s);
 }
 
-/* Whoever could dump the database before still can. Rejected rows are not for everyone. */
+/*
+ * Whoever could dump the database before still can, and every role's runs can see the others'. Only
+ * rejected rows are not for everyone.
+ */
 static int write_grants(buffer *sql, const char *s, const ledger_request *request, pg_conn *conn,
                         error *err)
 {
@@ -239,7 +246,10 @@ static int write_grants(buffer *sql, const char *s, const ledger_request *reques
     const char *readers = request->is_load ? PQgetvalue(res, 0, 0) : "PUBLIC";
     buffer_printf(sql, "GRANT SELECT ON %s.pghaul_run, %s.pghaul_part, %s.pghaul_witness TO %s;", s,
                   s, s, readers);
-    buffer_printf(sql, "GRANT USAGE ON SCHEMA %s TO %s;", s, readers);
+    buffer_printf(sql,
+                  "GRANT USAGE ON SCHEMA %s TO PUBLIC; GRANT SELECT ON %s.pghaul_run TO PUBLIC;"
+                  " GRANT SELECT (run, ranges) ON %s.pghaul_part TO PUBLIC;",
+                  s, s, s);
     PQclear(res);
     return 0;
 }
@@ -254,7 +264,7 @@ static const stored_schema *find_schema(const schema_list *schemas, const char *
 
 /* Where the usual schema is another role's, this role has one of its own. */
 static int choose_shared_schema(buffer *quoted, const schema_list *schemas,
-                                const ledger_request *request, pg_conn *conn, error *err)
+                                const ledger_request *request, run *r, pg_conn *conn, error *err)
 {
     const stored_schema *usual = find_schema(schemas, "\"" DEFAULT_SCHEMA "\"");
     PGresult *res;
@@ -272,6 +282,9 @@ static int choose_shared_schema(buffer *quoted, const schema_list *schemas,
         quote_name(quoted, DEFAULT_SCHEMA);
     else
         buffer_printf(quoted, "\"" DEFAULT_SCHEMA "_role_%s\"", PQgetvalue(res, 0, 0));
+    if (!usual && !pg_get_bool(res, 0, 1))
+        run_warn(r, "schema " DEFAULT_SCHEMA
+                    " is closed to this role, so any runs that it records are not heeded");
     PQclear(res);
     return 0;
 }
@@ -287,7 +300,7 @@ static int choose_schema(stored_run *added, arena *memory, const schema_list *sc
     else if (request->has_own_schema)
         buffer_printf(&quoted, "\"" DEFAULT_SCHEMA "_%08" PRIx32 "\"", (uint32_t)added->number);
     else
-        status = choose_shared_schema(&quoted, schemas, request, conn, err);
+        status = choose_shared_schema(&quoted, schemas, request, r, conn, err);
     added->schema = arena_text(memory, buffer_text(&quoted));
     memory->broken |= quoted.broken;
     buffer_free(&quoted);

@@ -35,8 +35,10 @@ typedef struct stored_run {
     shard_option shard;
     int format;
     const char *id, *inputs, *state, *changed;
-    bool has_saved; /* definitions of indexes that it dropped */
-    bool has_work;  /* it has committed something */
+    bool came_in_dump;
+    bool is_renamed; /* its table had another name then */
+    bool has_saved;  /* definitions of indexes that it dropped */
+    bool has_work;   /* it has committed something */
 } stored_run;
 
 /* Makes any text ASCII, so that it is the same in every encoding. NULL for NULL. */

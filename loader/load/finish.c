@@ -159,6 +159,10 @@ int load_finish(load *ld, pg_conn *conn, error *err)
         (ld->deferral.steps.count && (build_or_take_back(ld, conn, err) || pg_settle(conn, err))))
         return -1;
 
+    if (ledger_is_kept(&ld->ledger) && !stage_is_needed(&r->options->load) &&
+        ledger_review_storage(&ld->ledger, conn, err))
+        return -1;
+
     result_table counts = load_count_committed(ld);
     if (sequences_review(r, &ld->table, ld->intake.last_plan, counts.bytes, conn, err) ||
         (r->options->load.sync_sequences && table_check_name(&ld->table, conn, err)) ||

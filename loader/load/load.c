@@ -91,6 +91,7 @@ static int open_ledger(load *ld, error *err)
         .shard = opts->load.shard,
         .mark = ld->table.oid,
         .is_load = true,
+        .has_index = ld->table.has_index,
         .has_stage = stage_is_needed(&opts->load),
         .is_wanted = wants_ledger(opts) || (load_commits_for_chunks(ld) && !opts->dry_run),
     };

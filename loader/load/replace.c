@@ -86,28 +86,34 @@ static int delete_apart(const table_info *table, bool is_checked, pg_conn *conn,
 static int check_new_rows(const stage *s, const interference *found, uint64_t staged,
                           uint64_t written, pg_conn *conn, error *err)
 {
-    bool must_write_all = found->has_rules || s->table->has_children || !written;
-    uint64_t present;
+    uint64_t present, at_commit;
+    bool has_diverted;
 
-    if (count_rows(&present, s->table, conn, err))
+    if (count_rows(&present, s->table, conn, err) ||
+        pg_execute(conn, "SET CONSTRAINTS ALL IMMEDIATE", err) ||
+        count_rows(&at_commit, s->table, conn, err) ||
+        table_diverted_rows(&has_diverted, s->table, true, conn, err))
         return -1;
-    if (present < written || (written < staged && must_write_all))
+    if ((present < written || written < staged) && (found->has_rules || has_diverted || !present))
         return error_set(
             err, "a rule or a trigger kept %" PRIu64 " of the %" PRIu64 " new rows out of %s",
             staged - (present < written ? present : written), staged, s->table->name);
-    return !s->deletes_apart && present > written ? fail_old_rows(s->table, err) : 0;
+    return at_commit > present || (!s->deletes_apart && present > written)
+               ? fail_old_rows(s->table, err)
+               : 0;
 }
 
 int replace_run(result_table *counts, const stage *s, uint64_t staged, pg_conn *conn, error *err)
 {
     const table_info *table = s->table;
+    stage checked_again = *s;
     interference found;
     PGresult *res;
 
     if (exclusion_acquire(s->run, table, conn, err) ||
         pg_executef(conn, err, "LOCK TABLE %s%s IN EXCLUSIVE MODE", table_only(table),
                     table->name) ||
-        stage_find_interference(&found, s, conn, err))
+        replace_plan(&checked_again, conn, err) || stage_find_interference(&found, s, conn, err))
         return -1;
 
     bool is_checked = found.has_rules || found.has_triggers;

@@ -36,10 +36,28 @@ static int check_empty(const table_info *table, pg_conn *conn, error *err)
                : 0;
 }
 
+/* COPY ignores such rules, so the new rows would stand beside the children's old ones. */
+static int check_not_routed(const table_info *table, pg_conn *conn, error *err)
+{
+    if (!table->has_children)
+        return 0;
+
+    bool has_rules;
+    if (table_has_insert_rule(&has_rules, table, conn, err))
+        return -1;
+    if (!has_rules)
+        return 0;
+    error_set(
+        err,
+        "rules send the rows of %s elsewhere, and the tables that inherit from it are not emptied",
+        table->name);
+    return error_hint(err, "empty those yourself, and load each by its own name");
+}
+
 /* COPY fills no table that inherits from this one, so none of them is emptied. */
 int truncate_within(lane *l, const table_info *table, error *err)
 {
-    if (lane_begin(l, err) ||
+    if (check_not_routed(table, l->conn, err) || lane_begin(l, err) ||
         pg_executef(l->conn, err, "TRUNCATE %s%s", table_only(table), table->name) ||
         lane_check_table(l, table, err) ||
         (!table->is_distributed && check_empty(table, l->conn, err)))
@@ -50,7 +68,11 @@ int truncate_within(lane *l, const table_info *table, error *err)
 
 int truncate_check_none_diverted(const lane *l, const table_info *table, error *err)
 {
-    if (!l->dropped || !table->has_children)
+    bool has_diverted;
+
+    if (table_diverted_rows(&has_diverted, table, l->dropped > 0, l->conn, err))
+        return -1;
+    if (!has_diverted)
         return 0;
     error_set(err,
               "a trigger kept rows out of %s, and the tables that inherit from it are not emptied",

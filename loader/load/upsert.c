@@ -77,10 +77,7 @@ int upsert_plan(stage *s, arena *memory, pg_conn *conn, error *err)
 {
     bool has_rules;
 
-    if (pg_askf(&has_rules, conn, err,
-                "SELECT true FROM pg_catalog.pg_rewrite WHERE ev_class = %" PRIu32
-                " AND ev_type = '3' AND is_instead AND ev_enabled <> 'D'",
-                s->table->oid))
+    if (table_has_insert_rule(&has_rules, s->table, conn, err))
         return -1;
     if (has_rules)
         return error_set(
@@ -256,15 +253,16 @@ static int check_effect(const PGresult *res, const stage *s, pg_conn *conn, erro
     const char *name = s->table->name;
     int64_t lost = pg_get_int(res, 0, KEYS_LOST), stale = pg_get_int(res, 0, KEYS_STALE);
     interference found = {0};
+    bool has_diverted = false;
 
-    if ((lost || stale) && stage_find_interference(&found, s, conn, err))
+    if ((stale && stage_find_interference(&found, s, conn, err)) ||
+        table_diverted_rows(&has_diverted, s->table, lost > 0, conn, err))
         return -1;
-    if (lost && found.has_triggers)
-        return error_set(
-            err,
-            "a trigger kept %" PRId64
-            " rows out of %s, and --on-conflict can't see into the tables that inherit from it",
-            lost, name);
+    if (has_diverted)
+        return error_set(err,
+                         "a trigger kept rows out of %s, and --on-conflict can't see into the "
+                         "tables that inherit from it",
+                         name);
     if (stale && found.may_cancel_updates)
         return error_set(err, "a trigger cancelled the update of %" PRId64 " rows of %s", stale,
                          name);

@@ -1,5 +1,6 @@
 #include "loader/pg/table.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "formats/base/bytes.h"
@@ -20,7 +21,7 @@ static const char table_sql[] =
 static const char plain_columns_sql[] =
     "SELECT attname, pg_catalog.quote_ident(attname), pg_catalog.format_type(atttypid, atttypmod),"
     " atttypid, atttypmod, false, attgenerated, attidentity, atttypid, atttypmod, attnotnull,"
-    " atthasdef, false, false FROM pg_catalog.pg_attribute"
+    " atthasdef, false, false, attnum FROM pg_catalog.pg_attribute"
     " WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
 #define FIRST_UNLISTED_TYPE 10000
 
@@ -69,7 +70,7 @@ static const char columns_sql[] =
     " (SELECT t.typcategory = 'S' OR t.typname IN ('hstore', 'ltree')"
     "   FROM pg_catalog.pg_type t WHERE t.oid = b.type) OR (b.kind = 'e' AND EXISTS ("
     "   SELECT FROM pg_catalog.pg_enum e WHERE e.enumtypid = b.type AND e.enumlabel = '')),"
-    " a.attidentity = 'a'"
+    " a.attidentity = 'a', a.attnum"
     " FROM base b JOIN pg_catalog.pg_attribute a"
     "   ON a.attrelid = $1::pg_catalog.oid AND a.attnum = b.attnum"
     " WHERE b.kind <> 'd' ORDER BY a.attnum";
@@ -178,6 +179,7 @@ static int describe_columns(table_info *table, arena *memory, pg_conn *conn, con
             .is_enum = pg_get_bool(res, i, 5),
             .takes_empty = pg_get_bool(res, i, 12) || is_built_in_with_empty(pg_get_int(res, i, 3)),
             .generated = pg_get_bool(res, i, 6),
+            .number = (int)pg_get_int(res, i, 14),
             .always_identity = pg_get_bool(res, i, 13),
             .serial = pg_get_bool(res, i, 7),
             .type = (uint32_t)pg_get_int(res, i, 8),
@@ -240,7 +242,7 @@ int table_check_name(const table_info *table, pg_conn *conn, error *err)
 int table_check(const table_info *table, pg_conn *conn, error *err)
 {
     static const char sql[] =
-        "SELECT attname, atttypid, atttypmod, id::pg_catalog.oid"
+        "SELECT attname, atttypid, atttypmod, id::pg_catalog.oid, attnum"
         " FROM pg_catalog.to_regclass($1) AS id LEFT JOIN pg_catalog.pg_attribute"
         " ON attrelid = id AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
     PGresult *res;
@@ -255,14 +257,43 @@ int table_check(const table_info *table, pg_conn *conn, error *err)
         bool in_place = (size_t)i < table->column_count && !strcmp(table->columns[i].name, name);
         const column_info *column = in_place ? &table->columns[i] : table_find_column(table, name);
 
-        if (column && (column->type != pg_get_int(res, i, 1) ||
-                       column->declared_typmod != pg_get_int(res, i, 2))) {
+        if (column && column->number != pg_get_int(res, i, 4)) {
+            error_set(err, "another column took its name while %s was being loaded", table->name);
+            status = error_column(err, name);
+        } else if (column && (column->type != pg_get_int(res, i, 1) ||
+                              column->declared_typmod != pg_get_int(res, i, 2))) {
             error_set(err, "its type was changed while %s was being loaded", table->name);
             status = error_column(err, name);
         }
     }
     PQclear(res);
     return status;
+}
+
+int table_has_insert_rule(bool *out, const table_info *table, pg_conn *conn, error *err)
+{
+    return pg_askf(out, conn, err,
+                   "SELECT true FROM pg_catalog.pg_rewrite WHERE ev_class = %" PRIu32
+                   " AND ev_type = '3' AND is_instead AND ev_enabled <> 'D'",
+                   table->oid);
+}
+
+/* Without track_counts there is no telling, and the answer is yes. */
+int table_diverted_rows(bool *out, const table_info *table, bool lacks_rows, pg_conn *conn,
+                        error *err)
+{
+    *out = false;
+    if (!table->has_children || !table->has_triggers)
+        return 0;
+    return pg_askf(
+        out, conn, err,
+        "WITH RECURSIVE child (id) AS (SELECT inhrelid FROM pg_catalog.pg_inherits WHERE inhparent "
+        "= %" PRIu32
+        " UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN child ON inhparent = id)"
+        " SELECT (pg_catalog.sum(pg_catalog.pg_stat_get_xact_tuples_inserted(id)) > 0"
+        " OR NOT pg_catalog.current_setting('track_counts')::boolean)"
+        " AND (%s OR pg_catalog.pg_stat_get_xact_tuples_deleted(%" PRIu32 ") > 0) FROM child",
+        table->oid, lacks_rows ? "true" : "false", table->oid);
 }
 
 const column_info *table_find_column(const table_info *table, const char *name)

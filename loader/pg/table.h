@@ -10,6 +10,7 @@ typedef struct column_info {
     const char *name;
     const char *quoted; /* as SQL needs it */
     const char *type_name;
+    int number; /* its attnum */
     uint32_t type;
     int32_t declared_typmod;
     uint32_t base_type; /* under any domains */
@@ -65,6 +66,16 @@ int table_check(const table_info *table, pg_conn *conn, error *err);
 
 /* The same for its name alone. */
 int table_check_name(const table_info *table, pg_conn *conn, error *err);
+
+/* Whether a rule runs instead of some of its INSERTs. */
+int table_has_insert_rule(bool *out, const table_info *table, pg_conn *conn, error *err);
+
+/*
+ * Whether, in this transaction, a trigger has put rows into a table that inherits from it, while it
+ * `lacks_rows` that it was given, or has had some deleted.
+ */
+int table_diverted_rows(bool *out, const table_info *table, bool lacks_rows, pg_conn *conn,
+                        error *err);
 
 const column_info *table_find_column(const table_info *table, const char *name);
 

@@ -359,15 +359,21 @@ static int prepare_for_barrier(director *d, const statement *about, error *err)
     return about->kind == STATEMENT_SESSION ? director_pin(d, err) : 0;
 }
 
-static bool is_left_out(director *d, const statement *about)
+static bool is_left_out(director *d, const step *next)
 {
+    const statement *about = &next->about;
+
     if (about->kind == STATEMENT_BEGIN || about->kind == STATEMENT_COMMIT)
         return director_is_atomic(d);
-    if (about->kind != STATEMENT_STATISTICS || PQserverVersion(d->main->lane.conn->raw) >= 180000)
+    if (about->kind != STATEMENT_STATISTICS)
+        return false;
+
+    int needed = strstr(next->text, "pg_restore_extended_stats") ? 19 : 18;
+    if (PQserverVersion(d->main->lane.conn->raw) >= needed * 10000)
         return false;
     if (!d->has_noted_statistics)
-        run_note(d->restoration->run,
-                 "the dump's statistics are left out: they need PostgreSQL 18");
+        run_note(d->restoration->run, "the dump's statistics are left out: they need PostgreSQL %d",
+                 needed);
     d->has_noted_statistics = true;
     return true;
 }
@@ -380,7 +386,7 @@ static int direct_statement(director *d, const step *next, error *err)
     if (about->kind == STATEMENT_FOREIGN_KEY &&
         director_refer_to_hypertable(&is_done, d, next, err))
         return -1;
-    if (is_done || is_left_out(d, about))
+    if (is_done || is_left_out(d, next))
         return 0;
     if (d->restoration->given->create_roles && director_create_roles(d, about, err))
         return -1;

@@ -286,7 +286,9 @@ static int consult_step(bool *runs, director *d, const step *next, error *err)
     }
     d->window.is_late = b->number < b->furthest;
     *runs = !d->window.is_late || can_run_late(d, next);
-    return *runs ? 0 : fail_again(d, next, err);
+    return *runs || (next->about.drops && director_harmless_failure(d, &next->about))
+               ? 0
+               : fail_again(d, next, err);
 }
 
 /* Closing the ledger must not set these off. Their names go into SQL that is UTF-8. */
