@@ -65,10 +65,12 @@ LIBS := $(PACKAGE_LIBS) -lm $(LDLIBS)
 FUZZ_COMPILE := $(FUZZ_CC) $(SOURCE_FLAGS) -O1 -g -fsanitize=address,undefined \
     -fno-sanitize-recover=all
 
-FORMAT_SOURCES := $(sort $(wildcard formats/*/*.c))
+# $(call tree,FOLDERS,SUFFIX) is the files in those folders, and up to two levels below.
+tree = $(sort $(wildcard $(foreach top,$(1),$(top)/*.$(2) $(top)/*/*.$(2) $(top)/*/*/*.$(2))))
+FORMAT_SOURCES := $(call tree,formats,c)
 CLI_SOURCES := $(sort $(wildcard loader/cli/*.c))
-LIBRARY_SOURCES := $(FORMAT_SOURCES) $(filter-out $(CLI_SOURCES),$(sort $(wildcard loader/*/*.c)))
-BENCH_SOURCES := $(sort $(wildcard bench/*.c))
+LIBRARY_SOURCES := $(FORMAT_SOURCES) $(filter-out $(CLI_SOURCES),$(call tree,loader,c))
+BENCH_SOURCES := $(call tree,bench,c)
 UNIT_SOURCES := $(sort $(wildcard tests/unit/test_*.c))
 ifdef FORMATS_ONLY
   LIBRARY_SOURCES := $(FORMAT_SOURCES)
@@ -76,7 +78,7 @@ ifdef FORMATS_ONLY
 endif
 FUZZ_SOURCES := $(sort $(wildcard tests/fuzz/fuzz_*.c))
 SOURCES := $(LIBRARY_SOURCES) $(CLI_SOURCES) $(BENCH_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES)
-HEADERS := $(wildcard include/*.h formats/*/*.h loader/*/*.h bench/*.h tests/*/*.h)
+HEADERS := $(call tree,include formats loader bench tests,h)
 SCRIPTS := .ci/run .ci/install .ci/cross .dist/deb .dist/describe .dist/tarball \
     tests/fixtures/make.sh
 
@@ -240,7 +242,7 @@ soak:
 	@.ci/install test
 	@$(MAKE) $(PARALLEL) all units
 	@PGHAUL_TRIALS=$(TRIALS) PGHAUL_SEED=$(SEED) $(MAKE) --no-print-directory check \
-	    TESTS=tests/test_faults.py
+	    TESTS=tests/recovery/test_faults.py
 
 # Lint
 

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/standings.h"
+#include "bench/race/results.h"
 #include "formats/base/bytes.h"
 #include "loader/job/conninfo.h"
-#include "loader/job/value.h"
+#include "loader/job/option_parse.h"
 
 /* More than any disk holds, and few enough that every generated date and key stays valid. */
 #define MAX_ROWS UINT64_C(100000000000)

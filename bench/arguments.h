@@ -2,8 +2,8 @@
 #ifndef PGHAUL_BENCH_ARGUMENTS_H
 #define PGHAUL_BENCH_ARGUMENTS_H
 
-#include "bench/contender.h"
-#include "bench/workload.h"
+#include "bench/race/method.h"
+#include "bench/workloads/workload.h"
 
 enum {
     MAX_CHOICES = 32

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "bench/arguments.h"
-#include "bench/race.h"
-#include "bench/sweep.h"
+#include "bench/race/race.h"
+#include "bench/sweep/sweep.h"
 #include "formats/base/bytes.h"
 #include "loader/report/printable.h"
 

@@ -6,8 +6,8 @@
 #define PGHAUL_DUMP_DUMP_H
 
 #include "formats/dump/options.h"
-#include "formats/dump/statement.h"
 #include "formats/rows/cutter.h"
+#include "formats/sql/statement.h"
 
 typedef enum data_access {
     /* Any thread may read it at any time, beside other data and beside dump_next(). */

@@ -7,7 +7,7 @@
 
 #include "formats/base/arena.h"
 #include "formats/base/text_list.h"
-#include "formats/stream/errand.h"
+#include "formats/stream/task_pool.h"
 
 typedef struct dump_options {
     const char *format; /* "custom", "directory", "tar" or "plain" */

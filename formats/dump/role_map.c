@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "formats/base/name_map.h"
-#include "formats/dump/relay.h"
 #include "formats/dump/sources.h"
-#include "formats/dump/token.h"
+#include "formats/dump/step_filter.h"
+#include "formats/sql/token.h"
 
 typedef struct role_map {
     relay base;

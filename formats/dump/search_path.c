@@ -1,9 +1,9 @@
 /* --search-path: replaces the empty search_path that pg_dump sets, in the steps of any dump. */
 #include <string.h>
 
-#include "formats/dump/relay.h"
-#include "formats/dump/script_select_text.h"
+#include "formats/dump/select/edit.h"
 #include "formats/dump/sources.h"
+#include "formats/dump/step_filter.h"
 
 typedef struct path_relay {
     relay base;

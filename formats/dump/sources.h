@@ -2,7 +2,7 @@
 #ifndef PGHAUL_DUMP_SOURCES_H
 #define PGHAUL_DUMP_SOURCES_H
 
-#include "formats/dump/archive.h"
+#include "formats/dump/archive/archive.h"
 #include "formats/dump/dump.h"
 
 /* The steps of the entries that the options select. */

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "formats/stream/codec.h"
-#include "formats/stream/zstd_ahead.h"
+#include "formats/stream/zstd_parallel.h"
 
 enum {
     LARGEST_STEP = 1024 * 1024 * 1024,

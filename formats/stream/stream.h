@@ -11,7 +11,7 @@
 
 #include "formats/base/buffer.h"
 #include "formats/base/error.h"
-#include "formats/stream/errand.h"
+#include "formats/stream/task_pool.h"
 #include "formats/stream/version.h"
 
 typedef struct stream stream;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "loader/cli/say.h"
+#include "loader/cli/log.h"
 
 typedef struct held_message {
     struct held_message *next;

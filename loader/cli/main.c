@@ -9,9 +9,9 @@
 #include "loader/cli/arguments.h"
 #include "loader/cli/console.h"
 #include "loader/cli/help.h"
+#include "loader/cli/log.h"
+#include "loader/cli/nagios.h"
 #include "loader/cli/password.h"
-#include "loader/cli/plugin.h"
-#include "loader/cli/say.h"
 #include "loader/cli/signals.h"
 #include "pghaul.h"
 

@@ -8,7 +8,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "loader/cli/say.h"
+#include "loader/cli/log.h"
 #include "loader/cli/signals.h"
 #include "pghaul.h"
 

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "loader/cli/plugin.h"
+#include "loader/cli/nagios.h"
 
 /* The shell's convention for a program that a signal stopped. */
 #define SIGNAL_EXIT_BASE 128

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "formats/base/clock.h"
-#include "loader/drill/judge.h"
-#include "loader/drill/queries.h"
-#include "loader/drill/site.h"
+#include "loader/drill/check_queries.h"
+#include "loader/drill/checks.h"
+#include "loader/drill/target.h"
 #include "loader/restore/restore.h"
 #include "loader/verify/verify.h"
 

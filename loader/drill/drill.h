@@ -3,7 +3,7 @@
 #ifndef PGHAUL_DRILL_DRILL_H
 #define PGHAUL_DRILL_DRILL_H
 
-#include "loader/engine/run.h"
+#include "loader/run/run.h"
 
 int drill_run(run *r, error *err);
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "formats/base/bytes.h"
-#include "formats/dump/script_select_text.h"
+#include "formats/dump/select/edit.h"
 
 /* Leaves *out NULL where TimescaleDB isn't installed, so that no dump is read for nothing. */
 static int write_preload(const char **out, arena *memory, pg_server *server, error *err)

@@ -2,9 +2,9 @@
 #ifndef PGHAUL_DRILL_PRELOAD_H
 #define PGHAUL_DRILL_PRELOAD_H
 
-#include "loader/drill/specimen.h"
+#include "loader/drill/source_dump.h"
 #include "loader/pg/connect.h"
-#include "loader/scratch/scratch.h"
+#include "loader/scratch/cluster.h"
 
 /* Restarts a throwaway cluster with that library, if it is installed and the dump needs it. */
 int preload_for_dump(scratch *cluster, pg_server *server, run *r, const specimen *source,

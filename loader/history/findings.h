@@ -3,7 +3,7 @@
 #define PGHAUL_HISTORY_FINDINGS_H
 
 #include "loader/history/history.h"
-#include "loader/report/page.h"
+#include "loader/report/html/page.h"
 
 typedef struct finding {
     page_tone tone;

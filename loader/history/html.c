@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "loader/history/findings.h"
-#include "loader/report/chart.h"
+#include "loader/report/html/chart.h"
 
 #define RUNS_CHARTED 400
 #define RUNS_LISTED 30

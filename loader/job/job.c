@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "loader/history/review.h"
-#include "loader/job/check.h"
-#include "loader/job/continuation.h"
+#include "loader/history/command.h"
+#include "loader/job/option_parse.h"
+#include "loader/job/option_rules.h"
+#include "loader/job/option_table.h"
 #include "loader/job/reports.h"
-#include "loader/job/source.h"
-#include "loader/job/table.h"
-#include "loader/job/value.h"
+#include "loader/job/resume_command.h"
+#include "loader/job/source_name.h"
 #include "pghaul.h"
 
 #define VERSION "0.1.0"

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "formats/base/buffer.h"
-#include "loader/engine/inputs.h"
+#include "loader/run/input_paths.h"
 
 static bool is_dash(const char *path)
 {

@@ -3,7 +3,7 @@
 #define PGHAUL_JOB_PATHS_H
 
 #include "formats/base/error.h"
-#include "loader/engine/options.h"
+#include "loader/run/options.h"
 
 /* Call it once the reports and the history exist, and before any of them is changed. */
 int paths_check(const options *opts, error *err);

@@ -11,7 +11,7 @@
 
 #include "loader/history/append.h"
 #include "loader/job/paths.h"
-#include "loader/job/textfile.h"
+#include "loader/job/prometheus_file.h"
 
 typedef struct report_file {
     const char *path;

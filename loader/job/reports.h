@@ -5,8 +5,8 @@
 #ifndef PGHAUL_JOB_REPORTS_H
 #define PGHAUL_JOB_REPORTS_H
 
-#include "loader/engine/run.h"
-#include "loader/job/views.h"
+#include "loader/job/report_formats.h"
+#include "loader/run/run.h"
 
 /* A zeroed one has nothing to write to. */
 typedef struct reports {

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "loader/ledger/cursor.h"
+#include "loader/ledger/resume_cursor.h"
 
 #define END_BYTES 16384
 

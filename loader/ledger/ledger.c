@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "loader/engine/presence.h"
 #include "loader/ledger/fingerprint.h"
 #include "loader/ledger/store.h"
+#include "loader/run/liveness_lock.h"
 
 typedef struct meeting {
     ledger *ledger;

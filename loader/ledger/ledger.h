@@ -10,8 +10,8 @@
 
 #include <inttypes.h>
 
-#include "loader/engine/run.h"
 #include "loader/pg/connection.h"
+#include "loader/run/run.h"
 
 /* Records `first` to `first + count - 1` of one input, or of one part of a dump. */
 typedef struct ledger_range {

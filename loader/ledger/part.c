@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "loader/engine/presence.h"
 #include "loader/ledger/store.h"
 #include "loader/pg/quote.h"
+#include "loader/run/liveness_lock.h"
 
 #define SQLSTATE_NOT_NULL "23502"
 

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "loader/engine/presence.h"
 #include "loader/pg/quote.h"
+#include "loader/run/liveness_lock.h"
 
 #define DEFAULT_SCHEMA "pghaul"
 

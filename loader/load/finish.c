@@ -1,11 +1,11 @@
 /* What follows a load's rows: the stage's merge, deferred indexes, sequences and ANALYZE. */
 #include <string.h>
 
-#include "loader/engine/trail.h"
-#include "loader/ledger/recover.h"
-#include "loader/load/loading.h"
-#include "loader/load/sequences.h"
-#include "loader/load/truncate.h"
+#include "loader/ledger/retry.h"
+#include "loader/load/load_private.h"
+#include "loader/load/modes/sequences.h"
+#include "loader/load/modes/truncate.h"
+#include "loader/run/span_writer.h"
 
 /* From here on the crew's counts are the table's: nothing, until the first lane commits again. */
 static result_table leave_stage(load *ld)

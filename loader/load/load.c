@@ -3,14 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "loader/engine/local_time.h"
-#include "loader/engine/settings.h"
-#include "loader/engine/trail.h"
-#include "loader/ledger/recover.h"
-#include "loader/load/exclusion.h"
-#include "loader/load/loading.h"
-#include "loader/load/truncate.h"
-#include "loader/load/vet.h"
+#include "loader/copy/local_time.h"
+#include "loader/copy/settings.h"
+#include "loader/ledger/retry.h"
+#include "loader/load/dry_run_check.h"
+#include "loader/load/load_private.h"
+#include "loader/load/modes/exclusion.h"
+#include "loader/load/modes/truncate.h"
+#include "loader/run/span_writer.h"
 
 static bool wants_ledger(const options *opts)
 {

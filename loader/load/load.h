@@ -2,7 +2,7 @@
 #ifndef PGHAUL_LOAD_LOAD_H
 #define PGHAUL_LOAD_LOAD_H
 
-#include "loader/engine/run.h"
+#include "loader/run/run.h"
 
 int load_run(run *r, error *err);
 

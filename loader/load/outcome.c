@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "loader/load/decode.h"
-#include "loader/load/loading.h"
-#include "loader/load/locate.h"
+#include "loader/load/find_key.h"
+#include "loader/load/input/encoding.h"
+#include "loader/load/load_private.h"
 
 crew_tally load_tally(const load *ld)
 {

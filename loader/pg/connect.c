@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "loader/pg/errand.h"
+#include "loader/pg/blocking_call.h"
 #include "loader/pg/quote.h"
 #include "loader/pg/setup.h"
 

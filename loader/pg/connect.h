@@ -2,8 +2,8 @@
 #ifndef PGHAUL_PG_CONNECT_H
 #define PGHAUL_PG_CONNECT_H
 
-#include "loader/engine/options.h"
 #include "loader/pg/connection.h"
+#include "loader/run/options.h"
 
 /* Where a run's connections go. Once pg_connect() has succeeded, threads may share it. */
 typedef struct pg_server {

@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 
 #include "formats/base/clock.h"
-#include "loader/pg/errand.h"
+#include "loader/pg/blocking_call.h"
 
 #define LOCAL_SOCKET_BUFFER (2 * 1024 * 1024)
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "formats/base/bytes.h"
-#include "loader/pg/shapes.h"
+#include "loader/pg/type_catalog.h"
 
 /*
  * A new session takes about half a millisecond over each catalog that a query names, which is much

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "loader/report/page.h"
+#include "loader/report/html/page.h"
 
 #define SHORTEST_SECONDS 1.0
 

@@ -1,6 +1,6 @@
 /*
  * What a run did: the one model behind the summary and every report. It has no lock of its own; see
- * loader/engine/run.h. Its strings and arrays live in its arena.
+ * loader/run/run.h. Its strings and arrays live in its arena.
  */
 #ifndef PGHAUL_REPORT_RESULT_H
 #define PGHAUL_REPORT_RESULT_H

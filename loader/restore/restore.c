@@ -1,10 +1,10 @@
 #include "loader/restore/restore.h"
 
-#include "loader/ledger/recover.h"
-#include "loader/restore/cast.h"
-#include "loader/restore/director.h"
-#include "loader/restore/opening.h"
-#include "loader/restore/output.h"
+#include "loader/ledger/retry.h"
+#include "loader/restore/leader/leader.h"
+#include "loader/restore/open_dump.h"
+#include "loader/restore/output/script.h"
+#include "loader/restore/restore_run.h"
 
 static int write_out(run *r, error *err)
 {

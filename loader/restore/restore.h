@@ -2,7 +2,7 @@
 #ifndef PGHAUL_RESTORE_RESTORE_H
 #define PGHAUL_RESTORE_RESTORE_H
 
-#include "loader/engine/run.h"
+#include "loader/run/run.h"
 
 int restore_run(run *r, error *err);
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "formats/base/clock.h"
-#include "loader/verify/parts.h"
-#include "loader/verify/probe.h"
+#include "loader/verify/private.h"
+#include "loader/verify/query_batch.h"
 
 /* Seconds for which creating or dropping the extension outlasts a stop. */
 #define GRACE 2

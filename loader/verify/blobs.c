@@ -8,8 +8,8 @@
 #include <string.h>
 
 #include "formats/base/clock.h"
-#include "loader/verify/parts.h"
-#include "loader/verify/probe.h"
+#include "loader/verify/private.h"
+#include "loader/verify/query_batch.h"
 
 #define CHUNK_BYTES 65536
 #define PAGE_BYTES 8192

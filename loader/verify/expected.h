@@ -6,9 +6,9 @@
 #define PGHAUL_VERIFY_EXPECTED_H
 
 #include "formats/base/name_map.h"
-#include "formats/dump/statement.h"
-#include "loader/verify/digest.h"
+#include "formats/sql/statement.h"
 #include "loader/verify/kinds.h"
+#include "loader/verify/row_checksum.h"
 
 typedef struct expected_object expected_object;
 struct expected_object {

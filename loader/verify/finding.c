@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "loader/report/printable.h"
-#include "loader/restore/target.h"
+#include "loader/restore/plan/table_state.h"
 
 #define LISTED_LIMIT 10
 

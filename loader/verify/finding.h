@@ -2,7 +2,7 @@
 #ifndef PGHAUL_VERIFY_FINDING_H
 #define PGHAUL_VERIFY_FINDING_H
 
-#include "loader/engine/run.h"
+#include "loader/run/run.h"
 #include "loader/verify/expected.h"
 
 typedef enum remark_kind {

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "formats/base/clock.h"
-#include "loader/verify/parts.h"
+#include "loader/verify/private.h"
 
 typedef struct search {
     verifier *v;

@@ -5,8 +5,8 @@
  * for a piece at a time, each in a transaction that is rolled back.
  */
 #include "loader/pg/copy.h"
-#include "loader/verify/parts.h"
-#include "loader/verify/probe.h"
+#include "loader/verify/private.h"
+#include "loader/verify/query_batch.h"
 
 #define PIECE_BYTES ((size_t)4 * 1024 * 1024)
 

@@ -4,8 +4,8 @@
 
 #include "formats/base/clock.h"
 #include "loader/pg/quote.h"
-#include "loader/verify/parts.h"
-#include "loader/verify/probe.h"
+#include "loader/verify/private.h"
+#include "loader/verify/query_batch.h"
 
 static const char relations_query[] =
     "SELECT n.nspname, c.relname, c.relkind, c.relispopulated,"

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "loader/engine/team.h"
 #include "loader/pg/quote.h"
+#include "loader/run/threads.h"
 
 typedef struct shared_work {
     verifier *v;

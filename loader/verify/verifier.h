@@ -2,7 +2,7 @@
 #ifndef PGHAUL_VERIFY_VERIFIER_H
 #define PGHAUL_VERIFY_VERIFIER_H
 
-#include "loader/engine/connector.h"
+#include "loader/run/connector.h"
 #include "loader/verify/finding.h"
 #include "loader/verify/verify.h"
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "formats/base/clock.h"
-#include "loader/verify/parts.h"
+#include "loader/verify/private.h"
 
 static void add_count(buffer *out, const char *before, uint64_t count, const char *one,
                       const char *many)

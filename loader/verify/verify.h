@@ -3,7 +3,7 @@
 #define PGHAUL_VERIFY_VERIFY_H
 
 #include "formats/dump/options.h"
-#include "loader/engine/run.h"
+#include "loader/run/run.h"
 
 typedef struct verify_request {
     const char *path;          /* a file or a directory, never a pipe */

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "formats/base/bytes.h"
-#include "formats/dump/archive.h"
+#include "formats/dump/archive/archive.h"
 #include "tests/common/packers.h"
 
 static const char *const compressions[] = {NULL, "gzip", "lz4", "zstd"};

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/dump/token.h"
+#include "formats/sql/token.h"
 
 #define COMMENT "/* ' */ "
 

@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "bench/random.h"
-#include "loader/engine/scheduler.h"
+#include "bench/workloads/random.h"
+#include "loader/run/scheduler.h"
 
 enum {
     TASKS = 60,

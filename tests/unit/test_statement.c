@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "formats/dump/token.h"
+#include "formats/sql/token.h"
 
 static const char *const kinds[] = {
     "other",   "set",   "session",   "begin",   "commit", "rollback",   "create", "alter",

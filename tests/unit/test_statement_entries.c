@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "formats/dump/archive.h"
+#include "formats/dump/archive/archive.h"
 
 static bool is_among(const char *type, const char *const *types)
 {

@@ -8,7 +8,7 @@
 #include <cmocka.h>
 
 #include "loader/report/advice.h"
-#include "loader/report/page.h"
+#include "loader/report/html/page.h"
 
 static void add(result *res, size_t connection, timeline_span piece)
 {

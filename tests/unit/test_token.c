@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "formats/dump/token.h"
+#include "formats/sql/token.h"
 
 #define TEN "0123456789"
 #define SIXTY_TWO "ab" TEN TEN TEN TEN TEN TEN

@@ -1,0 +1,10 @@
+/* Times contenders on the same rows and the same server, and checks that they store the same. */
+#ifndef PGHAUL_BENCH_RACE_RACE_H
+#define PGHAUL_BENCH_RACE_RACE_H
+
+#include "bench/arguments.h"
+
+/* Results go to standard output and progress to standard error. Nothing is left behind. */
+int race_run(const arguments *args, const atomic_bool *stop, error *err);
+
+#endif

@@ -1,0 +1,209 @@
+/* A race to restore a dump into a new database, which must end up equal to the dump's source. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/race/workload_run.h"
+
+#define SOURCE "source"
+#define TARGET "target"
+#define ROUND_TRIP_SECONDS 0.020
+
+/* Only a table's line starts with a number. Each is a transaction, so locks don't pile up. */
+static const char census[] =
+    "SELECT format($$SELECT count(*) || ' rows with checksum '\n"
+    "    || coalesce(sum(hashtextextended(t::text, 0)), 0) || ' in ' || %L FROM %s t$$,\n"
+    "    oid::regclass, oid::regclass)\n"
+    "FROM pg_class WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace\n"
+    "ORDER BY relname \\gexec\n"
+    "SELECT format($$SELECT %L || ' at ' || (last_value, is_called)::text FROM %s$$,\n"
+    "    oid::regclass, oid::regclass)\n"
+    "FROM pg_class WHERE relkind = 'S' ORDER BY relname \\gexec\n";
+
+typedef struct line_reader {
+    const char *path;
+    FILE *file;
+    char *line;
+    size_t capacity;
+} line_reader;
+
+static int open_lines(line_reader *out, const char *path, error *err)
+{
+    *out = (line_reader){.path = path, .file = fopen(path, "r")};
+    return out->file ? 0 : error_system(err, errno, "could not open \"%s\"", path);
+}
+
+/* Leaves out pg_dump's \restrict lines, whose key is random. *out is NULL at the end. */
+static int next_line(const char **out, line_reader *in, error *err)
+{
+    *out = NULL;
+    while (getline(&in->line, &in->capacity, in->file) >= 0) {
+        if (in->line[0] == '\\')
+            continue;
+        in->line[strcspn(in->line, "\n")] = '\0';
+        *out = in->line;
+        return 0;
+    }
+    return feof(in->file) ? 0 : error_system(err, errno, "could not read \"%s\"", in->path);
+}
+
+static void close_lines(line_reader *in)
+{
+    if (in->file)
+        fclose(in->file);
+    free(in->line);
+}
+
+static int compare_files(const char *found_path, const char *wanted_path, const char *complaint,
+                         error *err)
+{
+    line_reader found_in = {0}, wanted_in = {0};
+    const char *found, *wanted;
+    int result = -1;
+
+    if (open_lines(&found_in, found_path, err) < 0 || open_lines(&wanted_in, wanted_path, err) < 0)
+        goto done;
+    do {
+        if (next_line(&found, &found_in, err) < 0 || next_line(&wanted, &wanted_in, err) < 0)
+            goto done;
+    } while (found && wanted && strcmp(found, wanted) == 0);
+    if (found || wanted) {
+        error_set(err, "%s", complaint);
+        error_detail(err, "it has \"%s\" where the source has \"%s\"", found ? found : "",
+                     wanted ? wanted : "");
+        goto done;
+    }
+    result = 0;
+
+done:
+    close_lines(&found_in);
+    close_lines(&wanted_in);
+    return result;
+}
+
+static int count_rows(uint64_t *out, const portrait *database, error *err)
+{
+    line_reader in;
+    const char *line;
+    int result = open_lines(&in, database->rows, err);
+
+    *out = 0;
+    while (result == 0 && (result = next_line(&line, &in, err)) == 0 && line)
+        *out += strtoull(line, NULL, 10);
+    close_lines(&in);
+    return result;
+}
+
+static int run_script(track *course, const char *database, const char *script, const char *output,
+                      error *err)
+{
+    command psql = {
+        .argv = {track_program(course, "psql"), "--no-psqlrc", "--quiet", "--no-align",
+                 "--tuples-only", "--set=ON_ERROR_STOP=1", "--dbname",
+                 track_conninfo(course, database), "--file", script},
+        .output = output,
+    };
+
+    return track_do(course, psql, err);
+}
+
+/* The output is a file, in which pg_dump can seek, so an archive gets its data offsets. */
+static int dump(track *course, const char *database, const char *flag, const char *path, error *err)
+{
+    command pg_dump = {
+        .argv = {track_program(course, "pg_dump"), flag, track_conninfo(course, database)},
+        .output = path,
+    };
+
+    return track_do(course, pg_dump, err);
+}
+
+static int take_portrait(portrait *out, const heat *race, const char *database, error *err)
+{
+    track *course = race->course;
+
+    out->schema = track_file(course, arena_printf(&course->pool, "%s.schema", database));
+    out->rows = track_file(course, arena_printf(&course->pool, "%s.rows", database));
+    if (dump(course, database, "--schema-only", out->schema, err) < 0)
+        return -1;
+    return run_script(course, database, race->restore.census, out->rows, err);
+}
+
+/* This also spares the first contender the cost of untouched buffers and new WAL files. */
+static int build_source(const heat *race, error *err)
+{
+    track *course = race->course;
+    const char *script = track_file(course, SOURCE ".sql");
+
+    if (track_generate(course, script, &race->rows, err) < 0 ||
+        track_sql(NULL, course, "CREATE DATABASE " SOURCE " TEMPLATE template0", err) < 0 ||
+        run_script(course, SOURCE, script, NULL, err) < 0)
+        return -1;
+    remove(script);
+    return 0;
+}
+
+static int prepare_restore(heat *race, error *err)
+{
+    track *course = race->course;
+
+    race->input = track_file(course, "plain.sql");
+    race->restore.archive = track_file(course, "custom.dump");
+    race->restore.census = track_file(course, "census.sql");
+    if (build_source(race, err) < 0 ||
+        dump(course, SOURCE, "--format=plain", race->input, err) < 0 ||
+        dump(course, SOURCE, "--format=custom", race->restore.archive, err) < 0 ||
+        track_write(course, race->restore.census, census, err) < 0 ||
+        take_portrait(&race->restore.source, race, SOURCE, err) < 0 ||
+        count_rows(&race->total_rows, &race->restore.source, err) < 0 ||
+        track_sql(NULL, course, "DROP DATABASE " SOURCE, err) < 0)
+        return -1;
+
+    if (race->rows.work->kind == WORKLOAD_DISTANT_RESTORE)
+        return track_open_proxy(&race->conninfo, course, TARGET, ROUND_TRIP_SECONDS, err);
+    race->conninfo = track_conninfo(course, TARGET);
+    return 0;
+}
+
+static int drop_target(const heat *race, error *err)
+{
+    return track_sql(NULL, race->course, "DROP DATABASE IF EXISTS " TARGET, err);
+}
+
+static int renew_target(const heat *race, error *err)
+{
+    if (drop_target(race, err) < 0)
+        return -1;
+    return track_sql(NULL, race->course, "CREATE DATABASE " TARGET " TEMPLATE template0", err);
+}
+
+static int check_target(const heat *race, const char *label, bool stores_nothing, error *err)
+{
+    arena *pool = &race->course->pool;
+    const char *name = race->rows.work->name;
+    const char *wrong_schema = arena_printf(pool, "%s made the wrong schema in %s", label, name);
+    const char *wrong_rows = arena_printf(pool, "%s stored the wrong rows in %s", label, name);
+    portrait target;
+
+    (void)stores_nothing;
+    if (take_portrait(&target, race, TARGET, err) < 0 ||
+        compare_files(target.schema, race->restore.source.schema, wrong_schema, err) < 0)
+        return -1;
+    return compare_files(target.rows, race->restore.source.rows, wrong_rows, err);
+}
+
+static int finish_restore(const heat *race, error *err)
+{
+    int result = drop_target(race, err);
+
+    track_close_proxy(race->course);
+    return result;
+}
+
+const discipline restore_discipline = {
+    .verdict = "restored the same schema and rows",
+    .prepare = prepare_restore,
+    .empty = renew_target,
+    .check = check_target,
+    .finish = finish_restore,
+};

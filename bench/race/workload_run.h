@@ -1,0 +1,54 @@
+/* One workload's part of a race, and the steps in which loads and restores differ. */
+#ifndef PGHAUL_BENCH_RACE_WORKLOAD_RUN_H
+#define PGHAUL_BENCH_RACE_WORKLOAD_RUN_H
+
+#include "bench/race/environment.h"
+
+/* Files that describe a database, line by line, so that equal databases give equal lines. */
+typedef struct portrait {
+    const char *schema, *rows;
+} portrait;
+
+typedef struct heat {
+    track *course;
+    row_range rows;
+    const char *pghaul; /* the program's path */
+    size_t cores;
+    long postmaster;  /* its process id */
+    uint64_t repeats; /* of a contender's commands in one timed run */
+
+    /* The discipline's prepare() sets the rest. */
+    const char *input;    /* the CSV file, or the plain dump */
+    const char *conninfo; /* where contenders put it */
+    uint64_t total_rows;
+    struct {
+        const char *checksum;
+    } load;
+    struct {
+        const char *archive;
+        const char *census; /* a psql script that gives a portrait's rows */
+        portrait source;
+    } restore;
+} heat;
+
+typedef struct discipline {
+    const char *verdict; /* what check() proves of every run */
+
+    /* Makes the input and the right answer. */
+    int (*prepare)(heat *race, error *err);
+    /* Before and after each timed run. */
+    int (*empty)(const heat *race, error *err);
+    int (*check)(const heat *race, const char *label, bool stores_nothing, error *err);
+    /* Removes what the runs left on the server. */
+    int (*finish)(const heat *race, error *err);
+} discipline;
+
+extern const discipline load_discipline, restore_discipline;
+
+/* psql's \copy of a file into a load's table. */
+command load_copy(const heat *race, const char *path, const char *format);
+
+/* What the table's checksum must be once it holds just this file. The table isn't touched. */
+int load_checksum_of(const char **out, const heat *race, const char *path, error *err);
+
+#endif

@@ -1,0 +1,13 @@
+/* A sweep's servers, each with a scratch schema that holds the table's copy. */
+#ifndef PGHAUL_BENCH_SWEEP_SERVERS_H
+#define PGHAUL_BENCH_SWEEP_SERVERS_H
+
+#include "bench/sweep/model.h"
+
+/* Call sweep_sites_close() afterwards, even if this fails. */
+int sweep_sites_open(sweep *s, error *err);
+
+/* Removes every schema and cluster, even after a halt. */
+int sweep_sites_close(sweep *s, error *err);
+
+#endif

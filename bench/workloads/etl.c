@@ -1,0 +1,62 @@
+/* The workloads `vendor`, `indexed` and `partitioned`: lineitem, as a warehouse meets it. */
+#include "bench/workloads/etl.h"
+
+#include "bench/workloads/lineitem.h"
+#include "bench/workloads/workload.h"
+
+/* The last field, a comment, may hold commas and points of its own. It has no semicolon. */
+#define PLAIN_FIELDS 15
+
+static void write_row(buffer *out, uint64_t seed, uint64_t index)
+{
+    lineitem_workload.write_row(out, seed, index);
+}
+
+void etl_write_european(buffer *out, uint64_t seed, uint64_t index)
+{
+    size_t at = out->length;
+
+    write_row(out, seed, index);
+    for (int fields = 0; fields < PLAIN_FIELDS && at < out->length; at++) {
+        fields += out->data[at] == ',';
+        if (out->data[at] == ',' || out->data[at] == '.')
+            out->data[at] = out->data[at] == ',' ? ';' : ',';
+    }
+}
+
+const workload vendor_workload = {
+    .name = "vendor",
+    .summary = "lineitem, with semicolons and decimal commas, and in 3,000 files",
+    .kind = WORKLOAD_VENDOR,
+    .schema = LINEITEM_SCHEMA("vendor"),
+    .rows = 3000000,
+    .write_row = write_row,
+};
+
+const workload indexed_workload = {
+    .name = "indexed",
+    .summary = "lineitem, into a table with a primary key and two more indexes",
+    .kind = WORKLOAD_INDEXED,
+    .schema = LINEITEM_SCHEMA(
+        "indexed") "ALTER TABLE indexed ADD PRIMARY KEY (l_orderkey, l_linenumber);\n"
+                   "CREATE INDEX ON indexed (l_partkey, l_suppkey);\n"
+                   "CREATE INDEX ON indexed (l_shipdate);\n",
+    .rows = 3000000,
+    .write_row = write_row,
+};
+
+const workload partitioned_workload = {
+    .name = "partitioned",
+    .summary = "lineitem, into 100 partitions by the day of shipping",
+    .kind = WORKLOAD_PARTITIONED,
+    .schema = LINEITEM_SCHEMA(
+        "model") "CREATE TABLE partitioned (LIKE model) PARTITION BY RANGE (l_shipdate);\n"
+                 "DROP TABLE model;\n"
+                 "DO $$ BEGIN FOR n IN 0..99 LOOP EXECUTE format(\n"
+                 "    'CREATE TABLE partition%s PARTITION OF partitioned FOR VALUES FROM (%L) TO "
+                 "(%L)',\n"
+                 "    n, date '1992-01-01' + 26 * n, date '1992-01-01' + 26 * (n + 1));\n"
+                 "END LOOP; END $$;\n",
+    .rows = 3000000,
+    .write_row = write_row,
+};

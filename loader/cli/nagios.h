@@ -1,0 +1,24 @@
+/*
+ * With --nagios the program is a monitoring plugin. However it ends, it prints one line on standard
+ * output, and exits with the code of that line's state.
+ */
+#ifndef PGHAUL_CLI_NAGIOS_H
+#define PGHAUL_CLI_NAGIOS_H
+
+#include <stdbool.h>
+
+#include "pghaul.h"
+
+/* Whether a command line has the flag, even one that can't be parsed. */
+bool plugin_is_named(char **argv);
+
+/* Prints the line of a job that has run. */
+void plugin_report(pghaul_job *job);
+
+/* Prints an UNKNOWN line, unless there has been a line. Returns the exit code. */
+int plugin_finish(void);
+
+/* The same, for a signal handler that is about to exit. */
+int plugin_abort(void);
+
+#endif

@@ -1,0 +1,365 @@
+#include "loader/copy/encode.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "formats/base/bytes.h"
+#include "formats/rows/text_writer.h"
+#include "loader/copy/record_fault.h"
+#include "loader/ledger/resume_cursor.h"
+
+#define QUOTED_VALUE_LIMIT 60
+#define LINE_BITS 40
+
+static int fail_not_binary(const row *bad, const source *from, const copy_column *column,
+                           error *err)
+{
+    const field *value = &bad->fields[column->field];
+    bool cut = value->length > QUOTED_VALUE_LIMIT;
+
+    error_set(err, "\"%.*s%s\" can't be sent as binary %s",
+              cut ? QUOTED_VALUE_LIMIT : (int)value->length, value->text, cut ? "..." : "",
+              column->info->type_name);
+    error_hint(err, "leave out --wire binary, and the server will judge the value");
+    return record_fail_at(bad, from, column->field, err);
+}
+
+static uint64_t number_row(const row *r, const source *from)
+{
+    return ((uint64_t)from->number << LINE_BITS) + r->line;
+}
+
+static size_t row_overhead(const copy_plan *plan)
+{
+    return 2 + (plan->column_count + 1) * (4 + ENCODE_GROWTH);
+}
+
+/*
+ * For a column whose encoder has declined. The row so far ends at `out`, past the data's length.
+ * Returns where it ends now, with room for the rest of it, or NULL. The data may have moved.
+ */
+static __attribute__((noinline, cold)) char *write_compound(buffer *data, const char *out,
+                                                            const row *r, const source *from,
+                                                            const copy_column *column)
+{
+    const type_shape *type = &column->info->shape;
+    const field *value = &r->fields[column->field];
+    size_t row_start = data->length;
+
+    if (type->kind == TYPE_SCALAR)
+        return NULL;
+    data->length = (size_t)(out - data->data);
+
+    bool is_written = compound_append(data, type, value->text, value->length, &column->context) &&
+                      buffer_reserve(data, row_overhead(from->plan) + r->raw_length);
+    char *end = data->data + data->length;
+
+    data->length = row_start;
+    return is_written ? end : NULL;
+}
+
+/* Returns NULL, or the column whose encoder declined. */
+static const copy_column *write_binary_row(buffer *data, const row *r, const source *from)
+{
+    const copy_plan *plan = from->plan;
+    const copy_column *last = plan->columns + plan->column_count;
+    const field *fields = r->fields;
+    char *out = data->data + data->length;
+
+    put_be16(out, (uint16_t)(plan->column_count + plan->is_numbered));
+    out += 2;
+    for (const copy_column *column = plan->columns; column < last; column++) {
+        const field *value = &fields[column->field];
+        ptrdiff_t length;
+
+        if (value->kind == FIELD_NULL) {
+            put_be32(out, UINT32_MAX);
+            out += 4;
+            continue;
+        }
+        if (value->kind == FIELD_ESCAPED)
+            return column;
+        length = column->encode(out + 4, value->text, value->length, &column->context);
+        if (length == ENCODE_DECLINED) {
+            out = write_compound(data, out, r, from, column);
+            if (!out)
+                return column;
+            continue;
+        }
+        put_be32(out, (uint32_t)length);
+        out += 4 + length;
+    }
+    if (plan->is_numbered) {
+        put_be32(out, 8);
+        put_be64(out + 4, number_row(r, from));
+        out += 12;
+    }
+    data->length = (size_t)(out - data->data);
+    return NULL;
+}
+
+static void write_text_row(buffer *data, const row *r, const source *from)
+{
+    const copy_plan *plan = from->plan;
+    char *out = data->data + data->length;
+
+    for (size_t i = 0; i < plan->column_count; i++) {
+        if (i)
+            *out++ = '\t';
+        out = write_text_field(out, &r->fields[plan->columns[i].field], from->dialect.leads);
+    }
+    if (plan->is_numbered)
+        out += sprintf(out, "\t%" PRIu64, number_row(r, from));
+    *out++ = '\n';
+    data->length = (size_t)(out - data->data);
+}
+
+static int refuse_row(encoder *enc, const row *bad, const source *from, error *err)
+{
+    record_explain(bad, from, err);
+    if (!enc->sifter || !record_can_be_rejected(bad, from))
+        return -1;
+    return enc->sifter->reject(enc->sifter, bad, err);
+}
+
+/* The row's text goes after the batch's data, and is taken away again. */
+static int judge_row(bool *is_bad, encoder *enc, const row *r, const source *from,
+                     const copy_column *column, error *err)
+{
+    size_t offset = enc->data.length;
+
+    if (!buffer_reserve(&enc->data, row_overhead(from->plan) + 2 * r->raw_length))
+        return error_no_memory(err);
+    write_text_row(&enc->data, r, from);
+
+    size_t length = enc->data.length - offset;
+    enc->data.length = offset;
+    return enc->sifter->judge(is_bad, enc->sifter, r, column, enc->data.data + offset, length, err);
+}
+
+/* Goes on to the source's spelling number `end`. Sets *is_bad if the row has been set aside. */
+static int respell_row(bool *is_bad, encoder *enc, const row *r, const source *from, size_t end,
+                       error *err)
+{
+    size_t first = enc->respelled;
+
+    if (first == end)
+        return 0;
+    if (first == 0) {
+        if (respell_begin_row(&enc->respeller, r, number_row(r, from) > enc->tallied, err))
+            return -1;
+        if (enc->respeller.is_tallied)
+            enc->tallied = number_row(r, from);
+    }
+    enc->respelled = end;
+    if (respell_fields(&enc->respeller, first, end, err) == 0)
+        return 0;
+    *is_bad = true;
+    error_at(err, from->name, r->line);
+    return enc->sifter ? enc->sifter->reject(enc->sifter, r, err) : -1;
+}
+
+static int apply_screen(bool *is_bad, encoder *enc, const row *r, const source *from, error *err)
+{
+    if (from->screen->check(is_bad, from->screen, r, from, err))
+        return -1;
+    if (!*is_bad)
+        return 0;
+    error_at(err, from->name, r->line);
+    return enc->sifter ? enc->sifter->reject(enc->sifter, r, err) : -1;
+}
+
+/* Sets *is_bad if the row has been set aside. The server sees no row that isn't all respelled. */
+static int screen_row(bool *is_bad, encoder *enc, const row *r, const source *from, bool is_binary,
+                      error *err)
+{
+    const spellings *all = &from->spellings;
+    sifter *sift = enc->sifter;
+    bool is_lazy = is_binary && !from->screen;
+
+    *is_bad = !source_fits_row(from, r);
+    if (*is_bad)
+        return refuse_row(enc, r, from, err);
+    enc->respelled = 0;
+    if (respell_row(is_bad, enc, r, from, is_lazy ? all->eager_count : all->count, err) ||
+        (from->screen && !*is_bad && apply_screen(is_bad, enc, r, from, err)))
+        return -1;
+    if (*is_bad || !sift || !sift->suspects || !sift->suspects(sift, r))
+        return 0;
+    if (respell_row(is_bad, enc, r, from, all->count, err))
+        return -1;
+    return *is_bad ? 0 : judge_row(is_bad, enc, r, from, NULL, err);
+}
+
+static bool is_declined(const payload *rows)
+{
+    return rows->oddities[ODDITY_DECLINED].line != 0;
+}
+
+/* Declines the batch, unless the row has been set aside. */
+static int decline_row(payload *out, encoder *enc, const row *r, const source *from,
+                       const copy_column *column, error *err)
+{
+    bool is_bad = false;
+
+    if (enc->sifter && judge_row(&is_bad, enc, r, from, column, err))
+        return -1;
+    if (is_bad)
+        return 0;
+    oddity_note(out->oddities, ODDITY_DECLINED, r->line, column->info);
+    return from->plan->wire == WIRE_BINARY ? fail_not_binary(r, from, column, err) : 0;
+}
+
+/* Sets *is_left_out if the row has been set aside, or has made the batch text. */
+static int write_binary(bool *is_left_out, payload *out, encoder *enc, const row *r,
+                        const source *from, error *err)
+{
+    const copy_column *declined;
+
+    while ((declined = write_binary_row(&enc->data, r, from))) {
+        if (enc->respelled == from->spellings.count) {
+            *is_left_out = true;
+            return decline_row(out, enc, r, from, declined, err);
+        }
+        if (respell_row(is_left_out, enc, r, from, from->spellings.count, err))
+            return -1;
+        if (*is_left_out)
+            break;
+    }
+    return 0;
+}
+
+/* Sets *is_skipped for a header. A single column of text may well hold its own name. */
+static __attribute__((noinline, cold)) int take_header(bool *is_skipped, payload *out, const row *r,
+                                                       const source *from, header_repeat repeat,
+                                                       error *err)
+{
+    const copy_plan *plan = from->plan;
+
+    if (repeat == REPEAT_REORDERED) {
+        error_set(err, "the header is repeated here with its names in another order");
+        error_hint(err, "load the parts as separate files, each under its own header");
+        return error_at(err, from->name, r->line);
+    }
+    *is_skipped = plan->field_count > 1 || !plan->fields[0]->takes_empty;
+    oddity_note(out->oddities, *is_skipped ? ODDITY_REPEATED_HEADER : ODDITY_HEADER_AS_ROW, r->line,
+                NULL);
+    return 0;
+}
+
+static void note_quotes(payload *out, const row *r)
+{
+    if (r->is_quoted)
+        oddity_note(out->oddities, ODDITY_QUOTED, r->line, NULL);
+    if (r->stray_quote)
+        oddity_note(out->oddities, ODDITY_STRAY_QUOTE, r->line, NULL);
+    if (r->holds_rows)
+        oddity_note(out->oddities, ODDITY_QUOTED_ROWS, r->line, NULL);
+}
+
+/* Stops early, and declines the batch, at a value that can't be binary. */
+static int write_rows(payload *out, encoder *enc, const batch *in, const source *from, error *err)
+{
+    const copy_plan *plan = from->plan;
+    bool skips_blanks = from->dialect.format == ROWS_CSV && plan->field_count > 1;
+    sifter *second_pass = is_declined(out) ? enc->sifter : NULL;
+    buffer *places = enc->sifter ? enc->sifter->places : NULL;
+    size_t overhead = row_overhead(plan);
+    uint64_t expected_line = 0;
+    row r;
+
+    out->rows = out->skipped = 0;
+    buffer_clear(&enc->data);
+    buffer_clear(&enc->runs);
+    if (places)
+        buffer_clear(places);
+    if (splitter_start(&enc->split, in, &from->dialect, NULL, err))
+        return -1;
+    while (splitter_next(&r, &enc->split)) {
+        size_t offset = enc->data.length;
+        header_repeat repeat = known_header_match(&from->header, &r);
+        bool is_skipped = skips_blanks && row_is_empty(&r, &from->dialect);
+        bool is_bad;
+
+        if (repeat != REPEAT_NONE && take_header(&is_skipped, out, &r, from, repeat, err))
+            return -1;
+        if (is_skipped) {
+            out->skipped++;
+            continue;
+        }
+        if (second_pass && second_pass->has(second_pass, &r))
+            continue;
+        if (screen_row(&is_bad, enc, &r, from, out->binary, err))
+            return -1;
+        if (is_bad)
+            continue;
+        note_quotes(out, &r);
+        if (!buffer_reserve(&enc->data, overhead + (out->binary ? 1 : 2) * r.raw_length))
+            return error_no_memory(err);
+        if (!out->binary)
+            write_text_row(&enc->data, &r, from);
+        else if (write_binary(&is_bad, out, enc, &r, from, err))
+            return -1;
+        if (is_bad && is_declined(out))
+            return 0;
+        if (is_bad)
+            continue;
+        if (r.line != expected_line)
+            buffer_append(&enc->runs, &(line_run){out->rows, r.line, from->name}, sizeof(line_run));
+        if (places)
+            buffer_append(places, &(row_place){offset, r.raw, r.raw_length, r.line},
+                          sizeof(row_place));
+        expected_line = r.line + 1;
+        out->rows++;
+    }
+    out->data = enc->data.data;
+    out->length = enc->data.length;
+    return 0;
+}
+
+/* Such a batch is what the server would be sent anyway, and the server makes every check. */
+static bool can_pass_through(const batch *in, const source *from)
+{
+    return from->plan->in_order && dialect_is_plain_text(&from->dialect) &&
+           from->spellings.count == 0 && from->header.count == 0 && in->lines == in->records &&
+           !in->unterminated;
+}
+
+static int write_text(payload *out, encoder *enc, const batch *in, const source *from, error *err)
+{
+    out->binary = false;
+    if (!from->trusts_server || from->screen || enc->sifter || !can_pass_through(in, from))
+        return write_rows(out, enc, in, from, err);
+    buffer_clear(&enc->runs);
+    buffer_append(&enc->runs, &(line_run){0, in->first_line, from->name}, sizeof(line_run));
+    out->data = in->data.data;
+    out->length = in->data.length;
+    out->rows = in->records;
+    return 0;
+}
+
+int encode_batch(payload *out, encoder *enc, const batch *in, const source *from, error *err)
+{
+    *out = (payload){.plan = from->plan, .input_bytes = in->data.length};
+    out->binary = from->plan->wire != WIRE_TEXT;
+    if (respell_begin_batch(&enc->respeller, &from->spellings, &enc->split, out->oddities, err))
+        return -1;
+    out->tallies = (const guess_tally *)(const void *)enc->respeller.tallies.data;
+    if (from->unit)
+        out->range = cursor_range(in, from->unit, from->seed);
+    if (out->binary && write_rows(out, enc, in, from, err))
+        return -1;
+    if ((!out->binary || is_declined(out)) && write_text(out, enc, in, from, err))
+        return -1;
+    out->runs = (const line_run *)(const void *)enc->runs.data;
+    out->run_count = enc->runs.length / sizeof(line_run);
+    return buffer_check(&enc->runs, err);
+}
+
+void encoder_free(encoder *enc)
+{
+    splitter_free(&enc->split);
+    buffer_free(&enc->data);
+    buffer_free(&enc->runs);
+    respeller_free(&enc->respeller);
+}

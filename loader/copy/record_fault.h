@@ -1,0 +1,31 @@
+/* Says whether a record has the shape of a row of the table, and if not, why not. */
+#ifndef PGHAUL_COPY_RECORD_FAULT_H
+#define PGHAUL_COPY_RECORD_FAULT_H
+
+#include "loader/copy/plan.h"
+
+/* Whether a record is sound, and has the plan's fields. */
+static inline bool source_fits_row(const source *from, const row *r)
+{
+    size_t count = from->plan->field_count;
+
+    if (r->fault != FAULT_NONE)
+        return false;
+
+    /* Where lines end with a delimiter, an empty last field is that and not a NULL. */
+    if (from->has_last_delimiter && r->count > 1 && r->count <= count + 1 &&
+        !r->fields[r->count - 1].length)
+        return r->count == count + 1;
+    return r->count == count || (count == 0 && r->blank);
+}
+
+/* For a record that doesn't fit. Names the file, the line and the column, and returns -1. */
+int record_explain(const row *bad, const source *from, error *err);
+
+/* Whether such a record may be set aside, while the load goes on. */
+bool record_can_be_rejected(const row *bad, const source *from);
+
+/* Gives *err the place of a record's field, and returns -1. */
+int record_fail_at(const row *bad, const source *from, size_t index, error *err);
+
+#endif

@@ -1,0 +1,24 @@
+/*
+ * Chooses the superuser that a throwaway cluster is made with, for pg_dumpall's output. The dump
+ * alters that role like any other, so it must be one that stays a superuser who can log in. From
+ * PostgreSQL 16 it must also be the source's first one, who alone grants roles without ADMIN.
+ */
+#ifndef PGHAUL_DRILL_BOOTSTRAP_USER_H
+#define PGHAUL_DRILL_BOOTSTRAP_USER_H
+
+#include "formats/base/name_map.h"
+#include "formats/dump/dump.h"
+
+/* Zero it to begin. What it holds lives in the arena, which the caller checks. */
+typedef struct founder {
+    name_map able;       /* the superusers who can log in */
+    const char *grantor; /* of the first membership, before which nobody has ADMIN */
+    bool is_usual_unable;
+} founder;
+
+void founder_note(founder *f, arena *memory, const step *st);
+
+/* A name that needs no quotes in a connection string. */
+const char *founder_name(const founder *f);
+
+#endif

@@ -1,0 +1,22 @@
+/* --check: the user's queries, each of which must return true. */
+#ifndef PGHAUL_DRILL_CHECK_QUERIES_H
+#define PGHAUL_DRILL_CHECK_QUERIES_H
+
+#include "loader/run/run.h"
+
+/* A zeroed set is empty. */
+typedef struct queries {
+    arena memory;
+    struct query *items;
+    size_t count;
+} queries;
+
+/* Reads the files that the options name. One that is faulty, or has no query, is wrong usage. */
+int queries_read(queries *out, run *r, error *err);
+
+/* Adds a check for each query. Fails only if the server can't be asked. */
+int queries_run(const queries *all, run *r, error *err);
+
+void queries_free(queries *all);
+
+#endif

@@ -1,0 +1,17 @@
+/* A dump's SHA-256. */
+#ifndef PGHAUL_DRILL_SHA256_H
+#define PGHAUL_DRILL_SHA256_H
+
+#include "loader/run/run.h"
+
+typedef struct digest {
+    char hex[65];
+} digest;
+
+/*
+ * Of a file, as it is stored. Of a directory, that of what `sha256sum *` prints there, with the
+ * names in byte order.
+ */
+int digest_path(digest *out, const char *path, run *r, error *err);
+
+#endif

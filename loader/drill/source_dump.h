@@ -1,0 +1,36 @@
+/* The dump that a drill is about: somewhere it can be read several times, and what it says of
+ * itself. */
+#ifndef PGHAUL_DRILL_SOURCE_DUMP_H
+#define PGHAUL_DRILL_SOURCE_DUMP_H
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "formats/dump/dump.h"
+#include "loader/run/run.h"
+
+/* A zeroed one can be freed. */
+typedef struct specimen {
+    arena memory;
+    const char *path; /* to read */
+    const char *file; /* as messages have it */
+    FILE *copy;       /* of a pipe; it has no name, so nothing can leave it behind */
+    struct stat status;
+
+    dump_info info;
+    bool is_script;        /* pg_dump didn't write it */
+    bool is_dated_by_file; /* the dump doesn't say when it was made */
+    int server_version;    /* the major one that it came from, or 0 */
+    const char *creation;  /* what follows the name in its CREATE DATABASE, or NULL */
+    const char *superuser; /* the one to make a throwaway cluster with */
+} specimen;
+
+/* Also describes it in the run's result. */
+int specimen_open(specimen *out, run *r, error *err);
+
+/* False if the file has been written to or replaced since it was opened. */
+bool specimen_is_unchanged(const specimen *s);
+
+void specimen_free(specimen *s);
+
+#endif

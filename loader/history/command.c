@@ -1,0 +1,145 @@
+#include "loader/history/command.h"
+
+#include <string.h>
+
+#include "formats/stream/stream.h"
+
+#define READ_SIZE 65536
+#define MOST_WARNINGS 10
+
+/* A report of 100,000 tables is a tenth of this. */
+#define LONGEST_LINE ((size_t)256 * 1000 * 1000)
+
+typedef struct reader {
+    history *into;
+    run *run;
+    stream *in;
+    const char *file; /* as messages have it */
+    buffer line;
+    uint64_t number;
+} reader;
+
+/* A line that is too long is cut, and so fails to parse. */
+static int read_line(bool *found, reader *rd, error *err)
+{
+    buffer_clear(&rd->line);
+    *found = false;
+    for (const char *end = NULL; !end;) {
+        const char *data;
+        size_t got;
+
+        if (run_is_stopping(rd->run))
+            return error_stopped(err);
+        if (stream_peek(&data, &got, rd->in, READ_SIZE, err) < 0)
+            return -1;
+        if (got == 0)
+            break;
+        end = memchr(data, '\n', got);
+
+        size_t length = end ? (size_t)(end + 1 - data) : got;
+        if (rd->line.length < LONGEST_LINE)
+            buffer_append(&rd->line, data, length);
+        stream_skip(rd->in, length);
+        *found = true;
+    }
+    rd->number++;
+    return buffer_check(&rd->line, err);
+}
+
+static int take_line(reader *rd, error *err)
+{
+    const char *text = buffer_text(&rd->line);
+    history *all = rd->into;
+
+    if (strspn(text, " \t\r\n") == rd->line.length ||
+        history_add(all, text, rd->line.length, rd->run->options->source, err) == 0)
+        return 0;
+    if (arena_check(&all->memory, err) < 0)
+        return -1;
+    error_at(err, rd->file, rd->number);
+    if (++all->ignored_lines <= MOST_WARNINGS)
+        run_report(rd->run, "warning", err);
+    return 0;
+}
+
+static int read_file(history *into, run *r, const char *path, error *err)
+{
+    reader rd = {.into = into, .run = r, .file = strcmp(path, "-") == 0 ? "stdin" : path};
+    const char *compression;
+    bool found = true;
+
+    if (stream_open_file(&rd.in, path, r->stop_fds[0], err) < 0)
+        return -1;
+
+    int status = stream_decompress(&rd.in, &compression, err);
+    while (status == 0 && found)
+        status = read_line(&found, &rd, err) || (found && take_line(&rd, err));
+    stream_close(rd.in);
+    buffer_free(&rd.line);
+    return status ? error_at(err, rd.file, 0) : 0;
+}
+
+static int read_files(history *into, run *r, error *err)
+{
+    const options *opts = r->options;
+
+    for (size_t i = 0; i < opts->inputs.count; i++)
+        if (read_file(into, r, opts->inputs.items[i], err) < 0)
+            return -1;
+    if (into->ignored_lines > MOST_WARNINGS)
+        run_warn(r, "passed over %zu lines in all", into->ignored_lines);
+    if (into->run_count)
+        return 0;
+
+    /* To pass would let a misspelt name in a crontab go unnoticed for good. */
+    if (!opts->source)
+        return error_set(err, "the history has no runs");
+    error_set(err, "the history has no runs of the source \"%s\"", opts->source);
+    return error_hint(err, "without --source, every source is shown");
+}
+
+static int show(const history *all, run *r, error *err)
+{
+    buffer text = {0};
+
+    if (r->options->quiet || text_list_has(&r->options->reports, "-"))
+        return 0;
+
+    int status = history_to_text(&text, all, err);
+    if (status == 0)
+        run_output(r, buffer_text(&text));
+    buffer_free(&text);
+    return status;
+}
+
+static int name_regressions(const history *all, error *err)
+{
+    buffer names = {0};
+
+    for (size_t i = 0; i < all->trend_count; i++) {
+        const trend *t = all->trends[i];
+
+        if (trend_has_regressed(t))
+            buffer_printf(&names, "%s%s %s", names.length ? ", " : "", t->command, t->source);
+    }
+    error_set(err, "slower than earlier runs allow: %s", buffer_text(&names));
+    buffer_free(&names);
+    return -1;
+}
+
+int review_run(review *out, run *r, error *err)
+{
+    history *all = &out->history;
+
+    r->result.has_no_summary = true;
+    if (read_files(all, r, err) || history_judge(all, r->options->drill.rto.seconds, err) ||
+        show(all, r, err))
+        return -1;
+    out->is_complete = true;
+    return history_count_regressions(all) ? name_regressions(all, err) : 0;
+}
+
+void review_free(review *done)
+{
+    arena_free(&done->history.memory);
+}

@@ -1,0 +1,17 @@
+/* The command `history`: reads saved runs, shows their trends, and fails on a regression. */
+#ifndef PGHAUL_HISTORY_COMMAND_H
+#define PGHAUL_HISTORY_COMMAND_H
+
+#include "loader/history/history.h"
+#include "loader/run/run.h"
+
+/* A zeroed one is ready for use. It outlives the command, since the reports are made from it. */
+typedef struct review {
+    history history;
+    bool is_complete; /* the history has been judged, so a failure is a regression */
+} review;
+
+int review_run(review *out, run *r, error *err);
+void review_free(review *done);
+
+#endif

@@ -1,0 +1,209 @@
+#include "loader/job/option_rules.h"
+
+#include <string.h>
+
+#include "formats/base/bytes.h"
+
+static int conflict(const char *one, const char *other, error *err)
+{
+    return error_usage(err, "--%s and --%s cannot be used together", one, other);
+}
+
+typedef struct clash {
+    const char *one, *other;
+    bool both;
+} clash;
+
+static int check_clashes(const clash *pairs, size_t count, error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        if (pairs[i].both)
+            return conflict(pairs[i].one, pairs[i].other, err);
+    return 0;
+}
+
+static int check_nagios(const options *opts, error *err)
+{
+    const char *script = opts->restore.file;
+    const clash pairs[] = {
+        {"nagios", "report -", text_list_has(&opts->reports, "-")},
+        {"nagios", "list", opts->restore.list},
+        {"nagios", "file -", script && strcmp(script, "-") == 0},
+    };
+
+    if (opts->nagios && check_clashes(pairs, COUNT_OF(pairs), err))
+        return error_detail(err, "a plugin's standard output holds only its status line");
+    return 0;
+}
+
+int check_request(const request *req, const command_row *command, error *err)
+{
+    const options *opts = &req->options;
+    const clash pairs[] = {
+        {"password", "no-password", req->ask_password && req->no_password},
+        {"quiet", "verbose", opts->quiet && opts->verbose},
+        {"resume", "restart", opts->resume && opts->restart},
+        {"no-ledger", "resume", opts->no_ledger && opts->resume},
+        {"no-ledger", "id", opts->no_ledger && opts->id},
+        {"no-ledger", "ledger-schema", opts->no_ledger && opts->ledger_schema},
+    };
+
+    if (check_clashes(pairs, COUNT_OF(pairs), err))
+        return -1;
+    if (opts->single_transaction && (opts->commit_size.rows || opts->commit_size.bytes))
+        return error_usage(err, "--single-transaction commits once, so --commit-size must be all");
+    return check_nagios(opts, err) ? -1 : command->check(opts, err);
+}
+
+static int check_load_conflicts(const load_options *given, error *err)
+{
+    const clash pairs[] = {
+        {"header", "no-header", given->header && given->no_header},
+        {"map", "no-header", given->map.count && given->no_header},
+        {"map", "columns", given->map.count && given->columns},
+        {"ignore-column", "no-header", given->ignored_columns.count && given->no_header},
+        {"ignore-column", "columns", given->ignored_columns.count && given->columns},
+        {"ignore-unknown-columns", "no-header", given->ignore_unknown_columns && given->no_header},
+        {"ignore-unknown-columns", "columns", given->ignore_unknown_columns && given->columns},
+        {"replace", "truncate", given->replace && given->truncate},
+        {"replace", "on-conflict", given->replace && given->on_conflict},
+        {"on-conflict", "truncate", given->on_conflict && given->truncate},
+        {"defer-indexes", "on-conflict", given->defer_indexes && given->on_conflict},
+        {"defer-indexes", "replace", given->defer_indexes && given->replace},
+        {"defer-indexes", "rejects", given->defer_indexes && given->rejects},
+    };
+
+    if (given->key && !given->on_conflict)
+        return error_usage(err, "--key needs --on-conflict");
+    return check_clashes(pairs, COUNT_OF(pairs), err);
+}
+
+static int check_shard(const load_options *given, error *err)
+{
+    const struct {
+        const char *flag;
+        bool is_given;
+        const char *reason;
+    } unshared[] = {
+        {"truncate", given->truncate, "each shard would remove the rows of the others"},
+        {"replace", given->replace, "each shard would remove the rows of the others"},
+        {"create", given->create, "only one shard could create the table"},
+        {"defer-indexes", given->defer_indexes,
+         "one shard would build the indexes while the others are loading"},
+        {"on-conflict", given->on_conflict != NULL,
+         "of two shards' rows with one key, timing would decide which is kept"},
+        {"sync-sequences", given->sync_sequences,
+         "one shard could move a sequence back below the rows of another"},
+    };
+
+    for (size_t i = 0; given->shard.count && i < COUNT_OF(unshared); i++) {
+        if (unshared[i].is_given) {
+            conflict("shard", unshared[i].flag, err);
+            return error_detail(err, "%s", unshared[i].reason);
+        }
+    }
+    return 0;
+}
+
+int check_load(const options *opts, error *err)
+{
+    if (!opts->load.table) {
+        error_usage(err, "no table was given");
+        return error_hint(err, "name the table to load with --table (-t)");
+    }
+    if (check_load_conflicts(&opts->load, err) || check_shard(&opts->load, err))
+        return -1;
+    if (opts->load.max_rejects.is_given && !opts->load.rejects)
+        return error_usage(err, "--max-rejects needs --rejects");
+    if (opts->load.rejects && strcmp(opts->load.rejects, "-") == 0)
+        return error_usage(err, "--rejects needs a file, since a log is written beside it");
+    if (opts->inputs.count == 0)
+        return error_usage(err, "no input was given");
+    return 0;
+}
+
+static int check_restore_conflicts(const options *opts, error *err)
+{
+    const restore_options *given = &opts->restore;
+    const dump_options *dump = &given->dump;
+    const clash pairs[] = {
+        {"dbname", "file", opts->connection.dbname && given->file},
+        {"resume", "file", opts->resume && given->file},
+        {"id", "file", opts->id && given->file},
+        {"dry-run", "file", opts->dry_run && given->file},
+        {"after-schema", "file", given->after_schema && given->file},
+        {"after-schema", "list", given->after_schema && given->list},
+        {"schema-only", "data-only", given->schema_only && given->data_only},
+        {"schema-only", "statistics-only", given->schema_only && given->statistics_only},
+        {"data-only", "statistics-only", given->data_only && given->statistics_only},
+        {"data-only", "no-data", given->data_only && dump->no_data},
+        {"schema-only", "no-schema", given->schema_only && dump->no_schema},
+        {"statistics-only", "no-statistics", given->statistics_only && dump->no_statistics},
+        {"statistics", "no-statistics", given->statistics && dump->no_statistics},
+        {"clean", "data-only", dump->clean && given->data_only},
+        {"create", "single-transaction", dump->create && opts->single_transaction},
+        {"transaction-size", "single-transaction",
+         given->transaction_size && opts->single_transaction},
+    };
+
+    return check_clashes(pairs, COUNT_OF(pairs), err);
+}
+
+int check_restore(const options *opts, error *err)
+{
+    const restore_options *given = &opts->restore;
+
+    if (opts->inputs.count != 1)
+        return error_usage(err, "restore takes one dump, not %zu", opts->inputs.count);
+    if (!opts->connection.dbname && !given->file && !given->list) {
+        error_usage(err, "no database was given");
+        return error_hint(err, "name it with --dbname (-d), or write a script with --file (-f)");
+    }
+    if (given->dump.if_exists && !given->dump.clean)
+        return error_usage(err, "--if-exists needs --clean");
+    if (given->dump.with_dependents && !given->dump.tables.count && !given->filters.count)
+        return error_usage(err, "--with-dependents needs --table");
+    if (given->restrict_key && !given->file)
+        return error_usage(err, "--restrict-key needs --file");
+    if (given->after_schema && strcmp(given->after_schema, "-") == 0)
+        return error_usage(err, "--after-schema needs a file, not standard input");
+    return check_restore_conflicts(opts, err);
+}
+
+/* Only -d takes a drill to a real server, so that no stray flag or variable can. */
+static int check_drill_target(const options *opts, error *err)
+{
+    const connection_options *to = &opts->connection;
+    const drill_options *given = &opts->drill;
+    const clash pairs[] = {
+        {"dbname", "pg-bindir", to->dbname && given->bindir},
+        {"dbname", "server-set", to->dbname && given->server_settings.count},
+    };
+    const char *stray = to->host       ? "host"
+                        : to->port     ? "port"
+                        : to->username ? "username"
+                        : to->role     ? "role"
+                                       : NULL;
+
+    if (stray && !to->dbname) {
+        error_usage(err, "--%s needs --dbname", stray);
+        return error_hint(err, "without it, a drill starts a server of its own");
+    }
+    return check_clashes(pairs, COUNT_OF(pairs), err);
+}
+
+int check_drill(const options *opts, error *err)
+{
+    const drill_options *given = &opts->drill;
+
+    if (opts->inputs.count != 1)
+        return error_usage(err, "drill takes one dump, not %zu", opts->inputs.count);
+    if (given->rto.is_given && given->rto_warn.seconds > given->rto.seconds)
+        return error_usage(err, "--rto-warn must not be longer than --rto");
+    return check_drill_target(opts, err);
+}
+
+int check_history(const options *opts, error *err)
+{
+    return opts->inputs.count ? 0 : error_usage(err, "no history file was given");
+}

@@ -1,0 +1,315 @@
+#include "loader/ledger/retry.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "formats/base/clock.h"
+#include "formats/stream/stream.h"
+#include "loader/run/connector.h"
+#include "loader/run/liveness_lock.h"
+
+#define FIRST_PAUSE 0.1
+#define LONGEST_PAUSE 5.0
+
+/* How long closing a ledger may take after a failure, and after a signal. */
+#define TIDY_SECONDS 10.0
+#define HASTY_SECONDS 1.0
+
+typedef struct patience {
+    double deadline, pause;
+    uint64_t commits;
+} patience;
+
+static bool is_stdin(const char *path)
+{
+    return strcmp(path, "-") == 0;
+}
+
+static bool is_pipe(const char *path)
+{
+    struct stat status;
+
+    if (is_stdin(path) ? fstat(STDIN_FILENO, &status) : stat(path, &status))
+        return false;
+    return !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
+bool recover_can_reread(const run *r)
+{
+    const text_list *paths = &r->options->inputs;
+
+    for (size_t i = 0; i < paths->count; i++)
+        if (is_pipe(paths->items[i]))
+            return false;
+    return true;
+}
+
+const char *recover_name_inputs(arena *memory, const run *r)
+{
+    const text_list *paths = &r->options->inputs;
+    char *first = is_pipe(paths->items[0]) ? NULL : realpath(paths->items[0], NULL);
+    const char *name = arena_text(memory, first && !is_stdin(paths->items[0]) ? first : "-");
+
+    free(first);
+    return paths->count == 1 ? name
+                             : arena_printf(memory, "%s and %zu more", name, paths->count - 1);
+}
+
+int recover_drain_pipes(run *r, error *err)
+{
+    const text_list *paths = &r->options->inputs;
+    buffer scrap = {0};
+    int status = 0;
+
+    for (size_t i = 0; status == 0 && i < paths->count; i++) {
+        const char *path = paths->items[i];
+        stream *in = NULL;
+
+        if (!is_pipe(path) || (is_stdin(path) && isatty(STDIN_FILENO)))
+            continue;
+        status = stream_open_file(&in, path, r->stop_fds[0], err);
+        do
+            buffer_clear(&scrap);
+        while (status == 0 && (status = stream_fill(&scrap, in, 1 << 18, err)) == 0 &&
+               scrap.length);
+        stream_close(in);
+    }
+    buffer_free(&scrap);
+    return status;
+}
+
+static bool has_ledger(const run *r)
+{
+    for (const ledger_place *place = r->recovery.places; place; place = place->next)
+        if (!place->is_removed)
+            return true;
+    return false;
+}
+
+static bool is_passing(const error *failure)
+{
+    const char *code = failure->sqlstate;
+
+    if (failure->kind == ERROR_CONNECTION)
+        return strcmp(code, "53100") != 0 && strncmp(code, "28", 2) != 0;
+    return strcmp(code, "40P01") == 0 || strcmp(code, "40001") == 0;
+}
+
+static double retry_seconds(const run *r)
+{
+    return r->options->retry_for.is_given ? r->options->retry_for.seconds : DEFAULT_RETRY_SECONDS;
+}
+
+bool recover_would_retry(run *r, const error *failure)
+{
+    return is_passing(failure) && r->recovery.is_wanted && !r->options->no_ledger &&
+           !atomic_load(&r->recovery.has_gap) && retry_seconds(r) > 0 && recover_can_reread(r);
+}
+
+static int pause_within(patience *p, run *r)
+{
+    struct pollfd stop = {.fd = r->stop_fds[0], .events = POLLIN};
+    double left = p->deadline - clock_now();
+
+    if (left <= 0)
+        return -1;
+    poll(&stop, 1, (int)(1000 * (p->pause < left ? p->pause : left)) + 1);
+    p->pause = 2 * p->pause < LONGEST_PAUSE ? 2 * p->pause : LONGEST_PAUSE;
+    return run_is_stopping(r) ? -1 : 0;
+}
+
+/* After a dropped link, the server may still hold the old connections, and their locks. */
+static int connect_anew(pg_conn **out, connector *c, const char *database, error *err)
+{
+    c->server.explains_refusal = true;
+    if (connector_open(out, c, database, err))
+        return -1;
+    return presence_evict(c->run->recovery.process, *out, err);
+}
+
+/* One refusal proves nothing: the server may have become ready just after it. */
+static int await_server(patience *p, run *r, error *why)
+{
+    int refusals = 0;
+
+    while (refusals < 2 && pause_within(p, r) == 0) {
+        double left = p->deadline - clock_now();
+        pg_conn *conn = NULL;
+        connector c;
+        error err;
+
+        connector_init(&c, r);
+        c.server.connect_limit = left > 1 ? left : 1;
+
+        int status = connect_anew(&conn, &c, NULL, &err);
+        pg_close(conn);
+        connector_free(&c);
+        if (status == 0)
+            return 0;
+        if (err.kind != ERROR_STOPPED)
+            error_detail(why, "could not reconnect: %s", err.message);
+        refusals = is_passing(&err) ? 0 : refusals + 1;
+    }
+    return -1;
+}
+
+/* Time spent on attempts that commit nothing counts against the limit, so a run can't loop for
+ * ever. */
+static void renew(patience *p, run *r)
+{
+    uint64_t commits = atomic_load(&r->recovery.commits);
+
+    if (p->deadline == 0 || commits > p->commits)
+        *p = (patience){clock_now() + retry_seconds(r), FIRST_PAUSE, commits};
+}
+
+static int prepare_retry(patience *p, run *r, error *err)
+{
+    error warning = *err;
+
+    if (r->recovery.tries_again) {
+        r->recovery.tries_again = false;
+        return run_reset(r) ? 0 : -1;
+    }
+    if (!recover_would_retry(r, err))
+        return -1;
+    renew(p, r);
+    if (clock_now() >= p->deadline || !run_reset(r))
+        return -1;
+    error_hint(&warning, "trying again, from what the ledger has, for up to %.0f s",
+               p->deadline - clock_now());
+    run_report(r, "warning", &warning);
+    r->result.retries++;
+    return await_server(p, r, err);
+}
+
+static int run_attempts(run *r, int (*attempt)(run *r, error *err), error *err)
+{
+    off_t start = lseek(STDIN_FILENO, 0, SEEK_CUR);
+    patience p = {0};
+    result before = {0};
+
+    for (;; r->recovery.attempt++) {
+        r->recovery.is_informed = false;
+        if (attempt(r, err) == 0 && !r->failed)
+            return 0;
+        run_fail(r, err);
+        if (r->failed)
+            *err = r->failure;
+
+        /* An attempt that never read the ledger knows less of the database than the one before it.
+         */
+        if (r->recovery.attempt && !r->recovery.is_informed)
+            result_take_outcome(&r->result, &before);
+        if (prepare_retry(&p, r, err))
+            return -1;
+        before = r->result;
+        result_forget_attempt(&r->result);
+        atomic_store(&r->rows, 0);
+        atomic_store(&r->bytes, 0);
+        atomic_store(&r->done, 0);
+        if (start >= 0 && text_list_has(&r->options->inputs, "-"))
+            lseek(STDIN_FILENO, start, SEEK_SET);
+    }
+}
+
+static int close_place(ledger_place *place, run *r, ledger_verdict verdict, error *err)
+{
+    pg_conn *conn = NULL;
+    connector c;
+
+    if (place->is_removed)
+        return 0;
+    connector_init(&c, r);
+    c.server.user = place->user;
+    if (run_is_stopping(r))
+        c.server.connect_limit = c.server.grace =
+            atomic_load(&r->cancelled) ? HASTY_SECONDS : TIDY_SECONDS;
+
+    int status =
+        connect_anew(&conn, &c, place->database, err) || ledger_close(place, r, conn, verdict, err);
+    pg_close(conn);
+    connector_free(&c);
+    return status ? -1 : 0;
+}
+
+/* A resume meets the first ledger first. Once that says finished, the others no longer matter. */
+static int close_places(run *r, ledger_verdict verdict, error *err)
+{
+    ledger_place *first = r->recovery.places;
+
+    while (first && first->next)
+        first = first->next;
+    if (verdict == VERDICT_FINISHED && first != r->recovery.places &&
+        close_place(first, r, VERDICT_FINISHING, err))
+        return -1;
+    for (ledger_place *place = r->recovery.places; place; place = place->next)
+        if (close_place(place, r, verdict, err))
+            return -1;
+    return 0;
+}
+
+/* The removal may have gone through unanswered, and --resume would then do everything again. */
+static void close_after_success(run *r)
+{
+    patience p = {0};
+    error err;
+
+    renew(&p, r);
+    while (close_places(r, VERDICT_FINISHED, &err)) {
+        if (!is_passing(&err) || pause_within(&p, r)) {
+            run_warn(r, "everything is committed, but the ledger could not be closed: %s; %s",
+                     err.message,
+                     r->options->id
+                         ? "the same command closes it"
+                         : "only if pghaul_run still has this run, close it with --resume");
+            return;
+        }
+    }
+}
+
+/* A commit whose answer never came isn't in the counts, but the ledger knows of it. */
+static void close_after_failure(run *r)
+{
+    result *res = &r->result;
+    error ignored;
+    int status = close_places(r, r->recovery.has_ended ? VERDICT_ENDED : VERDICT_FAILED, &ignored);
+
+    if (!has_ledger(r))
+        return;
+    res->can_resume = !atomic_load(&r->recovery.has_gap);
+    if (res->status == STATUS_OK) {
+        res->status = status ? STATUS_UNKNOWN : STATUS_PARTIAL;
+        res->outcome = status ? "it is not known whether anything was committed"
+                              : "part of the work is committed";
+    }
+}
+
+void recover_finish(run *r, result_table counts, pg_conn *conn)
+{
+    ledger_place *place = r->recovery.places;
+    error ignored;
+
+    r->recovery.total = (result_table){.rows = counts.rows + counts.resumed,
+                                       .rejected = counts.rejected,
+                                       .skipped = counts.skipped - counts.resumed};
+    if (place && !place->next && !place->is_removed && !strcmp(place->database, PQdb(conn->raw)))
+        ledger_close(place, r, conn, VERDICT_FINISHED, &ignored);
+}
+
+int recover_run(run *r, int (*attempt)(run *r, error *err), error *err)
+{
+    if (presence_random(&r->recovery.process, err))
+        return -1;
+    if (run_attempts(r, attempt, err) == 0) {
+        close_after_success(r);
+        return 0;
+    }
+    run_fail(r, err);
+    if (r->recovery.is_informed || r->recovery.attempt)
+        close_after_failure(r);
+    return -1;
+}

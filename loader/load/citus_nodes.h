@@ -1,0 +1,34 @@
+/*
+ * Deals a load's connections out over the nodes of a Citus cluster, so that no one node has to read
+ * and route every row. "Home" is the server that the user named. One thread uses it.
+ */
+#ifndef PGHAUL_LOAD_CITUS_NODES_H
+#define PGHAUL_LOAD_CITUS_NODES_H
+
+#include "loader/pg/table.h"
+#include "loader/run/connector.h"
+
+/* A zeroed spread has no nodes, and leaves every connection at home. */
+typedef struct spread {
+    connector *connector;
+    arena memory;
+    struct spread_node *nodes;
+    size_t count, turn;
+    size_t reached, lost;
+    const char *database;
+    const char *settings; /* SQL that makes a session read values as home does */
+} spread;
+
+/* Finds the other nodes that accept the table's rows. `home` is the connector's first connection.
+ */
+int spread_plan(spread *out, connector *c, const table_info *table, pg_conn *home, error *err);
+
+/* Connects to the node whose turn it is. *out is NULL where that is home. */
+int spread_open(pg_conn **out, spread *s, error *err);
+
+/* Says where the connections went. */
+void spread_report(const spread *s, const table_info *table);
+
+void spread_free(spread *s);
+
+#endif

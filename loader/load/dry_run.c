@@ -1,0 +1,284 @@
+/* What --dry-run prints. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "loader/load/load_private.h"
+#include "loader/load/modes/truncate.h"
+#include "loader/report/printable.h"
+
+enum {
+    SHOWN_ROWS = 5,
+    SHOWN_CHARACTERS = 60,
+};
+
+/* The first row of cells has the columns' names. */
+typedef struct grid {
+    arena *memory;
+    const char **cells;
+    size_t *widths;
+    size_t columns, count;
+} grid;
+
+static void put_quoted(buffer *out, const char *label, const char *text)
+{
+    buffer_printf(out, ", %s '", label);
+    printable_line(out, text);
+    buffer_putc(out, '\'');
+}
+
+static void put_method(buffer *out, const load *ld, const copy_plan *plan)
+{
+    const column_info *text_column = plan_text_column(plan);
+    bool in_parts = !ld->is_staging && (ld->crew.commit_size.rows || ld->crew.commit_size.bytes);
+
+    buffer_printf(out, "would %sload ", load_truncates(ld) ? "empty and " : "");
+    printable_line(out, plan->target);
+    buffer_printf(out, "\non %zu connection%s, committing %s, as %s COPY", ld->jobs,
+                  ld->jobs == 1 ? "" : "s", in_parts ? "in parts" : "at the end",
+                  plan->wire == WIRE_TEXT ? "text" : "binary");
+    if (text_column) {
+        buffer_puts(out, " because of column ");
+        printable_line(out, text_column->quoted);
+    }
+    buffer_putc(out, '\n');
+}
+
+static void put_mode(buffer *out, const load_options *given)
+{
+    buffer_puts(out, "mode: ");
+    if (given->on_conflict) {
+        buffer_printf(out, "%s rows that conflict on %s", given->on_conflict,
+                      given->key ? "the key " : "the primary key");
+        printable_line(out, given->key ? given->key : "");
+    } else {
+        buffer_puts(out, given->replace    ? "replace the old rows in one commit"
+                         : given->truncate ? "truncate, and then load"
+                                           : "append");
+    }
+    buffer_printf(out, "%s%s%s\n", given->defer_indexes ? "; defer indexes" : "",
+                  given->sync_sequences ? "; sync sequences" : "",
+                  given->analyze ? "; analyze" : "");
+}
+
+static void put_dialect(buffer *out, const load *ld, const source *from)
+{
+    const dialect *d = &from->dialect;
+    const charset *encoding = from->plan->charset;
+    const result *res = &ld->run->result;
+
+    buffer_printf(out, "dialect: %s", d->format == ROWS_CSV ? "csv" : "text");
+    put_quoted(out, "delimiter", dialect_delimiter_text((char[LONGEST_DELIMITER + 1]){0}, d));
+    if (d->format == ROWS_CSV && !d->quote)
+        buffer_puts(out, ", no quote");
+    else if (d->format == ROWS_CSV)
+        put_quoted(out, "quote", (char[]){d->quote, '\0'});
+    if (d->format == ROWS_CSV && d->escape != d->quote)
+        put_quoted(out, "escape", (char[]){d->escape, '\0'});
+    for (size_t i = 0; i < d->other_null_count; i++)
+        put_quoted(out, "null", d->other_nulls[i]);
+    put_quoted(out, "null", d->null);
+    buffer_printf(out, ", encoding %s\n",
+                  encoding ? encoding->name : pg_parameter(ld->conn, "client_encoding"));
+    if (res->inputs[from->number - 1].detected) {
+        buffer_puts(out, "detected: ");
+        printable_line(out, res->inputs[from->number - 1].detected);
+        buffer_putc(out, '\n');
+    }
+}
+
+static void put_column(buffer *out, const column_info *column)
+{
+    printable_line(out, column->quoted);
+    buffer_putc(out, ' ');
+    printable_line(out, column->type_name);
+}
+
+static void put_mapping(buffer *out, const copy_plan *plan)
+{
+    buffer_puts(out, "columns:\n");
+    for (size_t i = 0; i < plan->field_count; i++) {
+        buffer_printf(out, "  field %zu %s", i + 1, plan->fields[i] ? "-> " : "is ignored");
+        if (plan->fields[i])
+            put_column(out, plan->fields[i]);
+        buffer_putc(out, '\n');
+    }
+    for (size_t i = 0; i < plan->table->column_count; i++) {
+        const column_info *column = &plan->table->columns[i];
+
+        if (plan_has_column(plan, column))
+            continue;
+        buffer_puts(out, "  ");
+        put_column(out, column);
+        buffer_puts(out, column->generated ? " is generated\n" : " takes its default\n");
+    }
+}
+
+/* The first rows */
+
+static bool begins_character(char c)
+{
+    return (c & 0xc0) != 0x80;
+}
+
+static size_t count_characters(const char *text)
+{
+    size_t count = 0;
+
+    for (; *text; text++)
+        count += begins_character(*text);
+    return count;
+}
+
+static void add_cell(grid *g, const char *text)
+{
+    size_t *width = &g->widths[g->count % g->columns];
+    buffer shown = {0};
+    size_t length = 0;
+
+    printable_line(&shown, text);
+    for (size_t count = 0; length < shown.length; length++)
+        if (begins_character(shown.data[length]) && count++ == SHOWN_CHARACTERS)
+            break;
+
+    const char *cell = arena_printf(g->memory, "%.*s%s", (int)length, buffer_text(&shown),
+                                    length < shown.length ? "..." : "");
+    g->cells[g->count++] = cell;
+    if (count_characters(cell) > *width)
+        *width = count_characters(cell);
+    g->memory->broken |= shown.broken;
+    buffer_free(&shown);
+}
+
+static void put_grid(buffer *out, const grid *g)
+{
+    for (size_t i = 0; i < g->count; i++) {
+        size_t column = i % g->columns;
+
+        buffer_printf(out, "%s%s", column ? " | " : "  ", g->cells[i]);
+        if (column + 1 == g->columns)
+            buffer_putc(out, '\n');
+        else
+            buffer_printf(out, "%*s", (int)(g->widths[column] - count_characters(g->cells[i])), "");
+    }
+}
+
+static void add_sent_rows(grid *g, const payload *rows)
+{
+    buffer text = {0};
+
+    charset_append_utf8(&text, rows->plan->charset, rows->data, rows->length);
+    g->memory->broken |= text.broken;
+    for (const char *at = buffer_text(&text); *at && g->count < g->columns * (rows->rows + 1);) {
+        size_t length = strcspn(at, "\t\n");
+
+        add_cell(g, arena_slice(g->memory, at, length));
+        at += length + (at[length] != '\0');
+    }
+    buffer_free(&text);
+}
+
+static int add_stored_rows(grid *g, lane *l, payload rows, error *err)
+{
+    copy_plan plan = *rows.plan;
+    buffer name = {0};
+    PGresult *res = NULL;
+    int status = truncate_create_stand_in(&name, l, &plan, err);
+
+    plan.target = buffer_text(&name);
+    rows.plan = &plan;
+    if (status || lane_send(l, &rows, err) || lane_end_copy(l, err) ||
+        pg_query(&res, l->conn, arena_printf(g->memory, "TABLE %s", plan.target), 0, NULL, err))
+        status = -1;
+    for (int i = 0; status == 0 && i < PQntuples(res); i++)
+        for (int j = 0; j < PQnfields(res); j++)
+            add_cell(g, PQgetisnull(res, i, j) ? "\\N" : PQgetvalue(res, i, j));
+    PQclear(res);
+    l->plan = NULL;
+    buffer_free(&name);
+    return status;
+}
+
+/* The server may allow no temporary table, or refuse a row; the check of all rows reports that. */
+static int put_rows(buffer *out, load *ld, const payload *rows, error *err)
+{
+    size_t columns = rows->plan->column_count;
+    grid g = {.memory = &ld->memory,
+              .cells = arena_alloc(&ld->memory, columns * (SHOWN_ROWS + 1), sizeof(char *)),
+              .widths = arena_alloc(&ld->memory, columns, sizeof(size_t)),
+              .columns = columns};
+    lane l = {.conn = ld->conn};
+
+    if (columns == 0 || ld->memory.broken)
+        return arena_check(&ld->memory, err);
+    for (size_t i = 0; i < columns; i++)
+        add_cell(&g, rows->plan->columns[i].info->name);
+
+    bool is_stored = add_stored_rows(&g, &l, *rows, err) == 0;
+    int status = is_stored || err->kind == ERROR_FAILED ? lane_rollback(&l, err) : -1;
+    l.conn = NULL;
+    lane_close(&l);
+    if (!is_stored)
+        add_sent_rows(&g, rows);
+    buffer_printf(out, "first rows, as they would be %s:\n", is_stored ? "stored" : "sent");
+    put_grid(out, &g);
+    return status ? -1 : arena_check(&ld->memory, err);
+}
+
+static int pass_over(sifter *self, const row *bad, error *err)
+{
+    (void)self;
+    (void)bad;
+    (void)err;
+    return 0;
+}
+
+/* As text, the batch is encoded once, and the sifter is asked to judge nothing. */
+static int put_first_rows(buffer *out, load *ld, const parcel *first, error *err)
+{
+    encoder *enc = calloc(1, sizeof *enc);
+    copy_plan plan = *first->from->plan;
+    source as_text = source_with_plan(first->from, &plan);
+    buffer places = {0};
+    sifter lenient = {.reject = pass_over, .places = &places};
+    payload rows;
+
+    if (!enc)
+        return error_no_memory(err);
+    plan.wire = WIRE_TEXT;
+    enc->sifter = &lenient;
+
+    /* A fault in the batch is left for the check of all rows, which finds the earliest. */
+    bool has_rows =
+        encode_batch(&rows, enc, &first->batch, &as_text, err) == 0 && rows.rows && !places.broken;
+    if (has_rows && rows.rows > SHOWN_ROWS) {
+        rows.rows = SHOWN_ROWS;
+        rows.length = ((const row_place *)(const void *)places.data)[SHOWN_ROWS].offset;
+        while (rows.runs[rows.run_count - 1].row >= SHOWN_ROWS)
+            rows.run_count--;
+    }
+
+    int status = has_rows ? put_rows(out, ld, &rows, err) : 0;
+    buffer_free(&places);
+    encoder_free(enc);
+    free(enc);
+    return status;
+}
+
+int load_preview(load *ld, error *err)
+{
+    const parcel *first = ld->feed.ahead_count ? &ld->feed.ahead[0] : NULL;
+    const copy_plan *plan = first ? first->from->plan : ld->intake.last_plan;
+    buffer text = {0};
+
+    put_method(&text, ld, plan);
+    put_mode(&text, &ld->run->options->load);
+    if (first)
+        put_dialect(&text, ld, first->from);
+    put_mapping(&text, plan);
+
+    int status = first ? put_first_rows(&text, ld, first, err) : 0;
+    if (status == 0 && (status = buffer_check(&text, err)) == 0)
+        run_output(ld->run, buffer_text(&text));
+    buffer_free(&text);
+    return status;
+}

@@ -1,0 +1,20 @@
+/*
+ * --dry-run's check of values. A value that has a binary form is good. About any other the server
+ * is asked, within a limit, since each question is a round trip.
+ */
+#ifndef PGHAUL_LOAD_DRY_RUN_CHECK_H
+#define PGHAUL_LOAD_DRY_RUN_CHECK_H
+
+#include "loader/copy/plan.h"
+#include "loader/run/run.h"
+
+/* The connection must be in no transaction, and is the screen's alone while rows are read. */
+int vet_open(row_screen **out, const table_info *table, pg_conn *conn, error *err);
+
+/* Names the columns in which values went unchecked. */
+void vet_report(row_screen *screen, run *r);
+
+/* Accepts NULL. */
+void vet_close(row_screen *screen);
+
+#endif

@@ -1,0 +1,383 @@
+#include "loader/load/input/input.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "formats/rows/lines.h"
+#include "formats/stream/utf8.h"
+#include "loader/ledger/resume_cursor.h"
+#include "loader/load/detect/row_fit.h"
+#include "loader/load/detect/value_formats.h"
+#include "loader/load/input/encoding.h"
+#include "loader/load/input/match_header.h"
+
+int input_given_dialect(dialect *out, const load_options *given, const charset *data, error *err)
+{
+    bool is_text = given->format && strcmp(given->format, "text") == 0;
+    const text_list *nulls = &given->nulls;
+
+    if (is_text && (given->quote || given->escape || given->escape_anywhere))
+        return error_usage(err,
+                           "--quote, --escape and --escape-anywhere are only for --format csv");
+    if (is_text && (given->force_null.count || given->force_not_null.count))
+        return error_usage(err, "--force-null and --force-not-null are only for --format csv");
+    if (given->delimiter && strlen(given->delimiter) > LONGEST_DELIMITER)
+        return error_usage(err, "the delimiter can have at most %d bytes", LONGEST_DELIMITER);
+    *out = dialect_default(is_text ? ROWS_TEXT : ROWS_CSV);
+    if (given->delimiter) {
+        out->delimiter = given->delimiter[0];
+        memcpy(out->delimiter_rest, given->delimiter + 1, strlen(given->delimiter));
+    }
+    if (given->quote)
+        out->quote = out->escape = given->quote[0];
+    if (given->escape || given->escape_anywhere)
+        out->escape = (char)(given->escape ? given->escape[0] : '\\');
+    if (nulls->count) {
+        out->null = nulls->items[nulls->count - 1];
+        out->other_nulls = nulls->items;
+        out->other_null_count = nulls->count - 1;
+    }
+    out->escapes_anywhere = given->escape_anywhere;
+    out->trims = given->trim;
+    out->pads = given->pad_short_rows;
+    out->doubts_quotes = !is_text && !given->quote;
+    out->leads = data->leads;
+    return dialect_check(out, err);
+}
+
+int intake_start(intake *in, const charset *session, const charset *chosen, error *err)
+{
+    const load_options *given = &in->run->options->load;
+
+    unpackers_init(&in->unpackers, in->run);
+    if (decode_choose_charset(&in->charset, given, chosen ? chosen : session, err))
+        return -1;
+    in->rules.charset = in->charset == session ? NULL : in->charset;
+    in->target.given = given;
+    in->target.headers = &in->headers;
+    in->target.columns = &in->columns;
+    if (input_given_dialect(&in->dialect, given, in->charset, err) ||
+        header_start(&in->headers, in->memory, in->rules.table, given, in->charset, err))
+        return -1;
+    columns_all(&in->columns, in->rules.table);
+    in->headers.listed = given->columns ? &in->columns : NULL;
+    if (given->columns && columns_for_fields(&in->columns, in->rules.table, given->columns, err))
+        return -1;
+    return column_rules_resolve(&in->column_rules, in->memory, in->rules.table, given, err);
+}
+
+void intake_free(intake *in)
+{
+    stream_close(in->held.stream);
+    unpackers_free(&in->unpackers);
+    header_free(&in->headers);
+    converter_close(&in->to_utf8);
+    buffer_free(&in->preamble);
+    buffer_free(&in->findings);
+    buffer_free(&in->first.data);
+    splitter_free(&in->split);
+}
+
+const char *input_name(const char *path)
+{
+    return strcmp(path, "-") == 0 ? "stdin" : path;
+}
+
+static int open_stream(input *file, intake *in, const char *path, error *err)
+{
+    shape *found = &file->shape;
+    int status = 0;
+
+    *found = (shape){.charset = in->charset, .dialect = in->dialect};
+    if (in->held.stream) {
+        found->stream = in->held.stream;
+        found->compression = in->held.compression;
+        found->decoded = in->held.decoded;
+        in->held.stream = NULL;
+    } else {
+        status =
+            decode_open(found, path, in->run->options, &in->to_utf8, in->run->stop_fds[0], err);
+    }
+    if (status == 0)
+        stream_decode_ahead(found->stream, &in->unpackers.pool);
+    file->stream = found->stream;
+    found->stream = NULL;
+    file->found.compression = found->compression;
+    return status;
+}
+
+/* Leaves the cutter at the header, or else at the first row. */
+static int find_start(input *file, intake *in, error *err)
+{
+    const options *opts = in->run->options;
+    shape *found = &file->shape;
+    sample s = {.in = file->stream, .split = &in->split};
+
+    cutter_start(&file->cutter, file->stream, &in->dialect, options_record_limit(opts));
+
+    uint64_t searched =
+        opts->load.skip < SKIP_LINES_SEARCHED ? opts->load.skip : SKIP_LINES_SEARCHED;
+    if (cutter_skip_lines(&file->cutter, opts->load.skip - searched, err) ||
+        layout_check_skip(found, s, searched, &opts->load, err) ||
+        cutter_skip_lines(&file->cutter, searched, err))
+        return -1;
+
+    uint64_t skipped = found->lines_above = file->cutter.line - 1;
+    if (in->dialect.format == ROWS_CSV && layout_detect(found, &s, &in->target, err))
+        return -1;
+    file->cutter.dialect = found->dialect;
+    file->skipped = found->rows_above;
+
+    /* A ledger counts records from the top of the file. */
+    file->cutter.record = found->rows_above;
+    return cutter_skip_lines(&file->cutter, found->lines_above - skipped, err);
+}
+
+static int check_encoding(input *file, intake *in, bool allows_some, error *err)
+{
+    sample s = {.in = file->stream, .split = &in->split};
+
+    return decode_check(&s, &file->shape, file->cutter.line, allows_some, err);
+}
+
+/* A name that matches no column may only be in another encoding. */
+static int explain_header(input *file, intake *in, const row *header, error *err)
+{
+    error cause;
+
+    if (header->raw && utf8_valid_length(header->raw, header->raw_length) < header->raw_length &&
+        cutter_undo(&file->cutter, &in->first, &cause) == 0 &&
+        check_encoding(file, in, false, &cause))
+        *err = cause;
+    return -1;
+}
+
+/* What makes a file of some of these rows read as this one does, given the same flags. */
+static void write_preamble(intake *in, const shape *found, const row *header)
+{
+    const load_options *given = &in->run->options->load;
+    bool is_detected = found->dialect.delimiter != in->dialect.delimiter;
+
+    buffer_clear(&in->preamble);
+    if (found->decoded)
+        buffer_puts(&in->preamble, "\xef\xbb\xbf");
+    for (uint64_t line = 0; line < given->skip && line < found->lines_above; line++)
+        buffer_putc(&in->preamble, '\n');
+    if (found->has_sep_line || (is_detected && (!found->has_header || given->columns)))
+        buffer_printf(&in->preamble, "sep=%c\n", found->dialect.delimiter);
+    if (found->has_header)
+        buffer_append(&in->preamble, header->raw, header->raw_length);
+}
+
+/* --header with --columns passes over any first record, and one with figures may be like a row. */
+static bool could_be_repeated(intake *in, const row *header)
+{
+    if (header->count > MAX_FIELDS || !row_filled_count(header))
+        return false;
+    for (size_t i = 0; i < header->count && in->run->options->load.columns; i++)
+        if (fit_is_figure(&header->fields[i]))
+            return header_judge(&in->headers, header) == HEADER_SURE;
+    return true;
+}
+
+/* Reads as far as the first row of data, and settles all that is left of the file's shape. */
+static int read_start(const column_list **out, known_header *header, input *file, intake *in,
+                      error *err)
+{
+    const load_options *given = &in->run->options->load;
+    shape *found = &file->shape;
+    sample s = {.in = file->stream, .split = &in->split};
+    row first = {0};
+
+    if (find_start(file, in, err))
+        return -1;
+    if (input_choose_columns(out, &first, file, in, err))
+        return explain_header(file, in, &first, err);
+    if (given->rejects)
+        write_preamble(in, found, &first);
+    if (given->require_all_columns && (found->has_header || given->columns) &&
+        columns_require_all(*out, in->rules.table, err)) {
+        err->line = first.line;
+        return -1;
+    }
+    found->field_count = (*out)->count;
+    if (found->has_header && could_be_repeated(in, &first))
+        known_header_init(header, in->memory, &first,
+                          first.count - row_ends_with_delimiter(&first));
+
+    bool header_has_one = found->has_header && first.count == found->field_count + 1 &&
+                          row_ends_with_delimiter(&first);
+    if (found->dialect.format == ROWS_CSV &&
+        layout_detect_last_delimiter(found, &s, header_has_one, err))
+        return -1;
+    if (layout_detect_spaces(found, &s, found->has_header ? &first : NULL, given, err))
+        return -1;
+    file->cutter.dialect.skips_space = found->dialect.skips_space;
+    file->cutter.dialect.width = found->field_count + found->has_last_delimiter;
+    return check_encoding(file, in, given->rejects != NULL, err);
+}
+
+static void add_finding(buffer *list, const char *text)
+{
+    buffer_printf(list, "%s%s", list->length ? ", " : "", text);
+}
+
+/* What a flag gave was not detected, and is left out. */
+static void list_findings(input *file, intake *in)
+{
+    const load_options *given = &in->run->options->load;
+    const shape *found = &file->shape;
+    const char *name = delimiter_name(found->dialect.delimiter);
+    buffer *list = &in->findings;
+
+    buffer_clear(list);
+    if (found->decoded && !given->encoding)
+        add_finding(list, found->decoded);
+    if (found->has_sep_line)
+        add_finding(list, "sep= line");
+    if (found->dialect.delimiter != in->dialect.delimiter && name) {
+        add_finding(list, name);
+        buffer_puts(list, " delimiter");
+    }
+    if (found->dialect.skips_space)
+        add_finding(list, "space after each delimiter");
+    if (found->has_last_delimiter)
+        add_finding(list, "trailing delimiter");
+    if (found->rows_above) {
+        add_finding(list, "");
+        buffer_printf(list, "%" PRIu64 " row%s above the header", found->rows_above,
+                      found->rows_above == 1 ? "" : "s");
+    }
+    if (found->has_header && !given->header)
+        add_finding(list, "header");
+    if (list->length)
+        file->found.detected = arena_text(in->memory, buffer_text(list));
+}
+
+/* A dialect that COPY has too adds nothing, so that every release gives it the same hash. */
+static uint64_t hash_extensions(const dialect *d, uint64_t hash)
+{
+    char marks[] = {(char)d->escapes_anywhere, (char)d->trims, (char)d->skips_space, (char)d->pads};
+
+    if (d->escapes_anywhere || d->trims || d->skips_space || d->pads)
+        hash = cursor_hash(marks, sizeof marks, hash);
+    if (d->delimiter_rest[0])
+        hash = cursor_hash(d->delimiter_rest, strlen(d->delimiter_rest), hash);
+    for (size_t i = 0; i < d->other_null_count; i++)
+        hash = cursor_hash(d->other_nulls[i], strlen(d->other_nulls[i]) + 1, hash);
+    return hash;
+}
+
+/* All that decides which rows the same bytes give. */
+static uint64_t hash_reading(const shape *found, const column_list *columns)
+{
+    const dialect *d = &found->dialect;
+    const char *encoding = found->decoded ? found->decoded : found->charset->name;
+    char marks[] = {(char)d->format, d->delimiter, d->quote, d->escape,
+                    (char)found->has_last_delimiter};
+    uint64_t hash = cursor_hash(marks, sizeof marks, 0);
+
+    hash = cursor_hash(d->null, strlen(d->null), hash);
+    hash = cursor_hash(encoding, strlen(encoding), hash);
+    for (size_t i = 0; i < columns->count; i++) {
+        const char *name = columns->items[i] ? columns->items[i]->name : "";
+
+        hash = cursor_hash(name, strlen(name), hash);
+    }
+    return hash_extensions(d, hash);
+}
+
+static int make_source(input *file, intake *in, const column_list *columns,
+                       const known_header *header, error *err)
+{
+    const copy_plan *last = in->last_plan;
+    bool is_same = last && last->field_count == columns->count &&
+                   memcmp(last->fields, columns->items, columns->count * sizeof(void *)) == 0;
+
+    if (!is_same &&
+        plan_build(&in->last_plan, in->memory, &in->rules, columns->items, columns->count, err))
+        return -1;
+    if (last && (last->one_statement || last->stage_bare_name) &&
+        strcmp(last->target, in->last_plan->target) != 0) {
+        error_set(err,
+                  "its columns differ from the earlier files', but %s takes a single statement",
+                  last->table->name);
+        error_hint(err, "load files with different columns in separate commands");
+        return error_at(err, file->found.name, 0);
+    }
+    file->source = arena_alloc(in->memory, 1, sizeof *file->source);
+    if (!file->source)
+        return error_no_memory(err);
+    file->source->name = file->found.name;
+    file->source->dialect = file->cutter.dialect;
+    file->source->plan = in->last_plan;
+    file->source->header = *header;
+    file->source->first_line = file->cutter.line;
+    file->source->trusts_server = !in->run->options->dry_run;
+    file->source->seed = hash_reading(&file->shape, columns);
+    file->source->has_last_delimiter = file->shape.has_last_delimiter;
+    if (in->run->options->load.rejects) {
+        file->source->preamble =
+            arena_slice(in->memory, buffer_text(&in->preamble), in->preamble.length);
+        file->source->preamble_length = in->preamble.length;
+    }
+    return buffer_check(&in->preamble, err) ? -1 : arena_check(in->memory, err);
+}
+
+int input_open(input *out, intake *in, const char *path, error *err)
+{
+    const column_list *columns;
+    known_header header = {0};
+
+    *out = (input){.found.name = input_name(path)};
+    if (open_stream(out, in, path, err))
+        return -1;
+    if (read_start(&columns, &header, out, in, err))
+        return error_at(err, out->found.name, err->line);
+    list_findings(out, in);
+    out->preamble = out->stream->position;
+    return make_source(out, in, columns, &header, err) ? -1 : spellings_decide(out, in, path, err);
+}
+
+/* The server would stop at the marker, and leave the rest out without a word. */
+static int check_nothing_follows(input *file, error *err)
+{
+    for (;;) {
+        const char *data;
+        size_t length;
+
+        if (stream_peek(&data, &length, file->stream, 1, err))
+            return -1;
+        if (length == 0)
+            return 0;
+        if (*data != '\n' && *data != '\r') {
+            error_set(err, "there is more after the end-of-data marker \"\\.\"");
+            return error_hint(err, "if this is a dump, use pghaul restore");
+        }
+        stream_skip(file->stream, 1);
+    }
+}
+
+int input_next(batch *out, input *file, cut_limit limit, error *err)
+{
+    source *from = file->source;
+
+    if (cutter_next(out, &file->cutter, limit, err))
+        return error_at(err, from->name, err->line);
+    if (file->cutter.saw_marker && check_nothing_follows(file, err))
+        return error_at(err, from->name, file->cutter.line);
+
+    if (file->cutter.ended && out->records)
+        file->last_line = out->first_line + out->lines - 1;
+
+    /* This is known by the end of the first batch, before any other thread has the source. */
+    if (from->dialect.line_end != file->cutter.dialect.line_end)
+        from->dialect.line_end = file->cutter.dialect.line_end;
+    return 0;
+}
+
+void input_close(input *file)
+{
+    stream_close(file->stream);
+    file->stream = NULL;
+}

@@ -1,0 +1,68 @@
+/* One file of a load, opened and read as far as its first row of data. */
+#ifndef PGHAUL_LOAD_INPUT_INPUT_H
+#define PGHAUL_LOAD_INPUT_INPUT_H
+
+#include "loader/copy/plan.h"
+#include "loader/load/detect/column_rules.h"
+#include "loader/load/detect/date_order.h"
+#include "loader/load/detect/delimiter.h"
+#include "loader/run/decompress_pool.h"
+#include "loader/run/run.h"
+
+/* What all the files of a load share. One thread uses it at a time. Keep it off the stack. */
+typedef struct intake {
+    run *run;
+    arena *memory; /* of the sources and plans */
+    plan_rules rules;
+    dialect dialect;
+    const charset *charset; /* of the data */
+    column_list columns;    /* of a file with no header */
+    date_order date_order;
+    const column_rule *column_rules; /* for each of the table's columns */
+    shape held;                      /* the first input, if it is open already */
+
+    const unsigned *inferred; /* for each column of a table that --create has just made, or NULL */
+    const copy_plan *last_plan;
+    column_list named;
+    header_reader headers;
+    layout_target target;
+    converter to_utf8;
+    unpackers unpackers;
+    buffer preamble, findings;
+    batch first;
+    splitter split;
+    bool is_sampling; /* a file is being opened a second time, to decide its spellings */
+} intake;
+
+typedef struct input {
+    stream *stream;
+    shape shape; /* without its stream */
+    cutter cutter;
+    source *source;
+    result_input found;
+    uint64_t skipped;          /* titles and empty rows above the data */
+    uint64_t preamble;         /* bytes before the data */
+    const char *unknown_names; /* that --ignore-unknown-columns has left out, or NULL */
+    uint64_t last_line;        /* the last that isn't blank, once the end has been read */
+    bool is_reordered;         /* the header has --columns' names in another order */
+} input;
+
+/* `rules.charset` is worked out here. `chosen` is the user's client_encoding, or NULL. */
+int intake_start(intake *in, const charset *session, const charset *chosen, error *err);
+void intake_free(intake *in);
+
+/* The caller closes *out, whatever the outcome. */
+int input_open(input *out, intake *in, const char *path, error *err);
+
+/* Gives a batch of no records at the end. An error has its file and line. */
+int input_next(batch *out, input *file, cut_limit limit, error *err);
+
+void input_close(input *file);
+
+/* The dialect as far as the flags give it. */
+int input_given_dialect(dialect *out, const load_options *given, const charset *data, error *err);
+
+/* A path as messages have it. */
+const char *input_name(const char *path);
+
+#endif

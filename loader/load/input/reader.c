@@ -1,0 +1,278 @@
+#include "loader/load/input/reader.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "loader/load/input/encoding.h"
+#include "loader/load/input/shard.h"
+#include "loader/run/cpu_clock.h"
+
+/* Other shards' records are passed over this much at a time, whatever the size of a batch. */
+#define PASSING_BYTES ((uint64_t)256 * 1024)
+
+bool reader_can_reread(const char *path)
+{
+    struct stat status;
+
+    /* On some systems, opening a descriptor's name shares its offset. */
+    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0 ||
+        strncmp(path, "/dev/fd/", 8) == 0)
+        return false;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* Opening a named pipe and closing it again would end its writer. */
+static int examine(struct stat *status, const char *path, error *err)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+
+    if (is_stdin ? fstat(STDIN_FILENO, status) : (stat(path, status) || access(path, R_OK)))
+        return error_system(err, errno, "could not open \"%s\"", input_name(path));
+    if (S_ISDIR(status->st_mode))
+        return error_set(err, "\"%s\" is a directory, not a file", input_name(path));
+    return 0;
+}
+
+int reader_note_versions(reader *rd, run *r, arena *memory, error *err)
+{
+    const text_list *paths = &r->options->inputs;
+
+    if (!r->options->load.create)
+        return 0;
+    rd->versions = arena_alloc(memory, paths->count, sizeof *rd->versions);
+    if (!rd->versions)
+        return error_no_memory(err);
+
+    /* An input that can't be examined is left for whoever opens it to report. */
+    for (size_t i = 0; i < paths->count; i++) {
+        struct stat status;
+        error ignored;
+
+        if (examine(&status, paths->items[i], &ignored) == 0)
+            rd->versions[i] = file_version_of(&status);
+    }
+    return 0;
+}
+
+/* A table that --create has made has the types that an earlier reading of the file called for. */
+static int check_version(const reader *rd, size_t index, const file_version *now, error *err)
+{
+    if (!rd->versions || !rd->intake->inferred ||
+        file_version_compare(&rd->versions[index], now, err) == 0)
+        return 0;
+    return error_at(err, input_name(rd->intake->run->options->inputs.items[index]), 0);
+}
+
+/* A document on each line can only be the rows of a single column. */
+static int open_input(input *file, intake *in, const char *path, error *err)
+{
+    if (input_open(file, in, path, err))
+        return -1;
+    if (file->shape.field_count > 1 && !file->shape.has_header &&
+        decode_refuse_text(file->stream, &in->run->options->load, false, err))
+        return error_at(err, file->found.name, 0);
+    return 0;
+}
+
+static int try_input(reader *rd, const char *path, error *err)
+{
+    input file;
+    int status = open_input(&file, rd->intake, path, err);
+
+    input_close(&file);
+    return status;
+}
+
+int reader_survey(reader *rd, bool thoroughly, error *err)
+{
+    run *r = rd->intake->run;
+    const text_list *paths = &r->options->inputs;
+    uint64_t total = 0;
+    bool is_known = true;
+
+    rd->last_lines = arena_alloc(rd->intake->memory, paths->count, sizeof *rd->last_lines);
+    if (!rd->last_lines)
+        return error_no_memory(err);
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *path = paths->items[i];
+        struct stat status;
+
+        if (examine(&status, path, err) ||
+            (thoroughly && reader_can_reread(path) && try_input(rd, path, err)))
+            return -1;
+        is_known = is_known && S_ISREG(status.st_mode);
+        total += (uint64_t)status.st_size;
+    }
+    atomic_store(&r->total, is_known ? total : 0);
+    return 0;
+}
+
+uint64_t reader_lines_left(const reader *rd, const char *name, uint64_t line)
+{
+    for (size_t i = 0; i < rd->next; i++)
+        if (strcmp(input_name(rd->intake->run->options->inputs.items[i]), name) == 0)
+            return rd->last_lines[i] >= line ? rd->last_lines[i] - line + 1 : 0;
+    return 0;
+}
+
+static void warn_at(run *r, const char *file, uint64_t line, const char *text)
+{
+    error warning;
+
+    error_set(&warning, "%s", text);
+    error_at(&warning, file, line);
+    run_report(r, "warning", &warning);
+}
+
+static int open_next(reader *rd, error *err)
+{
+    run *r = rd->intake->run;
+    input *file = &rd->file;
+
+    if (open_input(file, rd->intake, r->options->inputs.items[rd->next++], err) ||
+        check_version(rd, rd->next - 1, stream_origin_version(file->stream), err))
+        return -1;
+    result_add_input(run_lock(r), &file->found);
+    run_unlock(r);
+    file->source->number = rd->next;
+    rd->first_record = file->cutter.record;
+    if (rd->digest)
+        XXH3_64bits_update(rd->digest, &file->source->seed, sizeof file->source->seed);
+    if (ledger_is_kept(rd->ledger)) {
+        file->source->unit = rd->next;
+        cursor_start(&rd->cursor, rd->ledger, rd->next, file->source->seed, file->cutter.record);
+        rd->checked += rd->cursor.left;
+    }
+    rd->unsent.skipped += file->skipped;
+    rd->unsent.bytes += file->preamble;
+    if (file->is_reordered)
+        warn_at(r, file->found.name, 0,
+                "the header's names are in another order than --columns, which is followed");
+    if (file->shape.dialect.skips_space)
+        warn_at(r, file->found.name, 0,
+                "the space after each delimiter was dropped; with --delimiter, it is kept");
+    if (file->unknown_names)
+        run_note(r, "%s: left out, since the table has no such columns: %s", file->found.name,
+                 file->unknown_names);
+
+    const copy_plan *plan = file->source->plan;
+    const column_info *column = plan == rd->told_plan ? NULL : plan_text_column(plan);
+    if (column)
+        run_debug(r, "column \"%s\": type %s has no binary encoder, so rows go as text",
+                  column->name, column->type_name);
+    rd->told_plan = plan;
+    return 0;
+}
+
+static void finish_file(reader *rd)
+{
+    input *file = &rd->file;
+
+    if (file->stream->position)
+        rd->saw_bytes = true;
+    else
+        warn_at(rd->intake->run, file->found.name, 0, "the input is empty");
+    rd->finished_size += stream_origin_position(file->stream);
+    input_close(file);
+}
+
+static bool is_ours(const reader *rd, uint64_t record)
+{
+    return shard_owns(rd->intake->run->options->load.shard, rd->next - 1,
+                      record - rd->first_record);
+}
+
+/* No batch has the records of two shards. */
+static cut_limit fit_to_stripe(const reader *rd, cut_limit limit)
+{
+    uint64_t record = rd->file.cutter.record;
+    uint64_t left = shard_stripe_left(record - rd->first_record);
+
+    if (!rd->intake->run->options->load.shard.count)
+        return limit;
+    if (!is_ours(rd, record))
+        return (cut_limit){left, PASSING_BYTES};
+    if (!limit.records || limit.records > left)
+        limit.records = left;
+    return limit;
+}
+
+static int cut_file(batch *out, void *context, cut_limit limit, error *err)
+{
+    reader *rd = context;
+    int status = input_next(out, &rd->file, fit_to_stripe(rd, limit), err);
+
+    rd->last_lines[rd->next - 1] = rd->file.last_line;
+    atomic_store(&rd->intake->run->done,
+                 rd->finished_size + stream_origin_position(rd->file.stream));
+    return status;
+}
+
+static int cut_next(batch *out, reader *rd, error *err)
+{
+    if (cursor_next(out, &rd->cursor, cut_file, rd, rd->limit, err))
+        return error_at(err, rd->file.found.name, err->line);
+    atomic_store(&rd->feed->holds_commits,
+                 rd->cursor.left || rd->checked < rd->ledger->range_count);
+    return 0;
+}
+
+int reader_read(parcel *out, void *context, error *err)
+{
+    reader *rd = context;
+    run *r = rd->intake->run;
+    input *file = &rd->file;
+    const batch *cut = &out->batch;
+
+    while (file->stream || rd->next < r->options->inputs.count) {
+        if ((!file->stream && open_next(rd, err)) || cut_next(&out->batch, rd, err))
+            return -1;
+        if (!cut->records) {
+            finish_file(rd);
+            continue;
+        }
+        if (!is_ours(rd, cut->first_record)) {
+            if (run_is_stopping(r))
+                return error_stopped(err);
+            rd->unsent.skipped += cut->records;
+            rd->unsent.bytes += cut->data.length;
+            continue;
+        }
+        if (rd->digest)
+            XXH3_64bits_update(rd->digest, cut->data.data, cut->data.length);
+        if (cut->unterminated)
+            warn_at(r, file->found.name, cut->first_line + cut->lines - 1,
+                    "the last line has no newline, so the file may be cut off");
+        out->from = file->source;
+        return 0;
+    }
+    if (rd->checked == rd->ledger->range_count)
+        return 0;
+    error_set(err, "the earlier run had more files than this one");
+    return ledger_refuse(err);
+}
+
+int reader_start_hash(reader *rd, error *err)
+{
+    rd->digest = XXH3_createState();
+    if (!rd->digest)
+        return error_no_memory(err);
+    XXH3_64bits_reset(rd->digest);
+    return 0;
+}
+
+uint64_t reader_hash(const reader *rd)
+{
+    return XXH3_64bits_digest(rd->digest);
+}
+
+void reader_close(reader *rd)
+{
+    XXH3_freeState(rd->digest);
+    input_close(&rd->file);
+    if (rd->next)
+        serial_record(rd->intake->run, rd->feed->serial_seconds);
+}

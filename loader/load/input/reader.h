@@ -1,0 +1,54 @@
+/* The files of a load, one after another, as the batches of a feed. */
+#ifndef PGHAUL_LOAD_INPUT_READER_H
+#define PGHAUL_LOAD_INPUT_READER_H
+
+#include "loader/copy/batch_source.h"
+#include "loader/ledger/resume_cursor.h"
+#include "loader/load/input/input.h"
+
+/* A zeroed reader, given its first four members, is ready. The feed's lock guards it. */
+typedef struct reader {
+    intake *intake;
+    cut_limit limit;
+    const ledger *ledger;
+    feed *feed;
+
+    file_version *versions; /* of the inputs before --create read them, or NULL */
+    uint64_t *last_lines;   /* of each input whose end has been read */
+    size_t next;            /* of the run's inputs */
+    input file;
+    uint64_t first_record; /* of its data, as the cutter counts */
+    resume_cursor cursor;
+    size_t checked;         /* of the ledger's ranges: those of the files so far */
+    uint64_t finished_size; /* on disk, of the files before it */
+    result_table unsent;    /* headers, other shards' records and the like, which reach no worker */
+    bool saw_bytes;
+    struct XXH3_state_s *digest; /* of all the records so far, if it is wanted */
+    const copy_plan *told_plan;
+} reader;
+
+/* How many lines of a file there are from `line` on, or 0 if its end has not been read. */
+uint64_t reader_lines_left(const reader *rd, const char *name, uint64_t line);
+
+/* Call it before --create reads the inputs. One that changes afterwards fails the load. */
+int reader_note_versions(reader *rd, run *r, arena *memory, error *err);
+
+/*
+ * Checks that every input is there, and gives the run its total size. With `thoroughly`, also reads
+ * the start of each that can be read twice.
+ */
+int reader_survey(reader *rd, bool thoroughly, error *err);
+
+/* A feed_reader. */
+int reader_read(parcel *out, void *context, error *err);
+
+/* Call the first before any batch is read. The hash doesn't depend on where batches end. */
+int reader_start_hash(reader *rd, error *err);
+uint64_t reader_hash(const reader *rd);
+
+void reader_close(reader *rd);
+
+/* Whether a path can be opened again, and read from its start. */
+bool reader_can_reread(const char *path);
+
+#endif

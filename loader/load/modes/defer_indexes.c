@@ -1,0 +1,322 @@
+#include "loader/load/modes/defer_indexes.h"
+
+#include <inttypes.h>
+
+#include "loader/pg/quote.h"
+#include "loader/run/span_writer.h"
+#include "loader/run/threads.h"
+
+/*
+ * A row for each thing to drop: the DROP; an index to build, and its SQL; and the SQL that
+ * completes it. What something else depends on stays, as does a replica identity, and whatever is
+ * not valid. A key's index is built apart, as ADD CONSTRAINT would lock the other builds out.
+ */
+static const char parts_sql[] =
+    "SELECT CASE WHEN k.oid IS NULL THEN format('DROP INDEX %s', x.name)"
+    "  ELSE format('ALTER TABLE %s DROP CONSTRAINT %I', $1::text, k.conname) END,"
+    " CASE WHEN NOT x.is_whole THEN x.name END,"
+    " concat(x.place, pg_get_indexdef(i.indexrelid)),"
+    " concat_ws(';', CASE WHEN x.is_whole THEN concat(x.place, format("
+    "   'ALTER TABLE %s ADD CONSTRAINT %I %s', $1::text, k.conname, pg_get_constraintdef(k.oid)))"
+    "  WHEN k.oid IS NOT NULL THEN format('ALTER TABLE %s ADD CONSTRAINT %I %s USING INDEX %I%s%s',"
+    "   $1::text, k.conname, CASE k.contype WHEN 'p' THEN 'PRIMARY KEY' ELSE 'UNIQUE' END, "
+    "c.relname,"
+    "   CASE WHEN k.condeferrable THEN ' DEFERRABLE' END,"
+    "   CASE WHEN k.condeferred THEN ' INITIALLY DEFERRED' END) END,"
+    "  CASE WHEN i.indisclustered THEN format('ALTER TABLE %s CLUSTER ON %I', $1::text, c.relname) "
+    "END,"
+    "  (SELECT string_agg(format('ALTER INDEX %s ALTER %s SET STATISTICS %s', x.name, attnum,"
+    "    attstattarget), ';') FROM pg_attribute WHERE attrelid = c.oid AND attstattarget >= 0),"
+    "  format('COMMENT ON INDEX %s IS ', x.name) || quote_literal(obj_description(c.oid, "
+    "'pg_class')),"
+    "  format('COMMENT ON CONSTRAINT %I ON %s IS ', coalesce(k.conname, ''), $1::text)"
+    "   || quote_literal(obj_description(k.oid, 'pg_constraint'))), 2, c.oid"
+    " FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid"
+    " LEFT JOIN pg_constraint k ON k.conindid = c.oid AND k.conrelid = i.indrelid"
+    "  AND k.contype IN ('p', 'u', 'x'),"
+    " LATERAL (SELECT c.oid::regclass::text, i.indisexclusion, format('SET LOCAL default_tablespace"
+    "  = %L;', coalesce((SELECT spcname FROM pg_tablespace WHERE oid = c.reltablespace), '')))"
+    "  AS x (name, is_whole, place)"
+    " WHERE i.indrelid = $1::regclass AND i.indisvalid AND NOT i.indisreplident"
+    " AND NOT c.relispartition AND NOT (i.indisprimary AND $2)"
+    " AND NOT EXISTS (SELECT FROM pg_depend d WHERE (d.refclassid, d.refobjid) IN"
+    "  (('pg_class'::regclass, c.oid), ('pg_constraint'::regclass, k.oid)) AND d.deptype = 'n'"
+    "  OR d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.deptype IN ('e', 'x'))"
+    " UNION ALL SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', $1::text, conname), NULL, NULL,"
+    "  concat_ws(';', format('ALTER TABLE %s ADD CONSTRAINT %I %s', $1::text, conname,"
+    "   pg_get_constraintdef(oid)), format('COMMENT ON CONSTRAINT %I ON %s IS ', conname, $1::text)"
+    "   || quote_literal(obj_description(oid, 'pg_constraint'))), 3, oid"
+    " FROM pg_constraint WHERE conrelid = $1::regclass AND contype = 'f' AND convalidated"
+    " AND conparentid = 0 AND confrelid <> conrelid"
+    " AND has_table_privilege(confrelid, 'REFERENCES') AND NOT EXISTS (SELECT FROM pg_trigger"
+    "  WHERE tgconstraint = pg_constraint.oid AND tgenabled <> 'O') ORDER BY 5, 6";
+
+int defer_check(const deferral *d, bool is_one_transaction, pg_conn *conn, error *err)
+{
+    static const char sql[] = "SELECT pg_catalog.pg_has_role(relowner, 'USAGE')"
+                              " FROM pg_catalog.pg_class WHERE oid = $1::pg_catalog.regclass";
+    const table_info *table = d->table;
+    const char *why = NULL;
+    PGresult *res;
+
+    if (pg_query(&res, conn, sql, 1, &table->name, err))
+        return -1;
+    if (table->kind != 'r')
+        why = "it is not an ordinary table, and its partitions' indexes would lose their own "
+              "settings";
+    else if (!pg_get_bool(res, 0, 0))
+        why = "only its owner can drop and build its indexes";
+    else if (table->is_hypertable)
+        why = "it is a hypertable, whose chunks have indexes of their own";
+    else if (table->has_triggers)
+        why = "it has triggers, which may need its indexes, and whose work can't be taken back";
+    else if (table->is_distributed)
+        why = "its rows are in shards, where the new ones could not be found and taken back";
+    else if (!is_one_transaction && !ledger_is_kept(d->ledger))
+        why = "there is no ledger to keep their definitions in";
+    PQclear(res);
+    if (!why)
+        return 0;
+    error_set(err, "the indexes of %s can't be deferred: %s", table->name, why);
+    return error_hint(err, "leave out --defer-indexes");
+}
+
+static void add_step(deferral *d, const char *index, const char *sql)
+{
+    text_list_add(&d->steps, &d->memory, arena_text(&d->memory, index));
+    text_list_add(&d->steps, &d->memory, arena_text(&d->memory, sql));
+}
+
+int defer_recall(deferral *d, pg_conn *conn, error *err)
+{
+    if (!ledger_is_kept(d->ledger))
+        return 0;
+
+    const ledger_place *place = d->ledger->place;
+    const char *sql = arena_printf(
+        &d->memory, "SELECT pg_catalog.unnest(saved) FROM %s.pghaul_run WHERE number = %" PRIu64,
+        place->schema, place->number);
+    PGresult *res;
+
+    if (arena_check(&d->memory, err) || pg_query(&res, conn, sql, 0, NULL, err))
+        return -1;
+    for (int i = 0; i + 1 < PQntuples(res); i += 2)
+        add_step(d, PQgetvalue(res, i, 0), PQgetvalue(res, i + 1, 0));
+    PQclear(res);
+    return arena_check(&d->memory, err);
+}
+
+static void write_saving(buffer *sql, const deferral *d, size_t count)
+{
+    if (!ledger_is_kept(d->ledger))
+        return;
+    buffer_printf(sql, "UPDATE %s.pghaul_run SET saved = ", d->ledger->place->schema);
+    for (size_t i = 0; i < count; i++) {
+        buffer_puts(sql, i ? ", " : "ARRAY[");
+        quote_literal(sql, d->steps.items[i]);
+    }
+    buffer_printf(sql, "%s WHERE number = %" PRIu64 ";", count ? "]" : "NULL",
+                  d->ledger->place->number);
+}
+
+/* A published table refuses a DELETE once its primary key has gone, so no row could be taken back.
+ */
+static int find_parts(PGresult **out, const deferral *d, pg_conn *conn, error *err)
+{
+    static const char sql[] =
+        "SELECT EXISTS (SELECT FROM pg_publication_tables"
+        " WHERE format('%I.%I', schemaname, tablename) = $1), current_setting('search_path'),"
+        " set_config('search_path', 'pg_catalog', true)";
+    PGresult *facts;
+
+    if (pg_query(&facts, conn, sql, 1, &d->table->name, err))
+        return -1;
+
+    const char *values[] = {d->table->name, PQgetvalue(facts, 0, 0)};
+    const char *path = PQgetvalue(facts, 0, 1);
+    int status = pg_query(out, conn, parts_sql, 2, values, err) ||
+                 pg_query(NULL, conn, "SELECT set_config('search_path', $1, true)", 1, &path, err);
+    PQclear(facts);
+    return status ? -1 : 0;
+}
+
+int defer_drop(deferral *d, pg_conn *conn, error *err)
+{
+    bool is_enclosed = PQtransactionStatus(conn->raw) != PQTRANS_IDLE;
+    PGresult *parts = NULL;
+    buffer sql = {0};
+
+    if (d->steps.count)
+        return 0;
+
+    /* A dead attempt's drop may have landed since the ledger was read, but not since the lock. */
+    if (pg_executef(conn, err, "%sLOCK TABLE ONLY %s", is_enclosed ? "" : "BEGIN;",
+                    d->table->name) ||
+        table_check(d->table, conn, err) || defer_recall(d, conn, err))
+        return -1;
+    if (d->steps.count)
+        return is_enclosed ? 0 : pg_execute(conn, "COMMIT", err);
+    if (find_parts(&parts, d, conn, err)) {
+        PQclear(parts);
+        return -1;
+    }
+    for (int i = 0; i < PQntuples(parts); i++) {
+        buffer_printf(&sql, "%s;", PQgetvalue(parts, i, 0));
+        if (!PQgetisnull(parts, i, 1))
+            add_step(d, PQgetvalue(parts, i, 1), PQgetvalue(parts, i, 2));
+        if (*PQgetvalue(parts, i, 3))
+            add_step(d, "", PQgetvalue(parts, i, 3));
+    }
+    run_debug(d->connector->run, "%d indexes and constraints are deferred", PQntuples(parts));
+    PQclear(parts);
+    write_saving(&sql, d, d->steps.count);
+    buffer_puts(&sql, is_enclosed ? "" : "COMMIT");
+
+    int status = arena_check(&d->memory, err) ? -1 : pg_execute_buffer(conn, &sql, err);
+    buffer_free(&sql);
+    return status;
+}
+
+/* The saved SQL names the table, so it runs only while a lock keeps that name on this table. */
+static int run_on_table(const deferral *d, const char *sql, pg_conn *conn, error *err)
+{
+    bool is_enclosed = PQtransactionStatus(conn->raw) != PQTRANS_IDLE;
+    error later;
+
+    if (is_enclosed)
+        return pg_execute(conn, sql, err);
+    if (pg_executef(conn, err, "BEGIN; LOCK TABLE ONLY %s IN ACCESS SHARE MODE", d->table->name) ==
+            0 &&
+        table_check_name(d->table, conn, err) == 0 &&
+        pg_executef(conn, err, "%s; COMMIT", sql) == 0)
+        return 0;
+    if (err->kind == ERROR_FAILED && pg_execute(conn, "ROLLBACK", &later))
+        *err = later;
+    return -1;
+}
+
+static int find_index(bool *exists, const deferral *d, const char *name, pg_conn *conn, error *err)
+{
+    static const char sql[] = "SELECT indrelid FROM pg_catalog.pg_index"
+                              " WHERE indexrelid = pg_catalog.to_regclass($1) AND indisvalid";
+    PGresult *res;
+
+    if (pg_query(&res, conn, sql, 1, &name, err))
+        return -1;
+    *exists = PQntuples(res) && pg_get_int(res, 0, 0) == d->table->oid;
+    PQclear(res);
+    return 0;
+}
+
+/* An earlier attempt may have got this far. */
+static int build_index(const deferral *d, const char *const *step, pg_conn *conn, error *err)
+{
+    bool exists;
+
+    if (find_index(&exists, d, step[0], conn, err))
+        return -1;
+    if (!exists &&
+        (run_on_table(d, step[1], conn, err) || find_index(&exists, d, step[0], conn, err)))
+        return -1;
+    return exists ? 0 : error_set(err, "index %s is missing after it was built", step[0]);
+}
+
+typedef struct builders {
+    deferral *deferral;
+    pg_conn *first;
+    _Atomic size_t next;
+    atomic_bool has_failed;
+    error failure; /* written by whoever sets has_failed */
+} builders;
+
+/* A failure doesn't stop the run, which still has to put the table right. */
+static void build_some(void *context, size_t index)
+{
+    builders *b = context;
+    const text_list *steps = &b->deferral->steps;
+    trail work = trail_begin(b->deferral->connector->run, index);
+    pg_conn *conn = b->first;
+    error err;
+
+    if (index && connector_open(&conn, b->deferral->connector, NULL, &err))
+        return;
+    for (size_t at;
+         !atomic_load(&b->has_failed) && (at = atomic_fetch_add(&b->next, 2)) < steps->count;) {
+        if (!*steps->items[at])
+            continue;
+        if (build_index(b->deferral, &steps->items[at], conn, &err) &&
+            !atomic_exchange(&b->has_failed, true))
+            b->failure = err;
+        trail_mark(&work, SPAN_INDEX, steps->items[at], 1);
+    }
+    if (index)
+        pg_close(conn);
+}
+
+int defer_build(deferral *d, size_t jobs, pg_conn *conn, error *err)
+{
+    bool is_enclosed = PQtransactionStatus(conn->raw) != PQTRANS_IDLE;
+    builders b = {.deferral = d, .first = conn};
+    size_t indexes = 0;
+    buffer sql = {0};
+
+    if (d->steps.count == 0)
+        return 0;
+    for (size_t i = 0; i < d->steps.count; i += 2) {
+        indexes += *d->steps.items[i] != '\0';
+        if (!*d->steps.items[i])
+            buffer_printf(&sql, "%s;", d->steps.items[i + 1]);
+    }
+    write_saving(&sql, d, 0);
+    team_run(&(team){d->connector->run,
+                     is_enclosed || !indexes ? 1
+                     : jobs < indexes        ? jobs
+                                             : indexes,
+                     build_some, NULL, &b});
+    if (b.has_failed)
+        *err = b.failure;
+
+    trail work = trail_begin(d->connector->run, 0);
+    int status = -1;
+    if (!b.has_failed && run_is_stopping(d->connector->run))
+        error_stopped(err);
+    else if (!b.has_failed)
+        status = buffer_check(&sql, err) ? -1 : run_on_table(d, buffer_text(&sql), conn, err);
+    trail_mark(&work, SPAN_SQL, "deferred constraints", 1);
+    buffer_free(&sql);
+    if (status == 0)
+        d->steps.count = 0;
+    return status;
+}
+
+/*
+ * Each part has the id of the transaction that committed it, which is the xmin of its rows. An old
+ * row could have one of these 32-bit ids too, after a wraparound, and someone may have changed a
+ * new one. So the DELETE commits only if it found exactly as many rows as the parts counted.
+ */
+int defer_take_back(deferral *d, pg_conn *conn, error *err)
+{
+    const ledger_place *place = d->ledger->place;
+    bool is_exact;
+
+    if (pg_askf(&is_exact, conn, err,
+                "BEGIN; SET LOCAL row_security = off; WITH part AS (DELETE FROM %s.pghaul_part"
+                " WHERE run = %" PRIu64
+                " AND ranges <> '{}' RETURNING xid, rows), gone AS (DELETE FROM ONLY %s"
+                " WHERE xmin::pg_catalog.text::bigint IN (SELECT xid & 4294967295 FROM part) "
+                "RETURNING 1)"
+                " SELECT (SELECT pg_catalog.count(*) FROM gone) = coalesce(pg_catalog.sum(rows), "
+                "0) FROM part",
+                place->schema, place->number, d->table->name) ||
+        table_check_name(d->table, conn, err) ||
+        pg_execute(conn, is_exact ? "COMMIT" : "ROLLBACK", err))
+        return -1;
+    return is_exact
+               ? 0
+               : error_set(err, "the new rows can't be told from others: someone has changed them");
+}
+
+void defer_free(deferral *d)
+{
+    arena_free(&d->memory);
+}

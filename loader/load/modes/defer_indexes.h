@@ -1,0 +1,39 @@
+/*
+ * --defer-indexes: drops a table's indexes, keys and foreign keys, and builds them again. The SQL
+ * that does so is saved in the ledger by the transaction that drops them, and cleared by the one
+ * that completes them.
+ */
+#ifndef PGHAUL_LOAD_MODES_DEFER_INDEXES_H
+#define PGHAUL_LOAD_MODES_DEFER_INDEXES_H
+
+#include "loader/copy/copy_writer.h"
+#include "loader/run/connector.h"
+
+/* Given its first three members and otherwise zeroed, it has nothing to build. */
+typedef struct deferral {
+    connector *connector;
+    const table_info *table;
+    const ledger *ledger; /* not kept, where the whole load is one transaction */
+
+    arena memory;
+    text_list steps; /* pairs: an index's name, or "" for a step that must run in order; its SQL */
+} deferral;
+
+/* Refuses a table whose old rows and indexes could not be brought back after a failure. */
+int defer_check(const deferral *d, bool is_one_transaction, pg_conn *conn, error *err);
+
+/* Reads what an earlier attempt saved. */
+int defer_recall(deferral *d, pg_conn *conn, error *err);
+
+/* In the connection's transaction if it has one, and otherwise in one of its own. */
+int defer_drop(deferral *d, pg_conn *conn, error *err);
+
+/* Outside a transaction, the indexes are built on up to `jobs` more connections. */
+int defer_build(deferral *d, size_t jobs, pg_conn *conn, error *err);
+
+/* Deletes every row that the ledger's commits added, and forgets them. */
+int defer_take_back(deferral *d, pg_conn *conn, error *err);
+
+void defer_free(deferral *d);
+
+#endif

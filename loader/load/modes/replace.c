@@ -1,0 +1,130 @@
+/*
+ * --replace: deletes the table's rows and inserts the staged ones, in one transaction. That is safe
+ * because the lock keeps out every other writer, and because nothing commits unless the old rows
+ * are gone and the new ones are there.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "loader/load/modes/exclusion.h"
+#include "loader/load/modes/staging.h"
+
+static const char referrers_sql[] =
+    "WITH tree (id) AS (SELECT $1::pg_catalog.regclass"
+    "  UNION SELECT relid FROM pg_catalog.pg_partition_tree($1::pg_catalog.regclass))"
+    "SELECT conname, conrelid::pg_catalog.regclass, conrelid IN (TABLE tree), confdeltype <> 'a'"
+    " FROM pg_catalog.pg_constraint WHERE contype = 'f' AND confrelid IN (TABLE tree)"
+    " ORDER BY 4 DESC, 3";
+
+/*
+ * A key with no action is checked when its statement ends, so it holds if one statement both
+ * deletes and inserts. Any action would reach other tables' rows; or the new ones, unless the
+ * DELETE is apart.
+ */
+int replace_plan(stage *s, pg_conn *conn, error *err)
+{
+    PGresult *res;
+    bool has_outsider = false;
+    int status = 0;
+
+    if (pg_query(&res, conn, referrers_sql, 1, &s->table->name, err))
+        return -1;
+    for (int i = 0; i < PQntuples(res); i++)
+        has_outsider |= !pg_get_bool(res, i, 2);
+    s->deletes_apart = !has_outsider;
+    if (has_outsider && pg_get_bool(res, 0, 3)) {
+        error_set(err, "--replace would set off the ON DELETE action of foreign key \"%s\" of %s",
+                  PQgetvalue(res, 0, 0), PQgetvalue(res, 0, 1));
+        status = error_hint(err, "--on-conflict update changes rows without deleting them");
+    }
+    PQclear(res);
+    return status;
+}
+
+/* The count in the WHERE makes the DELETE finish before the first row goes in. */
+void replace_write(buffer *sql, const stage *s)
+{
+    if (!s->deletes_apart)
+        buffer_printf(sql, "WITH gone AS (DELETE FROM %s%s RETURNING 1) ", table_only(s->table),
+                      s->table->name);
+    stage_write_insert(sql, s);
+    buffer_puts(sql, s->name);
+    if (!s->deletes_apart)
+        buffer_puts(sql, " WHERE (SELECT pg_catalog.count(*) FROM gone) >= 0");
+}
+
+static int count_rows(uint64_t *out, const table_info *table, pg_conn *conn, error *err)
+{
+    PGresult *res;
+
+    if (pg_queryf(&res, conn, err, "SELECT pg_catalog.count(*) FROM %s%s", table_only(table),
+                  table->name))
+        return -1;
+    *out = (uint64_t)pg_get_int(res, 0, 0);
+    PQclear(res);
+    return 0;
+}
+
+static int fail_old_rows(const table_info *table, error *err)
+{
+    error_set(err, "a rule or a trigger keeps old rows in %s, so they can't be replaced",
+              table->name);
+    return error_hint(err, "--truncate -1 sets off no DELETE rules or triggers");
+}
+
+static int delete_apart(const table_info *table, bool is_checked, pg_conn *conn, error *err)
+{
+    uint64_t left = 0;
+
+    if (pg_executef(conn, err, "DELETE FROM %s%s", table_only(table), table->name) ||
+        (is_checked && count_rows(&left, table, conn, err)))
+        return -1;
+    return left ? fail_old_rows(table, err) : 0;
+}
+
+/* A trigger may drop some rows, as it would in COPY. COPY ignores rules, so no rule may. */
+static int check_new_rows(const stage *s, const interference *found, uint64_t staged,
+                          uint64_t written, pg_conn *conn, error *err)
+{
+    uint64_t present, at_commit;
+    bool has_diverted;
+
+    if (count_rows(&present, s->table, conn, err) ||
+        pg_execute(conn, "SET CONSTRAINTS ALL IMMEDIATE", err) ||
+        count_rows(&at_commit, s->table, conn, err) ||
+        table_diverted_rows(&has_diverted, s->table, true, conn, err))
+        return -1;
+    if ((present < written || written < staged) && (found->has_rules || has_diverted || !present))
+        return error_set(
+            err, "a rule or a trigger kept %" PRIu64 " of the %" PRIu64 " new rows out of %s",
+            staged - (present < written ? present : written), staged, s->table->name);
+    return at_commit > present || (!s->deletes_apart && present > written)
+               ? fail_old_rows(s->table, err)
+               : 0;
+}
+
+int replace_run(result_table *counts, const stage *s, uint64_t staged, pg_conn *conn, error *err)
+{
+    const table_info *table = s->table;
+    stage checked_again = *s;
+    interference found;
+    PGresult *res;
+
+    if (exclusion_acquire(s->run, table, conn, err) ||
+        pg_executef(conn, err, "LOCK TABLE %s%s IN EXCLUSIVE MODE", table_only(table),
+                    table->name) ||
+        replace_plan(&checked_again, conn, err) || stage_find_interference(&found, s, conn, err))
+        return -1;
+
+    bool is_checked = found.has_rules || found.has_triggers;
+    if (found.has_rules && !s->deletes_apart)
+        return error_set(
+            err, "%s has rules, and another table refers to it, so --replace could not be checked",
+            table->name);
+    if ((s->deletes_apart && delete_apart(table, is_checked, conn, err)) ||
+        pg_query(&res, conn, s->merge, 0, NULL, err))
+        return -1;
+    counts->rows = strtoull(PQcmdTuples(res), NULL, 10);
+    PQclear(res);
+    return is_checked ? check_new_rows(s, &found, staged, counts->rows, conn, err) : 0;
+}

@@ -1,0 +1,162 @@
+#include "loader/load/modes/staging.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+int stage_plan(stage *out, arena *memory, const table_info *table, run *r, const ledger *lg,
+               pg_conn *conn, error *err)
+{
+    const load_options *given = &r->options->load;
+
+    out->run = r;
+    out->table = table;
+    out->given = given;
+    out->is_shared = ledger_is_kept(lg);
+    out->bare_name =
+        arena_printf(memory, LEDGER_STAGE_NAME, out->is_shared ? lg->place->number : 0);
+    out->name = arena_printf(memory, "%s.%s", out->is_shared ? lg->place->schema : "pg_temp",
+                             out->bare_name);
+    if (!strchr("rp", table->kind) || table->has_foreign_part)
+        return error_set(err, "--%s needs an ordinary or a partitioned table, with nothing foreign",
+                         given->replace ? "replace" : "on-conflict");
+    if (arena_check(memory, err))
+        return -1;
+    return given->replace ? replace_plan(out, conn, err) : upsert_plan(out, memory, conn, err);
+}
+
+static void write_columns(buffer *sql, const copy_plan *plan)
+{
+    for (size_t i = 0; i < plan->column_count; i++)
+        buffer_printf(sql, "%s%s", i ? ", " : "", plan->columns[i].info->quoted);
+}
+
+void stage_write_insert(buffer *sql, const stage *s)
+{
+    buffer_printf(sql, "INSERT INTO %s (", s->table->name);
+    write_columns(sql, s->plan);
+    buffer_puts(sql, ") OVERRIDING SYSTEM VALUE SELECT ");
+    write_columns(sql, s->plan);
+    buffer_puts(sql, " FROM ");
+}
+
+/* With the target's checks, a bad row fails where its line is known. But a trigger might mend it.
+ */
+static void write_creation(buffer *sql, const stage *s)
+{
+    const table_info *table = s->table;
+
+    buffer_printf(sql,
+                  "SET LOCAL client_min_messages = warning; DROP TABLE IF EXISTS %s;"
+                  "CREATE %s TABLE %s ",
+                  s->name, s->is_shared ? "UNLOGGED" : "", s->name);
+    if (table->has_triggers)
+        buffer_printf(sql, "WITH (autovacuum_enabled = off) AS TABLE %s WITH NO DATA;",
+                      table->name);
+    else
+        buffer_printf(sql, "(LIKE %s INCLUDING CONSTRAINTS) WITH (autovacuum_enabled = off);",
+                      table->name);
+    if (s->number_column)
+        buffer_printf(sql, "ALTER TABLE %s ADD %s bigint;", s->name, s->number_column);
+    for (size_t i = 0; i < table->column_count; i++)
+        if (!plan_has_column(s->plan, &table->columns[i]))
+            buffer_printf(sql, "ALTER TABLE %s DROP %s;", s->name, table->columns[i].quoted);
+}
+
+/* The table's owner can then still dump the database. */
+static int write_grant(buffer *sql, const stage *s, pg_conn *conn, error *err)
+{
+    PGresult *res;
+
+    if (pg_queryf(
+            &res, conn, err,
+            "SELECT relowner::pg_catalog.regrole FROM pg_catalog.pg_class WHERE oid = %" PRIu32,
+            s->table->oid))
+        return -1;
+    if (PQntuples(res))
+        buffer_printf(sql, "GRANT SELECT ON %s TO %s;", s->name, PQgetvalue(res, 0, 0));
+    PQclear(res);
+    return 0;
+}
+
+int stage_create(stage *s, arena *memory, const copy_plan *plan, pg_conn *conn, error *err)
+{
+    buffer sql = {0};
+    int status = 0;
+
+    s->plan = plan;
+    if (s->given->replace)
+        replace_write(&sql, s);
+    else
+        status = upsert_write(&sql, s, err);
+    s->merge = arena_text(memory, buffer_text(&sql));
+    memory->broken |= sql.broken;
+
+    buffer_clear(&sql);
+    write_creation(&sql, s);
+    status = status || (s->is_shared && write_grant(&sql, s, conn, err));
+    buffer_printf(&sql, "SET LOCAL row_security = off; EXPLAIN %s", s->merge);
+    if (s->given->replace)
+        buffer_printf(&sql, "; EXPLAIN DELETE FROM %s", s->table->name);
+    status = status || arena_check(memory, err) || pg_execute_buffer(conn, &sql, err);
+    buffer_free(&sql);
+    return status ? -1 : 0;
+}
+
+/* suppress_redundant_updates_trigger() cancels only updates that would change nothing. */
+int stage_find_interference(interference *out, const stage *s, pg_conn *conn, error *err)
+{
+    uint32_t oid = s->table->oid;
+    PGresult *res;
+
+    if (pg_queryf(&res, conn, err,
+                  "SELECT EXISTS (SELECT FROM pg_catalog.pg_rewrite WHERE ev_class = %" PRIu32
+                  "  AND ev_type IN ('3', '4') AND ev_enabled <> 'D' AND is_instead), "
+                  "pg_catalog.count(*) > 0,"
+                  " pg_catalog.bool_or(tgtype & 19 = 19 AND tgfoid <>"
+                  "  'pg_catalog.suppress_redundant_updates_trigger'::pg_catalog.regproc)"
+                  " FROM pg_catalog.pg_trigger WHERE NOT tgisinternal AND tgenabled <> 'D'"
+                  " AND (tgrelid = %" PRIu32
+                  " OR tgrelid IN (SELECT relid FROM pg_catalog.pg_partition_tree(%" PRIu32 ")))",
+                  oid, oid, oid))
+        return -1;
+    *out = (interference){pg_get_bool(res, 0, 0), pg_get_bool(res, 0, 1), pg_get_bool(res, 0, 2)};
+    PQclear(res);
+    return 0;
+}
+
+/* Nothing else could show that a crash, or someone's TRUNCATE, had emptied it. */
+static int check_count(const stage *s, uint64_t staged, pg_conn *conn, error *err)
+{
+    PGresult *res;
+
+    if (pg_queryf(&res, conn, err, "SELECT pg_catalog.count(*) FROM %s", s->name))
+        return -1;
+
+    uint64_t found = (uint64_t)pg_get_int(res, 0, 0);
+    PQclear(res);
+    if (found != staged)
+        return error_set(err, "%" PRIu64 " rows were staged, but %" PRIu64 " are there", staged,
+                         found);
+    return 0;
+}
+
+/* With row security off, a policy that would hide rows is an error. */
+int stage_merge(const stage *s, uint64_t staged, lane *l, error *err)
+{
+    static const char settings[] =
+        "SET LOCAL row_security = off; SET LOCAL jit = off; SELECT pg_catalog.set_config("
+        "'work_mem', pg_catalog.current_setting('maintenance_work_mem'), true)";
+    result_table counts = {0};
+
+    if (lane_begin(l, err) || check_count(s, staged, l->conn, err) ||
+        pg_execute(l->conn, settings, err) ||
+        (s->given->replace ? replace_run(&counts, s, staged, l->conn, err)
+                           : upsert_run(&counts, s, l->conn, err)) ||
+        (s->given->replace && ledger_note_deletion(l->ledger, s->table->oid, l->conn, err)) ||
+        table_check(s->table, l->conn, err))
+        return -1;
+    l->pending.rows += counts.rows;
+    l->pending.updated += counts.updated;
+    l->pending.skipped += staged - counts.rows;
+    return pg_execute(l->conn, "SET CONSTRAINTS ALL IMMEDIATE", err);
+}

@@ -1,0 +1,22 @@
+/*
+ * Asks the server about one value or row, out of its turn, and undoes all that the asking did.
+ * Only a fault that no other row could cause or cure counts. With *is_bad, *err is the reason.
+ */
+#ifndef PGHAUL_LOAD_REJECTS_CHECK_VALUE_H
+#define PGHAUL_LOAD_REJECTS_CHECK_VALUE_H
+
+#include "loader/copy/copy_writer.h"
+
+typedef struct doubt {
+    const copy_plan *plan;
+    line_run place;
+    const char *text; /* the row, in COPY's text format */
+    size_t length;
+    const column_info *column; /* the one in doubt, or NULL for the row as a whole */
+    field value;               /* of that column */
+} doubt;
+
+/* Ends the lane's COPY. */
+int probe_row(bool *is_bad, lane *l, const doubt *d, error *err);
+
+#endif

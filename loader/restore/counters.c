@@ -1,0 +1,254 @@
+#include "loader/restore/counters.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "formats/base/clock.h"
+#include "loader/copy/copy_error.h"
+#include "loader/ledger/retry.h"
+
+#define SQLSTATE_DISK_FULL "53100"
+
+/* Beyond these, errors are only counted. A dump of INSERTs may have one for every row. */
+#define SHOWN_FOR_A_TABLE 10
+#define SHOWN_IN_ALL 1000
+
+#define NAMED_TABLE_LIMIT 10
+
+static void place_error(const restoration *rs, const item *it, error *err)
+{
+    if (it->object && *it->object)
+        error_object(err, it->object);
+    copy_error_to_utf8(err, it->state->charset);
+    error_at(err, rs->file, err->line ? err->line : it->line);
+}
+
+static bool is_data(const item *it)
+{
+    return it->effect == EFFECT_INSERTS || it->effect == EFFECT_COPIES ||
+           it->effect == EFFECT_OTHER_DATA;
+}
+
+int tally_failure(restoration *rs, const item *it, error *err)
+{
+    if (err->kind == ERROR_STOPPED || run_is_stopping(rs->run))
+        return error_stopped(err);
+    place_error(rs, it, err);
+
+    result *res = run_lock(rs->run);
+    uint64_t in_table = 0;
+    *(is_data(it) ? &res->data_errors : &res->other_errors) += 1;
+    if (it->table && is_data(it)) {
+        it->table->has_data = it->table->loaded.incomplete = true;
+        in_table = ++it->table->errors;
+    }
+    uint64_t shown = in_table > SHOWN_FOR_A_TABLE ? 0 : ++rs->shown_errors;
+    run_unlock(rs->run);
+
+    if (err->kind != ERROR_FAILED || rs->stops_on_error ||
+        strcmp(err->sqlstate, SQLSTATE_DISK_FULL) == 0 || recover_would_retry(rs->run, err))
+        return -1;
+    if (shown && shown <= SHOWN_IN_ALL)
+        run_report(rs->run, "error", err);
+    else if (shown == SHOWN_IN_ALL + 1)
+        run_note(rs->run, "further errors are counted, but not shown");
+    else if (in_table == SHOWN_FOR_A_TABLE + 1)
+        run_note(rs->run, "further errors in the rows of %s are counted, but not shown",
+                 it->table->loaded.name);
+    return 0;
+}
+
+void tally_late_failure(restoration *rs, const item *it)
+{
+    result *res = run_lock(rs->run);
+
+    if (rs->run->failed) {
+        place_error(rs, it, &rs->run->failure);
+        res->data_errors++;
+    }
+    run_unlock(rs->run);
+}
+
+int tally_broken_dump(restoration *rs, const charset *encoding, error *err)
+{
+    if (err->kind != ERROR_FAILED)
+        return -1;
+    run_lock(rs->run)->data_errors++;
+    run_unlock(rs->run);
+    copy_error_to_utf8(err, encoding);
+    return error_at(err, rs->file, err->line);
+}
+
+uint64_t tally_count_errors(restoration *rs)
+{
+    result *res = run_lock(rs->run);
+    uint64_t count = res->data_errors + res->other_errors;
+
+    run_unlock(rs->run);
+    return count;
+}
+
+void tally_harmless(restoration *rs, const item *it, error *err)
+{
+    place_error(rs, it, err);
+    error_detail(err, "this does no harm, and the statement was left out");
+    err->hint[0] = '\0';
+    run_report(rs->run, "note", err);
+}
+
+void tally_begin_part(restoration *rs, target *table)
+{
+    run_lock(rs->run);
+    table->has_data = true;
+    table->open_parts++;
+    run_unlock(rs->run);
+}
+
+void tally_end_part(restoration *rs, target *table, bool is_whole)
+{
+    run_lock(rs->run);
+    table->open_parts--;
+    table->loaded.incomplete |= !is_whole;
+    run_unlock(rs->run);
+}
+
+void tally_rows(restoration *rs, target *table, const result_table *counts, bool enclosed)
+{
+    run_lock(rs->run);
+    table->has_data = true;
+    result_table_add(enclosed ? &table->pending : &table->loaded, counts);
+    if (enclosed && !table->is_pending) {
+        table->is_pending = true;
+        table->next_pending = rs->pending;
+        rs->pending = table;
+    }
+    run_unlock(rs->run);
+}
+
+void tally_passed(restoration *rs, target *table, const result_table *ours,
+                  const result_table *earlier)
+{
+    result_table counts = *ours;
+
+    counts.skipped = counts.resumed = earlier->rows;
+    tally_rows(rs, table, &counts, false);
+}
+
+void tally_finished_earlier(restoration *rs)
+{
+    const result_table *total = &rs->run->recovery.total;
+
+    run_lock(rs->run)->unlisted =
+        (result_table){.resumed = total->rows, .skipped = total->rows + total->skipped};
+    run_unlock(rs->run);
+}
+
+result_table tally_total(restoration *rs)
+{
+    result_table total = {0};
+
+    run_lock(rs->run);
+    for (const target *t = rs->targets.first; t; t = t->next)
+        result_table_add(&total, &t->loaded);
+    run_unlock(rs->run);
+    return total;
+}
+
+void tally_statements(restoration *rs, uint64_t count, bool enclosed)
+{
+    result *res = run_lock(rs->run);
+
+    *(enclosed ? &rs->pending_statements : &res->statements) += count;
+    run_unlock(rs->run);
+}
+
+void tally_end_transaction(restoration *rs, transaction_end how)
+{
+    result *res = run_lock(rs->run);
+
+    for (target *t = rs->pending; t; t = t->next_pending) {
+        if (how == ENDED_COMMITTED)
+            result_table_add(&t->loaded, &t->pending);
+        t->loaded.incomplete |= how == ENDED_FAILED;
+        t->pending = (result_table){0};
+        t->is_pending = false;
+    }
+    if (how == ENDED_COMMITTED)
+        res->statements += rs->pending_statements;
+    rs->pending = NULL;
+    rs->pending_statements = 0;
+    run_unlock(rs->run);
+}
+
+void tally_time(restoration *rs, const item *it, double started)
+{
+    double seconds = clock_now() - started;
+    buffer name = {0};
+
+    charset_append_utf8(&name, it->state->charset, it->object, strlen(it->object));
+    run_debug(rs->run, "%s: %.3f s", buffer_text(&name), seconds);
+    result_add_object(run_lock(rs->run), buffer_text(&name), seconds);
+    run_unlock(rs->run);
+    buffer_free(&name);
+}
+
+static void name_incomplete(buffer *text, const result *res)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < res->table_count; i++)
+        if (res->tables[i].incomplete && count++ < NAMED_TABLE_LIMIT)
+            buffer_printf(text, "%s%s", count == 1 ? "; incomplete: " : ", ", res->tables[i].name);
+    if (count > NAMED_TABLE_LIMIT)
+        buffer_printf(text, " and %zu more", count - NAMED_TABLE_LIMIT);
+}
+
+static void describe_restored(buffer *text, const result *res, bool has_finished)
+{
+    uint64_t rows = result_total(res).rows + result_total(res).resumed;
+    size_t whole = 0;
+
+    for (size_t i = 0; i < res->table_count; i++)
+        whole += !res->tables[i].incomplete;
+    buffer_printf(text,
+                  "%s%" PRIu64 " statement%s and %" PRIu64 " row%s were restored, and %zu table%s",
+                  has_finished ? "" : "the restore did not reach the dump's end; ", res->statements,
+                  res->statements == 1 ? "" : "s", rows, rows == 1 ? "" : "s", whole,
+                  whole == 1 ? " is whole" : "s are whole");
+    name_incomplete(text, res);
+}
+
+static void describe_outcome(result *res, bool has_finished, bool is_in_doubt)
+{
+    buffer text = {0};
+
+    if (is_in_doubt) {
+        buffer_puts(&text, "it is not known whether the commit went through");
+        res->status = STATUS_UNKNOWN;
+    } else if (res->statements || result_total(res).rows) {
+        describe_restored(&text, res, has_finished);
+        res->status = STATUS_PARTIAL;
+    } else {
+        buffer_puts(&text, "nothing was committed");
+    }
+    res->outcome = arena_text(&res->memory, buffer_text(&text));
+    buffer_free(&text);
+}
+
+void tally_conclude(restoration *rs, bool has_finished, bool is_in_doubt)
+{
+    tally_end_transaction(rs, ENDED_FAILED);
+
+    result *res = run_lock(rs->run);
+    bool is_whole = has_finished && !res->data_errors;
+    for (target *t = rs->targets.first; t; t = t->next) {
+        t->loaded.incomplete |= t->open_parts > 0;
+        is_whole = is_whole && !t->loaded.incomplete;
+        if (t->has_data)
+            result_add_table(res, &t->loaded);
+    }
+    rs->run->recovery.has_ended = is_whole;
+    if (!res->dry_run && (!has_finished || res->data_errors || res->other_errors))
+        describe_outcome(res, has_finished, is_in_doubt);
+    run_unlock(rs->run);
+}

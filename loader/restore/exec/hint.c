@@ -1,0 +1,41 @@
+#include "loader/restore/exec/hint.h"
+
+#include <string.h>
+
+/* From here on, the server builds indexes and refreshes views with a search_path of its own. */
+#define RESTRICTS_MAINTENANCE 170000
+
+static bool has_empty_path(const state *st)
+{
+    const setting *path = state_find(st, "search_path");
+
+    return path && path->value && !*path->value;
+}
+
+/* pg_dump gives every name its schema, so a name that has none came from a function's body. */
+static bool lacks_unqualified_name(const error *err, const item *it)
+{
+    bool is_undefined = strcmp(err->sqlstate, "42P01") == 0 ||
+                        strcmp(err->sqlstate, "42883") == 0 ||
+                        (strcmp(err->sqlstate, "42704") == 0 && it->work != SPAN_INDEX &&
+                         it->effect != EFFECT_CREATES);
+
+    return is_undefined && err->message[strcspn(err->message, ".(")] != '.';
+}
+
+void hint_search_path(error *err, const session *s, const item *it)
+{
+    bool is_maintenance = it->refreshes || it->work == SPAN_INDEX;
+    bool calls_functions = is_maintenance || it->effect == EFFECT_CREATES ||
+                           ((it->effect == EFFECT_COPIES || it->effect == EFFECT_INSERTS) &&
+                            it->table && it->table->name.schema);
+
+    if (err->kind != ERROR_FAILED || !calls_functions || !lacks_unqualified_name(err, it))
+        return;
+    if (is_maintenance && PQserverVersion(s->lane.conn->raw) >= RESTRICTS_MAINTENANCE)
+        error_hint(err, "if a function names objects without their schema, give it a path with "
+                        "ALTER FUNCTION ... SET search_path, which --after-schema can run");
+    else if (has_empty_path(it->state))
+        error_hint(err, "the dump empties search_path; if a function names objects without their "
+                        "schema, give a path such as --search-path public");
+}

@@ -1,0 +1,118 @@
+#include "loader/restore/open_dump.h"
+
+#include <string.h>
+
+#include "formats/dump/step_filter.h"
+#include "loader/run/cpu_clock.h"
+
+/* A dump that counts the processor time that its steps take to read. Their data is a feed's. */
+typedef struct timed_dump {
+    relay base;
+    int (*next)(step *out, dump *d, error *err);
+    run *run;
+    double seconds;
+} timed_dump;
+
+static int timed_next(step *out, dump *d, error *err)
+{
+    timed_dump *self = (timed_dump *)d;
+    double began = serial_clock();
+    int status = self->next(out, d, err);
+
+    self->seconds += serial_clock() - began;
+    return status;
+}
+
+static int keep_step(bool *is_kept, relay *self, step *st, error *err)
+{
+    (void)self;
+    (void)st;
+    (void)err;
+    *is_kept = true;
+    return 0;
+}
+
+static void record_time(relay *base)
+{
+    timed_dump *self = (timed_dump *)base;
+
+    serial_record(self->run, self->seconds);
+}
+
+static int open_timed(opening *out, const char *path, run *r, error *err)
+{
+    static const relay_kind kind = {sizeof(timed_dump), keep_step, record_time};
+    double began = serial_clock();
+
+    if (dump_open(&out->dump, path, &out->parts, r->stop_fds[0], err) ||
+        relay_wrap(&out->dump, &kind, err))
+        return -1;
+
+    timed_dump *self = (timed_dump *)out->dump;
+    self->run = r;
+    self->seconds = serial_clock() - began;
+    self->next = out->dump->next;
+    out->dump->next = timed_next;
+    return 0;
+}
+
+/* pg_restore has several flags for each of these three choices. */
+static void choose_contents(dump_options *out, const restore_options *given)
+{
+    bool only = given->data_only || given->schema_only || given->statistics_only;
+
+    out->no_schema |= only && !given->schema_only;
+    out->no_data |= only && !given->data_only;
+    out->no_statistics |= only && !given->statistics_only && !given->statistics;
+}
+
+static int choose_parts(dump_options *out, arena *memory, run *r, error *err)
+{
+    const options *opts = r->options;
+    const text_list *filters = &opts->restore.filters;
+
+    *out = opts->restore.dump;
+    out->record_limit = options_record_limit(opts);
+    out->for_script = opts->restore.file && !opts->restore.list;
+    out->verbose = opts->verbose;
+    choose_contents(out, &opts->restore);
+    for (size_t i = 0; i < filters->count; i++)
+        if (dump_options_read_filter(out, memory, filters->items[i], r->stop_fds[0], err))
+            return -1;
+    return 0;
+}
+
+int opening_open(opening *out, run *r, error *err)
+{
+    const char *path = r->options->inputs.items[0];
+    const char *shown = r->options->restore.shown_name;
+
+    out->file = shown ? shown : strcmp(path, "-") == 0 ? "stdin" : path;
+    if (choose_parts(&out->parts, &out->memory, r, err))
+        return -1;
+    unpackers_init(&out->unpackers, r);
+    out->parts.pool = &out->unpackers.pool;
+    if (open_timed(out, path, r, err))
+        return opening_blame(out, err);
+
+    const dump_info *info = &out->dump->info;
+    result_input found = {
+        .name = out->file, .compression = info->compression, .format = info->format};
+    result_add_input(run_lock(r), &found);
+    run_unlock(r);
+    return 0;
+}
+
+int opening_blame(const opening *in, error *err)
+{
+    if (err->kind == ERROR_FAILED && !err->file[0] && (err->line || err->object[0]))
+        error_at(err, in->file, err->line);
+    return -1;
+}
+
+void opening_close(opening *in)
+{
+    dump_close(in->dump);
+    unpackers_free(&in->unpackers);
+    arena_free(&in->memory);
+}

@@ -1,0 +1,26 @@
+/* What a restore asks the target's catalog. Each question costs in step with the tables it names.
+ */
+#ifndef PGHAUL_RESTORE_PLAN_CATALOG_H
+#define PGHAUL_RESTORE_PLAN_CATALOG_H
+
+#include "loader/restore/exec/session.h"
+
+/*
+ * Fills in the standing of each table in a list. Where the server won't say, a table is taken to
+ * need the dump's own order.
+ */
+int catalog_examine(target *const *tables, size_t count, session *s, error *err);
+
+/* The table that a name with no schema means in the session's state. */
+int catalog_resolve(target **out, const char *name, session *s, error *err);
+
+/* A text, to free(), that is the same for two sessions that would run a statement alike. */
+int catalog_describe_session(char **out, session *s, error *err);
+
+/* An OID that is below that of every table that is created from now on. */
+int catalog_mark(uint32_t *out, session *s, error *err);
+
+/* Marks as stale the tables created since `mark` that lack statistics, or whose have a gap. */
+int catalog_find_stale(uint32_t mark, bool has_loaded, session *s, error *err);
+
+#endif

@@ -1,0 +1,55 @@
+/*
+ * What the threads of one restore share. The director reads the dump and has a connection of its
+ * own, for statements that must run in order. Workers take tasks from the scheduler.
+ */
+#ifndef PGHAUL_RESTORE_RESTORE_PRIVATE_H
+#define PGHAUL_RESTORE_RESTORE_PRIVATE_H
+
+#include "formats/dump/dump.h"
+#include "loader/ledger/ledger.h"
+#include "loader/restore/plan/table_state.h"
+#include "loader/run/connector.h"
+#include "loader/run/scheduler.h"
+
+typedef struct restoration {
+    run *run;
+    const restore_options *given;
+    dump *dump;       /* the director's */
+    const char *file; /* as messages have it */
+    connector connector;
+    scheduler scheduler;
+    target_set targets;
+
+    /* The director changes these only while the workers are idle. */
+    const char *database; /* NULL for the one that the options name */
+    size_t jobs;
+    uint64_t memory_kb; /* for each connection; 0 until that is decided */
+    amount commit_size;
+    bool stops_on_error;
+    ledger ledger; /* of the current database */
+    atomic_bool is_recording;
+
+    _Atomic uint64_t held;      /* bytes of rows that have been read ahead of their task */
+    _Atomic size_t unloaded;    /* tasks with rows, planned and not finished */
+    atomic_bool data_has_ended; /* no more of those are expected */
+    atomic_bool is_cut;         /* the rest of the dump can't be read */
+
+    /* The run's lock guards these. */
+    target *pending; /* tables with rows in the director's open transaction */
+    uint64_t pending_statements, shown_errors;
+} restoration;
+
+/* Whether pg_dump wrote the step that the director has just read. */
+static inline bool restoration_is_generated(const restoration *rs)
+{
+    return rs->dump->info.is_generated;
+}
+
+/* Whether the options, whatever the script says, make the first error the last. */
+static inline bool restoration_must_stop(const restoration *rs)
+{
+    return rs->given->exit_on_error || rs->given->transaction_size ||
+           rs->run->options->single_transaction;
+}
+
+#endif

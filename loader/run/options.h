@@ -1,0 +1,130 @@
+/* A job's options, as plain values. loader/job/ fills them in; zero and NULL mean "not given". */
+#ifndef PGHAUL_RUN_OPTIONS_H
+#define PGHAUL_RUN_OPTIONS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "formats/dump/options.h"
+
+/* The server can't hold a line or a value of 1 GiB. */
+#define SERVER_RECORD_LIMIT ((uint64_t)0x3fffffff)
+#define DEFAULT_RECORD_LIMIT ((uint64_t)256 * 1000 * 1000)
+
+/* At most one member is set. */
+typedef struct amount {
+    uint64_t rows;
+    uint64_t bytes;
+    bool all;
+} amount;
+
+#define DEFAULT_RETRY_SECONDS 60
+
+typedef struct duration {
+    double seconds;
+    bool is_given;
+} duration;
+
+typedef struct limit_option {
+    uint64_t count;
+    bool is_given;
+} limit_option;
+
+typedef struct shard_option {
+    uint64_t index, count;
+} shard_option;
+
+typedef enum wire_choice {
+    WIRE_AUTO,
+    WIRE_BINARY,
+    WIRE_TEXT,
+} wire_choice;
+
+typedef struct connection_options {
+    const char *dbname, *host, *port, *username, *password, *role;
+    const char *database; /* in place of the one that `dbname` names */
+    text_list settings;   /* each is NAME=VALUE, with a name */
+    bool pools_sessions;  /* a pooler, if there is one, keeps a session for each client */
+
+    /* NAME=VALUE: a throwaway server's own values, for settings that the environment replaces. */
+    text_list server_values;
+} connection_options;
+
+typedef struct load_options {
+    const char *table;
+    const char *format;    /* "csv" or "text" */
+    const char *delimiter; /* one byte or more */
+    const char *quote;     /* one byte, or empty for none */
+    const char *escape;    /* one byte */
+    bool escape_anywhere, trim, pad_short_rows;
+    text_list nulls;
+    text_list force_null, force_not_null; /* each is a list of columns, or "*" */
+    text_list column_formats;             /* each is COLUMN=FORMAT */
+    const char *encoding, *columns;
+    bool header, no_header;
+    bool ignore_unknown_columns, require_all_columns;
+    uint64_t skip, skip_footer;
+    text_list map, ignored_columns; /* each of the first is FROM=TO */
+    const char *decimal;            /* "." or "," */
+    const char *date_order;         /* "dmy", "mdy" or "ymd" */
+    bool truncate, replace, create;
+    const char *on_conflict; /* "ignore" or "update" */
+    const char *key;
+    bool defer_indexes, sync_sequences, analyze;
+    const char *rejects;
+    limit_option max_rejects;
+    shard_option shard;
+} load_options;
+
+typedef struct restore_options {
+    dump_options dump;
+    text_list filters;
+    const char *shown_name; /* of the dump, where its path is not what the user gave */
+    bool data_only, schema_only, statistics_only, statistics;
+    bool ignored; /* flags that ask for what is always done */
+
+    const char *file, *restrict_key;
+    bool list;
+
+    const char *after_schema; /* a file of SQL */
+    bool exit_on_error, no_data_for_failed_tables, create_roles, no_analyze;
+    uint64_t transaction_size, server_memory;
+} restore_options;
+
+typedef struct drill_options {
+    duration rto, rto_warn, rpo;
+    bool verifies_fully;
+    const char *sha256; /* in lower case */
+    text_list checks;   /* files of queries */
+    const char *bindir, *scratch_dir;
+    text_list server_settings; /* each is NAME=VALUE */
+    bool keep;
+} drill_options;
+
+typedef struct options {
+    text_list inputs;
+    connection_options connection;
+    uint64_t jobs;
+    amount batch_size, commit_size;
+    uint64_t max_record_size;
+    bool single_transaction;
+    wire_choice wire;
+    bool resume, restart, no_ledger;
+    const char *id, *ledger_schema;
+    duration retry_for;
+    text_list reports;
+    const char *history, *prometheus, *source;
+    bool nagios;
+    bool quiet, verbose, dry_run;
+    load_options load;
+    restore_options restore;
+    drill_options drill;
+} options;
+
+static inline uint64_t options_record_limit(const options *opts)
+{
+    return opts->max_record_size ? opts->max_record_size : DEFAULT_RECORD_LIMIT;
+}
+
+#endif

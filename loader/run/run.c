@@ -1,0 +1,286 @@
+#include "loader/run/run.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "formats/base/clock.h"
+#include "loader/report/printable.h"
+
+#define SQLSTATE_QUERY_CANCELED "57014"
+
+int run_init(run *r, const char *command, const options *opts, error *err)
+{
+    memset(r, 0, sizeof *r);
+    r->options = opts;
+    r->result.command = command;
+    r->started = clock_now();
+
+    if (pipe(r->stop_fds) < 0)
+        return error_system(err, errno, "could not create a pipe");
+    fcntl(r->stop_fds[0], F_SETFD, FD_CLOEXEC);
+    fcntl(r->stop_fds[1], F_SETFD, FD_CLOEXEC);
+
+    int code = pthread_mutex_init(&r->lock, NULL);
+    if (code != 0) {
+        close(r->stop_fds[0]);
+        close(r->stop_fds[1]);
+        return error_system(err, code, "could not create a lock");
+    }
+    return 0;
+}
+
+void run_free(run *r)
+{
+    result_free(&r->result);
+    arena_free(&r->recovery.memory);
+    pthread_mutex_destroy(&r->lock);
+    close(r->stop_fds[0]);
+    close(r->stop_fds[1]);
+}
+
+result *run_lock(run *r)
+{
+    pthread_mutex_lock(&r->lock);
+    return &r->result;
+}
+
+void run_unlock(run *r)
+{
+    pthread_mutex_unlock(&r->lock);
+}
+
+/* The pipe never holds more than one byte, so the write can't block. */
+static void stop(run *r)
+{
+    int saved = errno;
+
+    if (!atomic_exchange(&r->stopping, true)) {
+        while (write(r->stop_fds[1], "", 1) < 0 && errno == EINTR)
+            continue;
+    }
+    errno = saved;
+}
+
+void run_cancel(run *r)
+{
+    atomic_store(&r->cancelled, true);
+    stop(r);
+}
+
+bool run_reset(run *r)
+{
+    char byte;
+
+    if (atomic_load(&r->cancelled))
+        return false;
+    while (read(r->stop_fds[0], &byte, 1) < 0 && errno == EINTR)
+        continue;
+    r->failed = r->failure_is_a_count = false;
+    atomic_store(&r->stopping, false);
+
+    /* A cancel that came just now found the run stopped already, and wrote nothing. */
+    if (atomic_load(&r->cancelled))
+        stop(r);
+    return true;
+}
+
+/* A statement that the run itself cancelled is an effect of stopping, not a cause. */
+static bool is_cause(run *r, const error *err)
+{
+    return err->kind != ERROR_STOPPED &&
+           !(atomic_load(&r->cancelled) && strcmp(err->sqlstate, SQLSTATE_QUERY_CANCELED) == 0);
+}
+
+void run_fail(run *r, const error *err)
+{
+    run_lock(r);
+    if (!r->failed && is_cause(r, err)) {
+        r->failed = true;
+        r->failure = *err;
+    }
+    run_unlock(r);
+    stop(r);
+}
+
+/* The send_ functions are called with the lock held. */
+static void send_line(run *r, const char *level, buffer *line)
+{
+    if (r->on_message)
+        r->on_message(level, line->broken ? "out of memory" : buffer_text(line),
+                      r->message_context);
+    buffer_free(line);
+}
+
+static void send_text(run *r, const char *level, const char *text)
+{
+    buffer line = {0};
+
+    if (text && *text) {
+        printable_line(&line, text);
+        send_line(r, level, &line);
+    }
+}
+
+static void send_message(run *r, const char *level, const error *what, const char *outcome)
+{
+    buffer line = {0};
+
+    if (what != &r->failure || !r->failure_is_a_count)
+        result_add_message(&r->result, level, what);
+    if (r->options->quiet && strcmp(level, "note") == 0)
+        return;
+    result_describe(&line, what);
+    send_line(r, level, &line);
+    send_text(r, "detail", what->detail);
+    send_text(r, "detail", outcome);
+    send_text(r, "hint", what->hint);
+}
+
+void run_report(run *r, const char *level, const error *what)
+{
+    run_lock(r);
+    send_message(r, level, what, NULL);
+    run_unlock(r);
+}
+
+PRINTF_LIKE(3, 0)
+static void report_formatted(run *r, const char *level, const char *format, va_list args)
+{
+    error what = {0};
+
+    vsnprintf(what.message, sizeof what.message, format, args);
+    run_report(r, level, &what);
+}
+
+void run_note(run *r, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    report_formatted(r, "note", format, args);
+    va_end(args);
+}
+
+void run_warn(run *r, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    report_formatted(r, "warning", format, args);
+    va_end(args);
+}
+
+void run_debug(run *r, const char *format, ...)
+{
+    buffer text = {0};
+    va_list args;
+
+    if (!r->options->verbose)
+        return;
+    va_start(args, format);
+    buffer_vprintf(&text, format, args);
+    va_end(args);
+
+    run_lock(r);
+    send_text(r, "debug", buffer_text(&text));
+    run_unlock(r);
+    buffer_free(&text);
+}
+
+void run_output(run *r, const char *text)
+{
+    run_lock(r);
+    if (r->on_message)
+        r->on_message("output", text, r->message_context);
+    run_unlock(r);
+}
+
+void run_enter_phase(run *r, const char *name)
+{
+    result *res = run_lock(r);
+
+    if (name != r->phase) {
+        double now = clock_now();
+
+        if (r->phase)
+            result_add_phase(res, r->phase, now - r->phase_started);
+        r->phase = name;
+        r->phase_started = now;
+    }
+    run_unlock(r);
+}
+
+double run_sample(run *r)
+{
+    timeline *t = &run_lock(r)->timeline;
+
+    timeline_sample(t, clock_now(), atomic_load(&r->bytes));
+    double interval = timeline_interval(t);
+    run_unlock(r);
+    return interval;
+}
+
+void run_show_progress(run *r)
+{
+    if (!r->on_progress)
+        return;
+
+    run_lock(r);
+    uint64_t done = atomic_load(&r->done);
+    uint64_t total = atomic_load(&r->total);
+    pghaul_progress progress = {
+        .phase = r->phase ? r->phase : "",
+        .seconds = clock_now() - r->started,
+        .fraction = -1,
+        .rows = atomic_load(&r->rows),
+        .bytes = atomic_load(&r->bytes),
+    };
+    /* A file may grow while it is read. */
+    if (total)
+        progress.fraction = done < total ? (double)done / (double)total : 1;
+    r->on_progress(&progress, r->progress_context);
+    run_unlock(r);
+}
+
+/* Partial and unknown say what is in the database, which matters more than why the run ended. */
+static void conclude_failure(run *r, result *res)
+{
+    if (res->status != STATUS_PARTIAL && res->status != STATUS_UNKNOWN)
+        res->status = atomic_load(&r->cancelled) ? STATUS_INTERRUPTED : STATUS_FAILED;
+    if (!r->failed)
+        error_stopped(&r->failure);
+    r->failed = true;
+    send_message(r, "error", &r->failure, res->outcome);
+    if (res->can_resume && r->continuation) {
+        res->continuation = r->continuation;
+        send_text(r, "hint", arena_printf(&res->memory, "to continue, run: %s", r->continuation));
+    }
+}
+
+void run_execute(run *r, int (*command)(run *r, error *err))
+{
+    error err = {0};
+
+    r->started = clock_now();
+    r->result.started = (int64_t)time(NULL);
+    r->result.dry_run = r->options->dry_run;
+
+    int status = run_is_stopping(r) ? error_stopped(&err) : command(r, &err);
+    if (status < 0)
+        run_fail(r, &err);
+    run_enter_phase(r, NULL);
+
+    /* A cancel that came too late to stop the command changes nothing: the work is committed. */
+    result *res = run_lock(r);
+    res->seconds = clock_now() - r->started;
+    if (status < 0 || r->failed)
+        conclude_failure(r, res);
+    else if (res->status == STATUS_OK && result_total(res).rejected)
+        res->status = STATUS_REJECTS;
+    run_unlock(r);
+}

@@ -1,0 +1,121 @@
+/*
+ * What all the threads of one run share: its options, its result, the way out to the caller, and
+ * the signal to stop. A command is a function that takes a run.
+ */
+#ifndef PGHAUL_RUN_RUN_H
+#define PGHAUL_RUN_RUN_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "loader/report/result.h"
+#include "loader/run/options.h"
+#include "pghaul.h"
+
+/* Where one of a run's ledgers is. A restore has one in each database that it writes to. */
+typedef struct ledger_place {
+    const char *database, *user;
+    const char *schema; /* quoted */
+    uint64_t number;
+    bool is_removed;
+    bool has_own_schema;
+    const char *finished_inputs; /* what a finished --id keeps of its inputs */
+    text_list event_triggers;    /* that the dump has brought to this database */
+    struct ledger_place *next;
+} ledger_place;
+
+/* What outlasts an attempt. Only the thread that opens the ledgers writes the plain members. */
+typedef struct recovery {
+    uint64_t process, attempt; /* a random number, and a count from 0 */
+    arena memory;
+    ledger_place *places;                   /* the newest first */
+    bool is_wanted;                         /* the command has connected, and will keep a ledger */
+    bool is_informed;                       /* this attempt has read it */
+    bool has_ended;                         /* with errors, but with no data missing */
+    bool tries_again;                       /* at once, since the command has found a better way */
+    bool needs_one_connection, has_emptied; /* what a load has learned, and done */
+    uint32_t created;                       /* the table that --create has made, or 0 */
+    atomic_bool has_gap;                    /* something may be committed that no ledger has */
+    _Atomic uint64_t commits;
+    result_table total; /* of finished work: its rows, rejected and skipped, by all its runs */
+    const struct after_schema *after_schema;
+    char restoring_database[64]; /* is in TimescaleDB's restoring mode; empty if none is */
+} recovery;
+
+typedef struct run {
+    const options *options;
+
+    /* Set before the run starts. */
+    pghaul_progress_fn on_progress;
+    pghaul_message_fn on_message;
+    void *progress_context, *message_context;
+    double started;
+    const char *continuation; /* the command line that would resume it */
+
+    recovery recovery;
+
+    /* Guards the members below it, and is held during callbacks. */
+    pthread_mutex_t lock;
+    result result;
+    const char *phase; /* a literal, or NULL between phases */
+    double phase_started;
+    bool failed;
+    error failure;           /* the first, if `failed` */
+    bool failure_is_a_count; /* of errors that the result already has */
+
+    /* Progress. `done` counts towards `total`, in any unit; a total of 0 isn't known. */
+    _Atomic uint64_t rows, bytes, done, total;
+
+    /* Once the run is stopping, stop_fds[0] stays readable, which ends every poll() that has it. */
+    atomic_bool stopping, cancelled;
+    int stop_fds[2];
+} run;
+
+int run_init(run *r, const char *command, const options *opts, error *err);
+void run_free(run *r);
+
+/*
+ * Calls `command` and completes the result: its time, and its status and last messages after a
+ * failure. A command that fails may first set result.outcome, and a status of partial or unknown.
+ * A run that has already failed or been cancelled is completed without calling the command.
+ */
+void run_execute(run *r, int (*command)(run *r, error *err));
+
+/* Stops the run at the user's wish. Safe in a signal handler. */
+void run_cancel(run *r);
+
+/* Stops the run. The first error that isn't ERROR_STOPPED becomes its failure. */
+void run_fail(run *r, const error *err);
+
+/* Once its threads have ended, lets a run that failed go on. False if it has been cancelled. */
+bool run_reset(run *r);
+
+static inline bool run_is_stopping(run *r)
+{
+    return atomic_load(&r->stopping);
+}
+
+/* Sends a message with its detail and hint, and keeps it for the report. The run goes on. */
+void run_report(run *r, const char *level, const error *what);
+void run_note(run *r, const char *format, ...) PRINTF_LIKE(2, 3);
+void run_warn(run *r, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Sends a message that the report doesn't keep: one for --verbose, or text for standard output. */
+void run_debug(run *r, const char *format, ...) PRINTF_LIKE(2, 3);
+void run_output(run *r, const char *text);
+
+/* Ends the current phase and starts the next, or none for NULL. */
+void run_enter_phase(run *r, const char *name);
+
+/* Notes on the timeline how much has been sent. Returns the seconds until it should again. */
+double run_sample(run *r);
+
+/* Calls the progress callback. */
+void run_show_progress(run *r);
+
+/* Gives the result to one thread, until run_unlock(). No other run_ call may come between them. */
+result *run_lock(run *r);
+void run_unlock(run *r);
+
+#endif

@@ -1,0 +1,48 @@
+/* The steps of a verification, each in a file of its own. They add to the verifier's findings. */
+#ifndef PGHAUL_VERIFY_PRIVATE_H
+#define PGHAUL_VERIFY_PRIVATE_H
+
+#include "loader/verify/dump_iterator.h"
+
+/* survey.c: reads the whole dump into the verifier's `expected`. */
+int survey_dump(verifier *v, error *err);
+
+/* declare.c: notes the objects that the step creates. Running out of memory breaks the arena. */
+void declare_objects(walk *w);
+
+/* Whether the step drops something that the dump may have created. */
+bool declare_is_undone(walk *w);
+
+/* objects.c: "objects" and "validity". */
+int objects_check(verifier *v, expected_database *db, error *err);
+
+/* tables.c: reads the tables back, judges "rows", and finds those whose contents are disputed. */
+int tables_read(verifier *v, expected_database *db, error *err);
+
+/* Judges "contents", once the disputed tables have been reparsed. */
+void tables_judge_contents(verifier *v, const expected_database *db);
+
+/* Appends the COPY that writes a relation's rows as `t`'s are compared, up to the relation. */
+void tables_begin_copy(buffer *sql, const expected_table *t);
+void tables_end_copy(buffer *sql, const expected_table *t);
+void tables_quote(buffer *sql, const expected_table *t);
+
+/* reparse.c: has the server read the dump's text for the disputed tables of all databases. */
+int reparse_disputed(verifier *v, error *err);
+
+/* blobs.c: the large object that the dump is writing. A zeroed one is closed. */
+typedef struct blob_writer {
+    bool is_open;
+    expected_blob blob;
+    buffer row;
+} blob_writer;
+
+void blobs_note(blob_writer *writer, walk *w);
+
+/* Large objects' part of "rows" and of "contents". */
+int blobs_check(verifier *v, expected_database *db, error *err);
+
+/* amcheck.c */
+int amcheck_run(verifier *v, const expected_database *db, error *err);
+
+#endif
