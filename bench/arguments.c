@@ -55,14 +55,14 @@ static int add_workload(arguments *args, const char *name, size_t length, error 
     return error_usage(err, "unknown workload \"%.*s\"", (int)length, name);
 }
 
-static int add_contender(arguments *args, const char *name, size_t length, error *err)
+static int add_method(arguments *args, const char *name, size_t length, error *err)
 {
-    for (size_t i = 0; contender_at(i); i++) {
-        if (!is_named(contender_at(i)->name, name, length))
+    for (size_t i = 0; method_at(i); i++) {
+        if (!is_named(method_at(i)->name, name, length))
             continue;
-        if (args->contender_count == MAX_CHOICES)
+        if (args->method_count == MAX_CHOICES)
             return error_usage(err, "too many contenders");
-        args->contenders[args->contender_count++] = contender_at(i);
+        args->method_names[args->method_count++] = method_at(i);
         return 0;
     }
     return error_usage(err, "unknown contender \"%.*s\"", (int)length, name);
@@ -87,9 +87,9 @@ static int set_workloads(arguments *args, const char *value, error *err)
     return add_each(args, value, add_workload, err);
 }
 
-static int set_contenders(arguments *args, const char *value, error *err)
+static int set_method_names(arguments *args, const char *value, error *err)
 {
-    return add_each(args, value, add_contender, err);
+    return add_each(args, value, add_method, err);
 }
 
 static int set_scale(arguments *args, const char *value, error *err)
@@ -144,15 +144,15 @@ static int set_pghaul(arguments *args, const char *value, error *err)
     return set_path(&args->pghaul, value, err);
 }
 
-static int set_rival_pghaul(arguments *args, const char *value, error *err)
+static int set_second_build_pghaul(arguments *args, const char *value, error *err)
 {
-    return set_path(&args->rival_pghaul, value, err);
+    return set_path(&args->second_build_pghaul, value, err);
 }
 
-static int set_rival_flags(arguments *args, const char *value, error *err)
+static int set_second_build_flags(arguments *args, const char *value, error *err)
 {
     (void)err;
-    args->rival_flags = value;
+    args->second_build_flags = value;
     return 0;
 }
 
@@ -237,12 +237,13 @@ static const flag flags[] = {
     {"rows", "N", ALL, set_rows, "a number of rows, in place of --scale"},
     {"seed", "N", ALL, set_seed, "the same seed gives the same rows (default: 1)"},
     {"schema", NULL, BENCH_GENERATE, set_schema, "write the tables' SQL, without the rows"},
-    {"contenders", "NAMES", BENCH_RACE, set_contenders, "ratios are to the first (default: all)"},
+    {"contenders", "NAMES", BENCH_RACE, set_method_names, "ratios are to the first (default: all)"},
     {"rounds", "N", BENCH_RACE, set_rounds, "runs of each contender (default: 5)"},
     {"server-set", "NAME=VALUE", BENCH_RACE, set_setting, "a server setting; repeatable"},
     {"pghaul", "PATH", BENCH_RACE, set_pghaul, "the program (default: the one beside this)"},
-    {"rival-pghaul", "PATH", BENCH_RACE, set_rival_pghaul, "another build, to run beside it"},
-    {"rival-flags", "FLAGS", BENCH_RACE, set_rival_flags,
+    {"rival-pghaul", "PATH", BENCH_RACE, set_second_build_pghaul,
+     "another build, to run beside it"},
+    {"rival-flags", "FLAGS", BENCH_RACE, set_second_build_flags,
      "more flags for the rival, split at spaces"},
     {"pg-bindir", "DIR", BENCH_RACE, set_bindir, "the server's programs (default: the newest)"},
     {"scratch-dir", "DIR", BENCH_RACE, set_scratch_dir, "for all files (default: $TMPDIR or /tmp)"},
@@ -311,18 +312,18 @@ static int parse_flags(arguments *args, int argc, char **argv, error *err)
     return 0;
 }
 
-static bool has_contender(const arguments *args, const workload *work)
+static bool has_method(const arguments *args, const workload *work)
 {
-    for (size_t i = 0; i < args->contender_count; i++)
-        if (contender_takes(args->contenders[i], work))
+    for (size_t i = 0; i < args->method_count; i++)
+        if (method_takes(args->method_names[i], work))
             return true;
     return false;
 }
 
-static bool has_workload(const arguments *args, const contender *who)
+static bool has_workload(const arguments *args, const method *who)
 {
     for (size_t i = 0; i < args->workload_count; i++)
-        if (contender_takes(who, args->workloads[i]))
+        if (method_takes(who, args->workloads[i]))
             return true;
     return false;
 }
@@ -332,24 +333,24 @@ static void choose_all_by_default(arguments *args)
 {
     if (args->workload_count == 0)
         for (size_t i = 0; workload_at(i); i++)
-            if (args->contender_count == 0 || has_contender(args, workload_at(i)))
+            if (args->method_count == 0 || has_method(args, workload_at(i)))
                 args->workloads[args->workload_count++] = workload_at(i);
-    if (args->contender_count == 0)
-        for (size_t i = 0; contender_at(i); i++)
-            if (has_workload(args, contender_at(i)))
-                args->contenders[args->contender_count++] = contender_at(i);
+    if (args->method_count == 0)
+        for (size_t i = 0; method_at(i); i++)
+            if (has_workload(args, method_at(i)))
+                args->method_names[args->method_count++] = method_at(i);
 }
 
 static int check_all_take_part(const arguments *args, error *err)
 {
     for (size_t i = 0; i < args->workload_count; i++)
-        if (!has_contender(args, args->workloads[i]))
+        if (!has_method(args, args->workloads[i]))
             return error_usage(err, "none of the contenders can run the workload \"%s\"",
                                args->workloads[i]->name);
-    for (size_t i = 0; i < args->contender_count; i++)
-        if (!has_workload(args, args->contenders[i]))
+    for (size_t i = 0; i < args->method_count; i++)
+        if (!has_workload(args, args->method_names[i]))
             return error_usage(err, "the contender \"%s\" can run none of the workloads",
-                               args->contenders[i]->name);
+                               args->method_names[i]->name);
     return 0;
 }
 
@@ -445,6 +446,6 @@ void arguments_print_help(void)
         printf("  %-10s %" PRIu64 " %s\n", workload_at(i)->name, workload_at(i)->rows,
                workload_at(i)->summary);
     puts("\nContenders:");
-    for (size_t i = 0; contender_at(i); i++)
-        printf("  %-10s %s\n", contender_at(i)->name, contender_at(i)->summary);
+    for (size_t i = 0; method_at(i); i++)
+        printf("  %-10s %s\n", method_at(i)->name, method_at(i)->summary);
 }

@@ -35,15 +35,15 @@ typedef struct arguments {
     bench_command command;
     const char *program;
     const workload *workloads[MAX_CHOICES];
-    const contender *contenders[MAX_CHOICES];
+    const method *method_names[MAX_CHOICES];
     const char *settings[MAX_CHOICES];
-    size_t workload_count, contender_count, setting_count;
+    size_t workload_count, method_count, setting_count;
     double scale;
     uint64_t rows; /* 0 to go by the scale */
     uint64_t seed, rounds;
     bool schema;
     const char *pghaul, *bindir, *scratch_dir;
-    const char *rival_pghaul, *rival_flags;
+    const char *second_build_pghaul, *second_build_flags;
     sweep_arguments sweep;
 } arguments;
 

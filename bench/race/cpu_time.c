@@ -19,7 +19,7 @@ typedef struct ticks {
     long long own, reaped;
 } ticks;
 
-double meter_clients(void)
+double cpu_time_clients(void)
 {
     struct rusage usage;
 
@@ -74,7 +74,7 @@ static bool sum_children(long long *out, long parent)
  * A backend that is reaped during the count would be missed or counted twice, as its time moves to
  * the postmaster. So a count stands only if the next one agrees with it.
  */
-double meter_server(long postmaster)
+double cpu_time_server(long postmaster)
 {
     long long previous = -1;
 
@@ -93,7 +93,7 @@ double meter_server(long postmaster)
     return NAN;
 }
 
-double meter_serial(const char *report_path)
+double cpu_time_serial(const char *report_path)
 {
     json_t *report = json_load_file(report_path, JSON_DECODE_INT_AS_REAL, NULL);
     const json_t *value = json_object_get(report, "serial_seconds");

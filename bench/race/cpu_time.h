@@ -3,12 +3,12 @@
 #define PGHAUL_BENCH_RACE_CPU_TIME_H
 
 /* Of the programs that this one has run and waited for, so not of a server that is still up. */
-double meter_clients(void);
+double cpu_time_clients(void);
 
 /* Of a postmaster and all its children, living or ended. It needs Linux's /proc. */
-double meter_server(long postmaster);
+double cpu_time_server(long postmaster);
 
 /* The part of one run of pghaul that was on one thread, from its JSON report. */
-double meter_serial(const char *report_path);
+double cpu_time_serial(const char *report_path);
 
 #endif

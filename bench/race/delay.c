@@ -13,8 +13,8 @@ enum {
     WINDOW = 64 * 1024 * 1024
 };
 
-struct parcel {
-    parcel *next;
+struct delayed_data {
+    delayed_data *next;
     double due;
     size_t length, sent;
     char data[];
@@ -22,11 +22,11 @@ struct parcel {
 
 bool delay_put(delay *line, const void *data, size_t length)
 {
-    parcel *added = malloc(sizeof *added + length);
+    delayed_data *added = malloc(sizeof *added + length);
 
     if (!added)
         return false;
-    *added = (parcel){.due = clock_now() + line->seconds, .length = length};
+    *added = (delayed_data){.due = clock_now() + line->seconds, .length = length};
     memcpy(added->data, data, length);
     if (line->first)
         line->last->next = added;
@@ -49,7 +49,7 @@ double delay_due(const delay *line)
 
 static void drop_first(delay *line)
 {
-    parcel *first = line->first;
+    delayed_data *first = line->first;
 
     line->first = first->next;
     line->held -= first->length;
@@ -59,7 +59,7 @@ static void drop_first(delay *line)
 void delay_send(delay *line, int socket)
 {
     while (line->first && line->first->due <= clock_now()) {
-        parcel *next = line->first;
+        delayed_data *next = line->first;
         ssize_t sent =
             send(socket, next->data + next->sent, next->length - next->sent, MSG_NOSIGNAL);
 

@@ -5,12 +5,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-typedef struct parcel parcel;
+typedef struct delayed_data delayed_data;
 
 /* Zeroed but for `seconds`, it is empty and ready for use. */
 typedef struct delay {
     double seconds;
-    parcel *first, *last;
+    delayed_data *first, *last;
     size_t held;
     bool ended; /* nothing more will go in */
 } delay;

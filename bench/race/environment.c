@@ -21,9 +21,9 @@ typedef struct runner {
     int input, output, log;
 } runner;
 
-static int connection_error(const track *course, error *err)
+static int connection_error(const environment *env, error *err)
 {
-    const char *message = PQerrorMessage(course->connection);
+    const char *message = PQerrorMessage(env->connection);
 
     return error_set(err, "%.*s", (int)strcspn(message, "\n"), message);
 }
@@ -34,128 +34,126 @@ static void ignore_notice(void *context, const char *message)
     (void)message;
 }
 
-int track_open(track *out, const scratch_options *options, error *err)
+int environment_open(environment *out, const cluster_options *options, error *err)
 {
-    *out = (track){.stop = options->stop};
-    if (scratch_start(&out->cluster, options, err) < 0)
+    *out = (environment){.stop = options->stop};
+    if (cluster_start(&out->cluster, options, err) < 0)
         return -1;
-    out->connection = PQconnectdb(scratch_conninfo(out->cluster));
+    out->connection = PQconnectdb(cluster_conninfo(out->cluster));
     if (PQstatus(out->connection) != CONNECTION_OK)
         return connection_error(out, err);
     PQsetNoticeProcessor(out->connection, ignore_notice, NULL);
     return 0;
 }
 
-int track_close(track *course, error *err)
+int environment_close(environment *env, error *err)
 {
-    track_close_proxy(course);
-    PQfinish(course->connection);
-    arena_free(&course->pool);
-    return scratch_remove(course->cluster, err);
+    environment_close_proxy(env);
+    PQfinish(env->connection);
+    arena_free(&env->pool);
+    return cluster_remove(env->cluster, err);
 }
 
 /* In a conninfo, the last value of a keyword holds. */
-const char *track_conninfo(track *course, const char *database)
+const char *environment_conninfo(environment *env, const char *database)
 {
-    return arena_printf(&course->pool, "%s dbname=%s", scratch_conninfo(course->cluster), database);
+    return arena_printf(&env->pool, "%s dbname=%s", cluster_conninfo(env->cluster), database);
 }
 
 /* The password goes in a file, since any user can read a program's arguments. */
-int track_open_proxy(const char **conninfo, track *course, const char *database, double round_trip,
-                     error *err)
+int environment_open_proxy(const char **conninfo, environment *env, const char *database,
+                           double round_trip, error *err)
 {
-    arena *pool = &course->pool;
-    const char *passfile = track_file(course, "pgpass");
-    const char *socket = arena_printf(pool, "%s/.s.PGSQL.%s", PQhost(course->connection),
-                                      PQport(course->connection));
+    arena *pool = &env->pool;
+    const char *passfile = environment_file(env, "pgpass");
+    const char *socket =
+        arena_printf(pool, "%s/.s.PGSQL.%s", PQhost(env->connection), PQport(env->connection));
 
-    if (arena_check(pool, err) < 0 || proxy_start(&course->gate, socket, round_trip, err) < 0)
+    if (arena_check(pool, err) < 0 || proxy_start(&env->self, socket, round_trip, err) < 0)
         return -1;
     *conninfo = arena_printf(
         pool, "%s host=127.0.0.1 port=%u sslmode=disable gssencmode=disable passfile='%s'",
-        track_conninfo(course, database), proxy_port(course->gate), passfile);
-    return track_write(course, passfile,
-                       arena_printf(pool, "*:*:*:*:%s\n", proxy_password(course->gate)), err);
+        environment_conninfo(env, database), proxy_port(env->self), passfile);
+    return environment_write(env, passfile,
+                             arena_printf(pool, "*:*:*:*:%s\n", proxy_password(env->self)), err);
 }
 
-void track_close_proxy(track *course)
+void environment_close_proxy(environment *env)
 {
-    proxy_stop(course->gate);
-    course->gate = NULL;
+    proxy_stop(env->self);
+    env->self = NULL;
 }
 
-static int await_result(track *course, error *err)
+static int await_result(environment *env, error *err)
 {
-    struct pollfd socket = {.fd = PQsocket(course->connection), .events = POLLIN};
+    struct pollfd socket = {.fd = PQsocket(env->connection), .events = POLLIN};
 
-    while (PQisBusy(course->connection)) {
-        if (atomic_load(course->stop))
+    while (PQisBusy(env->connection)) {
+        if (atomic_load(env->stop))
             return error_stopped(err);
-        if (poll(&socket, 1, POLL_MILLISECONDS) > 0 && !PQconsumeInput(course->connection))
-            return connection_error(course, err);
+        if (poll(&socket, 1, POLL_MILLISECONDS) > 0 && !PQconsumeInput(env->connection))
+            return connection_error(env, err);
     }
     return 0;
 }
 
-int track_sql(const char **value, track *course, const char *sql, error *err)
+int environment_sql(const char **value, environment *env, const char *sql, error *err)
 {
     const char *first = NULL;
 
-    if (arena_check(&course->pool, err) < 0)
+    if (arena_check(&env->pool, err) < 0)
         return -1;
-    if (!PQsendQuery(course->connection, sql))
-        return connection_error(course, err);
+    if (!PQsendQuery(env->connection, sql))
+        return connection_error(env, err);
     for (;;) {
-        if (await_result(course, err) < 0)
+        if (await_result(env, err) < 0)
             return -1;
-        PGresult *result = PQgetResult(course->connection);
+        PGresult *result = PQgetResult(env->connection);
         if (!result)
             break;
 
         bool failed = PQresultStatus(result) == PGRES_FATAL_ERROR;
         if (!first && PQntuples(result) > 0)
-            first = arena_text(&course->pool, PQgetvalue(result, 0, 0));
+            first = arena_text(&env->pool, PQgetvalue(result, 0, 0));
         PQclear(result);
         if (failed)
-            return connection_error(course, err);
+            return connection_error(env, err);
     }
     if (value)
         *value = first ? first : "";
-    return arena_check(&course->pool, err);
+    return arena_check(&env->pool, err);
 }
 
-const char *track_file(track *course, const char *name)
+const char *environment_file(environment *env, const char *name)
 {
-    const char *path =
-        arena_printf(&course->pool, "%s/%s", scratch_directory(course->cluster), name);
-    const char **files =
-        arena_extend(&course->pool, course->files, course->file_count, sizeof *files);
+    const char *path = arena_printf(&env->pool, "%s/%s", cluster_directory(env->cluster), name);
+    const char **files = arena_extend(&env->pool, env->files, env->file_count, sizeof *files);
 
     if (files) {
-        course->files = files;
-        files[course->file_count++] = path;
+        env->files = files;
+        files[env->file_count++] = path;
     }
     return path;
 }
 
 /* This only saves space. Whatever stays goes with the cluster. */
-void track_remove_files(track *course)
+void environment_remove_files(environment *env)
 {
-    for (size_t i = 0; i < course->file_count; i++)
-        unlink(course->files[i]);
-    course->files = NULL;
-    course->file_count = 0;
+    for (size_t i = 0; i < env->file_count; i++)
+        unlink(env->files[i]);
+    env->files = NULL;
+    env->file_count = 0;
 }
 
-int track_generate(track *course, const char *path, const row_range *range, error *err)
+int environment_generate(environment *env, const char *path, const row_range *range, error *err)
 {
-    if (arena_check(&course->pool, err) < 0)
+    if (arena_check(&env->pool, err) < 0)
         return -1;
     FILE *file = fopen(path, "wb");
     if (!file)
         return error_system(err, errno, "could not create \"%s\"", path);
 
-    int result = workload_write(file, range, course->stop, err);
+    int result = workload_write(file, range, env->stop, err);
     if (result == 0 && fsync(fileno(file)) < 0)
         result = error_system(err, errno, "could not write \"%s\"", path);
     if (fclose(file) != 0 && result == 0)
@@ -163,17 +161,17 @@ int track_generate(track *course, const char *path, const row_range *range, erro
     return result;
 }
 
-const char *track_program(track *course, const char *name)
+const char *environment_program(environment *env, const char *name)
 {
-    return arena_printf(&course->pool, "%s/%s", scratch_bindir(course->cluster), name);
+    return arena_printf(&env->pool, "%s/%s", cluster_bindir(env->cluster), name);
 }
 
-command track_psql(track *course, const char *sql)
+command environment_psql(environment *env, const char *sql)
 {
-    const char *psql = track_program(course, "psql");
+    const char *psql = environment_program(env, "psql");
 
     return (command){.argv = {psql, "--no-psqlrc", "--quiet", "--no-password", "--dbname",
-                              scratch_conninfo(course->cluster), "--command", sql}};
+                              cluster_conninfo(env->cluster), "--command", sql}};
 }
 
 static int open_file(int *out, const char *path, int flags, error *err)
@@ -184,11 +182,11 @@ static int open_file(int *out, const char *path, int flags, error *err)
     return *out < 0 ? error_system(err, errno, "could not open \"%s\"", path) : 0;
 }
 
-int track_write(track *course, const char *path, const char *text, error *err)
+int environment_write(environment *env, const char *path, const char *text, error *err)
 {
     int fd = -1;
 
-    if (arena_check(&course->pool, err) < 0 ||
+    if (arena_check(&env->pool, err) < 0 ||
         open_file(&fd, path, O_WRONLY | O_CREAT | O_EXCL, err) < 0)
         return -1;
     int result = dprintf(fd, "%s", text) < 0 ? -1 : 0;
@@ -197,12 +195,11 @@ int track_write(track *course, const char *path, const char *text, error *err)
     return 0;
 }
 
-static int open_files(runner *run, track *course, const command *cmd, size_t number, error *err)
+static int open_files(runner *run, environment *env, const command *cmd, size_t number, error *err)
 {
-    const char *log = track_file(course, arena_printf(&course->pool, "command%zu.log", number));
+    const char *log = environment_file(env, arena_printf(&env->pool, "command%zu.log", number));
 
-    if (arena_check(&course->pool, err) < 0 ||
-        open_file(&run->input, cmd->input, O_RDONLY, err) < 0 ||
+    if (arena_check(&env->pool, err) < 0 || open_file(&run->input, cmd->input, O_RDONLY, err) < 0 ||
         open_file(&run->output, cmd->output, O_WRONLY | O_CREAT | O_TRUNC, err) < 0)
         return -1;
     return open_file(&run->log, log, O_RDWR | O_CREAT | O_TRUNC, err);
@@ -235,9 +232,10 @@ static void close_file(int fd)
         close(fd);
 }
 
-int track_run(double *seconds, track *course, const command *commands, size_t count, error *err)
+int environment_run(double *seconds, environment *env, const command *commands, size_t count,
+                    error *err)
 {
-    runner *runners = arena_alloc(&course->pool, count, sizeof *runners);
+    runner *runners = arena_alloc(&env->pool, count, sizeof *runners);
     int result = 0;
 
     if (!runners)
@@ -245,12 +243,12 @@ int track_run(double *seconds, track *course, const command *commands, size_t co
     for (size_t i = 0; i < count; i++) {
         runners[i] = (runner){.input = -1, .output = -1, .log = -1};
         if (result == 0)
-            result = open_files(&runners[i], course, &commands[i], i, err);
+            result = open_files(&runners[i], env, &commands[i], i, err);
     }
 
     double started = clock_now();
     if (result == 0)
-        result = run_all(runners, commands, count, course->stop, err);
+        result = run_all(runners, commands, count, env->stop, err);
     *seconds = clock_now() - started;
 
     for (size_t i = 0; i < count; i++) {
@@ -264,9 +262,9 @@ int track_run(double *seconds, track *course, const command *commands, size_t co
     return result;
 }
 
-int track_do(track *course, command cmd, error *err)
+int environment_do(environment *env, command cmd, error *err)
 {
     double seconds;
 
-    return track_run(&seconds, course, &cmd, 1, err);
+    return environment_run(&seconds, env, &cmd, 1, err);
 }

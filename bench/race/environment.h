@@ -9,15 +9,15 @@
 #include "formats/base/arena.h"
 #include "loader/scratch/cluster.h"
 
-typedef struct track {
+typedef struct environment {
     arena pool; /* holds every string that these functions return */
-    scratch *cluster;
+    scratch_cluster *cluster;
     PGconn *connection;
-    proxy *gate; /* NULL unless it is open */
+    proxy *self; /* NULL unless it is open */
     const atomic_bool *stop;
     const char **files;
     size_t file_count;
-} track;
+} environment;
 
 /* A program to run, and files for its standard input and output; NULL is /dev/null. */
 typedef struct command {
@@ -26,41 +26,42 @@ typedef struct command {
     int status; /* the exit status that it must have */
 } command;
 
-/* Call track_close() afterwards, even if this fails. */
-int track_open(track *out, const scratch_options *options, error *err);
-int track_close(track *course, error *err);
+/* Call environment_close() afterwards, even if this fails. */
+int environment_open(environment *out, const cluster_options *options, error *err);
+int environment_close(environment *env, error *err);
 
-const char *track_conninfo(track *course, const char *database);
+const char *environment_conninfo(environment *env, const char *database);
 
 /* `conninfo` reaches the database through a proxy, which adds `round_trip` seconds. One at a time.
  */
-int track_open_proxy(const char **conninfo, track *course, const char *database, double round_trip,
-                     error *err);
-void track_close_proxy(track *course);
+int environment_open_proxy(const char **conninfo, environment *env, const char *database,
+                           double round_trip, error *err);
+void environment_close_proxy(environment *env);
 
 /* Runs SQL. Unless `value` is NULL, it gets the first field of the result, which must have one. */
-int track_sql(const char **value, track *course, const char *sql, error *err);
+int environment_sql(const char **value, environment *env, const char *sql, error *err);
 
-/* The path for a file, which track_remove_files() will remove. */
-const char *track_file(track *course, const char *name);
-void track_remove_files(track *course);
+/* The path for a file, which environment_remove_files() will remove. */
+const char *environment_file(environment *env, const char *name);
+void environment_remove_files(environment *env);
 
 /* Files are flushed to disk as they are made, so that their writing can't slow a timed run. */
-int track_generate(track *course, const char *path, const row_range *range, error *err);
+int environment_generate(environment *env, const char *path, const row_range *range, error *err);
 
 /* Makes a small new file that only this user can read. */
-int track_write(track *course, const char *path, const char *text, error *err);
+int environment_write(environment *env, const char *path, const char *text, error *err);
 
 /* The path of one of the server's programs. */
-const char *track_program(track *course, const char *name);
+const char *environment_program(environment *env, const char *name);
 
 /* psql, running one command on the server. */
-command track_psql(track *course, const char *sql);
+command environment_psql(environment *env, const char *sql);
 
 /* Runs the commands at once. `seconds` gets the time until the last has succeeded. */
-int track_run(double *seconds, track *course, const command *commands, size_t count, error *err);
+int environment_run(double *seconds, environment *env, const command *commands, size_t count,
+                    error *err);
 
 /* Runs one command, untimed. */
-int track_do(track *course, command cmd, error *err);
+int environment_do(environment *env, command cmd, error *err);
 
 #endif

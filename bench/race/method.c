@@ -14,24 +14,24 @@
 /* The workloads whose runs of pghaul write a report, for the sake of its serial time. */
 #define REPORTED (WORKLOAD_LOAD | WORKLOAD_SHAPE | WORKLOAD_COMPRESSED | WORKLOAD_PARTITIONED)
 
-static const char *part_file(const heat *race, size_t part, const char *suffix)
+static const char *part_file(const workload_run *race, size_t part, const char *suffix)
 {
-    return track_file(race->course, arena_printf(&race->course->pool, "part%zu.%s", part, suffix));
+    return environment_file(race->env, arena_printf(&race->env->pool, "part%zu.%s", part, suffix));
 }
 
-static int enter(entry *out, command timed)
+static int enter(method_entry *out, command timed)
 {
     out->commands[out->count++] = timed;
     return 0;
 }
 
-static const char *own_file(const contender *who, const heat *race, const char *suffix)
+static const char *own_file(const method *who, const workload_run *race, const char *suffix)
 {
-    return track_file(race->course, arena_printf(&race->course->pool, "%s.%s", who->name, suffix));
+    return environment_file(race->env, arena_printf(&race->env->pool, "%s.%s", who->name, suffix));
 }
 
-static int write_variant(entry *out, const char *path, const variant *load, const heat *race,
-                         error *err)
+static int write_variant(method_entry *out, const char *path, const variant *load,
+                         const workload_run *race, error *err)
 {
     workload work = *race->rows.work;
     row_range rows = race->rows;
@@ -42,7 +42,7 @@ static int write_variant(entry *out, const char *path, const variant *load, cons
     if (load->share > 0)
         rows.end = (uint64_t)((double)rows.end * load->share + 0.5);
     rows.end = out->rows = rows.end ? rows.end : 1;
-    if (track_generate(race->course, path, &rows, err) < 0)
+    if (environment_generate(race->env, path, &rows, err) < 0)
         return -1;
     if (stat(path, &file) < 0)
         return error_system(err, errno, "could not examine \"%s\"", path);
@@ -50,7 +50,8 @@ static int write_variant(entry *out, const char *path, const variant *load, cons
     return 0;
 }
 
-static int prepare_variant(entry *out, const contender *who, const heat *race, error *err)
+static int prepare_variant(method_entry *out, const method *who, const workload_run *race,
+                           error *err)
 {
     const variant *load = &who->load;
     const char *input = load->write_row || load->packing ? own_file(who, race, "csv") : race->input;
@@ -63,8 +64,8 @@ static int prepare_variant(entry *out, const contender *who, const heat *race, e
     if (load->write_row && write_variant(out, input, load, race, err) < 0)
         return -1;
     if (load->packing &&
-        (arena_check(&race->course->pool, err) < 0 ||
-         compress_file(input, race->input, load->packing, race->course->stop, err) < 0))
+        (arena_check(&race->env->pool, err) < 0 ||
+         compress_file(input, race->input, load->packing, race->env->stop, err) < 0))
         return -1;
     while (*next)
         next++;
@@ -82,9 +83,9 @@ static int prepare_variant(entry *out, const contender *who, const heat *race, e
     return enter(out, run);
 }
 
-static int prepare_peer(entry *out, const contender *who, const heat *race, error *err)
+static int prepare_peer(method_entry *out, const method *who, const workload_run *race, error *err)
 {
-    const char *program = programs_find(&race->course->pool, who->other.program);
+    const char *program = programs_find(&race->env->pool, who->other.program);
     const char *input = race->input;
 
     if (!program)
@@ -100,13 +101,13 @@ static int prepare_peer(entry *out, const contender *who, const heat *race, erro
     return who->other.command(&out->commands[out->count++], program, input, race, err);
 }
 
-static int prepare_copy(entry *out, const heat *race, error *err)
+static int prepare_copy(method_entry *out, const workload_run *race, error *err)
 {
     (void)err;
     return enter(out, load_copy(race, race->input, "csv"));
 }
 
-static int prepare_split(entry *out, const heat *race, error *err)
+static int prepare_split(method_entry *out, const workload_run *race, error *err)
 {
     for (size_t part = 0; part < race->cores; part++) {
         const char *path = part_file(race, part, "csv");
@@ -114,7 +115,7 @@ static int prepare_split(entry *out, const heat *race, error *err)
 
         share.first = race->rows.end * part / race->cores;
         share.end = race->rows.end * (part + 1) / race->cores;
-        if (track_generate(race->course, path, &share, err) < 0)
+        if (environment_generate(race->env, path, &share, err) < 0)
             return -1;
         enter(out, load_copy(race, path, "csv"));
     }
@@ -124,13 +125,13 @@ static int prepare_split(entry *out, const heat *race, error *err)
 #define ROWS_IN_A_SMALL_FILE 1000
 
 /* A command has too few places for so many names, so a shell finds them. */
-static int prepare_files(entry *out, const heat *race, error *err)
+static int prepare_files(method_entry *out, const workload_run *race, error *err)
 {
     static const char script[] = "db=$1 table=$2 stem=$3; shift 3; exec \"$0\" load -d \"$db\" -t "
                                  "\"$table\" \"$stem\"?* \"$@\"";
     const char *table = race->rows.work->name;
-    arena *pool = &race->course->pool;
-    const char *stem = track_file(race->course, arena_printf(pool, "%s.small", table));
+    arena *pool = &race->env->pool;
+    const char *stem = environment_file(race->env, arena_printf(pool, "%s.small", table));
     row_range share = race->rows;
 
     for (; share.first < race->rows.end; share.first = share.end) {
@@ -138,7 +139,7 @@ static int prepare_files(entry *out, const heat *race, error *err)
         const char *name = arena_printf(pool, "%s.small%012" PRIu64, table, share.first);
 
         share.end = end < race->rows.end ? end : race->rows.end;
-        if (track_generate(race->course, track_file(race->course, name), &share, err) < 0)
+        if (environment_generate(race->env, environment_file(race->env, name), &share, err) < 0)
             return -1;
     }
     return enter(out, (command){.argv = {"/bin/sh", "-c", script, race->pghaul, race->conninfo,
@@ -146,64 +147,64 @@ static int prepare_files(entry *out, const heat *race, error *err)
 }
 
 /* The server does the encoding, of one run of the table's pages for each core. */
-static int prepare_ceiling(entry *out, const heat *race, error *err)
+static int prepare_ceiling(method_entry *out, const workload_run *race, error *err)
 {
-    track *course = race->course;
+    environment *env = race->env;
     const char *table = race->rows.work->name, *size;
     const char *sql = arena_printf(
-        &course->pool, "SELECT pg_relation_size('%s') / current_setting('block_size')::int", table);
+        &env->pool, "SELECT pg_relation_size('%s') / current_setting('block_size')::int", table);
 
-    if (track_sql(&size, course, sql, err) < 0)
+    if (environment_sql(&size, env, sql, err) < 0)
         return -1;
     uint64_t pages = strtoull(size, NULL, 10);
 
     for (size_t part = 0; part < race->cores; part++) {
         uint64_t first = pages * part / race->cores, end = pages * (part + 1) / race->cores;
-        command export = track_psql(
-            course, arena_printf(&course->pool,
-                                 "COPY (SELECT * FROM %s WHERE ctid >= '(%" PRIu64 ",0)'"
-                                 " AND ctid < '(%" PRIu64 ",0)') TO STDOUT (FORMAT binary)",
-                                 table, first, end));
+        command export = environment_psql(
+            env, arena_printf(&env->pool,
+                              "COPY (SELECT * FROM %s WHERE ctid >= '(%" PRIu64 ",0)'"
+                              " AND ctid < '(%" PRIu64 ",0)') TO STDOUT (FORMAT binary)",
+                              table, first, end));
 
         export.output = part_file(race, part, "binary");
-        if (track_do(course, export, err) < 0)
+        if (environment_do(env, export, err) < 0)
             return -1;
         enter(out, load_copy(race, export.output, "binary"));
     }
     return 0;
 }
 
-static command pghaul_restore(const heat *race, const char *dump)
+static command pghaul_restore(const workload_run *race, const char *dump)
 {
     return (command){.argv = {race->pghaul, "restore", "-d", race->conninfo, dump}};
 }
 
-static int prepare_custom(entry *out, const heat *race, error *err)
+static int prepare_custom(method_entry *out, const workload_run *race, error *err)
 {
     (void)err;
     return enter(out, pghaul_restore(race, race->restore.archive));
 }
 
-static int prepare_plain(entry *out, const heat *race, error *err)
+static int prepare_plain(method_entry *out, const workload_run *race, error *err)
 {
     (void)err;
     return enter(out, pghaul_restore(race, race->input));
 }
 
-static int prepare_pg_restore(entry *out, const heat *race, error *err)
+static int prepare_pg_restore(method_entry *out, const workload_run *race, error *err)
 {
-    const char *jobs = arena_printf(&race->course->pool, "-j%zu", race->cores);
+    const char *jobs = arena_printf(&race->env->pool, "-j%zu", race->cores);
 
     (void)err;
-    return enter(out, (command){.argv = {track_program(race->course, "pg_restore"), jobs, "-d",
+    return enter(out, (command){.argv = {environment_program(race->env, "pg_restore"), jobs, "-d",
                                          race->conninfo, race->restore.archive}});
 }
 
-static int prepare_psql(entry *out, const heat *race, error *err)
+static int prepare_psql(method_entry *out, const workload_run *race, error *err)
 {
     (void)err;
-    return enter(out, (command){.argv = {track_program(race->course, "psql"), "--no-psqlrc", "-d",
-                                         race->conninfo, "-f", race->input}});
+    return enter(out, (command){.argv = {environment_program(race->env, "psql"), "--no-psqlrc",
+                                         "-d", race->conninfo, "-f", race->input}});
 }
 
 #define EXIT_REJECTS 3
@@ -212,17 +213,17 @@ static int prepare_psql(entry *out, const heat *race, error *err)
      WORKLOAD_PARTITIONED | WORKLOAD_SHAPE | WORKLOAD_TINY | WORKLOAD_COMPRESSED)
 #define ANY_RESTORE (WORKLOAD_RESTORE | WORKLOAD_DISTANT_RESTORE)
 
-static const contender contenders[] = {
+static const method method_names[] = {
     {"pghaul", "pghaul", "pghaul load, with default flags", ANY_LOAD, true, NULL, .load = {0}},
     {"clean", "none bad", "pghaul load --rejects, of the same file", WORKLOAD_REJECTS, true,
      "pghaul", .load = {.takes_rejects = true}},
     {"flawed", "0.1% bad", "the same, with a bad row added to each 1,000", WORKLOAD_REJECTS, true,
-     "pghaul", .load = {flawed_write_mixed, .takes_rejects = true, .status = EXIT_REJECTS}},
+     "pghaul", .load = {bad_rows_write_mixed, .takes_rejects = true, .status = EXIT_REJECTS}},
     {"bad", "all bad", "the same, of bad rows only, 1 for each 300", WORKLOAD_REJECTS, true, NULL,
-     .load = {flawed_write_bad, 1.0 / 300, .takes_rejects = true, .stores_nothing = true,
+     .load = {bad_rows_write_bad, 1.0 / 300, .takes_rejects = true, .stores_nothing = true,
               .status = EXIT_REJECTS}},
     {"bad4", "all bad, 4x", "the same, of four times as many", WORKLOAD_REJECTS, true, "bad",
-     .load = {flawed_write_bad, 4.0 / 300, .takes_rejects = true, .stores_nothing = true,
+     .load = {bad_rows_write_bad, 4.0 / 300, .takes_rejects = true, .stores_nothing = true,
               .status = EXIT_REJECTS}},
     {"european", "semicolons", "pghaul load, of semicolons and decimal commas", WORKLOAD_VENDOR,
      true, "pghaul", .load = {.write_row = etl_write_european}},
@@ -245,9 +246,9 @@ static const contender contenders[] = {
     {"ceiling", "ceiling", "encoded and split beforehand; one binary COPY per core", WORKLOAD_LOAD,
      false, NULL, .prepare = prepare_ceiling},
     {"timescale", "parallel-copy", "timescaledb-parallel-copy, if it is on the PATH", WORKLOAD_LOAD,
-     false, NULL, .other = {"timescaledb-parallel-copy", peers_timescale, 0}},
+     false, NULL, .other = {"timescaledb-parallel-copy", other_tools_timescale, 0}},
     {"pgloader", "pgloader", "pgloader, if it is on the PATH, with a tenth of the rows",
-     WORKLOAD_LOAD, false, NULL, .other = {"pgloader", peers_pgloader, 0.1}},
+     WORKLOAD_LOAD, false, NULL, .other = {"pgloader", other_tools_pgloader, 0.1}},
     {"custom", "pghaul custom", "pghaul restore of a custom archive, with default flags",
      ANY_RESTORE, true, "pg_restore", .prepare = prepare_custom},
     {"plain", "pghaul plain", "pghaul restore of a plain dump, with default flags",
@@ -258,24 +259,24 @@ static const contender contenders[] = {
      .prepare = prepare_psql},
 };
 
-const contender *contender_at(size_t index)
+const method *method_at(size_t index)
 {
-    return index < COUNT_OF(contenders) ? &contenders[index] : NULL;
+    return index < COUNT_OF(method_names) ? &method_names[index] : NULL;
 }
 
-int contender_prepare(entry *out, const contender *who, const heat *race, error *err)
+int method_prepare(method_entry *out, const method *who, const workload_run *race, error *err)
 {
     if (who->other.program)
         return prepare_peer(out, who, race, err);
     return who->prepare ? who->prepare(out, race, err) : prepare_variant(out, who, race, err);
 }
 
-bool contender_is_missing(const contender *who, arena *pool)
+bool method_is_missing(const method *who, arena *pool)
 {
     return who->other.program && !programs_find(pool, who->other.program);
 }
 
-bool contender_takes(const contender *who, const workload *work)
+bool method_takes(const method *who, const workload *work)
 {
     return (who->kinds & work->kind) != 0;
 }

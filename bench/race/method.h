@@ -1,4 +1,4 @@
-/* Ways to load or restore. A contender is one row in the table in contender.c, with a function or a
+/* Ways to load or restore. A method is one row in the table in method.c, with a function or a
  * variant. */
 #ifndef PGHAUL_BENCH_RACE_METHOD_H
 #define PGHAUL_BENCH_RACE_METHOD_H
@@ -7,14 +7,14 @@
 #include "bench/workloads/compress.h"
 
 /* The commands whose time is measured. They run at once. */
-typedef struct entry {
+typedef struct method_entry {
     command *commands; /* has room for one per core */
     size_t count;
     uint64_t rows, bytes; /* of its input, or 0 if they count as the workload's */
     bool stores_nothing;
     const char *checksum; /* of the rows that it must store, if they are only a sample; or NULL */
     const char *report;   /* where pghaul writes its JSON report, or NULL */
-} entry;
+} method_entry;
 
 /* How a run of `pghaul load` differs from one of the workload's file with default flags. */
 typedef struct variant {
@@ -30,33 +30,33 @@ typedef struct variant {
 /* Another project's loader. It may be missing, and its failure doesn't end the race. */
 typedef struct peer {
     const char *program; /* on the PATH */
-    int (*command)(command *out, const char *program, const char *input, const heat *race,
+    int (*command)(command *out, const char *program, const char *input, const workload_run *race,
                    error *err);
     double share; /* of the workload's rows, or 0 for all */
 } peer;
 
-typedef struct contender {
+typedef struct method {
     const char *name; /* on the command line */
     const char *label;
     const char *summary;
     unsigned kinds; /* of the workloads that it takes part in */
     bool is_pghaul;
-    const char *rival; /* the name of the contender that it is compared with, or NULL */
+    const char *second_build; /* the name of the method that it is compared with, or NULL */
 
     /* Does all that isn't timed. A load's table holds its rows meanwhile. */
-    int (*prepare)(entry *out, const heat *race, error *err);
+    int (*prepare)(method_entry *out, const workload_run *race, error *err);
     variant load; /* where there is no function, and no program */
     peer other;
-} contender;
+} method;
 
 /* NULL past the last one. */
-const contender *contender_at(size_t index);
+const method *method_at(size_t index);
 
-int contender_prepare(entry *out, const contender *who, const heat *race, error *err);
+int method_prepare(method_entry *out, const method *who, const workload_run *race, error *err);
 
 /* Whether it needs a program that isn't on the PATH. */
-bool contender_is_missing(const contender *who, arena *pool);
+bool method_is_missing(const method *who, arena *pool);
 
-bool contender_takes(const contender *who, const workload *work);
+bool method_takes(const method *who, const workload *work);
 
 #endif

@@ -1,14 +1,14 @@
 #include "bench/race/other_tools.h"
 
 /* By default pgloader trims blanks, reads backslash escapes, and writes over one connection. */
-int peers_pgloader(command *out, const char *program, const char *input, const heat *race,
-                   error *err)
+int other_tools_pgloader(command *out, const char *program, const char *input,
+                         const workload_run *race, error *err)
 {
-    track *course = race->course;
-    const PGconn *server = course->connection;
-    const char *script = track_file(course, "pgloader.load");
+    environment *env = race->env;
+    const PGconn *server = env->connection;
+    const char *script = environment_file(env, "pgloader.load");
     const char *text =
-        arena_printf(&course->pool,
+        arena_printf(&env->pool,
                      "LOAD CSV FROM '%s' WITH ENCODING utf-8\n"
                      "INTO postgresql://%s@unix:%s:%s/%s TARGET TABLE %s\n"
                      "WITH fields terminated by ',', fields optionally enclosed by '\"',\n"
@@ -18,20 +18,19 @@ int peers_pgloader(command *out, const char *program, const char *input, const h
                      race->rows.work->name, race->cores + 1, race->cores);
 
     /* Its logs would otherwise go to /tmp/pgloader, and stay. */
-    const char *logs =
-        arena_printf(&course->pool, "%s/pgloader/", scratch_directory(course->cluster));
+    const char *logs = arena_printf(&env->pool, "%s/pgloader/", cluster_directory(env->cluster));
 
     *out = (command){.argv = {program, "--quiet", "--on-error-stop", "--root-dir", logs, script}};
     remove(script);
-    return track_write(course, script, text, err);
+    return environment_write(env, script, text, err);
 }
 
 /* Its driver isn't libpq, and would send the server any keyword that it doesn't know. */
-int peers_timescale(command *out, const char *program, const char *input, const heat *race,
-                    error *err)
+int other_tools_timescale(command *out, const char *program, const char *input,
+                          const workload_run *race, error *err)
 {
-    arena *pool = &race->course->pool;
-    const PGconn *server = race->course->connection;
+    arena *pool = &race->env->pool;
+    const PGconn *server = race->env->connection;
     const char *conninfo = arena_printf(pool, "host='%s' port=%s user=%s dbname=%s", PQhost(server),
                                         PQport(server), PQuser(server), PQdb(server));
 

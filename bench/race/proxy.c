@@ -71,13 +71,13 @@ static uint32_t read_uint32(const char *data)
     return ntohl(value);
 }
 
-static bool admit(tunnel *way, const proxy *gate, size_t startup_length)
+static bool admit(tunnel *way, const proxy *self, size_t startup_length)
 {
     int server = socket_open(AF_UNIX);
 
     if (server < 0)
         return false;
-    if (connect(server, (const struct sockaddr *)&gate->server, sizeof gate->server) < 0 ||
+    if (connect(server, (const struct sockaddr *)&self->server, sizeof self->server) < 0 ||
         !make_selectable(server) || !delay_put(&way->up, way->greeting.data, startup_length)) {
         close(server);
         return false;
@@ -87,7 +87,7 @@ static bool admit(tunnel *way, const proxy *gate, size_t startup_length)
 }
 
 /* Goes as far as the greeting allows. False turns the client away. */
-static bool examine_greeting(tunnel *way, const proxy *gate)
+static bool examine_greeting(tunnel *way, const proxy *self)
 {
     static const char ask_for_password[] = {'R', 0, 0, 0, 8, 0, 0, 0, 3};
     const buffer *said = &way->greeting;
@@ -104,7 +104,7 @@ static bool examine_greeting(tunnel *way, const proxy *gate)
 
     /* A cancel request carries a key of its own, and the server reads nothing after it. */
     if (read_uint32(said->data + 4) == CANCEL_CODE)
-        return admit(way, gate, startup);
+        return admit(way, self, startup);
     if (!way->challenged && !delay_put(&way->down, ask_for_password, sizeof ask_for_password))
         return false;
     way->challenged = true;
@@ -112,15 +112,15 @@ static bool examine_greeting(tunnel *way, const proxy *gate)
     const char *answer = said->data + startup;
     if (said->length < startup + MESSAGE_HEADER)
         return true;
-    if (answer[0] != 'p' || read_uint32(answer + 1) != 4 + sizeof gate->password)
+    if (answer[0] != 'p' || read_uint32(answer + 1) != 4 + sizeof self->password)
         return false;
-    if (said->length < startup + MESSAGE_HEADER + sizeof gate->password)
+    if (said->length < startup + MESSAGE_HEADER + sizeof self->password)
         return true;
-    return memcmp(answer + MESSAGE_HEADER, gate->password, sizeof gate->password) == 0 &&
-           admit(way, gate, startup);
+    return memcmp(answer + MESSAGE_HEADER, self->password, sizeof self->password) == 0 &&
+           admit(way, self, startup);
 }
 
-static void receive(tunnel *way, delay *line, int from, const proxy *gate)
+static void receive(tunnel *way, delay *line, int from, const proxy *self)
 {
     char data[READ_SIZE];
     ssize_t length = recv(from, data, sizeof data, 0);
@@ -131,7 +131,7 @@ static void receive(tunnel *way, delay *line, int from, const proxy *gate)
         line->ended = !delay_put(line, data, (size_t)length);
     } else {
         buffer_append(&way->greeting, data, (size_t)length);
-        line->ended = !examine_greeting(way, gate);
+        line->ended = !examine_greeting(way, self);
     }
 }
 
@@ -139,13 +139,13 @@ static void receive(tunnel *way, delay *line, int from, const proxy *gate)
  * False once all is over. A server that has gone may have left an error to deliver, so only the end
  * of its own words ends the tunnel. It is told when the client's have ended.
  */
-static bool serve(tunnel *way, const watch *ready, const proxy *gate)
+static bool serve(tunnel *way, const watch *ready, const proxy *self)
 {
     if (FD_ISSET(way->client, &ready->reads))
-        receive(way, &way->up, way->client, gate);
+        receive(way, &way->up, way->client, self);
     if (way->server >= 0) {
         if (FD_ISSET(way->server, &ready->reads))
-            receive(way, &way->down, way->server, gate);
+            receive(way, &way->down, way->server, self);
         delay_send(&way->up, way->server);
         if (way->up.ended && !way->up.first)
             shutdown(way->server, SHUT_WR);
@@ -171,10 +171,10 @@ static void close_tunnel(tunnel **place)
 }
 
 /* A client that can't be served is dropped, and reports that itself. */
-static void accept_client(proxy *gate)
+static void accept_client(proxy *self)
 {
     const int on = 1;
-    int client = accept(gate->listener, NULL, NULL);
+    int client = accept(self->listener, NULL, NULL);
 
     if (client < 0)
         return;
@@ -186,13 +186,13 @@ static void accept_client(proxy *gate)
         return;
     }
     *way = (tunnel){
-        .next = gate->tunnels,
+        .next = self->tunnels,
         .client = client,
         .server = -1,
-        .up.seconds = gate->one_way,
-        .down.seconds = gate->one_way,
+        .up.seconds = self->one_way,
+        .down.seconds = self->one_way,
     };
-    gate->tunnels = way;
+    self->tunnels = way;
 }
 
 static void watch_line(watch *wanted, const delay *line, int from, int to)
@@ -208,118 +208,118 @@ static void watch_line(watch *wanted, const delay *line, int from, int to)
 }
 
 /* poll() counts in whole milliseconds, which would add up to a tenth to each delay. */
-static bool await_work(watch *out, const proxy *gate)
+static bool await_work(watch *out, const proxy *self)
 {
     out->now = clock_now();
     out->until = out->now + STOP_CHECK_SECONDS;
     FD_ZERO(&out->reads);
     FD_ZERO(&out->writes);
-    FD_SET(gate->listener, &out->reads);
-    for (const tunnel *way = gate->tunnels; way; way = way->next) {
+    FD_SET(self->listener, &out->reads);
+    for (const tunnel *way = self->tunnels; way; way = way->next) {
         watch_line(out, &way->up, way->client, way->server);
         watch_line(out, &way->down, way->server, way->client);
     }
 
-    struct timespec patience = {.tv_nsec = (long)((out->until - out->now) * 1e9)};
-    return pselect(FD_SETSIZE, &out->reads, &out->writes, NULL, &patience, NULL) >= 0;
+    struct timespec backoff = {.tv_nsec = (long)((out->until - out->now) * 1e9)};
+    return pselect(FD_SETSIZE, &out->reads, &out->writes, NULL, &backoff, NULL) >= 0;
 }
 
 static void *run_proxy(void *context)
 {
-    proxy *gate = context;
+    proxy *self = context;
     watch ready;
 
-    while (!atomic_load(&gate->stopping)) {
-        if (!await_work(&ready, gate))
+    while (!atomic_load(&self->stopping)) {
+        if (!await_work(&ready, self))
             continue;
-        for (tunnel **place = &gate->tunnels; *place;) {
-            if (serve(*place, &ready, gate))
+        for (tunnel **place = &self->tunnels; *place;) {
+            if (serve(*place, &ready, self))
                 place = &(*place)->next;
             else
                 close_tunnel(place);
         }
-        if (FD_ISSET(gate->listener, &ready.reads))
-            accept_client(gate);
+        if (FD_ISSET(self->listener, &ready.reads))
+            accept_client(self);
     }
-    while (gate->tunnels)
-        close_tunnel(&gate->tunnels);
+    while (self->tunnels)
+        close_tunnel(&self->tunnels);
     return NULL;
 }
 
-static int choose_password(proxy *gate, error *err)
+static int choose_password(proxy *self, error *err)
 {
     unsigned char random[PASSWORD_BYTES];
 
     if (getentropy(random, sizeof random) < 0)
         return error_system(err, errno, "could not make a password for the proxy");
     for (size_t i = 0; i < sizeof random; i++)
-        snprintf(gate->password + 2 * i, 3, "%02x", random[i]);
+        snprintf(self->password + 2 * i, 3, "%02x", random[i]);
     return 0;
 }
 
-static int open_port(proxy *gate, error *err)
+static int open_port(proxy *self, error *err)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     socklen_t size = sizeof address;
 
-    gate->listener = socket_open(AF_INET);
-    if (gate->listener < 0 || !make_selectable(gate->listener) ||
-        bind(gate->listener, (struct sockaddr *)&address, size) < 0 ||
-        listen(gate->listener, SOMAXCONN) < 0 ||
-        getsockname(gate->listener, (struct sockaddr *)&address, &size) < 0)
+    self->listener = socket_open(AF_INET);
+    if (self->listener < 0 || !make_selectable(self->listener) ||
+        bind(self->listener, (struct sockaddr *)&address, size) < 0 ||
+        listen(self->listener, SOMAXCONN) < 0 ||
+        getsockname(self->listener, (struct sockaddr *)&address, &size) < 0)
         return error_system(err, errno, "could not listen on 127.0.0.1");
-    gate->port = ntohs(address.sin_port);
+    self->port = ntohs(address.sin_port);
     return 0;
 }
 
-static int start_thread(proxy *gate, error *err)
+static int start_thread(proxy *self, error *err)
 {
-    int number = pthread_create(&gate->thread, NULL, run_proxy, gate);
+    int number = pthread_create(&self->thread, NULL, run_proxy, self);
 
     return number ? error_system(err, number, "could not start the proxy") : 0;
 }
 
-static void free_proxy(proxy *gate)
+static void free_proxy(proxy *self)
 {
-    if (gate->listener >= 0)
-        close(gate->listener);
-    free(gate);
+    if (self->listener >= 0)
+        close(self->listener);
+    free(self);
 }
 
 int proxy_start(proxy **out, const char *socket_path, double round_trip, error *err)
 {
-    proxy *gate = calloc(1, sizeof *gate);
+    proxy *self = calloc(1, sizeof *self);
 
     *out = NULL;
-    if (!gate)
+    if (!self)
         return error_no_memory(err);
-    gate->listener = -1;
-    gate->one_way = round_trip / 2;
-    gate->server.sun_family = AF_UNIX;
-    snprintf(gate->server.sun_path, sizeof gate->server.sun_path, "%s", socket_path);
-    if (choose_password(gate, err) < 0 || open_port(gate, err) < 0 || start_thread(gate, err) < 0) {
-        free_proxy(gate);
+    self->listener = -1;
+    self->one_way = round_trip / 2;
+    self->server.sun_family = AF_UNIX;
+    snprintf(self->server.sun_path, sizeof self->server.sun_path, "%s", socket_path);
+    if (choose_password(self, err) < 0 || open_port(self, err) < 0 || start_thread(self, err) < 0) {
+        free_proxy(self);
         return -1;
     }
-    *out = gate;
+    *out = self;
     return 0;
 }
 
-unsigned proxy_port(const proxy *gate)
+unsigned proxy_port(const proxy *self)
 {
-    return gate->port;
+    return self->port;
 }
 
-const char *proxy_password(const proxy *gate)
+const char *proxy_password(const proxy *self)
 {
-    return gate->password;
+    return self->password;
 }
 
-void proxy_stop(proxy *gate)
+void proxy_stop(proxy *self)
 {
-    if (!gate)
+    if (!self)
         return;
-    atomic_store(&gate->stopping, true);
-    pthread_join(gate->thread, NULL);
-    free_proxy(gate);
+    atomic_store(&self->stopping, true);
+    pthread_join(self->thread, NULL);
+    free_proxy(self);
 }

@@ -15,10 +15,10 @@ typedef struct proxy proxy;
 int proxy_start(proxy **out, const char *socket_path, double round_trip, error *err);
 
 /* Clients must not ask for SSL or GSS encryption. */
-unsigned proxy_port(const proxy *gate);
-const char *proxy_password(const proxy *gate);
+unsigned proxy_port(const proxy *self);
+const char *proxy_password(const proxy *self);
 
-/* Drops every connection, and frees `gate`. Takes NULL. */
-void proxy_stop(proxy *gate);
+/* Drops every connection, and frees `self`. Takes NULL. */
+void proxy_stop(proxy *self);
 
 #endif

@@ -1,4 +1,4 @@
-/* Times contenders on the same rows and the same server, and checks that they store the same. */
+/* Times methods on the same rows and the same server, and checks that they store the same. */
 #ifndef PGHAUL_BENCH_RACE_RACE_H
 #define PGHAUL_BENCH_RACE_RACE_H
 

@@ -10,7 +10,7 @@
 #define ROUND_TRIP_SECONDS 0.020
 
 /* Only a table's line starts with a number. Each is a transaction, so locks don't pile up. */
-static const char census[] =
+static const char fingerprint_sql[] =
     "SELECT format($$SELECT count(*) || ' rows with checksum '\n"
     "    || coalesce(sum(hashtextextended(t::text, 0)), 0) || ' in ' || %L FROM %s t$$,\n"
     "    oid::regclass, oid::regclass)\n"
@@ -81,7 +81,7 @@ done:
     return result;
 }
 
-static int count_rows(uint64_t *out, const portrait *database, error *err)
+static int count_rows(uint64_t *out, const db_fingerprint *database, error *err)
 {
     line_reader in;
     const char *line;
@@ -94,113 +94,115 @@ static int count_rows(uint64_t *out, const portrait *database, error *err)
     return result;
 }
 
-static int run_script(track *course, const char *database, const char *script, const char *output,
-                      error *err)
+static int run_script(environment *env, const char *database, const char *script,
+                      const char *output, error *err)
 {
     command psql = {
-        .argv = {track_program(course, "psql"), "--no-psqlrc", "--quiet", "--no-align",
+        .argv = {environment_program(env, "psql"), "--no-psqlrc", "--quiet", "--no-align",
                  "--tuples-only", "--set=ON_ERROR_STOP=1", "--dbname",
-                 track_conninfo(course, database), "--file", script},
+                 environment_conninfo(env, database), "--file", script},
         .output = output,
     };
 
-    return track_do(course, psql, err);
+    return environment_do(env, psql, err);
 }
 
 /* The output is a file, in which pg_dump can seek, so an archive gets its data offsets. */
-static int dump(track *course, const char *database, const char *flag, const char *path, error *err)
+static int dump(environment *env, const char *database, const char *flag, const char *path,
+                error *err)
 {
     command pg_dump = {
-        .argv = {track_program(course, "pg_dump"), flag, track_conninfo(course, database)},
+        .argv = {environment_program(env, "pg_dump"), flag, environment_conninfo(env, database)},
         .output = path,
     };
 
-    return track_do(course, pg_dump, err);
+    return environment_do(env, pg_dump, err);
 }
 
-static int take_portrait(portrait *out, const heat *race, const char *database, error *err)
+static int take_fingerprint(db_fingerprint *out, const workload_run *race, const char *database,
+                            error *err)
 {
-    track *course = race->course;
+    environment *env = race->env;
 
-    out->schema = track_file(course, arena_printf(&course->pool, "%s.schema", database));
-    out->rows = track_file(course, arena_printf(&course->pool, "%s.rows", database));
-    if (dump(course, database, "--schema-only", out->schema, err) < 0)
+    out->schema = environment_file(env, arena_printf(&env->pool, "%s.schema", database));
+    out->rows = environment_file(env, arena_printf(&env->pool, "%s.rows", database));
+    if (dump(env, database, "--schema-only", out->schema, err) < 0)
         return -1;
-    return run_script(course, database, race->restore.census, out->rows, err);
+    return run_script(env, database, race->restore.fingerprint_sql, out->rows, err);
 }
 
-/* This also spares the first contender the cost of untouched buffers and new WAL files. */
-static int build_source(const heat *race, error *err)
+/* This also spares the first method the cost of untouched buffers and new WAL files. */
+static int build_source(const workload_run *race, error *err)
 {
-    track *course = race->course;
-    const char *script = track_file(course, SOURCE ".sql");
+    environment *env = race->env;
+    const char *script = environment_file(env, SOURCE ".sql");
 
-    if (track_generate(course, script, &race->rows, err) < 0 ||
-        track_sql(NULL, course, "CREATE DATABASE " SOURCE " TEMPLATE template0", err) < 0 ||
-        run_script(course, SOURCE, script, NULL, err) < 0)
+    if (environment_generate(env, script, &race->rows, err) < 0 ||
+        environment_sql(NULL, env, "CREATE DATABASE " SOURCE " TEMPLATE template0", err) < 0 ||
+        run_script(env, SOURCE, script, NULL, err) < 0)
         return -1;
     remove(script);
     return 0;
 }
 
-static int prepare_restore(heat *race, error *err)
+static int prepare_restore(workload_run *race, error *err)
 {
-    track *course = race->course;
+    environment *env = race->env;
 
-    race->input = track_file(course, "plain.sql");
-    race->restore.archive = track_file(course, "custom.dump");
-    race->restore.census = track_file(course, "census.sql");
-    if (build_source(race, err) < 0 ||
-        dump(course, SOURCE, "--format=plain", race->input, err) < 0 ||
-        dump(course, SOURCE, "--format=custom", race->restore.archive, err) < 0 ||
-        track_write(course, race->restore.census, census, err) < 0 ||
-        take_portrait(&race->restore.source, race, SOURCE, err) < 0 ||
+    race->input = environment_file(env, "plain.sql");
+    race->restore.archive = environment_file(env, "custom.dump");
+    race->restore.fingerprint_sql = environment_file(env, "census.sql");
+    if (build_source(race, err) < 0 || dump(env, SOURCE, "--format=plain", race->input, err) < 0 ||
+        dump(env, SOURCE, "--format=custom", race->restore.archive, err) < 0 ||
+        environment_write(env, race->restore.fingerprint_sql, fingerprint_sql, err) < 0 ||
+        take_fingerprint(&race->restore.source, race, SOURCE, err) < 0 ||
         count_rows(&race->total_rows, &race->restore.source, err) < 0 ||
-        track_sql(NULL, course, "DROP DATABASE " SOURCE, err) < 0)
+        environment_sql(NULL, env, "DROP DATABASE " SOURCE, err) < 0)
         return -1;
 
     if (race->rows.work->kind == WORKLOAD_DISTANT_RESTORE)
-        return track_open_proxy(&race->conninfo, course, TARGET, ROUND_TRIP_SECONDS, err);
-    race->conninfo = track_conninfo(course, TARGET);
+        return environment_open_proxy(&race->conninfo, env, TARGET, ROUND_TRIP_SECONDS, err);
+    race->conninfo = environment_conninfo(env, TARGET);
     return 0;
 }
 
-static int drop_target(const heat *race, error *err)
+static int drop_target(const workload_run *race, error *err)
 {
-    return track_sql(NULL, race->course, "DROP DATABASE IF EXISTS " TARGET, err);
+    return environment_sql(NULL, race->env, "DROP DATABASE IF EXISTS " TARGET, err);
 }
 
-static int renew_target(const heat *race, error *err)
+static int renew_target(const workload_run *race, error *err)
 {
     if (drop_target(race, err) < 0)
         return -1;
-    return track_sql(NULL, race->course, "CREATE DATABASE " TARGET " TEMPLATE template0", err);
+    return environment_sql(NULL, race->env, "CREATE DATABASE " TARGET " TEMPLATE template0", err);
 }
 
-static int check_target(const heat *race, const char *label, bool stores_nothing, error *err)
+static int check_target(const workload_run *race, const char *label, bool stores_nothing,
+                        error *err)
 {
-    arena *pool = &race->course->pool;
+    arena *pool = &race->env->pool;
     const char *name = race->rows.work->name;
     const char *wrong_schema = arena_printf(pool, "%s made the wrong schema in %s", label, name);
     const char *wrong_rows = arena_printf(pool, "%s stored the wrong rows in %s", label, name);
-    portrait target;
+    db_fingerprint target;
 
     (void)stores_nothing;
-    if (take_portrait(&target, race, TARGET, err) < 0 ||
+    if (take_fingerprint(&target, race, TARGET, err) < 0 ||
         compare_files(target.schema, race->restore.source.schema, wrong_schema, err) < 0)
         return -1;
     return compare_files(target.rows, race->restore.source.rows, wrong_rows, err);
 }
 
-static int finish_restore(const heat *race, error *err)
+static int finish_restore(const workload_run *race, error *err)
 {
     int result = drop_target(race, err);
 
-    track_close_proxy(race->course);
+    environment_close_proxy(race->env);
     return result;
 }
 
-const discipline restore_discipline = {
+const bench_ops restore_ops = {
     .verdict = "restored the same schema and rows",
     .prepare = prepare_restore,
     .empty = renew_target,

@@ -11,9 +11,9 @@ enum {
     MIN_LABEL_WIDTH = 13
 };
 
-typedef struct spread {
+typedef struct time_range {
     double least, median, most;
-} spread;
+} time_range;
 
 typedef struct grouped {
     char text[32];
@@ -26,16 +26,16 @@ static int compare_doubles(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static spread spread_of(const double *values, size_t count)
+static time_range spread_of(const double *values, size_t count)
 {
     double sorted[MAX_ROUNDS];
 
     for (size_t i = 0; i < count; i++)
         if (isnan(values[i]))
-            return (spread){NAN, NAN, NAN};
+            return (time_range){NAN, NAN, NAN};
     memcpy(sorted, values, count * sizeof *values);
     qsort(sorted, count, sizeof *sorted, compare_doubles);
-    return (spread){
+    return (time_range){
         .least = sorted[0],
         .median = (sorted[(count - 1) / 2] + sorted[count / 2]) / 2,
         .most = sorted[count - 1],
@@ -43,7 +43,7 @@ static spread spread_of(const double *values, size_t count)
 }
 
 /* Each ratio is taken within one round, so that the machine's drift between rounds cancels. */
-static spread ratios_of(const times *line, const times *base, size_t rounds)
+static time_range ratios_of(const times *line, const times *base, size_t rounds)
 {
     double ratios[MAX_ROUNDS];
 
@@ -66,7 +66,7 @@ static grouped with_commas(uint64_t value)
     return out;
 }
 
-static void print_range(spread values)
+static void print_range(time_range values)
 {
     char text[64];
 
@@ -74,41 +74,41 @@ static void print_range(spread values)
     printf(" %13s", text);
 }
 
-static void print_duel(const times *line, const times *rival, size_t rounds)
+static void print_duel(const times *line, const times *second_build, size_t rounds)
 {
-    spread ratio = ratios_of(line, rival, rounds);
+    time_range ratio = ratios_of(line, second_build, rounds);
 
-    printf("  time of %s / %s: %.2f", line->who->name, rival->who->name, ratio.median);
+    printf("  time of %s / %s: %.2f", line->who->name, second_build->who->name, ratio.median);
     if (rounds > 1)
         printf(" (%.2f-%.2f)", ratio.least, ratio.most);
-    if (line->rows && rival->rows && line->rows != rival->rows)
-        printf(", for %.2f times the rows\n", (double)line->rows / (double)rival->rows);
+    if (line->rows && second_build->rows && line->rows != second_build->rows)
+        printf(", for %.2f times the rows\n", (double)line->rows / (double)second_build->rows);
     else
         printf(", so %.2f times as fast\n", 1 / ratio.median);
 }
 
-static void print_duels(const standings *table)
+static void print_duels(const results *table)
 {
     for (size_t i = 0; i < table->count; i++) {
-        const char *rival = table->lines[i].who->rival;
+        const char *second_build = table->lines[i].who->second_build;
 
-        for (size_t j = 0; rival && j < table->count; j++)
-            if (strcmp(table->lines[j].who->name, rival) == 0)
+        for (size_t j = 0; second_build && j < table->count; j++)
+            if (strcmp(table->lines[j].who->name, second_build) == 0)
                 print_duel(&table->lines[i], &table->lines[j], table->rounds);
     }
 }
 
-static double part_loaded(const times *line, const standings *table)
+static double part_loaded(const times *line, const results *table)
 {
     return line->is_sample ? (double)line->rows / (double)table->rows : 1;
 }
 
-static void print_time(const times *line, const times *base, const standings *table, int width)
+static void print_time(const times *line, const times *base, const results *table, int width)
 {
-    const spread seconds = spread_of(line->seconds, table->rounds);
-    const spread raw = ratios_of(line, base, table->rounds);
+    const time_range seconds = spread_of(line->seconds, table->rounds);
+    const time_range raw = ratios_of(line, base, table->rounds);
     const double scale = part_loaded(base, table) / part_loaded(line, table);
-    const spread ratio = {raw.least * scale, raw.median * scale, raw.most * scale};
+    const time_range ratio = {raw.least * scale, raw.median * scale, raw.most * scale};
     const uint64_t rows = line->rows ? line->rows : table->rows;
     const uint64_t bytes = line->rows ? line->bytes : table->bytes;
 
@@ -122,7 +122,7 @@ static void print_time(const times *line, const times *base, const standings *ta
     putchar('\n');
 }
 
-static void print_times(const standings *table, int width)
+static void print_times(const results *table, int width)
 {
     const times *base = NULL;
 
@@ -166,7 +166,7 @@ static void print_cost(const times *line, size_t rounds, int width)
     putchar('\n');
 }
 
-static void print_costs(const standings *table, int width)
+static void print_costs(const results *table, int width)
 {
     bool any = false, any_serial = false;
 
@@ -182,7 +182,7 @@ static void print_costs(const standings *table, int width)
             print_cost(&table->lines[i], table->rounds, width);
 }
 
-static void print_notes(const standings *table)
+static void print_notes(const results *table)
 {
     if (table->repeats > 1)
         printf("  note: each figure is for %s loads of %s rows\n", with_commas(table->repeats).text,
@@ -196,7 +196,7 @@ static void print_notes(const standings *table)
     }
 }
 
-void standings_print(const standings *table)
+void results_print(const results *table)
 {
     size_t width = MIN_LABEL_WIDTH;
     bool any_failed = false;

@@ -9,7 +9,7 @@ enum {
 };
 
 typedef struct times {
-    const contender *who;
+    const method *who;
     uint64_t rows, bytes; /* of its own input, or 0 */
     bool is_sample;       /* its rows are a part of the workload's, so its ratios are per row */
     const char *failure;  /* why it has no figures, or NULL */
@@ -17,13 +17,13 @@ typedef struct times {
     double client[MAX_ROUNDS], server[MAX_ROUNDS], serial[MAX_ROUNDS]; /* CPU seconds, or NAN */
 } times;
 
-typedef struct standings {
+typedef struct results {
     const char *workload, *verdict;
     uint64_t rows, bytes, repeats;
     const times *lines; /* ratios are to the first that didn't fail */
     size_t count, rounds;
-} standings;
+} results;
 
-void standings_print(const standings *table);
+void results_print(const results *table);
 
 #endif

@@ -4,15 +4,15 @@
 
 #include "formats/base/bytes.h"
 
-int rival_set_flags(rival *out, const char *text, arena *pool, error *err)
+int second_build_set_flags(second_build *out, const char *text, arena *pool, error *err)
 {
     size_t count = 0;
 
     for (text += strspn(text, " "); *text; text += strspn(text, " ")) {
         size_t length = strcspn(text, " ");
 
-        if (count == MAX_RIVAL_FLAGS) {
-            error_usage(err, "--rival-flags takes at most %d words", MAX_RIVAL_FLAGS);
+        if (count == MAX_SECOND_BUILD_FLAGS) {
+            error_usage(err, "--rival-flags takes at most %d words", MAX_SECOND_BUILD_FLAGS);
             return error_hint(err, "write a flag and its value as one word, as in --jobs=4");
         }
         out->flags[count++] = arena_slice(pool, text, length);
@@ -21,22 +21,23 @@ int rival_set_flags(rival *out, const char *text, arena *pool, error *err)
     return arena_check(pool, err);
 }
 
-const contender *rival_of(const contender *original, arena *pool)
+const method *second_build_of(const method *original, arena *pool)
 {
-    contender *twin = arena_alloc(pool, 1, sizeof *twin);
+    method *twin = arena_alloc(pool, 1, sizeof *twin);
 
     if (!twin)
         return NULL;
     *twin = *original;
     twin->name = arena_printf(pool, "rival %s", original->name);
     twin->label = arena_printf(pool, "rival %s", original->label);
-    twin->rival = original->name;
+    twin->second_build = original->name;
     return twin;
 }
 
-int rival_take_over(entry *copy, const rival *other, const heat *race, error *err)
+int second_build_take_over(method_entry *copy, const second_build *other, const workload_run *race,
+                           error *err)
 {
-    command *run = arena_alloc(&race->course->pool, 1, sizeof *run);
+    command *run = arena_alloc(&race->env->pool, 1, sizeof *run);
     size_t count = 0;
 
     if (!run)

@@ -5,21 +5,23 @@
 #include "bench/race/method.h"
 
 enum {
-    MAX_RIVAL_FLAGS = 8
+    MAX_SECOND_BUILD_FLAGS = 8
 };
 
-typedef struct rival {
-    const char *pghaul; /* the program's path, or NULL if there is no rival */
-    const char *flags[MAX_RIVAL_FLAGS + 1];
-} rival;
+typedef struct second_build {
+    const char *pghaul; /* the program's path, or NULL if there is no second build */
+    const char *flags[MAX_SECOND_BUILD_FLAGS + 1];
+} second_build;
 
 /* Splits `text` at spaces. */
-int rival_set_flags(rival *out, const char *text, arena *pool, error *err);
+int second_build_set_flags(second_build *out, const char *text, arena *pool, error *err);
 
-/* The contender that stands for the rival's run of `original`. NULL if there is no memory. */
-const contender *rival_of(const contender *original, arena *pool);
+/* The method that stands for the second build's run of `original`. NULL if there is no memory. */
+const method *second_build_of(const method *original, arena *pool);
 
-/* Turns a copy of one of pghaul's prepared entries into the rival's. They share their files. */
-int rival_take_over(entry *copy, const rival *other, const heat *race, error *err);
+/* Turns a copy of one of pghaul's prepared entries into the second build's. They share their files.
+ */
+int second_build_take_over(method_entry *copy, const second_build *other, const workload_run *race,
+                           error *err);
 
 #endif

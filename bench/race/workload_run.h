@@ -5,50 +5,50 @@
 #include "bench/race/environment.h"
 
 /* Files that describe a database, line by line, so that equal databases give equal lines. */
-typedef struct portrait {
+typedef struct db_fingerprint {
     const char *schema, *rows;
-} portrait;
+} db_fingerprint;
 
-typedef struct heat {
-    track *course;
+typedef struct workload_run {
+    environment *env;
     row_range rows;
     const char *pghaul; /* the program's path */
     size_t cores;
     long postmaster;  /* its process id */
-    uint64_t repeats; /* of a contender's commands in one timed run */
+    uint64_t repeats; /* of a method's commands in one timed run */
 
     /* The discipline's prepare() sets the rest. */
     const char *input;    /* the CSV file, or the plain dump */
-    const char *conninfo; /* where contenders put it */
+    const char *conninfo; /* where methods put it */
     uint64_t total_rows;
     struct {
         const char *checksum;
     } load;
     struct {
         const char *archive;
-        const char *census; /* a psql script that gives a portrait's rows */
-        portrait source;
+        const char *fingerprint_sql; /* a psql script that gives a portrait's rows */
+        db_fingerprint source;
     } restore;
-} heat;
+} workload_run;
 
-typedef struct discipline {
+typedef struct bench_ops {
     const char *verdict; /* what check() proves of every run */
 
     /* Makes the input and the right answer. */
-    int (*prepare)(heat *race, error *err);
+    int (*prepare)(workload_run *race, error *err);
     /* Before and after each timed run. */
-    int (*empty)(const heat *race, error *err);
-    int (*check)(const heat *race, const char *label, bool stores_nothing, error *err);
+    int (*empty)(const workload_run *race, error *err);
+    int (*check)(const workload_run *race, const char *label, bool stores_nothing, error *err);
     /* Removes what the runs left on the server. */
-    int (*finish)(const heat *race, error *err);
-} discipline;
+    int (*finish)(const workload_run *race, error *err);
+} bench_ops;
 
-extern const discipline load_discipline, restore_discipline;
+extern const bench_ops load_ops, restore_ops;
 
 /* psql's \copy of a file into a load's table. */
-command load_copy(const heat *race, const char *path, const char *format);
+command load_copy(const workload_run *race, const char *path, const char *format);
 
 /* What the table's checksum must be once it holds just this file. The table isn't touched. */
-int load_checksum_of(const char **out, const heat *race, const char *path, error *err);
+int load_checksum_of(const char **out, const workload_run *race, const char *path, error *err);
 
 #endif

@@ -30,7 +30,7 @@ static size_t strays_allowed(size_t count)
 
 static sweep_spread spread_of(double *values, size_t count, size_t strays)
 {
-    double median = robust_median(values, count);
+    double median = stats_median(values, count);
 
     return (sweep_spread){median, values[strays], values[count - 1 - strays]};
 }
@@ -44,7 +44,7 @@ static const char *verdict_of(sweep_spread speed, size_t pairs)
     return speed.high < 1 && speed.median <= 1 / LEAST_GAIN ? "slower" : "tie";
 }
 
-void sweep_judge(sweep_variant *v, const sweep_variant *baseline)
+void sweep_compare(sweep_variant *v, const sweep_variant *baseline)
 {
     size_t pairs = v->runs < baseline->runs ? v->runs : baseline->runs;
     double values[MAX_ROUNDS];
@@ -72,20 +72,20 @@ void sweep_judge(sweep_variant *v, const sweep_variant *baseline)
 static bool is_winner(const sweep *s, const sweep_variant *v)
 {
     return sweep_is(v->verdict, "faster") && v->flag_count == 1 && !v->caveat &&
-           v->site == s->sites && !sweep_size_misleads(s);
+           v->server == s->servers && !sweep_size_misleads(s);
 }
 
-bool sweep_judge_all(sweep *s)
+bool sweep_compare_all(sweep *s)
 {
     sweep_variant *both = &s->trial[1];
     const sweep_variant *best = NULL;
 
-    s->trial[0] = (sweep_variant){.dimension = "trial", .value = "default", .site = s->sites};
-    *both = (sweep_variant){.dimension = "trial", .value = "winners", .site = s->sites};
+    s->trial[0] = (sweep_variant){.dimension = "trial", .value = "default", .server = s->servers};
+    *both = (sweep_variant){.dimension = "trial", .value = "winners", .server = s->servers};
     for (size_t i = 0; i < s->variant_count; i++) {
         sweep_variant *v = &s->variants[i];
 
-        sweep_judge(v, s->variants);
+        sweep_compare(v, s->variants);
         if (!is_winner(s, v))
             continue;
         if (!best || !sweep_is(best->dimension, v->dimension))
@@ -100,7 +100,7 @@ bool sweep_judge_all(sweep *s)
 
 static void add_flag(buffer *line, sweep_flag flag)
 {
-    continuation_add(line, table_option(table_command("load"), flag.name), flag.value);
+    resume_command_add(line, table_option(table_command("load"), flag.name), flag.value);
 }
 
 /* A file's name is quoted as a flag's value is. */
@@ -141,8 +141,8 @@ void sweep_recommend(sweep *s)
 {
     sweep_variant *both = &s->trial[1];
 
-    sweep_judge(s->trial, s->trial);
-    sweep_judge(both, s->trial);
+    sweep_compare(s->trial, s->trial);
+    sweep_compare(both, s->trial);
     s->is_confirmed = sweep_is(both->verdict, "faster");
     s->command = write_command(s);
     if (s->is_confirmed)

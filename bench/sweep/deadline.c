@@ -11,7 +11,7 @@
 
 static void *keep_watch(void *context)
 {
-    sweep_watch *watch = context;
+    sweep_deadline *watch = context;
     struct pollfd quit = {.fd = watch->quit_fds[0], .events = POLLIN};
 
     while (!atomic_load(watch->signalled) && clock_now() < watch->deadline)
@@ -43,9 +43,10 @@ static void close_pipe(const int *fds)
     close(fds[1]);
 }
 
-int sweep_watch_start(sweep_watch *out, const atomic_bool *signalled, double deadline, error *err)
+int sweep_deadline_start(sweep_deadline *out, const atomic_bool *signalled, double deadline,
+                         error *err)
 {
-    *out = (sweep_watch){
+    *out = (sweep_deadline){
         .signalled = signalled, .deadline = deadline, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (open_pipe(out->halt_fds, err) < 0)
         return -1;
@@ -62,7 +63,7 @@ int sweep_watch_start(sweep_watch *out, const atomic_bool *signalled, double dea
     return -1;
 }
 
-static void hand_over(sweep_watch *watch, pghaul_job *job)
+static void hand_over(sweep_deadline *watch, pghaul_job *job)
 {
     pthread_mutex_lock(&watch->lock);
     watch->job = job;
@@ -71,7 +72,7 @@ static void hand_over(sweep_watch *watch, pghaul_job *job)
     pthread_mutex_unlock(&watch->lock);
 }
 
-int sweep_watch_run(sweep_watch *watch, pghaul_job *job)
+int sweep_deadline_run(sweep_deadline *watch, pghaul_job *job)
 {
     hand_over(watch, job);
     int code = pghaul_job_run(job);
@@ -79,7 +80,7 @@ int sweep_watch_run(sweep_watch *watch, pghaul_job *job)
     return code;
 }
 
-void sweep_watch_end(sweep_watch *watch)
+void sweep_deadline_end(sweep_deadline *watch)
 {
     if (!watch->is_running)
         return;

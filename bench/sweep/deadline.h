@@ -9,7 +9,7 @@
 #include "formats/base/error.h"
 #include "pghaul.h"
 
-typedef struct sweep_watch {
+typedef struct sweep_deadline {
     const atomic_bool *signalled;
     double deadline; /* by clock_now() */
     atomic_bool halted;
@@ -19,14 +19,15 @@ typedef struct sweep_watch {
     pthread_t thread;
     pthread_mutex_t lock; /* guards `job` */
     pghaul_job *job;
-} sweep_watch;
+} sweep_deadline;
 
-int sweep_watch_start(sweep_watch *out, const atomic_bool *signalled, double deadline, error *err);
+int sweep_deadline_start(sweep_deadline *out, const atomic_bool *signalled, double deadline,
+                         error *err);
 
 /* pghaul_job_run(), cancelled by a halt. */
-int sweep_watch_run(sweep_watch *watch, pghaul_job *job);
+int sweep_deadline_run(sweep_deadline *watch, pghaul_job *job);
 
 /* Takes a zeroed watch too. */
-void sweep_watch_end(sweep_watch *watch);
+void sweep_deadline_end(sweep_deadline *watch);
 
 #endif

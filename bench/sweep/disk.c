@@ -121,7 +121,7 @@ static bool is_memory(const char *path)
 
 void sweep_disk_describe(sweep *s)
 {
-    const char *parent = scratch_parent(s->args->scratch_dir);
+    const char *parent = cluster_parent(s->args->scratch_dir);
 
     if (!s->args->sweep.no_ceilings)
         sweep_note(

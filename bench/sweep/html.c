@@ -27,7 +27,7 @@ static void put_row(buffer *out, sweep *s, const sweep_variant *v)
     page_cell(out, v->value);
     page_number_cell(out, line.rows);
     page_number_cell(out, line.megabytes);
-    page_number_cell(out, line.spread);
+    page_number_cell(out, line.range);
     page_number_cell(out, line.speed);
     if (is_gain)
         page_badge_cell(out, v->caveat ? TONE_WARNING : TONE_GOOD, line.verdict);

@@ -44,7 +44,7 @@ static json_t *appended(json_t *array, json_t *item)
     return NULL;
 }
 
-static json_t *spread(sweep_spread values)
+static json_t *range(sweep_spread values)
 {
     if (values.median <= 0)
         return json_null();
@@ -60,9 +60,9 @@ static json_t *variant_json(const sweep_variant *v)
         runs = appended(runs, measure(v->seconds[i]));
     return json_pack("{so so so so so so so so so so so so so}", "dimension", text(v->dimension),
                      "value", text(v->value), "rows", count(v->rows), "bytes", count(v->bytes),
-                     "connections", count(v->connections), "runs", runs, "seconds", spread(v->time),
+                     "connections", count(v->connections), "runs", runs, "seconds", range(v->time),
                      "rows_per_second", measure(sweep_rate(v, v->rows)), "mb_per_second",
-                     measure(sweep_rate(v, v->bytes) / 1e6), "speed", spread(v->speed), "verdict",
+                     measure(sweep_rate(v, v->bytes) / 1e6), "speed", range(v->speed), "verdict",
                      text(v->verdict), "caveat", text(v->caveat), "skipped", text(v->skipped));
 }
 

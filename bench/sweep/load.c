@@ -18,9 +18,9 @@ static bool configure(pghaul_job *job, sweep *s, const sweep_variant *v)
 
     /* A ledger goes with the scratch schema, and a run that reconnects is no measurement. */
     const sweep_flag fixed[] = {
-        {"dbname", v->site->address.dbname},
-        {"table", v->site->table},
-        {"ledger-schema", v->site->schema},
+        {"dbname", v->server->address.dbname},
+        {"table", v->server->table},
+        {"ledger-schema", v->server->schema},
         {"retry-for", "0"},
     };
 
@@ -83,7 +83,7 @@ int sweep_load(double *seconds, sweep *s, sweep_variant *v, error *err)
         return error_no_memory(err);
 
     double started = clock_now();
-    int code = configure(job, s, v) ? sweep_watch_run(&s->watch, job) : PGHAUL_USAGE;
+    int code = configure(job, s, v) ? sweep_deadline_run(&s->watch, job) : PGHAUL_USAGE;
     *seconds = clock_now() - started;
 
     const char *text = code == PGHAUL_USAGE ? NULL : pghaul_job_result(job, "json");

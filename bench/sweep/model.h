@@ -13,7 +13,7 @@
 
 enum {
     SWEEP_MAX_VARIANTS = 128,
-    SWEEP_MAX_SITES = 16,
+    SWEEP_MAX_SERVERS = 16,
     SWEEP_MAX_FLAGS = 4,
     SWEEP_FEWEST_ROUNDS = 5, /* with fewer, chance wins them all too often */
 };
@@ -37,12 +37,12 @@ typedef struct sweep_flag {
 } sweep_flag;
 
 /* A server, and the scratch schema on it that holds the table's copy. */
-typedef struct sweep_site {
+typedef struct sweep_server {
     const char *bindir;
     const char *settings[2 * MAX_CHOICES];
     size_t setting_count;
 
-    track course; /* has no cluster if the server is the user's */
+    environment env; /* has no cluster if the server is the user's */
     connection_options address;
     pg_server server;
     pg_conn *conn; /* holds the lock that shows the schema to be in use */
@@ -50,7 +50,7 @@ typedef struct sweep_site {
     const char *caveat;                  /* what its settings give up, or NULL */
     const char *to_unlogged, *to_logged; /* SQL; empty if no part of the table is logged */
     bool is_partitioned;
-} sweep_site;
+} sweep_server;
 
 typedef struct sweep_spread {
     double median, low, high;
@@ -59,7 +59,7 @@ typedef struct sweep_spread {
 typedef struct sweep_variant {
     const char *dimension, *value;
     sweep_kind kind;
-    sweep_site *site;
+    sweep_server *server;
     sweep_flag flags[SWEEP_MAX_FLAGS];
     size_t flag_count;
     bool is_unlogged, freezes;
@@ -71,7 +71,7 @@ typedef struct sweep_variant {
     double seconds[MAX_ROUNDS];        /* by round */
     size_t runs;
 
-    /* sweep_judge() sets these. */
+    /* sweep_compare() sets these. */
     sweep_spread time;  /* with the least and the most */
     sweep_spread speed; /* over the baseline's, with the sign test's interval */
     const char *verdict;
@@ -88,15 +88,15 @@ typedef struct sweep_script {
 typedef struct sweep {
     const arguments *args;
     arena pool;
-    sweep_watch watch;
+    sweep_deadline watch;
     request given; /* --load-option, parsed */
     int64_t started;
     double began, elapsed;
     const char *directory; /* for files */
     int claim;
 
-    sweep_site sites[SWEEP_MAX_SITES]; /* the first is the baseline's */
-    size_t site_count;
+    sweep_server servers[SWEEP_MAX_SERVERS]; /* the first is the baseline's */
+    size_t server_count;
     bool is_throwaway;
     const char *bare_name, *definition; /* of the copy; the SQL needs its schema as search_path */
     const char *columns, *checksum_sql; /* those that can be given; a row's hash */

@@ -61,8 +61,8 @@ static int add(sweep *s, sweep_variant v, error *err)
 {
     if (s->variant_count == SWEEP_MAX_VARIANTS)
         return error_usage(err, "there are too many values to compare");
-    if (!v.site)
-        v.site = s->sites;
+    if (!v.server)
+        v.server = s->servers;
     s->variants[s->variant_count++] = v;
     return 0;
 }
@@ -113,32 +113,32 @@ static int add_method(sweep *s, const char *name, const char *value, error *err)
     return add(s, v, err);
 }
 
-static void add_setting(sweep_site *site, const char *setting)
+static void add_setting(sweep_server *server, const char *setting)
 {
-    site->settings[site->setting_count++] = setting;
+    server->settings[server->setting_count++] = setting;
 
     /* The server refuses to start with the one and without the other. */
     if (strcasecmp(setting, "wal_level=minimal") == 0 ||
         strcasecmp(setting, "wal-level=minimal") == 0) {
-        for (size_t i = 0; i < site->setting_count; i++)
-            if (sweep_is(site->settings[i], "max_wal_senders=0"))
+        for (size_t i = 0; i < server->setting_count; i++)
+            if (sweep_is(server->settings[i], "max_wal_senders=0"))
                 return;
-        site->settings[site->setting_count++] = "max_wal_senders=0";
+        server->settings[server->setting_count++] = "max_wal_senders=0";
     }
 }
 
 /* A variant on a server of its own, which starts out as the baseline's. */
-static sweep_site *add_site(sweep *s, const char *dimension, const char *value, error *err)
+static sweep_server *add_server(sweep *s, const char *dimension, const char *value, error *err)
 {
-    if (s->site_count == SWEEP_MAX_SITES) {
-        error_usage(err, "a sweep can compare at most %d servers", SWEEP_MAX_SITES);
+    if (s->server_count == SWEEP_MAX_SERVERS) {
+        error_usage(err, "a sweep can compare at most %d servers", SWEEP_MAX_SERVERS);
         return NULL;
     }
-    sweep_site *site = &s->sites[s->site_count++];
-    *site = s->sites[0];
-    if (add(s, (sweep_variant){.dimension = dimension, .value = value, .site = site}, err) < 0)
+    sweep_server *server = &s->servers[s->server_count++];
+    *server = s->servers[0];
+    if (add(s, (sweep_variant){.dimension = dimension, .value = value, .server = server}, err) < 0)
         return NULL;
-    return site;
+    return server;
 }
 
 static int add_tuned(sweep *s, const char *name, const char *value, error *err)
@@ -153,12 +153,12 @@ static int add_tuned(sweep *s, const char *name, const char *value, error *err)
         "checkpoint_timeout=30min",
     };
     const char *note = "The tuned configuration is";
-    sweep_site *site = add_site(s, name, value, err);
+    sweep_server *server = add_server(s, name, value, err);
 
-    if (!site)
+    if (!server)
         return -1;
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
-        add_setting(site, settings[i]);
+        add_setting(server, settings[i]);
         note = arena_printf(&s->pool, "%s%s %s", note, i ? "," : "", settings[i]);
     }
     sweep_note(s, arena_printf(&s->pool, "%s.", note));
@@ -174,14 +174,15 @@ static int add_varied(sweep *s, const char *text, error *err)
 
     const char *dimension = arena_printf(&s->pool, "server:%s", varied.name);
     for (const char *value; (value = next_item(&s->pool, &varied.value));) {
-        sweep_site *site = add_site(s, dimension, value, err);
+        sweep_server *server = add_server(s, dimension, value, err);
 
-        if (!site)
+        if (!server)
             return -1;
-        add_setting(site, arena_printf(&s->pool, "%s=%s", varied.name, value));
+        add_setting(server, arena_printf(&s->pool, "%s=%s", varied.name, value));
 
         /* Only a table emptied in the load's own transaction skips the WAL. */
-        sweep_variant skipping = {.dimension = dimension, .value = "minimal, freeze", .site = site};
+        sweep_variant skipping = {
+            .dimension = dimension, .value = "minimal, freeze", .server = server};
         if (sweep_is(varied.name, "wal_level") && sweep_is(value, "minimal") &&
             add(s, frozen(skipping), err) < 0)
             return -1;
@@ -255,11 +256,11 @@ static int add_dimensions(sweep *s, error *err)
         if (add_varied(s, args->varied.items[i], err) < 0)
             return -1;
     for (size_t i = 1; i < args->bindirs.count; i++) {
-        sweep_site *site = add_site(s, "version", args->bindirs.items[i], err);
+        sweep_server *server = add_server(s, "version", args->bindirs.items[i], err);
 
-        if (!site)
+        if (!server)
             return -1;
-        site->bindir = args->bindirs.items[i];
+        server->bindir = args->bindirs.items[i];
     }
     return 0;
 }
@@ -292,40 +293,40 @@ int sweep_plan(sweep *s, error *err)
     for (size_t i = 0; i < own->load_options.count; i++)
         if (parse_load_option(s, own->load_options.items[i], err) < 0)
             return -1;
-    s->site_count = 1;
-    s->sites[0].bindir = own->bindirs.count ? own->bindirs.items[0] : args->bindir;
+    s->server_count = 1;
+    s->servers[0].bindir = own->bindirs.count ? own->bindirs.items[0] : args->bindir;
     for (size_t i = 0; i < args->setting_count; i++)
-        add_setting(s->sites, args->settings[i]);
+        add_setting(s->servers, args->settings[i]);
     if (add(s, (sweep_variant){.dimension = "baseline", .value = "default"}, err) < 0 ||
         add_dimensions(s, err) < 0 || (!own->no_ceilings && add_ceilings(s, err) < 0))
         return -1;
-    s->is_throwaway = !own->dbname || own->schema_file || s->site_count > 1 ||
+    s->is_throwaway = !own->dbname || own->schema_file || s->server_count > 1 ||
                       args->setting_count || own->bindirs.count;
     return arena_check(&s->pool, err);
 }
 
 void sweep_plan_settle(sweep *s)
 {
-    const char *common = s->sites[0].caveat;
+    const char *common = s->servers[0].caveat;
 
     if (common)
         sweep_note(s, arena_printf(&s->pool, "The baseline's server has %s.", common));
     for (size_t i = 1; i < s->variant_count; i++) {
         sweep_variant *v = &s->variants[i];
-        const sweep_site *site = v->site;
+        const sweep_server *server = v->server;
 
-        if (site->caveat && !sweep_is(common, site->caveat))
-            v->caveat = v->caveat ? arena_printf(&s->pool, "%s; %s", v->caveat, site->caveat)
-                                  : site->caveat;
+        if (server->caveat && !sweep_is(common, server->caveat))
+            v->caveat = v->caveat ? arena_printf(&s->pool, "%s; %s", v->caveat, server->caveat)
+                                  : server->caveat;
         if (sweep_is(v->dimension, "version")) {
-            const char *version = pg_parameter(site->conn, "server_version");
+            const char *version = pg_parameter(server->conn, "server_version");
 
             v->value =
                 arena_printf(&s->pool, "%.*s (%s)", (int)strcspn(version, " "), version, v->value);
         }
-        if (v->freezes && site->is_partitioned)
+        if (v->freezes && server->is_partitioned)
             v->skipped = "a partitioned table can't be loaded with FREEZE";
-        if (v->is_unlogged && !*site->to_unlogged)
+        if (v->is_unlogged && !*server->to_unlogged)
             v->skipped = "the table is unlogged already";
     }
 }

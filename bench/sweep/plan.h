@@ -7,7 +7,7 @@
 /* Starts nothing, and fails as wrong usage. */
 int sweep_plan(sweep *s, error *err);
 
-/* Adds what can be known only once the sites are open: versions, caveats, and what can't run. */
+/* Adds what can be known only once the servers are open: versions, caveats, and what can't run. */
 void sweep_plan_settle(sweep *s);
 
 /* Splits a --load-option. The value is NULL if there is no "=". */

@@ -33,20 +33,20 @@ static uint64_t share_of(const sweep *s, uint64_t divisor, uint64_t most)
 
 static int write_script(sweep_script *out, sweep *s, uint64_t rows, int together, error *err)
 {
-    sweep_site *site = s->sites;
+    sweep_server *server = s->servers;
     PGresult *res;
     const char *sql = arena_printf(&s->pool, "SELECT %s, %s FROM %s LIMIT %" PRIu64,
-                                   s->checksum_sql, s->columns, site->table, rows);
+                                   s->checksum_sql, s->columns, server->table, rows);
 
     if (out->rows)
         return 0;
-    if (arena_check(&s->pool, err) < 0 || pg_query(&res, site->conn, sql, 0, NULL, err) < 0)
+    if (arena_check(&s->pool, err) < 0 || pg_query(&res, server->conn, sql, 0, NULL, err) < 0)
         return -1;
     for (int i = 0; i < PQntuples(res); i++) {
         if (i % together == 0)
-            buffer_printf(&out->text, "INSERT INTO %s (%s) VALUES ", site->table, s->columns);
+            buffer_printf(&out->text, "INSERT INTO %s (%s) VALUES ", server->table, s->columns);
         for (int j = 1; j < PQnfields(res); j++) {
-            char *literal = PQescapeLiteral(site->conn->raw, PQgetvalue(res, i, j),
+            char *literal = PQescapeLiteral(server->conn->raw, PQgetvalue(res, i, j),
                                             (size_t)PQgetlength(res, i, j));
 
             out->text.broken |= !literal;
@@ -67,7 +67,7 @@ int sweep_replay_inserts(double *seconds, sweep *s, sweep_variant *v, error *err
 {
     const sweep_script *script = v->kind == SWEEP_INSERT ? &s->single : &s->multi;
     const char *end = script->text.data + script->text.length;
-    pg_conn *conn = v->site->conn;
+    pg_conn *conn = v->server->conn;
     double started = clock_now();
 
     if (pg_execute(conn, "BEGIN", err) < 0)
@@ -111,10 +111,10 @@ static int receive_rows(FILE *out, sweep *s, pg_conn *conn, error *err)
 
 static int export_rows(FILE *out, sweep *s, error *err)
 {
-    pg_conn *conn = s->sites[0].conn;
+    pg_conn *conn = s->servers[0].conn;
     PGresult *res;
     const char *sql = arena_printf(&s->pool, "COPY (SELECT %s FROM %s) TO STDOUT (FORMAT binary)",
-                                   s->columns, s->sites[0].table);
+                                   s->columns, s->servers[0].table);
 
     if (pg_send(conn, sql, err) < 0 || pg_next_result(&res, conn, err) < 0)
         return -1;
@@ -216,14 +216,14 @@ static void *send_share(void *context)
 static int send_shares(sender *senders, int fd, sweep *s, sweep_variant *v, error *err)
 {
     const char *sql = arena_printf(&s->pool, "COPY %s (%s) FROM STDIN (FORMAT binary)",
-                                   v->site->table, s->columns);
+                                   v->server->table, s->columns);
     size_t count = 0;
     int status = arena_check(&s->pool, err);
 
     for (; status == 0 && count < s->encoded.count; count += status == 0) {
         sender *one = &senders[count];
 
-        one->server = &v->site->server;
+        one->server = &v->server->server;
         one->sql = sql;
         one->fd = fd;
         one->at = count ? s->encoded.ends[count - 1] : 0;

@@ -21,11 +21,11 @@ static int load_reference(sweep_variant *pilot, sweep *s, uint64_t rows, error *
 {
     double seconds;
 
-    *pilot = (sweep_variant){.site = s->sites, .flags = {{"wire", "text"}}, .flag_count = 1};
+    *pilot = (sweep_variant){.server = s->servers, .flags = {{"wire", "text"}}, .flag_count = 1};
     if (sweep_sample_write(s, rows, err) < 0)
         return -1;
-    if (sweep_table_empty(s, s->sites, err) < 0 || sweep_load(&seconds, s, pilot, err) < 0 ||
-        sweep_table_count(&s->sample.rows, &s->sample.checksum, s, s->sites, err) < 0)
+    if (sweep_table_empty(s, s->servers, err) < 0 || sweep_load(&seconds, s, pilot, err) < 0 ||
+        sweep_table_count(&s->sample.rows, &s->sample.checksum, s, s->servers, err) < 0)
         return -1;
     if (s->sample.rows != pilot->rows || (!s->args->sweep.file && s->sample.rows != rows))
         return error_set(err, "the first load stored %" PRIu64 " rows, and not %" PRIu64,
@@ -42,7 +42,7 @@ int sweep_rounds_prepare(sweep *s, error *err)
     double seconds;
 
     /* A new cluster's first checkpoint is slow, and would mislead the choice of size. */
-    if (sweep_table_empty(s, s->sites, err) < 0)
+    if (sweep_table_empty(s, s->servers, err) < 0)
         return -1;
     if ((!wanted && sweep_size_choose(&rows, s, err) < 0) ||
         load_reference(&pilot, s, rows, err) < 0)
@@ -55,10 +55,10 @@ int sweep_rounds_prepare(sweep *s, error *err)
         return -1;
 
     /* The first load into a server touches its buffers and makes its WAL files. */
-    for (size_t i = 0; i < s->site_count; i++) {
-        pilot.site = &s->sites[i];
+    for (size_t i = 0; i < s->server_count; i++) {
+        pilot.server = &s->servers[i];
         if ((i > 0 && sweep_load(&seconds, s, &pilot, err) < 0) ||
-            sweep_table_empty(s, pilot.site, err) < 0)
+            sweep_table_empty(s, pilot.server, err) < 0)
             return -1;
     }
     return 0;
@@ -70,7 +70,7 @@ static int scan(double *seconds, sweep *s, sweep_variant *v, error *err)
     double started = clock_now();
     uint64_t rows;
 
-    if (sweep_table_count(&rows, NULL, s, v->site, err) < 0)
+    if (sweep_table_count(&rows, NULL, s, v->server, err) < 0)
         return -1;
     *seconds = clock_now() - started;
     v->rows = rows;
@@ -103,7 +103,7 @@ static int check(sweep *s, sweep_variant *v, error *err)
     if (v->kind == SWEEP_DISK_WRITE || v->kind == SWEEP_DISK_READ)
         return 0;
     if (kinds[v->kind].stores &&
-        sweep_table_count(&rows, v->runs ? NULL : &checksum, s, v->site, err) < 0)
+        sweep_table_count(&rows, v->runs ? NULL : &checksum, s, v->server, err) < 0)
         return -1;
     if (rows == wanted && v->rows == wanted && checksum == right)
         return 0;
@@ -138,19 +138,19 @@ static const sweep_variant *leader_of(const sweep *s, const sweep_variant *v)
 /* Every table is empty and logged before and after. */
 static int take_turn(sweep *s, sweep_variant *v, error *err)
 {
-    sweep_site *site = v->site;
+    sweep_server *server = v->server;
 
     if (v->skipped || leader_of(s, v))
         return 0;
-    if ((v->is_unlogged && pg_execute(site->conn, site->to_unlogged, err) < 0) ||
+    if ((v->is_unlogged && pg_execute(server->conn, server->to_unlogged, err) < 0) ||
         measure(s, v, err) < 0)
         return -1;
     for (size_t i = 0; i < s->variant_count; i++)
         if (leader_of(s, &s->variants[i]) == v && measure(s, &s->variants[i], err) < 0)
             return -1;
-    if (kinds[v->kind].stores && sweep_table_empty(s, site, err) < 0)
+    if (kinds[v->kind].stores && sweep_table_empty(s, server, err) < 0)
         return -1;
-    return v->is_unlogged ? pg_execute(site->conn, site->to_logged, err) : 0;
+    return v->is_unlogged ? pg_execute(server->conn, server->to_logged, err) : 0;
 }
 
 /* The order is random, so that no variant always pays for the same other. */

@@ -4,10 +4,10 @@
 
 #include "bench/sweep/model.h"
 
-/* Call sweep_sites_close() afterwards, even if this fails. */
-int sweep_sites_open(sweep *s, error *err);
+/* Call sweep_servers_close() afterwards, even if this fails. */
+int sweep_servers_open(sweep *s, error *err);
 
 /* Removes every schema and cluster, even after a halt. */
-int sweep_sites_close(sweep *s, error *err);
+int sweep_servers_close(sweep *s, error *err);
 
 #endif

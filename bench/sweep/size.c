@@ -25,13 +25,13 @@
 #define LEAST_OVER_FIXED 5
 
 /* A turn is all that a timed run costs: the load, the count and the emptying. */
-typedef struct probe {
+typedef struct size_probe {
     double rows, load, turn;
-} probe;
+} size_probe;
 
-static int take_probe(probe *out, sweep *s, uint64_t rows, error *err)
+static int take_probe(size_probe *out, sweep *s, uint64_t rows, error *err)
 {
-    sweep_variant defaults = {.site = s->sites};
+    sweep_variant defaults = {.server = s->servers};
     uint64_t stored;
 
     if (sweep_sample_write(s, rows, err) < 0)
@@ -39,8 +39,8 @@ static int take_probe(probe *out, sweep *s, uint64_t rows, error *err)
 
     double started = clock_now();
     if (sweep_load(&out->load, s, &defaults, err) < 0 ||
-        sweep_table_count(&stored, NULL, s, s->sites, err) < 0 ||
-        sweep_table_empty(s, s->sites, err) < 0)
+        sweep_table_count(&stored, NULL, s, s->servers, err) < 0 ||
+        sweep_table_empty(s, s->servers, err) < 0)
         return -1;
     out->turn = clock_now() - started;
     out->rows = (double)rows;
@@ -63,7 +63,7 @@ static double wanted_turn(const sweep *s)
 }
 
 /* Only the difference between two probes shows what a row costs. */
-static double rows_for(double turn, probe first, probe last)
+static double rows_for(double turn, size_probe first, size_probe last)
 {
     double most = last.rows * MOST_GROWTH;
 
@@ -75,7 +75,7 @@ static double rows_for(double turn, probe first, probe last)
     return fmin(fmax(rows, first.rows), most);
 }
 
-static double largest_rows(const sweep *s, probe last)
+static double largest_rows(const sweep *s, size_probe last)
 {
     if (!s->args->sweep.file)
         return (double)s->args->workloads[0]->rows;
@@ -84,7 +84,7 @@ static double largest_rows(const sweep *s, probe last)
 
 int sweep_size_choose(uint64_t *rows, sweep *s, error *err)
 {
-    probe first, last;
+    size_probe first, last;
     double next;
 
     /* A session's first load also fills the server's caches. */

@@ -21,22 +21,22 @@
 
 static int make_directory(sweep *s, error *err)
 {
-    const char *parent = scratch_parent(s->args->scratch_dir);
-    char *path = (char *)arena_printf(&s->pool, "%s/" SCRATCH_PREFIX "XXXXXX", parent);
+    const char *parent = cluster_parent(s->args->scratch_dir);
+    char *path = (char *)arena_printf(&s->pool, "%s/" CLUSTER_PREFIX "XXXXXX", parent);
     text_list removed = {0};
 
-    claim_sweep(&removed, &s->pool, parent);
+    lock_file_remove_stale(&removed, &s->pool, parent);
     if (arena_check(&s->pool, err) < 0)
         return -1;
     if (!mkdtemp(path))
         return error_system(err, errno, "could not make a directory in \"%s\"", parent);
     s->directory = path;
-    return claim_take(&s->claim, path, err);
+    return lock_file_take(&s->claim, path, err);
 }
 
 static int measure(sweep *s, error *err)
 {
-    if (make_directory(s, err) < 0 || sweep_sites_open(s, err) < 0)
+    if (make_directory(s, err) < 0 || sweep_servers_open(s, err) < 0)
         return -1;
     sweep_plan_settle(s);
     sweep_disk_describe(s);
@@ -44,7 +44,7 @@ static int measure(sweep *s, error *err)
         return -1;
 
     int status = sweep_rounds_run(s, err);
-    if (sweep_judge_all(s) && status == 0)
+    if (sweep_compare_all(s) && status == 0)
         status = sweep_rounds_confirm(s, err);
     return status;
 }
@@ -56,7 +56,7 @@ static int measure_in_time(sweep *s, const atomic_bool *stop, error *err)
 
     if (reserve > MOST_RESERVED_SECONDS)
         reserve = MOST_RESERVED_SECONDS;
-    if (sweep_watch_start(&s->watch, stop, s->began + budget - reserve, err) < 0)
+    if (sweep_deadline_start(&s->watch, stop, s->began + budget - reserve, err) < 0)
         return -1;
     if (measure(s, err) == 0)
         return 0;
@@ -90,10 +90,10 @@ static void note_doubts(sweep *s)
 static int clean_up(sweep *s, int status, error *err)
 {
     error trouble;
-    bool failed = sweep_sites_close(s, &trouble) < 0;
+    bool failed = sweep_servers_close(s, &trouble) < 0;
 
-    sweep_watch_end(&s->watch);
-    failed |= s->directory && claim_remove(s->directory, &trouble) < 0;
+    sweep_deadline_end(&s->watch);
+    failed |= s->directory && lock_file_remove(s->directory, &trouble) < 0;
     if (s->claim >= 0)
         close(s->claim);
     if (failed && status < 0)

@@ -171,49 +171,49 @@ static const char survey_sql[] =
     " (SELECT string_agg(name, ', ' ORDER BY attnum) FROM col),"
     " (SELECT string_agg(name, ', ' ORDER BY attnum) FROM col WHERE is_steady)";
 
-static int survey(sweep *s, sweep_site *site, error *err)
+static int survey(sweep *s, sweep_server *server, error *err)
 {
     PGresult *res;
 
-    if (pg_query(&res, site->conn, survey_sql, 1, &site->table, err) < 0)
+    if (pg_query(&res, server->conn, survey_sql, 1, &server->table, err) < 0)
         return -1;
-    site->is_partitioned = pg_get_bool(res, 0, 0);
-    site->to_unlogged = arena_text(&s->pool, PQgetvalue(res, 0, 1));
-    site->to_logged = arena_text(&s->pool, PQgetvalue(res, 0, 2));
+    server->is_partitioned = pg_get_bool(res, 0, 0);
+    server->to_unlogged = arena_text(&s->pool, PQgetvalue(res, 0, 1));
+    server->to_logged = arena_text(&s->pool, PQgetvalue(res, 0, 2));
     s->columns = arena_text(&s->pool, PQgetvalue(res, 0, 4));
     s->checksum_sql = arena_printf(&s->pool, "hashtext(ROW(%s)::text)", PQgetvalue(res, 0, 5));
 
-    int status = PQgetisnull(res, 0, 3) ? 0 : pg_execute(site->conn, PQgetvalue(res, 0, 3), err);
+    int status = PQgetisnull(res, 0, 3) ? 0 : pg_execute(server->conn, PQgetvalue(res, 0, 3), err);
     PQclear(res);
     return status < 0 ? -1 : arena_check(&s->pool, err);
 }
 
-int sweep_table_create(sweep *s, sweep_site *site, error *err)
+int sweep_table_create(sweep *s, sweep_server *server, error *err)
 {
     buffer name = {0};
 
     quote_name(&name, s->bare_name);
-    site->table = arena_printf(&s->pool, "%s.%s", site->schema, buffer_text(&name));
+    server->table = arena_printf(&s->pool, "%s.%s", server->schema, buffer_text(&name));
     buffer_free(&name);
 
     /* The definition's names have no schema, and must not find the user's tables. */
-    if (pg_executef(site->conn, err, "BEGIN; SET LOCAL search_path = %s; %s; COMMIT", site->schema,
-                    s->definition) == 0)
-        return survey(s, site, err);
+    if (pg_executef(server->conn, err, "BEGIN; SET LOCAL search_path = %s; %s; COMMIT",
+                    server->schema, s->definition) == 0)
+        return survey(s, server, err);
     if (err->kind == ERROR_FAILED && s->is_throwaway && s->args->sweep.file &&
         !s->args->sweep.schema_file)
         error_hint(err, "--schema-file can make the types and functions that the table needs");
     return -1;
 }
 
-int sweep_table_count(uint64_t *rows, int64_t *checksum, sweep *s, sweep_site *site, error *err)
+int sweep_table_count(uint64_t *rows, int64_t *checksum, sweep *s, sweep_server *server, error *err)
 {
     PGresult *res;
     const char *sum = checksum ? arena_printf(&s->pool, "sum(%s)", s->checksum_sql) : "0";
     const char *sql =
-        arena_printf(&s->pool, "SELECT count(*), coalesce(%s, 0) FROM %s", sum, site->table);
+        arena_printf(&s->pool, "SELECT count(*), coalesce(%s, 0) FROM %s", sum, server->table);
 
-    if (arena_check(&s->pool, err) < 0 || pg_query(&res, site->conn, sql, 0, NULL, err) < 0)
+    if (arena_check(&s->pool, err) < 0 || pg_query(&res, server->conn, sql, 0, NULL, err) < 0)
         return -1;
     *rows = (uint64_t)pg_get_int(res, 0, 0);
     if (checksum)
@@ -222,9 +222,9 @@ int sweep_table_count(uint64_t *rows, int64_t *checksum, sweep *s, sweep_site *s
     return 0;
 }
 
-int sweep_table_empty(const sweep *s, sweep_site *site, error *err)
+int sweep_table_empty(const sweep *s, sweep_server *server, error *err)
 {
-    if (pg_executef(site->conn, err, "TRUNCATE %s", site->table) < 0)
+    if (pg_executef(server->conn, err, "TRUNCATE %s", server->table) < 0)
         return -1;
-    return s->is_throwaway ? pg_execute(site->conn, "CHECKPOINT", err) : 0;
+    return s->is_throwaway ? pg_execute(server->conn, "CHECKPOINT", err) : 0;
 }

@@ -61,7 +61,7 @@ sweep_line sweep_describe(sweep *s, const sweep_variant *v)
         line.rows = arena_text(pool, page_count((uint64_t)llround(sweep_rate(v, v->rows))).text);
     line.megabytes = arena_text(pool, page_decimal(sweep_rate(v, v->bytes) / 1e6, 1).text);
     if (v->runs > 1)
-        line.spread =
+        line.range =
             arena_printf(pool, "-%s +%s", page_percent(1 - v->time.median / v->time.high).text,
                          page_percent(v->time.median / v->time.low - 1).text);
     if (v->verdict && v->speed.median > 0)
@@ -84,7 +84,7 @@ static void put_row(buffer *out, sweep *s, int width, const char *name, sweep_li
     int verdicts = s->rounds < SWEEP_FEWEST_ROUNDS ? 14 : 7;
 
     put_line(out, arena_printf(&s->pool, "  %-*s %11s %8s %11s %8s  %-*s  %s", width, name,
-                               line.rows, line.megabytes, line.spread, line.speed, verdicts,
+                               line.rows, line.megabytes, line.range, line.speed, verdicts,
                                line.verdict, line.remark));
 }
 

@@ -21,7 +21,7 @@ const char *sweep_conditions(sweep *s);
 
 /* A variant's line in a table. A cell that doesn't apply is "". */
 typedef struct sweep_line {
-    const char *rows, *megabytes, *spread, *speed, *verdict, *remark;
+    const char *rows, *megabytes, *range, *speed, *verdict, *remark;
 } sweep_line;
 
 sweep_line sweep_describe(sweep *s, const sweep_variant *v);

@@ -26,7 +26,7 @@ static void write_good(buffer *out, uint64_t seed, uint64_t index)
     lineitem_workload.write_row(out, seed, index);
 }
 
-void flawed_write_bad(buffer *out, uint64_t seed, uint64_t index)
+void bad_rows_write_bad(buffer *out, uint64_t seed, uint64_t index)
 {
     const char *text = flaws[index % COUNT_OF(flaws)].text;
     buffer good = {0};
@@ -46,13 +46,13 @@ void flawed_write_bad(buffer *out, uint64_t seed, uint64_t index)
 }
 
 /* One bad row falls somewhere in each thousand good ones, and even a short file has the first. */
-void flawed_write_mixed(buffer *out, uint64_t seed, uint64_t index)
+void bad_rows_write_mixed(buffer *out, uint64_t seed, uint64_t index)
 {
     uint64_t number = index / GOOD_PER_BAD;
     rng dice = rng_for(seed, number);
 
     if (index % GOOD_PER_BAD == (number ? rng_between(&dice, 0, GOOD_PER_BAD - 1) : 0))
-        flawed_write_bad(out, seed, number);
+        bad_rows_write_bad(out, seed, number);
     write_good(out, seed, index);
 }
 

@@ -6,9 +6,9 @@
 
 #include "formats/base/buffer.h"
 
-void flawed_write_bad(buffer *out, uint64_t seed, uint64_t index);
+void bad_rows_write_bad(buffer *out, uint64_t seed, uint64_t index);
 
 /* The good row, which one time in a thousand follows a bad one. */
-void flawed_write_mixed(buffer *out, uint64_t seed, uint64_t index);
+void bad_rows_write_mixed(buffer *out, uint64_t seed, uint64_t index);
 
 #endif

@@ -19,27 +19,27 @@ enum {
 };
 
 /* `out` has room for all that one piece can turn into. A codec's state starts as zeros. */
-typedef struct press {
+typedef struct compressor {
     buffer piece, out;
     bool first, last;
     z_stream gzip;
     LZ4F_cctx *lz4;
     ZSTD_CCtx *zstd;
-} press;
+} compressor;
 
-static bool press_gzip(press *p)
+static bool compress_gzip(compressor *packer)
 {
-    if (p->first && deflateInit2(&p->gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW,
-                                 GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+    if (packer->first && deflateInit2(&packer->gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW,
+                                      GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
         return false;
-    p->gzip.next_in = (Bytef *)p->piece.data;
-    p->gzip.avail_in = (uInt)p->piece.length;
-    p->gzip.next_out = (Bytef *)p->out.data;
-    p->gzip.avail_out = (uInt)p->out.capacity;
+    packer->gzip.next_in = (Bytef *)packer->piece.data;
+    packer->gzip.avail_in = (uInt)packer->piece.length;
+    packer->gzip.next_out = (Bytef *)packer->out.data;
+    packer->gzip.avail_out = (uInt)packer->out.capacity;
 
-    int code = deflate(&p->gzip, p->last ? Z_FINISH : Z_NO_FLUSH);
-    p->out.length = p->out.capacity - p->gzip.avail_out;
-    return code == (p->last ? Z_STREAM_END : Z_OK) && p->gzip.avail_in == 0;
+    int code = deflate(&packer->gzip, packer->last ? Z_FINISH : Z_NO_FLUSH);
+    packer->out.length = packer->out.capacity - packer->gzip.avail_out;
+    return code == (packer->last ? Z_STREAM_END : Z_OK) && packer->gzip.avail_in == 0;
 }
 
 static bool took_lz4(buffer *out, size_t written)
@@ -50,67 +50,68 @@ static bool took_lz4(buffer *out, size_t written)
     return true;
 }
 
-static bool press_lz4(press *p)
+static bool compress_lz4(compressor *packer)
 {
     static const LZ4F_preferences_t preferences = {
         .frameInfo = {.blockSizeID = LZ4F_max4MB,
                       .blockMode = LZ4F_blockIndependent,
                       .contentChecksumFlag = LZ4F_contentChecksumEnabled},
     };
-    buffer *out = &p->out;
+    buffer *out = &packer->out;
 
-    if (p->first &&
-        (LZ4F_isError(LZ4F_createCompressionContext(&p->lz4, LZ4F_VERSION)) ||
-         !took_lz4(out, LZ4F_compressBegin(p->lz4, out->data, out->capacity, &preferences))))
+    if (packer->first &&
+        (LZ4F_isError(LZ4F_createCompressionContext(&packer->lz4, LZ4F_VERSION)) ||
+         !took_lz4(out, LZ4F_compressBegin(packer->lz4, out->data, out->capacity, &preferences))))
         return false;
-    if (!took_lz4(out,
-                  LZ4F_compressUpdate(p->lz4, out->data + out->length, out->capacity - out->length,
-                                      p->piece.data, p->piece.length, NULL)))
+    if (!took_lz4(out, LZ4F_compressUpdate(packer->lz4, out->data + out->length,
+                                           out->capacity - out->length, packer->piece.data,
+                                           packer->piece.length, NULL)))
         return false;
-    return !p->last || took_lz4(out, LZ4F_compressEnd(p->lz4, out->data + out->length,
-                                                      out->capacity - out->length, NULL));
+    return !packer->last || took_lz4(out, LZ4F_compressEnd(packer->lz4, out->data + out->length,
+                                                           out->capacity - out->length, NULL));
 }
 
-static bool press_zstd(press *p, bool ends_frame)
+static bool compress_zstd(compressor *packer, bool ends_frame)
 {
-    ZSTD_inBuffer in = {p->piece.data, p->piece.length, 0};
-    ZSTD_outBuffer out = {p->out.data, p->out.capacity, 0};
+    ZSTD_inBuffer in = {packer->piece.data, packer->piece.length, 0};
+    ZSTD_outBuffer out = {packer->out.data, packer->out.capacity, 0};
 
-    if (p->first) {
-        p->zstd = ZSTD_createCCtx();
-        if (!p->zstd || ZSTD_isError(ZSTD_CCtx_setParameter(p->zstd, ZSTD_c_checksumFlag, 1)))
+    if (packer->first) {
+        packer->zstd = ZSTD_createCCtx();
+        if (!packer->zstd ||
+            ZSTD_isError(ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_checksumFlag, 1)))
             return false;
     }
     size_t left =
-        ZSTD_compressStream2(p->zstd, &out, &in, ends_frame ? ZSTD_e_end : ZSTD_e_continue);
-    p->out.length = out.pos;
+        ZSTD_compressStream2(packer->zstd, &out, &in, ends_frame ? ZSTD_e_end : ZSTD_e_continue);
+    packer->out.length = out.pos;
     return !ZSTD_isError(left) && in.pos == in.size && (!ends_frame || left == 0);
 }
 
-static bool press_piece(press *p, compression format)
+static bool compress_piece(compressor *packer, compression format)
 {
-    buffer_clear(&p->out);
+    buffer_clear(&packer->out);
     if (format == COMPRESS_GZIP)
-        return press_gzip(p);
+        return compress_gzip(packer);
     if (format == COMPRESS_LZ4)
-        return press_lz4(p);
-    return press_zstd(p, p->last || format == COMPRESS_ZSTD_FRAMES);
+        return compress_lz4(packer);
+    return compress_zstd(packer, packer->last || format == COMPRESS_ZSTD_FRAMES);
 }
 
-static void press_free(press *p)
+static void compress_free(compressor *packer)
 {
-    deflateEnd(&p->gzip);
-    LZ4F_freeCompressionContext(p->lz4);
-    ZSTD_freeCCtx(p->zstd);
-    buffer_free(&p->piece);
-    buffer_free(&p->out);
+    deflateEnd(&packer->gzip);
+    LZ4F_freeCompressionContext(packer->lz4);
+    ZSTD_freeCCtx(packer->zstd);
+    buffer_free(&packer->piece);
+    buffer_free(&packer->out);
 }
 
 int compress_file(const char *to, const char *from, compression format, const atomic_bool *stop,
                   error *err)
 {
     FILE *in = fopen(from, "rb"), *out = NULL;
-    press p = {.first = true};
+    compressor packer = {.first = true};
     struct stat file;
     int result = -1;
 
@@ -127,27 +128,27 @@ int compress_file(const char *to, const char *from, compression format, const at
     off_t even = file.st_size / MIN_PIECES + 1;
     size_t size = even < MAX_PIECE ? (size_t)even : MAX_PIECE;
 
-    if (!buffer_reserve(&p.piece, size) || !buffer_reserve(&p.out, 2 * size + HEADROOM)) {
+    if (!buffer_reserve(&packer.piece, size) || !buffer_reserve(&packer.out, 2 * size + HEADROOM)) {
         error_no_memory(err);
         goto done;
     }
-    for (; !p.last; p.first = false) {
+    for (; !packer.last; packer.first = false) {
         if (atomic_load(stop)) {
             error_stopped(err);
             goto done;
         }
-        p.piece.length = fread(p.piece.data, 1, size, in);
-        p.last = feof(in);
+        packer.piece.length = fread(packer.piece.data, 1, size, in);
+        packer.last = feof(in);
         if (ferror(in)) {
             error_system(err, errno, "could not read \"%s\"", from);
             goto done;
         }
-        if (!press_piece(&p, format)) {
+        if (!compress_piece(&packer, format)) {
             error_set(err, "could not compress \"%s\"", from);
             goto done;
         }
-        if (fwrite(p.out.data, 1, p.out.length, out) != p.out.length ||
-            (p.last && (fflush(out) != 0 || fsync(fileno(out)) < 0))) {
+        if (fwrite(packer.out.data, 1, packer.out.length, out) != packer.out.length ||
+            (packer.last && (fflush(out) != 0 || fsync(fileno(out)) < 0))) {
             error_system(err, errno, "could not write \"%s\"", to);
             goto done;
         }
@@ -155,7 +156,7 @@ int compress_file(const char *to, const char *from, compression format, const at
     result = 0;
 
 done:
-    press_free(&p);
+    compress_free(&packer);
     if (in)
         fclose(in);
     if (out)

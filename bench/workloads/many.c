@@ -50,14 +50,14 @@ static void put_keys(buffer *out, uint64_t table)
                       table, table - 1);
 }
 
-static int write_many(sheet *out, const row_range *size, bool with_rows, error *err)
+static int write_many(output_text *out, const row_range *size, bool with_rows, error *err)
 {
     for (uint64_t table = 0; table * TABLE_ROWS < size->end; table++) {
         put_table(&out->text, table);
         if (with_rows)
             put_rows(&out->text, table, size);
         put_keys(&out->text, table);
-        if (sheet_spill(out, err) < 0)
+        if (output_spill(out, err) < 0)
             return -1;
     }
     return 0;

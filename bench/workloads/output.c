@@ -6,7 +6,7 @@ enum {
     WRITE_SIZE = 256 * 1024
 };
 
-int sheet_flush(sheet *out, error *err)
+int output_flush(output_text *out, error *err)
 {
     const char *text = buffer_text(&out->text);
 
@@ -20,7 +20,7 @@ int sheet_flush(sheet *out, error *err)
     return 0;
 }
 
-int sheet_spill(sheet *out, error *err)
+int output_spill(output_text *out, error *err)
 {
-    return out->text.length < WRITE_SIZE && !out->text.broken ? 0 : sheet_flush(out, err);
+    return out->text.length < WRITE_SIZE && !out->text.broken ? 0 : output_flush(out, err);
 }

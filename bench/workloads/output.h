@@ -7,17 +7,17 @@
 
 #include "formats/base/buffer.h"
 
-typedef struct sheet {
+typedef struct output_text {
     buffer text;
     FILE *file;
     const char *name;        /* the workload's */
     const atomic_bool *stop; /* may be NULL */
-} sheet;
+} output_text;
 
 /* Writes the text out and flushes the file. */
-int sheet_flush(sheet *out, error *err);
+int output_flush(output_text *out, error *err);
 
 /* The same, but only once there is enough to be worth a write. */
-int sheet_spill(sheet *out, error *err);
+int output_spill(output_text *out, error *err);
 
 #endif

@@ -1,4 +1,4 @@
-/* Visits to a web site: arrays, intervals, addresses, and local times with no offset. */
+/* Visits to a web server: arrays, intervals, addresses, and local times with no offset. */
 #include <inttypes.h>
 
 #include "bench/workloads/columns.h"

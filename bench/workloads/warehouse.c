@@ -178,7 +178,7 @@ static void write_line(buffer *out, const warehouse *house, rng *dice, uint64_t 
     lineitem_write(out, &house->goods, house->seed, index);
 }
 
-static int write_table(sheet *out, const warehouse *house, const warehouse_table *table,
+static int write_table(output_text *out, const warehouse *house, const warehouse_table *table,
                        uint64_t seed, error *err)
 {
     buffer_printf(&out->text, "COPY %s FROM stdin (FORMAT csv);\n", table->name);
@@ -186,7 +186,7 @@ static int write_table(sheet *out, const warehouse *house, const warehouse_table
         rng dice = rng_for(seed, index);
 
         table->write_row(&out->text, house, &dice, index);
-        if (sheet_spill(out, err) < 0)
+        if (output_spill(out, err) < 0)
             return -1;
     }
     buffer_puts(&out->text, "\\.\n");
@@ -203,7 +203,7 @@ static uint64_t share_of(uint64_t lines, uint64_t lines_each)
     return rows < INT32_MAX ? rows : INT32_MAX;
 }
 
-static int write_warehouse(sheet *out, const row_range *size, bool with_rows, error *err)
+static int write_warehouse(output_text *out, const row_range *size, bool with_rows, error *err)
 {
     const warehouse house = {
         .seed = size->seed,

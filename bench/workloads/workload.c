@@ -14,7 +14,7 @@ const workload *workload_at(size_t index)
     return index < COUNT_OF(workloads) ? workloads[index] : NULL;
 }
 
-static int fill_sheet(sheet *out, const row_range *range, bool with_rows, error *err)
+static int fill_output(output_text *out, const row_range *range, bool with_rows, error *err)
 {
     const workload *work = range->work;
 
@@ -26,7 +26,7 @@ static int fill_sheet(sheet *out, const row_range *range, bool with_rows, error 
     }
     for (uint64_t index = range->first; index < range->end; index++) {
         work->write_row(&out->text, range->seed, index);
-        if (sheet_spill(out, err) < 0)
+        if (output_spill(out, err) < 0)
             return -1;
     }
     return 0;
@@ -35,8 +35,8 @@ static int fill_sheet(sheet *out, const row_range *range, bool with_rows, error 
 static int write_file(FILE *file, const row_range *range, bool with_rows, const atomic_bool *stop,
                       error *err)
 {
-    sheet out = {.file = file, .name = range->work->name, .stop = stop};
-    int result = fill_sheet(&out, range, with_rows, err) < 0 ? -1 : sheet_flush(&out, err);
+    output_text out = {.file = file, .name = range->work->name, .stop = stop};
+    int result = fill_output(&out, range, with_rows, err) < 0 ? -1 : output_flush(&out, err);
 
     buffer_free(&out.text);
     return result;

@@ -9,7 +9,7 @@
 
 #include "bench/workloads/output.h"
 
-/* Each is a bit, so that a contender can name all that it takes part in. */
+/* Each is a bit, so that a method can name all that it takes part in. */
 typedef enum workload_kind {
     WORKLOAD_LOAD = 1 << 0,
     WORKLOAD_RESTORE = 1 << 1,
@@ -44,7 +44,7 @@ struct workload {
     uint64_t file_rows;    /* unless 0, a race loads only so many, as often as makes up the rows */
 
     /* For a restore: a psql script that builds the database. */
-    int (*write_script)(sheet *out, const row_range *size, bool with_rows, error *err);
+    int (*write_script)(output_text *out, const row_range *size, bool with_rows, error *err);
 };
 
 extern const workload lineitem_workload, metrics_workload, warehouse_workload, many_workload,

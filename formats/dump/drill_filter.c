@@ -5,13 +5,13 @@
 #include "formats/dump/sources.h"
 #include "formats/dump/step_filter.h"
 
-typedef struct fence {
-    relay base;
+typedef struct drill_filter {
+    step_filter base;
     const dump_options *opts;
     arena memory;
     const char *database; /* the first that the dump connects to */
     bool has_created;
-} fence;
+} drill_filter;
 
 static const sql_context plain_sql;
 
@@ -26,7 +26,7 @@ static bool is_initial_database(const char *name)
     return name && (strcmp(name, "postgres") == 0 || strcmp(name, "template1") == 0);
 }
 
-static bool is_cleaning(const fence *f, const step *st)
+static bool is_cleaning(const drill_filter *filter, const step *st)
 {
     if (st->about.kind == STATEMENT_LARGE_OBJECT)
         return step_mentions(st, "lo_unlink") && !step_mentions(st, "lowrite");
@@ -36,7 +36,7 @@ static bool is_cleaning(const fence *f, const step *st)
 
     /* pg_dump empties a view in this way, where that view and a function need each other. */
     return st->about.kind == STATEMENT_DROP ||
-           (!f->has_created && step_begins_with(st, "CREATE OR REPLACE VIEW", &plain_sql));
+           (!filter->has_created && step_begins_with(st, "CREATE OR REPLACE VIEW", &plain_sql));
 }
 
 static bool is_about_database(const step *st)
@@ -60,52 +60,52 @@ static bool reaches_server(const step *st)
            is_about(st, "TABLESPACE") || is_about(st, "PARAMETER");
 }
 
-static int pass_connect(fence *f, const step *connect, error *err)
+static int pass_connect(drill_filter *filter, const step *connect, error *err)
 {
-    if (!f->database)
-        f->database = arena_text(&f->memory, connect->text);
-    if (arena_check(&f->memory, err))
+    if (!filter->database)
+        filter->database = arena_text(&filter->memory, connect->text);
+    if (arena_check(&filter->memory, err))
         return -1;
-    if (!connect->text || strcmp(connect->text, f->database) == 0)
+    if (!connect->text || strcmp(connect->text, filter->database) == 0)
         return 0;
     error_set(err, "the dump connects to a second database, \"%s\"", connect->text);
     err->line = connect->line;
     return error_hint(err, "drill it without --dbname, in a throwaway cluster");
 }
 
-static int keep_within(bool *is_kept, relay *base, step *st, error *err)
+static int keep_within(bool *is_kept, step_filter *base, step *st, error *err)
 {
     static const char refusal[] = "statement left out: it would change the server, not only the "
                                   "drill's database";
-    fence *f = (fence *)base;
+    drill_filter *filter = (drill_filter *)base;
 
-    *is_kept = !(st->kind == STEP_CONNECT && f->opts->stays_in_database);
+    *is_kept = !(st->kind == STEP_CONNECT && filter->opts->stays_in_database);
     if (!*is_kept)
-        return pass_connect(f, st, err);
+        return pass_connect(filter, st, err);
     if (st->kind != STEP_SQL)
         return 0;
-    if ((f->opts->skips_drops && base->inner->info.is_generated && is_cleaning(f, st)) ||
-        (f->opts->stays_in_database && is_about_database(st)))
+    if ((filter->opts->skips_drops && base->inner->info.is_generated && is_cleaning(filter, st)) ||
+        (filter->opts->stays_in_database && is_about_database(st)))
         *is_kept = false;
-    else if (f->opts->spares_server && reaches_server(st))
+    else if (filter->opts->spares_server && reaches_server(st))
         *st = (step){
             .kind = STEP_REFUSED, .text = refusal, .length = sizeof refusal - 1, .line = st->line};
     else
-        f->has_created |= st->about.creates;
+        filter->has_created |= st->about.creates;
     return 0;
 }
 
-static void release(relay *base)
+static void release(step_filter *base)
 {
-    arena_free(&((fence *)base)->memory);
+    arena_free(&((drill_filter *)base)->memory);
 }
 
-int fence_apply(dump **d, const dump_options *opts, error *err)
+int drill_filter_apply(dump **d, const dump_options *opts, error *err)
 {
-    static const relay_kind kind = {sizeof(fence), keep_within, release};
+    static const step_filter_kind kind = {sizeof(drill_filter), keep_within, release};
 
-    if (relay_wrap(d, &kind, err))
+    if (step_filter_wrap(d, &kind, err))
         return -1;
-    ((fence *)*d)->opts = opts;
+    ((drill_filter *)*d)->opts = opts;
     return 0;
 }

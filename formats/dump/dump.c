@@ -110,7 +110,7 @@ int dump_open(dump **out, const char *path, const dump_options *opts, int stop_f
     if (opts->search_path && search_path_apply(&d, opts, err))
         return -1;
     if ((opts->skips_drops || opts->stays_in_database || opts->spares_server) &&
-        fence_apply(&d, opts, err))
+        drill_filter_apply(&d, opts, err))
         return -1;
     *out = d;
     return 0;

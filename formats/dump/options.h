@@ -12,7 +12,7 @@
 typedef struct dump_options {
     const char *format; /* "custom", "directory", "tar" or "plain" */
     uint64_t record_limit;
-    errand_pool *pool; /* for the frames of a file that is compressed as a whole */
+    task_pool *pool; /* for the frames of a file that is compressed as a whole */
 
     /* A name that matches nothing is an error. */
     text_list schemas, excluded_schemas, tables, indexes, functions, triggers;

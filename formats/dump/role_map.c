@@ -8,7 +8,7 @@
 #include "formats/sql/token.h"
 
 typedef struct role_map {
-    relay base;
+    step_filter base;
     name_map new_names; /* by old name */
     arena memory;
     arena scratch; /* the step that was last given out */
@@ -157,7 +157,7 @@ static int rename_in_statement(role_map *map, step *st, error *err)
     return buffer_check(&map->text, err);
 }
 
-static int rename_in_step(bool *is_kept, relay *base, step *st, error *err)
+static int rename_in_step(bool *is_kept, step_filter *base, step *st, error *err)
 {
     role_map *map = (role_map *)base;
 
@@ -176,7 +176,7 @@ static int rename_in_step(bool *is_kept, relay *base, step *st, error *err)
     return *is_kept ? rename_in_statement(map, st, err) : 0;
 }
 
-static void release(relay *base)
+static void release(step_filter *base)
 {
     role_map *map = (role_map *)base;
 
@@ -201,9 +201,9 @@ static int add_pair(role_map *map, const char *pair, error *err)
 
 int role_map_apply(dump **d, const dump_options *opts, error *err)
 {
-    static const relay_kind kind = {sizeof(role_map), rename_in_step, release};
+    static const step_filter_kind kind = {sizeof(role_map), rename_in_step, release};
 
-    if (relay_wrap(d, &kind, err))
+    if (step_filter_wrap(d, &kind, err))
         return -1;
     for (size_t i = 0; i < opts->role_map.count; i++) {
         if (add_pair((role_map *)*d, opts->role_map.items[i], err)) {

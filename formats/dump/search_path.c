@@ -5,16 +5,16 @@
 #include "formats/dump/sources.h"
 #include "formats/dump/step_filter.h"
 
-typedef struct path_relay {
-    relay base;
+typedef struct path_filter {
+    step_filter base;
     arena memory;
     buffer text;
     statement about;
-} path_relay;
+} path_filter;
 
-static int replace_path(bool *is_kept, relay *base, step *st, error *err)
+static int replace_path(bool *is_kept, step_filter *base, step *st, error *err)
 {
-    path_relay *self = (path_relay *)base;
+    path_filter *self = (path_filter *)base;
 
     (void)err;
     *is_kept = true;
@@ -26,9 +26,9 @@ static int replace_path(bool *is_kept, relay *base, step *st, error *err)
     return 0;
 }
 
-static void release(relay *base)
+static void release(step_filter *base)
 {
-    path_relay *self = (path_relay *)base;
+    path_filter *self = (path_filter *)base;
 
     arena_free(&self->memory);
     buffer_free(&self->text);
@@ -49,12 +49,12 @@ static void write_setting(buffer *sql, const char *list)
 
 int search_path_apply(dump **d, const dump_options *opts, error *err)
 {
-    static const relay_kind kind = {sizeof(path_relay), replace_path, release};
+    static const step_filter_kind kind = {sizeof(path_filter), replace_path, release};
 
-    if (relay_wrap(d, &kind, err))
+    if (step_filter_wrap(d, &kind, err))
         return -1;
 
-    path_relay *self = (path_relay *)*d;
+    path_filter *self = (path_filter *)*d;
     write_setting(&self->text, opts->search_path);
 
     const char *text = buffer_text(&self->text);

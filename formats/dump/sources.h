@@ -29,6 +29,6 @@ int role_map_apply(dump **d, const dump_options *opts, error *err);
 int search_path_apply(dump **d, const dump_options *opts, error *err);
 
 /* Replaces a dump with one that obeys skips_drops, stays_in_database and spares_server. */
-int fence_apply(dump **d, const dump_options *opts, error *err);
+int drill_filter_apply(dump **d, const dump_options *opts, error *err);
 
 #endif

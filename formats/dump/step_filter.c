@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-static int relay_next(step *out, dump *d, error *err)
+static int step_filter_next(step *out, dump *d, error *err)
 {
-    relay *self = (relay *)d;
+    step_filter *self = (step_filter *)d;
     const char *compression = d->info.compression;
     bool is_kept = false;
     int status = 0;
@@ -19,7 +19,7 @@ static int relay_next(step *out, dump *d, error *err)
 }
 
 typedef struct viewer {
-    relay *self;
+    step_filter *self;
     step_visitor visit;
     void *context;
 } viewer;
@@ -35,32 +35,32 @@ static int show_step(const step *seen, void *context, error *err)
     return is_kept && changed.kind == seen->kind ? to->visit(&changed, to->context, err) : 0;
 }
 
-static int relay_preview(dump *d, step_visitor visit, void *context, error *err)
+static int step_filter_preview(dump *d, step_visitor visit, void *context, error *err)
 {
-    relay *self = (relay *)d;
+    step_filter *self = (step_filter *)d;
 
     return self->inner->preview(self->inner, show_step, &(viewer){self, visit, context}, err);
 }
 
-static int relay_list(buffer *out, dump *d, error *err)
+static int step_filter_list(buffer *out, dump *d, error *err)
 {
-    dump *inner = ((relay *)d)->inner;
+    dump *inner = ((step_filter *)d)->inner;
 
     return inner->list(out, inner, err);
 }
 
-static void relay_close(dump *d)
+static void step_filter_close(dump *d)
 {
-    relay *self = (relay *)d;
+    step_filter *self = (step_filter *)d;
 
     dump_close(self->inner);
     self->kind->release(self);
     free(self);
 }
 
-int relay_wrap(dump **d, const relay_kind *kind, error *err)
+int step_filter_wrap(dump **d, const step_filter_kind *kind, error *err)
 {
-    relay *self = calloc(1, kind->size);
+    step_filter *self = calloc(1, kind->size);
     dump *inner = *d;
 
     *d = NULL;
@@ -71,10 +71,10 @@ int relay_wrap(dump **d, const relay_kind *kind, error *err)
     self->inner = inner;
     self->kind = kind;
     self->base = (dump){.info = inner->info,
-                        .next = relay_next,
-                        .preview = inner->preview ? relay_preview : NULL,
-                        .list = inner->list ? relay_list : NULL,
-                        .close = relay_close};
+                        .next = step_filter_next,
+                        .preview = inner->preview ? step_filter_preview : NULL,
+                        .list = inner->list ? step_filter_list : NULL,
+                        .close = step_filter_close};
     *d = &self->base;
     return 0;
 }

@@ -4,23 +4,24 @@
 
 #include "formats/dump/dump.h"
 
-typedef struct relay relay;
+typedef struct step_filter step_filter;
 
-typedef struct relay_kind {
-    size_t size; /* of a structure whose first member is a relay */
+typedef struct step_filter_kind {
+    size_t size; /* of a structure whose first member is a step filter */
 
     /* It sees an archive's steps twice: in any preview, and when they are taken. */
-    int (*rewrite)(bool *is_kept, relay *self, step *st, error *err);
-    void (*release)(relay *self);
-} relay_kind;
+    int (*rewrite)(bool *is_kept, step_filter *self, step *st, error *err);
+    void (*release)(step_filter *self);
+} step_filter_kind;
 
-struct relay {
+struct step_filter {
     dump base;
     dump *inner;
-    const relay_kind *kind;
+    const step_filter_kind *kind;
 };
 
-/* Replaces *d with a relay whose own members are zero. A failure closes *d, and leaves NULL. */
-int relay_wrap(dump **d, const relay_kind *kind, error *err);
+/* Replaces *d with a step filter whose own members are zero. A failure closes *d, and leaves NULL.
+ */
+int step_filter_wrap(dump **d, const step_filter_kind *kind, error *err);
 
 #endif

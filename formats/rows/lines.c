@@ -1,27 +1,27 @@
 #include "formats/rows/lines.h"
 
-static void count_line(line_census *census, size_t fields, const dialect *d)
+static void count_line(line_counts *counts, size_t fields, const dialect *d)
 {
     bool is_whole = fields == d->width || (d->pads && fields > 1 && fields < d->width);
 
-    census->later_wide += census->lines && fields >= d->width;
-    if (census->lines++ == 0)
-        census->first_is_whole = is_whole;
-    census->last_is_whole = is_whole;
-    census->whole += is_whole;
-    census->delimiters += fields - 1;
+    counts->later_wide += counts->lines && fields >= d->width;
+    if (counts->lines++ == 0)
+        counts->first_is_whole = is_whole;
+    counts->last_is_whole = is_whole;
+    counts->whole += is_whole;
+    counts->delimiters += fields - 1;
 }
 
-line_census lines_count(const char *text, size_t length, const dialect *d)
+line_counts lines_count(const char *text, size_t length, const dialect *d)
 {
-    line_census census = {0};
+    line_counts counts = {0};
     size_t fields = 1;
     bool is_blank = true;
 
     for (size_t at = 0; at <= length; at++) {
         if (at == length || text[at] == '\n' || text[at] == '\r') {
             if (!is_blank)
-                count_line(&census, fields, d);
+                count_line(&counts, fields, d);
             fields = 1;
             is_blank = true;
             continue;
@@ -35,5 +35,5 @@ line_census lines_count(const char *text, size_t length, const dialect *d)
                 (d->escapes_anywhere && text[at] == d->escape) || is_lead_byte(d->leads, text[at]);
         }
     }
-    return census;
+    return counts;
 }

@@ -8,13 +8,13 @@
 #include "formats/rows/dialect.h"
 
 /* Lines of nothing but spaces are left out. A line is whole if it has the fields of a row. */
-typedef struct line_census {
+typedef struct line_counts {
     size_t lines, whole, delimiters;
     size_t later_wide; /* lines after the first that have at least a row's fields */
     bool first_is_whole, last_is_whole;
-} line_census;
+} line_counts;
 
-line_census lines_count(const char *text, size_t length, const dialect *d);
+line_counts lines_count(const char *text, size_t length, const dialect *d);
 
 /* The length of a text without the spaces and line endings at its end. */
 static inline size_t length_before_blanks(const char *text, size_t length)

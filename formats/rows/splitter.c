@@ -322,7 +322,7 @@ static __attribute__((noinline)) void weigh_quotes(row *out, const dialect *d)
     if (!d->doubts_quotes || d->width < 2)
         return;
 
-    line_census plain = lines_count(out->raw, out->raw_length, d);
+    line_counts plain = lines_count(out->raw, out->raw_length, d);
     if (!plain.first_is_whole || !plain.last_is_whole || plain.whole * 2 <= plain.lines ||
         plain.delimiters < out->count || (plain.lines == 1 && plain.delimiters + 1 < d->width))
         return;

@@ -23,7 +23,7 @@ static bool continues_word(unsigned char c)
 }
 
 /* Whether the word that has just ended is `word`, which is in lower case. */
-static bool word_is(const lexer *lex, const char *text, const char *word)
+static bool word_is(const statement_splitter *lex, const char *text, const char *word)
 {
     size_t length = strlen(word);
 
@@ -35,14 +35,14 @@ static bool word_is(const lexer *lex, const char *text, const char *word)
     return true;
 }
 
-static void begin_at(lexer *lex, size_t at)
+static void begin_at(statement_splitter *lex, size_t at)
 {
     if (!lex->has_begun)
         lex->start = at;
     lex->has_begun = true;
 }
 
-static void note_head_word(lexer *lex, const char *text)
+static void note_head_word(statement_splitter *lex, const char *text)
 {
     if (lex->head == HEAD_NONE)
         lex->head = word_is(lex, text, "create") ? HEAD_CREATE : HEAD_OTHER;
@@ -52,7 +52,7 @@ static void note_head_word(lexer *lex, const char *text)
         lex->head = HEAD_OTHER;
 }
 
-static void note_routine_word(lexer *lex, const char *text)
+static void note_routine_word(statement_splitter *lex, const char *text)
 {
     bool is_key_word = !lex->expects_name;
 
@@ -66,13 +66,13 @@ static void note_routine_word(lexer *lex, const char *text)
     lex->expects_name = is_key_word && word_is(lex, text, "as");
 }
 
-static void open_string(lexer *lex, bool has_escapes)
+static void open_string(statement_splitter *lex, bool has_escapes)
 {
     lex->state = IN_STRING;
     lex->has_escapes = has_escapes;
 }
 
-static void take_plain(lexer *lex, unsigned char c, const sql_context *context)
+static void take_plain(statement_splitter *lex, unsigned char c, const sql_context *context)
 {
     lex->state = IN_PLAIN;
     if (is_space(c) || (c == ';' && !lex->has_begun))
@@ -108,7 +108,7 @@ static void take_plain(lexer *lex, unsigned char c, const sql_context *context)
  * being read has ended before that byte.
  */
 
-static bool take_word(lexer *lex, const char *text, unsigned char c)
+static bool take_word(statement_splitter *lex, const char *text, unsigned char c)
 {
     if (continues_word(c))
         return true;
@@ -126,14 +126,14 @@ static bool take_word(lexer *lex, const char *text, unsigned char c)
     return lex->state != IN_WORD;
 }
 
-static bool take_number(lexer *lex, unsigned char c)
+static bool take_number(statement_splitter *lex, unsigned char c)
 {
     if (is_letter(c))
         lex->state = IN_NUMBER_SUFFIX;
     return is_letter(c) || is_digit((char)c) || c == '.';
 }
 
-static bool take_dollar_tag(lexer *lex, const char *text, unsigned char c)
+static bool take_dollar_tag(statement_splitter *lex, const char *text, unsigned char c)
 {
     bool is_empty = lex->at == lex->mark + 1;
 
@@ -153,7 +153,7 @@ static bool take_dollar_tag(lexer *lex, const char *text, unsigned char c)
 }
 
 /* A tag has dollar signs only at its ends, so a failed match never has to look back. */
-static bool take_dollar_quote(lexer *lex, const char *text, unsigned char c)
+static bool take_dollar_quote(statement_splitter *lex, const char *text, unsigned char c)
 {
     if (lex->tag_matched && text[lex->at] == text[lex->mark + lex->tag_matched])
         lex->tag_matched++;
@@ -164,7 +164,7 @@ static bool take_dollar_quote(lexer *lex, const char *text, unsigned char c)
     return true;
 }
 
-static bool take_comment_opening(lexer *lex, unsigned char c)
+static bool take_comment_opening(statement_splitter *lex, unsigned char c)
 {
     if (lex->state == AFTER_DASH && c == '-') {
         lex->state = IN_LINE_COMMENT;
@@ -179,9 +179,9 @@ static bool take_comment_opening(lexer *lex, unsigned char c)
     return false;
 }
 
-static bool take_block_comment(lexer *lex, unsigned char c)
+static bool take_block_comment(statement_splitter *lex, unsigned char c)
 {
-    lexer_state before = lex->state;
+    statement_splitter_state before = lex->state;
 
     lex->state = IN_BLOCK_COMMENT;
     if (before == AFTER_COMMENT_SLASH && c == '*')
@@ -195,7 +195,7 @@ static bool take_block_comment(lexer *lex, unsigned char c)
     return true;
 }
 
-static bool take_inside(lexer *lex, const char *text, unsigned char c)
+static bool take_inside(statement_splitter *lex, const char *text, unsigned char c)
 {
     switch (lex->state) {
     case IN_PLAIN:
@@ -239,7 +239,7 @@ static bool take_inside(lexer *lex, const char *text, unsigned char c)
 }
 
 /* psql reads a line at a time, so no character takes a newline for its second byte. */
-static unsigned char next_byte(lexer *lex, const char *text, lead_rule leads)
+static unsigned char next_byte(statement_splitter *lex, const char *text, lead_rule leads)
 {
     char c = text[lex->at];
     bool is_trail = lex->is_trailing && c != '\n';
@@ -248,12 +248,13 @@ static unsigned char next_byte(lexer *lex, const char *text, lead_rule leads)
     return is_trail ? TRAIL_BYTE : (unsigned char)c;
 }
 
-static bool may_open_comment(const lexer *lex)
+static bool may_open_comment(const statement_splitter *lex)
 {
     return !lex->has_begun && (lex->state == AFTER_DASH || lex->state == AFTER_SLASH);
 }
 
-lexer_event lexer_run(lexer *lex, const char *text, size_t length, const sql_context *context)
+statement_splitter_event statement_splitter_run(statement_splitter *lex, const char *text,
+                                                size_t length, const sql_context *context)
 {
     while (lex->at < length) {
         unsigned char c = next_byte(lex, text, context->leads);
@@ -262,22 +263,22 @@ lexer_event lexer_run(lexer *lex, const char *text, size_t length, const sql_con
         if (take_inside(lex, text, c)) {
             lex->at++;
             if (opens_comment)
-                return LEXER_COMMENT;
+                return SPLIT_COMMENT;
             continue;
         }
         if (c == '\\') {
             lex->state = IN_PLAIN;
-            return LEXER_BACKSLASH;
+            return SPLIT_BACKSLASH;
         }
         take_plain(lex, c, context);
         lex->at++;
         if (c == ';' && lex->has_begun && lex->parentheses == 0 && lex->blocks == 0)
-            return LEXER_END;
+            return SPLIT_END;
     }
-    return LEXER_MORE;
+    return SPLIT_MORE;
 }
 
-void lexer_accept(lexer *lex, const char *text, size_t count)
+void statement_splitter_accept(statement_splitter *lex, const char *text, size_t count)
 {
     begin_at(lex, lex->at);
     lex->at += count;
@@ -285,21 +286,21 @@ void lexer_accept(lexer *lex, const char *text, size_t count)
         lex->head = HEAD_NONE;
 }
 
-size_t lexer_spare(const lexer *lex)
+size_t statement_splitter_spare(const statement_splitter *lex)
 {
     return lex->has_begun ? lex->start : lex->at - may_open_comment(lex);
 }
 
-void lexer_drop_spare(lexer *lex)
+void statement_splitter_drop_spare(statement_splitter *lex)
 {
-    size_t spare = lexer_spare(lex);
+    size_t spare = statement_splitter_spare(lex);
 
     lex->at -= spare;
     lex->start = 0;
     lex->mark = lex->mark > spare ? lex->mark - spare : 0;
 }
 
-const char *lexer_finish(lexer *lex)
+const char *statement_splitter_finish(statement_splitter *lex)
 {
     if (may_open_comment(lex))
         begin_at(lex, lex->at - 1);
@@ -322,15 +323,15 @@ const char *lexer_finish(lexer *lex)
 
 size_t statement_find(size_t *start, const char *text, size_t length, const sql_context *context)
 {
-    lexer lex = {0};
-    lexer_event event;
+    statement_splitter lex = {0};
+    statement_splitter_event event;
 
     do {
-        event = lexer_run(&lex, text, length, context);
-        if (event == LEXER_BACKSLASH)
-            lexer_accept(&lex, text, 1);
-    } while (event != LEXER_END && event != LEXER_MORE);
-    lexer_finish(&lex);
+        event = statement_splitter_run(&lex, text, length, context);
+        if (event == SPLIT_BACKSLASH)
+            statement_splitter_accept(&lex, text, 1);
+    } while (event != SPLIT_END && event != SPLIT_MORE);
+    statement_splitter_finish(&lex);
     *start = lex.has_begun ? lex.start : length;
     return lex.at;
 }

@@ -15,10 +15,10 @@ typedef struct decoder {
     stream base;
     const codec *format;
     void *state;
-    errand_pool *pool; /* NULL unless frames may be decoded ahead */
-    zstd_ahead *ahead; /* NULL before the second frame */
-    bool is_claimed;   /* `ahead` has the output of the current frame */
-    bool began;        /* some frame has begun */
+    task_pool *pool;      /* NULL unless frames may be decoded ahead */
+    zstd_parallel *ahead; /* NULL before the second frame */
+    bool is_claimed;      /* `ahead` has the output of the current frame */
+    bool began;           /* some frame has begun */
     bool in_frame;
     bool starved; /* the codec can do nothing more without input */
     bool failed;
@@ -104,8 +104,8 @@ static int pass_padding(stream *in, const codec *format, error *err)
 static bool claim_frame(decoder *dec)
 {
     if (dec->pool && dec->began && !dec->ahead)
-        dec->ahead = zstd_ahead_create(dec->base.inner, dec->pool);
-    return dec->ahead && zstd_ahead_claim(dec->ahead);
+        dec->ahead = zstd_parallel_create(dec->base.inner, dec->pool);
+    return dec->ahead && zstd_parallel_claim(dec->ahead);
 }
 
 /* Begins the next frame. At a proper end of the input, it succeeds with none begun. */
@@ -167,14 +167,14 @@ static int decode_step(size_t *got, decoder *dec, char *into, size_t size, error
 static int decode(size_t *got, decoder *dec, char *into, size_t size, error *err)
 {
     if (dec->ahead)
-        zstd_ahead_top_up(dec->ahead);
+        zstd_parallel_top_up(dec->ahead);
     while (*got < size && (*got == 0 || (dec->in_frame && !dec->starved))) {
         if (!dec->in_frame && next_frame(dec, err) < 0)
             return -1;
         if (!dec->in_frame)
             break;
         if (dec->is_claimed)
-            dec->in_frame = zstd_ahead_read(got, dec->ahead, into, size);
+            dec->in_frame = zstd_parallel_read(got, dec->ahead, into, size);
         else if (decode_step(got, dec, into, size, err) < 0)
             return -1;
     }
@@ -201,13 +201,13 @@ static void decoder_release(stream *in)
 {
     decoder *dec = (decoder *)in;
 
-    zstd_ahead_destroy(dec->ahead);
+    zstd_parallel_destroy(dec->ahead);
     dec->format->destroy(dec->state);
 }
 
 static const stream_kind decoder_kind = {.read = decoder_read, .release = decoder_release};
 
-void stream_decode_ahead(stream *in, errand_pool *pool)
+void stream_decode_ahead(stream *in, task_pool *pool)
 {
     while (in->inner && in->inner->inner)
         in = in->inner;

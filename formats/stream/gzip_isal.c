@@ -24,18 +24,18 @@ enum {
     ZLIB_HAS_DICTIONARY = 0x20
 };
 
-typedef struct inflater {
+typedef struct isal_inflater {
     struct inflate_state isal;
     const codec *format;
     uint32_t header_crc;
-} inflater;
+} isal_inflater;
 
 static void *create(void)
 {
-    return calloc(1, sizeof(inflater));
+    return calloc(1, sizeof(isal_inflater));
 }
 
-static void restart(inflater *self, const codec *format, uint32_t trailer)
+static void restart(isal_inflater *self, const codec *format, uint32_t trailer)
 {
     isal_inflate_init(&self->isal);
     self->isal.crc_flag = trailer;
@@ -44,7 +44,7 @@ static void restart(inflater *self, const codec *format, uint32_t trailer)
 }
 
 /* Consumes `size` bytes of the header, which stay valid until the next call. */
-static int take(const unsigned char **out, inflater *self, stream *in, size_t size, error *err)
+static int take(const unsigned char **out, isal_inflater *self, stream *in, size_t size, error *err)
 {
     const char *data;
     size_t got;
@@ -65,7 +65,7 @@ static size_t little_endian16(const unsigned char *bytes)
     return (size_t)bytes[1] << 8 | bytes[0];
 }
 
-static int pass_extra(inflater *self, stream *in, error *err)
+static int pass_extra(isal_inflater *self, stream *in, error *err)
 {
     const unsigned char *bytes;
 
@@ -74,7 +74,7 @@ static int pass_extra(inflater *self, stream *in, error *err)
     return take(&bytes, self, in, little_endian16(bytes), err);
 }
 
-static int pass_string(inflater *self, stream *in, error *err)
+static int pass_string(isal_inflater *self, stream *in, error *err)
 {
     const unsigned char *byte;
 
@@ -85,7 +85,7 @@ static int pass_string(inflater *self, stream *in, error *err)
     return 0;
 }
 
-static int check_header_crc(inflater *self, stream *in, error *err)
+static int check_header_crc(isal_inflater *self, stream *in, error *err)
 {
     size_t expected = self->header_crc & 0xffff;
     const unsigned char *bytes;
@@ -99,7 +99,7 @@ static int check_header_crc(inflater *self, stream *in, error *err)
 
 static int gzip_begin(void *state, stream *in, error *err)
 {
-    inflater *self = state;
+    isal_inflater *self = state;
     const unsigned char *header;
 
     restart(self, &codec_gzip, ISAL_GZIP_NO_HDR_VER);
@@ -118,7 +118,7 @@ static int gzip_begin(void *state, stream *in, error *err)
 
 static int zlib_begin(void *state, stream *in, error *err)
 {
-    inflater *self = state;
+    isal_inflater *self = state;
     const unsigned char *header;
 
     restart(self, &codec_zlib, ISAL_ZLIB_NO_HDR_VER);
@@ -132,7 +132,7 @@ static int zlib_begin(void *state, stream *in, error *err)
 
 static int decode(void *state, codec_step *step, error *err)
 {
-    inflater *self = state;
+    isal_inflater *self = state;
     struct inflate_state *isal = &self->isal;
 
     isal->next_in = (uint8_t *)step->input;

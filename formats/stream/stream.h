@@ -81,7 +81,7 @@ int stream_decompress_as(stream **in, const char *name, error *err);
  * Lets a zstd decompressor, if `in` is one or reads one, have the frames after its first decoded by
  * the pool, which must outlive it. What it delivers, and how it fails, stay the same.
  */
-void stream_decode_ahead(stream *in, errand_pool *pool);
+void stream_decode_ahead(stream *in, task_pool *pool);
 
 /* Reads up to `size` bytes. *got is 0 only at the end, or when `size` is 0. */
 int stream_read(size_t *got, stream *in, void *into, size_t size, error *err);

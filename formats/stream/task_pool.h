@@ -6,25 +6,25 @@
 #include <stddef.h>
 
 /* From post() until collect() returns, it and all that its steps touch are the pool's. */
-typedef struct errand errand;
-struct errand {
+typedef struct pool_task pool_task;
+struct pool_task {
     /* Does a little of the work, and never waits. False once there is no more. */
-    bool (*step)(errand *self);
+    bool (*step)(pool_task *self);
 
-    errand *next; /* this and the rest are for the pool's use */
+    pool_task *next; /* this and the rest are for the pool's use */
     bool is_out, is_recalled;
 };
 
-/* A pool may give an errand up after any step, or before the first. */
-typedef struct errand_pool errand_pool;
-struct errand_pool {
-    size_t width; /* how many errands it can run at once */
-    size_t room;  /* the most bytes that one errand may produce */
+/* A pool may give a task up after any step, or before the first. */
+typedef struct task_pool task_pool;
+struct task_pool {
+    size_t width; /* how many tasks it can run at once */
+    size_t room;  /* the most bytes that one task may produce */
 
-    void (*post)(errand_pool *pool, errand *work);
+    void (*post)(task_pool *pool, pool_task *work);
 
-    /* Waits for the errand to end. With `at_once`, its result isn't wanted. */
-    void (*collect)(errand_pool *pool, errand *work, bool at_once);
+    /* Waits for the task to end. With `at_once`, its result isn't wanted. */
+    void (*collect)(task_pool *pool, pool_task *work, bool at_once);
 };
 
 #endif

@@ -12,7 +12,7 @@ enum {
     BLOCK_HEADER = 3,
     CHECKSUM = 4,
     SMALLEST_WINDOW_LOG = 10,
-    LARGEST_WINDOW_LOG = 25, /* each errand reserves a window, whether or not it is filled */
+    LARGEST_WINDOW_LOG = 25, /* each task reserves a window, whether or not it is filled */
     STEP_BYTES = 128 * 1024,
     SPARE_SPANS = 2, /* one that is being read, and one for the first thread that is free */
 
@@ -21,9 +21,9 @@ enum {
     REACH_SHARE = 8, /* of input that is looked at for each span, beyond the room for one */
 };
 
-/* A run of whole frames. Its errand reads `packed` and writes the members below that. */
-typedef struct span {
-    errand base;
+/* A run of whole frames. Its task reads `packed` and writes the members below that. */
+typedef struct frame_run {
+    pool_task base;
     uint64_t start; /* in the input */
     size_t room;
     buffer packed;
@@ -32,7 +32,7 @@ typedef struct span {
     buffer plain;
     size_t consumed;
     size_t good_packed, good_plain; /* as far as the last frame that decoded whole */
-} span;
+} frame_run;
 
 typedef enum scan_stage {
     AT_FRAME,
@@ -49,22 +49,22 @@ typedef struct frame_scan {
     bool has_checksum;
 } frame_scan;
 
-struct zstd_ahead {
+struct zstd_parallel {
     stream *in;
-    errand_pool *pool;
+    task_pool *pool;
     frame_scan scan;
     size_t delivered; /* of the first span's output */
 
     size_t first, count, capacity; /* a ring, in the input's order */
-    span spans[];
+    frame_run spans[];
 };
 
 /* Decoding a span */
 
 /* This is the decoder's own codec, so that no frame passes here that would fail there. */
-static bool decode_some(errand *work)
+static bool decode_some(pool_task *work)
 {
-    span *s = (span *)work;
+    frame_run *s = (frame_run *)work;
     error ignored;
 
     if (!s->codec_state)
@@ -93,7 +93,7 @@ static bool decode_some(errand *work)
 /* Finding frames */
 
 /* The `size` bytes at a place in the input, or NULL if they are out of reach or yet to arrive. */
-static const unsigned char *look(zstd_ahead *ahead, uint64_t at, size_t size)
+static const unsigned char *look(zstd_parallel *ahead, uint64_t at, size_t size)
 {
     uint64_t reach = ahead->pool->room + ahead->capacity * (ahead->pool->room / REACH_SHARE);
     uint64_t offset = at - ahead->in->position;
@@ -125,7 +125,7 @@ static bool is_affordable(const unsigned char *header, size_t length, size_t roo
 }
 
 /* These three return false if they need bytes that look() doesn't have. */
-static bool scan_frame_header(zstd_ahead *ahead, frame_scan *scan)
+static bool scan_frame_header(zstd_parallel *ahead, frame_scan *scan)
 {
     static const unsigned char id_lengths[] = {0, 1, 2, 4}, size_lengths[] = {0, 2, 4, 8};
 
@@ -159,7 +159,7 @@ static bool scan_frame_header(zstd_ahead *ahead, frame_scan *scan)
     return true;
 }
 
-static bool scan_block_header(zstd_ahead *ahead, frame_scan *scan)
+static bool scan_block_header(zstd_parallel *ahead, frame_scan *scan)
 {
     enum {
         RAW,
@@ -185,7 +185,7 @@ static bool scan_block_header(zstd_ahead *ahead, frame_scan *scan)
     return true;
 }
 
-static bool scan_to_end(zstd_ahead *ahead, frame_scan *scan)
+static bool scan_to_end(zstd_parallel *ahead, frame_scan *scan)
 {
     while (scan->stage == AT_FRAME || scan->stage == AT_BLOCK)
         if (!(scan->stage == AT_FRAME ? scan_frame_header : scan_block_header)(ahead, scan))
@@ -194,7 +194,7 @@ static bool scan_to_end(zstd_ahead *ahead, frame_scan *scan)
 }
 
 /* Copies the next frames, since the bytes that a peek shows move. False if none is whole yet. */
-static bool gather(span *s, zstd_ahead *ahead)
+static bool gather(frame_run *s, zstd_parallel *ahead)
 {
     frame_scan *scan = &ahead->scan;
     size_t room = ahead->pool->room;
@@ -223,10 +223,10 @@ static bool gather(span *s, zstd_ahead *ahead)
 
 /* The ring */
 
-zstd_ahead *zstd_ahead_create(stream *in, errand_pool *pool)
+zstd_parallel *zstd_parallel_create(stream *in, task_pool *pool)
 {
     size_t capacity = pool->width + SPARE_SPANS;
-    zstd_ahead *ahead = calloc(1, sizeof *ahead + capacity * sizeof(span));
+    zstd_parallel *ahead = calloc(1, sizeof *ahead + capacity * sizeof(frame_run));
 
     if (!ahead)
         return NULL;
@@ -237,14 +237,14 @@ zstd_ahead *zstd_ahead_create(stream *in, errand_pool *pool)
     return ahead;
 }
 
-void zstd_ahead_top_up(zstd_ahead *ahead)
+void zstd_parallel_top_up(zstd_parallel *ahead)
 {
     while (ahead->count < ahead->capacity) {
-        span *s = &ahead->spans[(ahead->first + ahead->count) % ahead->capacity];
+        frame_run *s = &ahead->spans[(ahead->first + ahead->count) % ahead->capacity];
 
         if (!gather(s, ahead))
             return;
-        s->base = (errand){.step = decode_some};
+        s->base = (pool_task){.step = decode_some};
         s->room = ahead->pool->room;
         s->consumed = s->good_packed = s->good_plain = 0;
         buffer_clear(&s->plain);
@@ -253,7 +253,7 @@ void zstd_ahead_top_up(zstd_ahead *ahead)
     }
 }
 
-static void drop_first(zstd_ahead *ahead)
+static void drop_first(zstd_parallel *ahead)
 {
     ahead->pool->collect(ahead->pool, &ahead->spans[ahead->first].base, true);
     ahead->first = (ahead->first + 1) % ahead->capacity;
@@ -261,7 +261,7 @@ static void drop_first(zstd_ahead *ahead)
     ahead->delivered = 0;
 }
 
-bool zstd_ahead_claim(zstd_ahead *ahead)
+bool zstd_parallel_claim(zstd_parallel *ahead)
 {
     uint64_t position = ahead->in->position;
 
@@ -269,9 +269,9 @@ bool zstd_ahead_claim(zstd_ahead *ahead)
         drop_first(ahead);
     if (ahead->scan.start < position)
         ahead->scan = (frame_scan){.start = position, .at = position};
-    zstd_ahead_top_up(ahead);
+    zstd_parallel_top_up(ahead);
 
-    span *s = &ahead->spans[ahead->first];
+    frame_run *s = &ahead->spans[ahead->first];
     if (!ahead->count || s->start != position)
         return false;
     ahead->pool->collect(ahead->pool, &s->base, false);
@@ -281,9 +281,9 @@ bool zstd_ahead_claim(zstd_ahead *ahead)
     return false;
 }
 
-bool zstd_ahead_read(size_t *got, zstd_ahead *ahead, char *into, size_t size)
+bool zstd_parallel_read(size_t *got, zstd_parallel *ahead, char *into, size_t size)
 {
-    const span *s = &ahead->spans[ahead->first];
+    const frame_run *s = &ahead->spans[ahead->first];
     size_t left = s->good_plain - ahead->delivered;
     size_t length = left < size - *got ? left : size - *got;
 
@@ -300,13 +300,13 @@ bool zstd_ahead_read(size_t *got, zstd_ahead *ahead, char *into, size_t size)
     return length < left;
 }
 
-void zstd_ahead_destroy(zstd_ahead *ahead)
+void zstd_parallel_destroy(zstd_parallel *ahead)
 {
     if (!ahead)
         return;
     while (ahead->count)
         drop_first(ahead);
-    for (span *s = ahead->spans; s < ahead->spans + ahead->capacity; s++) {
+    for (frame_run *s = ahead->spans; s < ahead->spans + ahead->capacity; s++) {
         if (s->codec_state)
             codec_zstd.destroy(s->codec_state);
         buffer_free(&s->packed);

@@ -30,18 +30,18 @@ enum {
     RANGE_NO_UPPER = 0x10,
 };
 
-typedef struct writer {
+typedef struct compound_writer {
     buffer *out;
     type_context context; /* its typmod is set for each scalar */
-} writer;
+} compound_writer;
 
-typedef struct item {
+typedef struct compound_item {
     span text; /* inside any quotes */
     bool is_quoted, has_escapes;
-} item;
+} compound_item;
 
 typedef struct array {
-    const type_shape *element;
+    const type_tree *element;
     size_t start; /* in the buffer */
     int dimensions;
     int64_t sizes[MAX_DIMENSIONS]; /* 0 until known */
@@ -49,9 +49,9 @@ typedef struct array {
     bool has_nulls;
 } array;
 
-static bool append_compound(writer *w, const type_shape *type, span text);
+static bool append_compound(compound_writer *w, const type_tree *type, span text);
 
-static ALWAYS_INLINE bool append_word(writer *w, uint32_t word)
+static ALWAYS_INLINE bool append_word(compound_writer *w, uint32_t word)
 {
     if (!buffer_reserve(w->out, 4))
         return false;
@@ -60,7 +60,7 @@ static ALWAYS_INLINE bool append_word(writer *w, uint32_t word)
     return true;
 }
 
-static ALWAYS_INLINE bool append_value(writer *w, const type_shape *type, span text)
+static ALWAYS_INLINE bool append_value(compound_writer *w, const type_tree *type, span text)
 {
     if (type->kind != TYPE_SCALAR)
         return append_compound(w, type, text);
@@ -78,7 +78,7 @@ static ALWAYS_INLINE bool append_value(writer *w, const type_shape *type, span t
     return true;
 }
 
-static NEVER_INLINE bool append_unescaped(writer *w, const type_shape *type, span text)
+static NEVER_INLINE bool append_unescaped(compound_writer *w, const type_tree *type, span text)
 {
     char small[SHORT_ITEM + ENCODE_OVERREAD];
     char *plain =
@@ -99,14 +99,15 @@ static NEVER_INLINE bool append_unescaped(writer *w, const type_shape *type, spa
     return is_taken;
 }
 
-static ALWAYS_INLINE bool append_item(writer *w, const type_shape *type, const item *found)
+static ALWAYS_INLINE bool append_item(compound_writer *w, const type_tree *type,
+                                      const compound_item *found)
 {
     return found->has_escapes ? append_unescaped(w, type, found->text)
                               : append_value(w, type, found->text);
 }
 
 /* Starts after the opening quote. Only ranges and records write a quote by doubling it. */
-static bool scan_quoted(span *text, item *out, bool doubles_quotes)
+static bool scan_quoted(span *text, compound_item *out, bool doubles_quotes)
 {
     for (const char *at = text->at; at < text->end; at++) {
         if (*at != '"' && *at != '\\')
@@ -137,11 +138,11 @@ static ALWAYS_INLINE bool ends_item(char c, type_kind within)
 }
 
 /* The caller checks what follows it. */
-static ALWAYS_INLINE bool scan_item(span *text, item *out, type_kind within)
+static ALWAYS_INLINE bool scan_item(span *text, compound_item *out, type_kind within)
 {
     bool is_quoted = scan_char(text, '"');
 
-    *out = (item){.text = *text, .is_quoted = is_quoted};
+    *out = (compound_item){.text = *text, .is_quoted = is_quoted};
     if (is_quoted)
         return scan_quoted(text, out, within != TYPE_ARRAY);
     while (text->at < text->end && !ends_item(*text->at, within))
@@ -150,7 +151,7 @@ static ALWAYS_INLINE bool scan_item(span *text, item *out, type_kind within)
     return true;
 }
 
-static bool is_absent(const item *found)
+static bool is_absent(const compound_item *found)
 {
     return !found->is_quoted && found->text.at == found->text.end;
 }
@@ -163,9 +164,9 @@ static ALWAYS_INLINE void skip_spaces(span *text)
 
 /* Arrays */
 
-static ALWAYS_INLINE bool append_element(writer *w, array *a, span *text)
+static ALWAYS_INLINE bool append_element(compound_writer *w, array *a, span *text)
 {
-    item found;
+    compound_item found;
 
     if (!scan_item(text, &found, TYPE_ARRAY) || is_absent(&found))
         return false;
@@ -179,7 +180,7 @@ static ALWAYS_INLINE bool append_element(writer *w, array *a, span *text)
     return append_item(w, a->element, &found);
 }
 
-static bool append_dimension(writer *w, array *a, span *text, int depth)
+static bool append_dimension(compound_writer *w, array *a, span *text, int depth)
 {
     int64_t count = 0;
 
@@ -238,7 +239,7 @@ static bool scan_dimensions(span *text, array *a)
     return a->dimensions && (!given || given == a->dimensions);
 }
 
-static bool append_array(writer *w, const type_shape *type, span text)
+static bool append_array(compound_writer *w, const type_tree *type, span text)
 {
     array a = {.element = type->parts, .start = w->out->length};
     bool is_empty = span_is(text, "{}");
@@ -267,9 +268,9 @@ static bool append_array(writer *w, const type_shape *type, span text)
 
 /* Ranges and records */
 
-static bool append_range(writer *w, const type_shape *type, span text)
+static bool append_range(compound_writer *w, const type_tree *type, span text)
 {
-    item lower, upper;
+    compound_item lower, upper;
 
     if (span_is(text, "empty")) {
         buffer_putc(w->out, RANGE_EMPTY);
@@ -293,13 +294,13 @@ static bool append_range(writer *w, const type_shape *type, span text)
            (is_absent(&upper) || append_item(w, type->parts, &upper));
 }
 
-static bool append_record(writer *w, const type_shape *type, span text)
+static bool append_record(compound_writer *w, const type_tree *type, span text)
 {
     if (!append_word(w, (uint32_t)type->part_count))
         return false;
     for (size_t i = 0; i < type->part_count; i++) {
-        const type_shape *part = &type->parts[i];
-        item found;
+        const type_tree *part = &type->parts[i];
+        compound_item found;
 
         if (!scan_char(&text, i ? ',' : '(') || !scan_item(&text, &found, TYPE_RECORD) ||
             !append_word(w, part->oid))
@@ -310,7 +311,7 @@ static bool append_record(writer *w, const type_shape *type, span text)
     return scan_char(&text, ')') && text.at == text.end;
 }
 
-static bool append_compound(writer *w, const type_shape *type, span text)
+static bool append_compound(compound_writer *w, const type_tree *type, span text)
 {
     size_t start = w->out->length;
 
@@ -333,10 +334,10 @@ static bool is_ascii(const char *text, size_t length)
     return true;
 }
 
-bool compound_append(buffer *out, const type_shape *type, const char *text, size_t length,
+bool compound_append(buffer *out, const type_tree *type, const char *text, size_t length,
                      const type_context *context)
 {
-    writer w = {out, *context};
+    compound_writer w = {out, *context};
     size_t start = out->length;
 
     if (context->has_lead_bytes && !is_ascii(text, length))

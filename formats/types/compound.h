@@ -16,14 +16,14 @@ typedef enum type_kind {
 } type_kind;
 
 /* A type, seen through any domains. */
-typedef struct type_shape {
+typedef struct type_tree {
     type_kind kind;
     uint32_t oid; /* as declared, so perhaps a domain's */
     int32_t typmod;
     type_encoder encode; /* NULL if it, or any part, has no encoder */
-    const struct type_shape *parts;
+    const struct type_tree *parts;
     size_t part_count;
-} type_shape;
+} type_tree;
 
 /* The `encode` of every kind but a scalar. It declines, so that only then need a caller look. */
 ptrdiff_t compound_decline(char *out, const char *text, size_t length, const type_context *context);
@@ -32,7 +32,7 @@ ptrdiff_t compound_decline(char *out, const char *text, size_t length, const typ
  * Appends a value's length and its binary form. If it declines, or has no memory, it returns false
  * and leaves the buffer's length as it was.
  */
-bool compound_append(buffer *out, const type_shape *type, const char *text, size_t length,
+bool compound_append(buffer *out, const type_tree *type, const char *text, size_t length,
                      const type_context *context);
 
 #endif

@@ -104,7 +104,7 @@ static int small_value(span number)
     return (span_length(number) == 2 ? 10 * (number.at[0] - '0') : 0) + number.end[-1] - '0';
 }
 
-static date_shape judge_order(int first, int second)
+static date_pattern judge_order(int first, int second)
 {
     if (first < 1 || second < 1 || first > 31 || second > 31 || (first > 12 && second > 12))
         return DATE_INVALID;
@@ -127,7 +127,7 @@ static bool is_bare_number(span text)
                                       : digits != PACKED_SHORT_DIGITS && digits != PACKED_DIGITS);
 }
 
-date_shape date_examine(date_parts *out, span text)
+date_pattern date_examine(date_parts *out, span text)
 {
     bool has_month_name = false;
     size_t count = out->count = find_numbers(out, &has_month_name, text);

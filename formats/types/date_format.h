@@ -11,7 +11,7 @@
 #define DATE_GROWTH 3
 
 /* What a value shows of its order. */
-typedef enum date_shape {
+typedef enum date_pattern {
     DATE_OTHER,       /* the server reads it, or refuses it, whatever its DateStyle: 8 Jan 1999 */
     DATE_YEAR_FIRST,  /* 2024/03/04 */
     DATE_DAY_FIRST,   /* 25/03/2024 */
@@ -21,8 +21,8 @@ typedef enum date_shape {
     DATE_SHORT_YEAR,  /* 25/03/24 and 25-Mar-24 and 240325 */
     DATE_INVALID,     /* 25/25/2024 */
     DATE_BARE_NUMBER, /* 1704100101, in which the server would find the year 170410 */
-    DATE_SHAPES,
-} date_shape;
+    DATE_PATTERNS,
+} date_pattern;
 
 typedef struct date_parts {
     span before, after; /* such as a weekday, and a time */
@@ -30,7 +30,7 @@ typedef struct date_parts {
     size_t count; /* of those numbers */
 } date_parts;
 
-date_shape date_examine(date_parts *out, span text);
+date_pattern date_examine(date_parts *out, span text);
 
 /*
  * Writes a date that has one of the five shapes from DATE_YEAR_FIRST on, and returns its end.

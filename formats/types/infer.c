@@ -8,8 +8,8 @@
 #include "formats/base/bytes.h"
 #include "formats/types/encoders.h"
 
-#define NUMBER_SPELLINGS (READS_POINT | READS_COMMA)
-#define DATE_SPELLINGS (READS_DMY | READS_MDY | READS_YMD)
+#define NUMBER_FORMATS (READS_POINT | READS_COMMA)
+#define DATE_FORMATS (READS_DMY | READS_MDY | READS_YMD)
 
 enum {
     MOST_WHOLE_DIGITS = 18, /* any more may not fit a bigint, and are seldom a quantity */
@@ -26,11 +26,11 @@ static const struct {
     unsigned reading, spellings;
 } types[] = {
     {"bigint", READS_BIGINT, 0},
-    {"numeric", READS_NUMERIC, NUMBER_SPELLINGS},
+    {"numeric", READS_NUMERIC, NUMBER_FORMATS},
     {"boolean", READS_BOOLEAN, 0},
-    {"date", READS_DATE, DATE_SPELLINGS},
-    {"timestamp", READS_TIMESTAMP, DATE_SPELLINGS},
-    {"timestamptz", READS_TIMESTAMPTZ, DATE_SPELLINGS},
+    {"date", READS_DATE, DATE_FORMATS},
+    {"timestamp", READS_TIMESTAMP, DATE_FORMATS},
+    {"timestamptz", READS_TIMESTAMPTZ, DATE_FORMATS},
     {"uuid", READS_UUID, 0},
 };
 
@@ -102,7 +102,7 @@ static unsigned read_number(const char *at, const char *end)
     size_t digits = count_digits(at, end);
     if (at + digits == end)
         return is_number(at, end, '.', 0)
-                   ? READS_BIGINT | READS_NUMERIC | READS_PLAIN | NUMBER_SPELLINGS
+                   ? READS_BIGINT | READS_NUMERIC | READS_PLAIN | NUMBER_FORMATS
                    : 0;
 
     unsigned spellings = (is_number(at, end, '.', 0) ? READS_PLAIN : 0) |
@@ -129,13 +129,13 @@ static unsigned read_iso(const char *text, size_t length)
                : READS_TIMESTAMPTZ;
 }
 
-typedef struct date_parts {
+typedef struct inferred_date {
     unsigned numbers[3];
     size_t digits[3];
     const char *rest, *end;
-} date_parts;
+} inferred_date;
 
-static bool split_date(date_parts *out, const char *at, const char *end)
+static bool split_date(inferred_date *out, const char *at, const char *end)
 {
     char separator = 0;
 
@@ -157,7 +157,7 @@ static bool split_date(date_parts *out, const char *at, const char *end)
     return true;
 }
 
-static unsigned read_in_order(const date_parts *date, size_t year, size_t month, size_t day,
+static unsigned read_in_order(const inferred_date *date, size_t year, size_t month, size_t day,
                               unsigned order)
 {
     char iso[2 * LONGEST_MOMENT + ENCODE_OVERREAD] = "";
@@ -174,14 +174,14 @@ static unsigned read_in_order(const date_parts *date, size_t year, size_t month,
 
 static unsigned read_moment(const char *text, size_t length)
 {
-    date_parts date;
+    inferred_date date;
 
     if (length > LONGEST_MOMENT || !split_date(&date, text, text + length))
         return 0;
     if (date.rest == text + DATE_LENGTH && text[4] == '-' && text[7] == '-') {
         unsigned readings = read_iso(text, length);
 
-        return readings ? readings | READS_PLAIN | DATE_SPELLINGS : 0;
+        return readings ? readings | READS_PLAIN | DATE_FORMATS : 0;
     }
     return read_in_order(&date, 2, 1, 0, READS_DMY) | read_in_order(&date, 2, 0, 1, READS_MDY) |
            read_in_order(&date, 0, 1, 2, READS_YMD);
@@ -214,7 +214,7 @@ unsigned infer_allowed(const char *decimal, const char *date_order)
     if (decimal)
         allowed &= ~(unsigned)(decimal[0] == ',' ? READS_POINT : READS_COMMA);
     if (date_order) {
-        allowed &= ~(unsigned)DATE_SPELLINGS;
+        allowed &= ~(unsigned)DATE_FORMATS;
         allowed |= date_order[0] == 'd' ? READS_DMY : date_order[0] == 'm' ? READS_MDY : READS_YMD;
     }
     return allowed;

@@ -41,11 +41,11 @@ typedef struct number {
     bool has_fraction;
 } number;
 
-typedef struct duration {
+typedef struct interval_parts {
     int64_t amounts[UNIT_COUNT];
     int64_t micros;
     unit next; /* each comes once at most, and in order */
-} duration;
+} interval_parts;
 
 /* Appends any fraction to *out. */
 static bool scan_fraction(span *text, number *out)
@@ -73,7 +73,7 @@ static bool scan_number(span *text, number *out)
     return digits > 0 && digits <= MAX_DIGITS && scan_fraction(text, out);
 }
 
-static bool add_amount(duration *sum, unit which, const number *amount)
+static bool add_amount(interval_parts *sum, unit which, const number *amount)
 {
     if (which < sum->next || which == UNIT_COUNT || (amount->has_fraction && which != SECONDS))
         return false;
@@ -93,7 +93,7 @@ static bool scan_sixtieths(span *text, number *out)
 }
 
 /* Starts after the first colon. A column's fields can make H:MM mean minutes and seconds. */
-static bool scan_clock(span *text, duration *sum, const number *hours, bool needs_seconds)
+static bool scan_clock(span *text, interval_parts *sum, const number *hours, bool needs_seconds)
 {
     number part = {.sign = hours->sign};
 
@@ -120,7 +120,7 @@ static unit scan_unit(span *text)
     return which;
 }
 
-static bool parse_words(duration *sum, span text, bool needs_seconds)
+static bool parse_words(interval_parts *sum, span text, bool needs_seconds)
 {
     bool starts_negative = text.at < text.end && *text.at == '-';
     size_t count = 0, signs = 0;
@@ -143,7 +143,7 @@ static bool parse_words(duration *sum, span text, bool needs_seconds)
 }
 
 /* Passes one or more numbers, with units from `first` to `last`, up to the end or a T. */
-static bool scan_designated(span *text, duration *sum, unit first, unit last)
+static bool scan_designated(span *text, interval_parts *sum, unit first, unit last)
 {
     do {
         number amount;
@@ -160,7 +160,7 @@ static bool scan_designated(span *text, duration *sum, unit first, unit last)
 }
 
 /* Starts after the P. */
-static bool parse_iso(duration *sum, span text)
+static bool parse_iso(interval_parts *sum, span text)
 {
     if (!scan_char(&text, 'T')) {
         if (!scan_designated(&text, sum, YEARS, DAYS))
@@ -183,7 +183,7 @@ static bool join_units(int64_t *out, int64_t large, int64_t ratio, int64_t small
 ptrdiff_t encode_interval(char *out, const char *text, size_t length, const type_context *context)
 {
     span rest = {text, text + length};
-    duration sum = {.next = YEARS};
+    interval_parts sum = {.next = YEARS};
     const int64_t *amounts = sum.amounts;
     int64_t months, days;
 

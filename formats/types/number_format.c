@@ -79,7 +79,7 @@ static bool take_apart(number_parts *out, span text, char mark, bool is_latin)
     return text.at == text.end || (!out->is_grouped && is_exponent(text));
 }
 
-number_shape number_examine(span text, bool is_latin)
+number_pattern number_examine(span text, bool is_latin)
 {
     number_parts point;
     number_parts comma;

@@ -8,18 +8,18 @@
 #include "formats/types/scan.h"
 
 /* What a value shows of its decimal mark. */
-typedef enum number_shape {
+typedef enum number_pattern {
     NUMBER_OTHER,      /* no number under either mark, or a word such as NaN */
     NUMBER_WHOLE,      /* the same under both: 12 and 1 234 */
     NUMBER_POINT,      /* 1.5 and 1,234,567 */
     NUMBER_COMMA,      /* 1,5 and 1.234.567 */
     NUMBER_LONE_POINT, /* 1.234, which differs under the two */
     NUMBER_LONE_COMMA, /* 1,234, likewise */
-    NUMBER_SHAPES,
-} number_shape;
+    NUMBER_PATTERNS,
+} number_pattern;
 
 /* `is_latin` says that the byte A0 is a no-break space, as in ISO 8859 and Windows' code pages. */
-number_shape number_examine(span text, bool is_latin);
+number_pattern number_examine(span text, bool is_latin);
 
 /* Whether it is a number under `mark` that has separators between its digits. */
 bool number_has_groups(span text, char mark, bool is_latin);

@@ -45,10 +45,10 @@ static const struct numeral {
     {'S', SECOND, 2, 0, 60},
 };
 
-typedef struct moment {
+typedef struct parsed_time {
     int slots[SLOT_COUNT];
     span fraction, zone;
-} moment;
+} parsed_time;
 
 static const struct numeral *find_numeral(char letter)
 {
@@ -107,7 +107,7 @@ int time_format_parse(time_format *out, const char *text, error *err)
 /* The calendar */
 
 /* Years are counted from March, so that a leap day comes last. */
-static void set_date(moment *out, int64_t days_from_1970)
+static void set_date(parsed_time *out, int64_t days_from_1970)
 {
     int days = (int)days_from_1970 + 719468;
     int in_era = days % 146097;
@@ -120,7 +120,7 @@ static void set_date(moment *out, int64_t days_from_1970)
     out->slots[YEAR] = year + days / 146097 * 400 + (month >= 10);
 }
 
-static bool follow_day_of_year(moment *m)
+static bool follow_day_of_year(parsed_time *m)
 {
     int year = m->slots[YEAR], before = year - 1;
 
@@ -164,7 +164,7 @@ static bool read_microseconds(int64_t *out, const time_format *format, span text
     return true;
 }
 
-static bool read_count(moment *out, char fraction[6], const time_format *format, span text,
+static bool read_count(parsed_time *out, char fraction[6], const time_format *format, span text,
                        unsigned wanted)
 {
     static const char utc[] = "+00";
@@ -205,7 +205,7 @@ static span take_digits(span *text, size_t most)
 }
 
 /* Where nothing sets a number apart from its neighbour, only its width can. */
-static bool read_numeral(moment *out, const struct numeral *kind, span *text, bool is_packed)
+static bool read_numeral(parsed_time *out, const struct numeral *kind, span *text, bool is_packed)
 {
     span digits = take_digits(text, (size_t)kind->width);
     int number = 0;
@@ -238,7 +238,7 @@ static int read_name(span *text, const char *names)
     return 0;
 }
 
-static bool read_zone(moment *out, span *text)
+static bool read_zone(parsed_time *out, span *text)
 {
     static const char utc[] = "Z";
     const char *start = text->at;
@@ -256,7 +256,7 @@ static bool read_zone(moment *out, span *text)
     return minutes == 2 || (minutes == 0 && !has_colon);
 }
 
-static bool read_word(moment *out, char letter, span *text)
+static bool read_word(parsed_time *out, char letter, span *text)
 {
     switch (letter) {
     case 'f':
@@ -284,7 +284,7 @@ static void pass_spaces(span *text)
         text->at++;
 }
 
-static bool read_pattern(moment *out, const char *pattern, span *text)
+static bool read_pattern(parsed_time *out, const char *pattern, span *text)
 {
     bool follows_numeral = false;
 
@@ -316,7 +316,7 @@ static char *put_span(char *out, span text)
     return out + span_length(text);
 }
 
-static char *put_time(char *out, const moment *m)
+static char *put_time(char *out, const parsed_time *m)
 {
     span fraction = m->fraction;
 
@@ -336,7 +336,7 @@ static char *put_time(char *out, const moment *m)
 
 char *time_format_rewrite(char *out, const time_format *format, span value, unsigned wanted)
 {
-    moment m = {.slots = {[YEAR] = 1, [MONTH] = 1, [DAY] = 1}};
+    parsed_time m = {.slots = {[YEAR] = 1, [MONTH] = 1, [DAY] = 1}};
     char fraction[6];
 
     if (format->count ? !read_count(&m, fraction, format, value, wanted)

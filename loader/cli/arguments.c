@@ -13,10 +13,10 @@
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 #define LONGEST_WORD 40
 
-typedef struct parser {
+typedef struct argument_parser {
     arguments *out;
     char **rest; /* ends with NULL */
-} parser;
+} argument_parser;
 
 /* Finds the known word that a wrong one was most likely meant to be. */
 typedef struct guess {
@@ -74,12 +74,12 @@ static int unknown_command(const char *word)
     for (size_t i = 0; (command = pghaul_command_at(i)); i++)
         consider(&g, command->name);
     if (*word == '-' || word[strspn(word, WORD_CHARACTERS)])
-        say("error", "the first argument must be a command");
+        log_message("error", "the first argument must be a command");
     else
-        say("error", "unknown command \"%s\"", word);
+        log_message("error", "unknown command \"%s\"", word);
     if (!g.best)
-        return say_see_help(NULL);
-    say("hint", "did you mean \"%s\"?", g.best);
+        return log_see_help(NULL);
+    log_message("hint", "did you mean \"%s\"?", g.best);
     return PGHAUL_USAGE;
 }
 
@@ -92,10 +92,10 @@ static int unknown_flag(const char *command, const char *name)
         consider(&g, option->name);
     consider(&g, "help");
     consider(&g, "version");
-    say("error", "unknown option --%.*s", (int)g.length, name);
+    log_message("error", "unknown option --%.*s", (int)g.length, name);
     if (!g.best)
-        return say_see_help(command);
-    say("hint", "did you mean --%s?", g.best);
+        return log_see_help(command);
+    log_message("hint", "did you mean --%s?", g.best);
     return PGHAUL_USAGE;
 }
 
@@ -121,17 +121,17 @@ static const pghaul_option *find_letter(const char *command, char letter)
     return option;
 }
 
-static void add(parser *p, const char *name, const char *value)
+static void add(argument_parser *p, const char *name, const char *value)
 {
     p->out->items[p->out->count++] = (argument){name, value};
 }
 
-static int add_option(parser *p, const pghaul_option *option, const char *value)
+static int add_option(argument_parser *p, const pghaul_option *option, const char *value)
 {
     if (option->argument && !value) {
         if (!*p->rest) {
-            say("error", "--%s needs a value", option->name);
-            return say_see_help(p->out->command);
+            log_message("error", "--%s needs a value", option->name);
+            return log_see_help(p->out->command);
         }
         value = *p->rest++;
     }
@@ -139,7 +139,7 @@ static int add_option(parser *p, const pghaul_option *option, const char *value)
     return PGHAUL_OK;
 }
 
-static int parse_long(parser *p, const char *text)
+static int parse_long(argument_parser *p, const char *text)
 {
     size_t length = strcspn(text, "=");
     const pghaul_option *option = find_name(p->out->command, text, length);
@@ -149,7 +149,7 @@ static int parse_long(parser *p, const char *text)
     return add_option(p, option, text[length] ? text + length + 1 : NULL);
 }
 
-static int parse_bundle(parser *p, const char *letters)
+static int parse_bundle(argument_parser *p, const char *letters)
 {
     for (; *letters; letters++) {
         const pghaul_option *option = find_letter(p->out->command, *letters);
@@ -163,8 +163,9 @@ static int parse_bundle(parser *p, const char *letters)
         } else if (*letters == 'V') {
             p->out->version = true;
         } else {
-            say("error", "unknown option -%c", *letters > ' ' && *letters <= '~' ? *letters : '?');
-            return say_see_help(p->out->command);
+            log_message("error", "unknown option -%c",
+                        *letters > ' ' && *letters <= '~' ? *letters : '?');
+            return log_see_help(p->out->command);
         }
     }
     return PGHAUL_OK;
@@ -181,7 +182,7 @@ static bool take_program_flag(arguments *out, const char *word)
     return true;
 }
 
-static int parse_after_command(parser *p)
+static int parse_after_command(argument_parser *p)
 {
     bool only_files = false;
     int code = PGHAUL_OK;
@@ -216,8 +217,8 @@ int arguments_parse(arguments *out, int argc, char **argv)
 
     *out = (arguments){0};
     if (argc < 2) {
-        say("error", "no command was given");
-        return say_see_help(NULL);
+        log_message("error", "no command was given");
+        return log_see_help(NULL);
     }
     if (take_program_flag(out, argv[1]))
         return PGHAUL_OK;
@@ -225,15 +226,15 @@ int arguments_parse(arguments *out, int argc, char **argv)
         return unknown_command(argv[1]);
     out->command = argv[1];
 
-    /* Each letter of a bundle can be an option. */
+    /* Each letter of a block can be an option. */
     for (int i = 1; i < argc; i++)
         most += argv[i][0] == '-' ? strlen(argv[i]) : 1;
     out->items = calloc(most, sizeof *out->items);
     if (!out->items) {
-        say("error", "out of memory");
+        log_message("error", "out of memory");
         return PGHAUL_FAILED;
     }
-    return parse_after_command(&(parser){.out = out, .rest = argv + 2});
+    return parse_after_command(&(argument_parser){.out = out, .rest = argv + 2});
 }
 
 bool arguments_has(const arguments *args, const char *name)

@@ -18,10 +18,10 @@ static void show(console *con, const char *level, const char *text)
     progress_clear(&con->progress);
     if (strcmp(level, "output") != 0)
         fprintf(stderr, MESSAGE_FORMAT, level, text);
-    else if (con->mode.is_plugin)
+    else if (con->mode.is_nagios)
         fputs(text, stderr);
     else if (fputs(text, stdout) == EOF || fflush(stdout) == EOF)
-        say("warning", "could not write to standard output: %s", strerror(errno));
+        log_message("warning", "could not write to standard output: %s", strerror(errno));
 }
 
 static void release(console *con, bool show_held)

@@ -7,7 +7,7 @@
 
 typedef struct console_mode {
     bool quiet;
-    bool is_plugin; /* standard output is kept for the status line */
+    bool is_nagios; /* standard output is kept for the status line */
 
     /*
      * The job may be run again with a password, and then its failure shouldn't be seen. So an

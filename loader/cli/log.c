@@ -8,7 +8,7 @@
 
 static char last_error[4096];
 
-void say(const char *level, const char *format, ...)
+void log_message(const char *level, const char *format, ...)
 {
     char text[sizeof last_error];
     va_list args;
@@ -21,13 +21,13 @@ void say(const char *level, const char *format, ...)
         snprintf(last_error, sizeof last_error, "%s", text);
 }
 
-const char *say_last_error(void)
+const char *log_last_error(void)
 {
     return last_error;
 }
 
-int say_see_help(const char *command)
+int log_see_help(const char *command)
 {
-    say("hint", "try \"pghaul %s%s--help\"", command ? command : "", command ? " " : "");
+    log_message("hint", "try \"pghaul %s%s--help\"", command ? command : "", command ? " " : "");
     return PGHAUL_USAGE;
 }

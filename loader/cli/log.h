@@ -4,12 +4,12 @@
 
 #define MESSAGE_FORMAT "pghaul: %s: %s\n"
 
-void say(const char *level, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void log_message(const char *level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* What the last error said here was, or "". */
-const char *say_last_error(void);
+const char *log_last_error(void);
 
 /* Points to the help of `command`, or of the program for NULL. Returns PGHAUL_USAGE. */
-int say_see_help(const char *command);
+int log_see_help(const char *command);
 
 #endif

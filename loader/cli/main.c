@@ -56,7 +56,7 @@ static int give_password(pghaul_job *job)
     if (code == PGHAUL_OK) {
         code = pghaul_job_set(job, "password-value", secret.text);
         if (code != PGHAUL_OK)
-            say("error", "%s", pghaul_job_error(job));
+            log_message("error", "%s", pghaul_job_error(job));
     }
     password_erase(&secret);
     return code;
@@ -68,13 +68,13 @@ static int make_job(pghaul_job **job, const arguments *args, bool ask_password)
     int code = pghaul_job_new(job, args->command);
 
     if (code != PGHAUL_OK) {
-        say("error", "could not start: out of memory or of file descriptors");
+        log_message("error", "could not start: out of memory or of file descriptors");
         return code;
     }
     code = configure(*job, args);
     if (code != PGHAUL_OK) {
-        say("error", "%s", pghaul_job_error(*job));
-        return code == PGHAUL_USAGE ? say_see_help(args->command) : code;
+        log_message("error", "%s", pghaul_job_error(*job));
+        return code == PGHAUL_USAGE ? log_see_help(args->command) : code;
     }
     return ask_password ? give_password(*job) : PGHAUL_OK;
 }
@@ -89,8 +89,8 @@ static bool needs_password(const pghaul_job *job)
 /* Where `retry` isn't NULL, a failure for want of a password sets it, and isn't shown. */
 static int run_job(bool *retry, pghaul_job *job, const arguments *args)
 {
-    bool is_plugin = arguments_has(args, "nagios");
-    bool quiet = arguments_has(args, "quiet") || (is_plugin && !arguments_has(args, "verbose"));
+    bool is_nagios = arguments_has(args, "nagios");
+    bool quiet = arguments_has(args, "quiet") || (is_nagios && !arguments_has(args, "verbose"));
     console con;
 
     /* A command that never connects refuses this, and never wants a password either. */
@@ -98,7 +98,7 @@ static int run_job(bool *retry, pghaul_job *job, const arguments *args)
         pghaul_job_set(job, "will-ask-password", NULL);
     console_attach(
         &con, job,
-        (console_mode){.quiet = quiet, .is_plugin = is_plugin, .tentative = retry != NULL});
+        (console_mode){.quiet = quiet, .is_nagios = is_nagios, .tentative = retry != NULL});
     signals_watch(job);
     int code = pghaul_job_run(job);
     signals_watch(NULL);
@@ -110,8 +110,8 @@ static int run_job(bool *retry, pghaul_job *job, const arguments *args)
     const char *summary = quiet ? NULL : pghaul_job_result(job, "text");
     if (summary)
         fputs(summary, stderr);
-    if (is_plugin && !(retry && *retry))
-        plugin_report(job);
+    if (is_nagios && !(retry && *retry))
+        nagios_report(job);
     return code;
 }
 
@@ -162,7 +162,7 @@ static int print_about(const arguments *args)
         printf("pghaul %s\n", pghaul_version());
     if (fflush(stdout) == 0)
         return PGHAUL_OK;
-    say("error", "could not write to standard output: %s", strerror(errno));
+    log_message("error", "could not write to standard output: %s", strerror(errno));
     return PGHAUL_FAILED;
 }
 
@@ -180,8 +180,8 @@ int main(int argc, char **argv)
 
     /* In a wrong command line, the flag may not have been reached, or been taken for a value. */
     if (!is_about &&
-        (arguments_has(&args, "nagios") || (code == PGHAUL_USAGE && plugin_is_named(argv))))
-        code = plugin_finish();
+        (arguments_has(&args, "nagios") || (code == PGHAUL_USAGE && nagios_is_named(argv))))
+        code = nagios_finish();
     arguments_free(&args);
     return code;
 }

@@ -24,7 +24,7 @@ static bool claim(int code)
     return atomic_compare_exchange_strong(&state, &none, code);
 }
 
-bool plugin_is_named(char **argv)
+bool nagios_is_named(char **argv)
 {
     for (; *argv && strcmp(*argv, "--") != 0; argv++)
         if (strcmp(*argv, "--nagios") == 0 || strstr(*argv, "--nagios=") == *argv)
@@ -32,14 +32,14 @@ bool plugin_is_named(char **argv)
     return false;
 }
 
-void plugin_report(pghaul_job *job)
+void nagios_report(pghaul_job *job)
 {
     static const char *const starts[] = {PREFIX "OK", PREFIX "WARNING", PREFIX "CRITICAL"};
     const char *line = pghaul_job_result(job, "nagios");
     int code = 0;
 
     if (!line) {
-        say("error", "%s", pghaul_job_error(job));
+        log_message("error", "%s", pghaul_job_error(job));
         return;
     }
     while (code < STATE_UNKNOWN && strstr(line, starts[code]) != line)
@@ -48,10 +48,10 @@ void plugin_report(pghaul_job *job)
         dprintf(STDOUT_FILENO, "%s\n", line);
 }
 
-int plugin_finish(void)
+int nagios_finish(void)
 {
     if (claim(STATE_UNKNOWN)) {
-        const char *cause = say_last_error();
+        const char *cause = log_last_error();
 
         fputs(PREFIX "UNKNOWN - ", stdout);
         for (const char *c = *cause ? cause : "interrupted"; *c; c++) {
@@ -66,7 +66,7 @@ int plugin_finish(void)
     return atomic_load(&state);
 }
 
-int plugin_abort(void)
+int nagios_abort(void)
 {
     static const char line[] = PREFIX "UNKNOWN - interrupted\n";
 

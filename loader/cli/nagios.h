@@ -10,15 +10,15 @@
 #include "pghaul.h"
 
 /* Whether a command line has the flag, even one that can't be parsed. */
-bool plugin_is_named(char **argv);
+bool nagios_is_named(char **argv);
 
 /* Prints the line of a job that has run. */
-void plugin_report(pghaul_job *job);
+void nagios_report(pghaul_job *job);
 
 /* Prints an UNKNOWN line, unless there has been a line. Returns the exit code. */
-int plugin_finish(void);
+int nagios_finish(void);
 
 /* The same, for a signal handler that is about to exit. */
-int plugin_abort(void);
+int nagios_abort(void);
 
 #endif

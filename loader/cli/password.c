@@ -84,15 +84,15 @@ int password_ask(password *out)
     int terminal = open_terminal();
 
     if (terminal < 0) {
-        say("error", "there is no terminal on which to ask for a password");
-        say("hint", "use a password file (~/.pgpass) or PGPASSWORD");
+        log_message("error", "there is no terminal on which to ask for a password");
+        log_message("hint", "use a password file (~/.pgpass) or PGPASSWORD");
         return PGHAUL_USAGE;
     }
 
     int code = ask_without_echo(out, terminal);
     close(terminal);
     if (code == PGHAUL_FAILED)
-        say("error", "could not read a password from the terminal");
+        log_message("error", "could not read a password from the terminal");
     return code;
 }
 

@@ -12,24 +12,24 @@
 /* A handler may run on any thread. A job's threads have all ended by the time it is unwatched. */
 static _Atomic(pghaul_job *) watched;
 static atomic_int received;
-static atomic_bool ends_as_plugin;
+static atomic_bool ends_as_nagios;
 
 static void on_signal(int number)
 {
     if (atomic_exchange(&received, number))
-        _exit(atomic_load(&ends_as_plugin) ? plugin_abort() : SIGNAL_EXIT_BASE + number);
+        _exit(atomic_load(&ends_as_nagios) ? nagios_abort() : SIGNAL_EXIT_BASE + number);
 
     pghaul_job *job = atomic_load(&watched);
     if (job)
         pghaul_job_cancel(job);
 }
 
-void signals_install(bool is_plugin)
+void signals_install(bool is_nagios)
 {
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
     struct sigaction hangup;
 
-    atomic_store(&ends_as_plugin, is_plugin);
+    atomic_store(&ends_as_nagios, is_nagios);
     sigemptyset(&action.sa_mask);
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);

@@ -6,7 +6,7 @@
 
 #include "pghaul.h"
 
-void signals_install(bool is_plugin);
+void signals_install(bool is_nagios);
 
 /* Cancels `job` at once if a signal has already come. Pass NULL before freeing the job. */
 void signals_watch(pghaul_job *job);

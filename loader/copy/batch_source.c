@@ -2,89 +2,89 @@
 
 #include "loader/run/cpu_clock.h"
 
-void feed_init(feed *f, feed_reader read, void *context)
+void batch_source_init(batch_source *batches, batch_reader read, void *context)
 {
-    *f = (feed){.read = read, .context = context};
-    pthread_mutex_init(&f->lock, NULL);
-    pthread_mutex_init(&f->turn_lock, NULL);
-    pthread_cond_init(&f->turn_passed, NULL);
+    *batches = (batch_source){.read = read, .context = context};
+    pthread_mutex_init(&batches->lock, NULL);
+    pthread_mutex_init(&batches->turn_lock, NULL);
+    pthread_cond_init(&batches->turn_passed, NULL);
 }
 
-void feed_free(feed *f)
+void batch_source_free(batch_source *batches)
 {
-    buffer_free(&f->ahead[0].batch.data);
-    buffer_free(&f->ahead[1].batch.data);
-    pthread_mutex_destroy(&f->lock);
-    pthread_mutex_destroy(&f->turn_lock);
-    pthread_cond_destroy(&f->turn_passed);
+    buffer_free(&batches->ahead[0].batch.data);
+    buffer_free(&batches->ahead[1].batch.data);
+    pthread_mutex_destroy(&batches->lock);
+    pthread_mutex_destroy(&batches->turn_lock);
+    pthread_cond_destroy(&batches->turn_passed);
 }
 
-static int read_parcel(parcel *out, feed *f, error *err)
+static int read_batch(numbered_batch *out, batch_source *batches, error *err)
 {
     out->from = NULL;
-    if (f->ended)
+    if (batches->ended)
         return 0;
 
     double began = serial_clock();
-    int status = f->read(out, f->context, err);
-    f->serial_seconds += serial_clock() - began;
+    int status = batches->read(out, batches->context, err);
+    batches->serial_seconds += serial_clock() - began;
     if (status)
         out->from = NULL;
     if (out->from)
-        out->number = f->count++;
+        out->number = batches->count++;
     else
-        f->ended = true;
+        batches->ended = true;
     return status;
 }
 
-int feed_look_ahead(feed *f, size_t count, error *err)
+int batch_source_look_ahead(batch_source *batches, size_t count, error *err)
 {
-    while (f->ahead_count < count && !f->ended) {
-        if (read_parcel(&f->ahead[f->ahead_count], f, err))
+    while (batches->ahead_count < count && !batches->ended) {
+        if (read_batch(&batches->ahead[batches->ahead_count], batches, err))
             return -1;
-        f->ahead_count += !f->ended;
+        batches->ahead_count += !batches->ended;
     }
     return 0;
 }
 
-int feed_next(parcel *out, feed *f, error *err)
+int batch_source_next(numbered_batch *out, batch_source *batches, error *err)
 {
     int status = 0;
 
-    pthread_mutex_lock(&f->lock);
-    if (f->ahead_count) {
+    pthread_mutex_lock(&batches->lock);
+    if (batches->ahead_count) {
         buffer_free(&out->batch.data);
-        *out = f->ahead[0];
-        f->ahead[0] = f->ahead[1];
-        f->ahead[1] = (parcel){0};
-        f->ahead_count--;
+        *out = batches->ahead[0];
+        batches->ahead[0] = batches->ahead[1];
+        batches->ahead[1] = (numbered_batch){0};
+        batches->ahead_count--;
     } else {
-        status = read_parcel(out, f, err);
+        status = read_batch(out, batches, err);
     }
-    pthread_mutex_unlock(&f->lock);
+    pthread_mutex_unlock(&batches->lock);
     return status;
 }
 
-void feed_end(feed *f)
+void batch_source_end(batch_source *batches)
 {
-    pthread_mutex_lock(&f->lock);
-    f->ended = true;
-    f->ahead_count = 0;
-    pthread_mutex_unlock(&f->lock);
+    pthread_mutex_lock(&batches->lock);
+    batches->ended = true;
+    batches->ahead_count = 0;
+    pthread_mutex_unlock(&batches->lock);
 }
 
-void feed_await_turn(feed *f, const parcel *p)
+void batch_source_await_turn(batch_source *batches, const numbered_batch *numbered)
 {
-    pthread_mutex_lock(&f->turn_lock);
-    while (f->turn != p->number)
-        pthread_cond_wait(&f->turn_passed, &f->turn_lock);
-    pthread_mutex_unlock(&f->turn_lock);
+    pthread_mutex_lock(&batches->turn_lock);
+    while (batches->turn != numbered->number)
+        pthread_cond_wait(&batches->turn_passed, &batches->turn_lock);
+    pthread_mutex_unlock(&batches->turn_lock);
 }
 
-void feed_pass_turn(feed *f)
+void batch_source_pass_turn(batch_source *batches)
 {
-    pthread_mutex_lock(&f->turn_lock);
-    f->turn++;
-    pthread_cond_broadcast(&f->turn_passed);
-    pthread_mutex_unlock(&f->turn_lock);
+    pthread_mutex_lock(&batches->turn_lock);
+    batches->turn++;
+    pthread_cond_broadcast(&batches->turn_passed);
+    pthread_mutex_unlock(&batches->turn_lock);
 }

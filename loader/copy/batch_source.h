@@ -1,6 +1,7 @@
 /*
  * The batches of one table's data, for any number of workers. There is no reading thread: a worker
- * locks the feed and cuts its own next batch, which is then still in its cache when it parses it.
+ * locks the batch source and cuts its own next batch, which is then still in its cache when it
+ * parses it.
  */
 #ifndef PGHAUL_COPY_BATCH_SOURCE_H
 #define PGHAUL_COPY_BATCH_SOURCE_H
@@ -10,22 +11,22 @@
 #include "formats/rows/cutter.h"
 #include "loader/copy/plan.h"
 
-typedef struct parcel {
+typedef struct numbered_batch {
     batch batch;
-    source *from; /* NULL when the feed has no more */
+    input_file *from; /* NULL when the batch source has no more */
     uint64_t number;
-} parcel;
+} numbered_batch;
 
 /* Fills the batch and its source, or leaves the source NULL at the end. Called under the lock. */
-typedef int (*feed_reader)(parcel *out, void *context, error *err);
+typedef int (*batch_reader)(numbered_batch *out, void *context, error *err);
 
-typedef struct feed {
-    feed_reader read;
+typedef struct batch_source {
+    batch_reader read;
     void *context;
 
     /* Guards the reader's state and the members down to `turn_lock`. */
     pthread_mutex_t lock;
-    parcel ahead[2]; /* read by feed_look_ahead(), and not yet handed out */
+    numbered_batch ahead[2]; /* read by batch_source_look_ahead(), and not yet handed out */
     size_t ahead_count;
     uint64_t count;
     bool ended;
@@ -34,26 +35,26 @@ typedef struct feed {
     /* A resume has yet to check some of what was committed, and may still be refused. */
     atomic_bool holds_commits;
 
-    /* Guards `turn`: the parcel whose rows go next, where workers share one lane. */
+    /* Guards `turn`: the batch whose rows go next, where workers share one writer. */
     pthread_mutex_t turn_lock;
     pthread_cond_t turn_passed;
     uint64_t turn;
-} feed;
+} batch_source;
 
-void feed_init(feed *f, feed_reader read, void *context);
-void feed_free(feed *f);
+void batch_source_init(batch_source *batches, batch_reader read, void *context);
+void batch_source_free(batch_source *batches);
 
 /* Before any worker starts, reads the first `count` parcels, at most two, into f->ahead. */
-int feed_look_ahead(feed *f, size_t count, error *err);
+int batch_source_look_ahead(batch_source *batches, size_t count, error *err);
 
-/* After an error, the feed has no more. */
-int feed_next(parcel *out, feed *f, error *err);
+/* After an error, the batch source has no more. */
+int batch_source_next(numbered_batch *out, batch_source *batches, error *err);
 
-/* Makes the feed hand out no more. */
-void feed_end(feed *f);
+/* Makes the batch source hand out no more. */
+void batch_source_end(batch_source *batches);
 
-/* Whoever takes a parcel for a shared lane must pass its turn, even after a failure. */
-void feed_await_turn(feed *f, const parcel *p);
-void feed_pass_turn(feed *f);
+/* Whoever takes a batch for a shared writer must pass its turn, even after a failure. */
+void batch_source_await_turn(batch_source *batches, const numbered_batch *numbered);
+void batch_source_pass_turn(batch_source *batches);
 
 #endif

@@ -59,34 +59,34 @@ static void name_key_columns(error *err)
     snprintf(err->column, sizeof err->column, "%.*s", (int)(close - open - 1), open + 1);
 }
 
-static void name_table_for_stage(error *err, const copy_plan *plan)
+static void name_table_for_staging_table(error *err, const copy_plan *plan)
 {
     char message[sizeof err->message];
-    const char *at = strstr(err->message, plan->stage_bare_name);
+    const char *at = strstr(err->message, plan->staging_bare_name);
 
     if (!at)
         return;
     snprintf(message, sizeof message, "%.*s%s%s", (int)(at - err->message), err->message,
-             plan->table->bare_name, at + strlen(plan->stage_bare_name));
+             plan->table->bare_name, at + strlen(plan->staging_bare_name));
     memcpy(err->message, message, sizeof message);
 }
 
 uint64_t copy_error_row(error *err, const char *context, const copy_plan *plan)
 {
-    const char *at = after_table_name(context, plan->stage_bare_name ? plan->stage_bare_name
-                                                                     : plan->table->bare_name);
+    const char *at = after_table_name(context, plan->staging_bare_name ? plan->staging_bare_name
+                                                                       : plan->table->bare_name);
     char *end = NULL;
     uint64_t number = 0;
 
-    if (plan->table->is_distributed && !plan->stage_bare_name && !citus_mend_error(err, context))
+    if (plan->table->is_distributed && !plan->staging_bare_name && !citus_mend_error(err, context))
         at = NULL;
     if (at) {
         at += strcspn(at, "0123456789\n");
         if (*at != '\n')
             number = strtoull(at, &end, 10);
     }
-    if (plan->stage_bare_name)
-        name_table_for_stage(err, plan);
+    if (plan->staging_bare_name)
+        name_table_for_staging_table(err, plan);
     if (number && !err->column[0])
         name_column(err, end, plan);
     if (!err->column[0])

@@ -11,7 +11,7 @@ static uint64_t smaller_limit(uint64_t a, uint64_t b)
     return a == 0 || (b != 0 && b < a) ? b : a;
 }
 
-cut_limit pump_batch_limit(const options *opts)
+cut_limit copy_worker_batch_limit(const options *opts)
 {
     cut_limit limit = {opts->batch_size.rows, opts->batch_size.bytes};
 
@@ -22,7 +22,7 @@ cut_limit pump_batch_limit(const options *opts)
     return limit;
 }
 
-void pump_charge(double *total, double *since)
+void copy_worker_charge(double *total, double *since)
 {
     double now = clock_now();
 
@@ -30,94 +30,100 @@ void pump_charge(double *total, double *since)
     *since = now;
 }
 
-/* Leaves rows->plan NULL when the feed has no more. */
-static int take_payload(payload *rows, pump *p, feed *f, double *since, error *err)
+/* Leaves rows->plan NULL when the batch source has no more. */
+static int take_encoded_batch(encoded_batch *rows, copy_worker *worker, batch_source *batches,
+                              double *since, error *err)
 {
     rows->plan = NULL;
-    p->parcel.from = NULL;
-    if (run_is_stopping(p->run))
+    worker->numbered.from = NULL;
+    if (run_is_stopping(worker->run))
         return error_stopped(err);
 
-    int status = feed_next(&p->parcel, f, err);
-    pump_charge(&p->waits.input, since);
-    if (status || !p->parcel.from)
+    int status = batch_source_next(&worker->numbered, batches, err);
+    copy_worker_charge(&worker->waits.input, since);
+    if (status || !worker->numbered.from)
         return status;
-    if (encode_batch(rows, &p->encoder, &p->parcel.batch, p->parcel.from, err) ||
-        oddity_report(p->run, rows, p->parcel.from, err))
+    if (encode_batch(rows, &worker->encoder, &worker->numbered.batch, worker->numbered.from, err) ||
+        oddity_report(worker->run, rows, worker->numbered.from, err))
         return -1;
-    pump_charge(&p->waits.client, since);
+    copy_worker_charge(&worker->waits.client, since);
     return 0;
 }
 
-bool pump_commit_is_due(const lane *l, feed *f, amount size)
+bool copy_worker_commit_is_due(const copy_writer *writer, batch_source *batches, amount size)
 {
-    uint64_t records = l->pending.rows + l->pending.rejected + l->pending.skipped + l->copy_rows;
+    uint64_t records = writer->pending.rows + writer->pending.rejected + writer->pending.skipped +
+                       writer->copy_rows;
 
     return ((size.rows && records >= size.rows) ||
-            (size.bytes && l->pending.bytes >= size.bytes)) &&
-           !atomic_load(&f->holds_commits);
+            (size.bytes && writer->pending.bytes >= size.bytes)) &&
+           !atomic_load(&batches->holds_commits);
 }
 
-static int deliver(pump *p, const payload *rows, feed *f, lane *l, amount commit_size, error *err)
+static int deliver(copy_worker *worker, const encoded_batch *rows, batch_source *batches,
+                   copy_writer *writer, amount commit_size, error *err)
 {
-    if (lane_send(l, rows, err))
+    if (copy_writer_send(writer, rows, err))
         return -1;
-    atomic_fetch_add(&p->run->rows, rows->rows);
-    atomic_fetch_add(&p->run->bytes, rows->input_bytes);
-    if (!pump_commit_is_due(l, f, commit_size))
-        return !l->plan && l->unrecorded.ranges.length > PUMP_UNRECORDED_BYTES ? lane_record(l, err)
-                                                                               : 0;
-    if (lane_end_copy(l, err))
+    atomic_fetch_add(&worker->run->rows, rows->rows);
+    atomic_fetch_add(&worker->run->bytes, rows->input_bytes);
+    if (!copy_worker_commit_is_due(writer, batches, commit_size))
+        return !writer->plan && writer->unrecorded.ranges.length > WORKER_UNRECORDED_BYTES
+                   ? copy_writer_record(writer, err)
+                   : 0;
+    if (copy_writer_end_copy(writer, err))
         return -1;
-    return run_is_stopping(p->run) ? error_stopped(err) : lane_commit(l, err);
+    return run_is_stopping(worker->run) ? error_stopped(err) : copy_writer_commit(writer, err);
 }
 
-int pump_drain(pump *p, feed *f, lane *l, amount commit_size, error *err)
+int copy_worker_drain(copy_worker *worker, batch_source *batches, copy_writer *writer,
+                      amount commit_size, error *err)
 {
     double since = clock_now();
-    payload rows;
+    encoded_batch rows;
 
     for (;;) {
-        if (take_payload(&rows, p, f, &since, err))
+        if (take_encoded_batch(&rows, worker, batches, &since, err))
             return -1;
         if (!rows.plan)
             return 0;
-        if (deliver(p, &rows, f, l, commit_size, err))
+        if (deliver(worker, &rows, batches, writer, commit_size, err))
             return -1;
-        pump_charge(&p->waits.server, &since);
+        copy_worker_charge(&worker->waits.server, &since);
     }
 }
 
-void pump_drain_in_turn(pump *p, feed *f, lane *l, amount commit_size)
+void copy_worker_drain_in_turn(copy_worker *worker, batch_source *batches, copy_writer *writer,
+                               amount commit_size)
 {
     double since = clock_now();
-    payload rows;
+    encoded_batch rows;
     error err;
 
     do {
-        int status = take_payload(&rows, p, f, &since, &err);
+        int status = take_encoded_batch(&rows, worker, batches, &since, &err);
 
-        if (p->parcel.from)
-            feed_await_turn(f, &p->parcel);
-        if (status == 0 && rows.plan && !run_is_stopping(p->run))
-            status = deliver(p, &rows, f, l, commit_size, &err);
+        if (worker->numbered.from)
+            batch_source_await_turn(batches, &worker->numbered);
+        if (status == 0 && rows.plan && !run_is_stopping(worker->run))
+            status = deliver(worker, &rows, batches, writer, commit_size, &err);
         if (status)
-            run_fail(p->run, &err);
-        if (p->parcel.from)
-            feed_pass_turn(f);
-        pump_charge(l->conn ? &p->waits.server : &p->waits.client, &since);
-    } while (p->parcel.from);
+            run_fail(worker->run, &err);
+        if (worker->numbered.from)
+            batch_source_pass_turn(batches);
+        copy_worker_charge(writer->conn ? &worker->waits.server : &worker->waits.client, &since);
+    } while (worker->numbered.from);
 }
 
-void pump_finish(pump *p)
+void copy_worker_finish(copy_worker *worker)
 {
-    result *res = run_lock(p->run);
+    result *res = run_lock(worker->run);
 
-    res->waits.input += p->waits.input;
-    res->waits.client += p->waits.client;
-    res->waits.server += p->waits.server;
-    run_unlock(p->run);
-    p->waits = (result_waits){0};
-    buffer_free(&p->parcel.batch.data);
-    encoder_free(&p->encoder);
+    res->waits.input += worker->waits.input;
+    res->waits.client += worker->waits.client;
+    res->waits.server += worker->waits.server;
+    run_unlock(worker->run);
+    worker->waits = (result_waits){0};
+    buffer_free(&worker->numbered.batch.data);
+    encoder_free(&worker->encoder);
 }

@@ -19,16 +19,16 @@
 static const char binary_header[19] = "PGCOPY\n\377\r\n";
 static const char binary_trailer[2] = {'\377', '\377'};
 
-static void mark_visit(lane *l)
+static void mark_visit(copy_writer *writer)
 {
-    atomic_fetch_add_explicit(&l->visit, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&writer->visit, 1, memory_order_relaxed);
 }
 
-int lane_begin(lane *l, error *err)
+int copy_writer_begin(copy_writer *writer, error *err)
 {
-    if (!l->in_transaction && l->conn && pg_execute(l->conn, "BEGIN", err))
+    if (!writer->in_transaction && writer->conn && pg_execute(writer->conn, "BEGIN", err))
         return -1;
-    l->in_transaction = true;
+    writer->in_transaction = true;
     return 0;
 }
 
@@ -36,36 +36,37 @@ int lane_begin(lane *l, error *err)
  * Binary COPY ignores its ENCODING option, so the session's has to change. The server converts a
  * query as it arrives, before the SET in it, so the names in it stay UTF-8.
  */
-static void write_statement(buffer *sql, const lane *l, const copy_plan *plan, bool binary)
+static void write_statement(buffer *sql, const copy_writer *writer, const copy_plan *plan,
+                            bool binary)
 {
     buffer_clear(sql);
-    if (!l->in_transaction)
+    if (!writer->in_transaction)
         buffer_puts(sql, "BEGIN; ");
     if (plan->charset)
         buffer_printf(sql, "SET client_encoding = '%s'; ", plan->charset->name);
     buffer_printf(sql, "COPY %s FROM STDIN (FORMAT %s%s)", plan->target, binary ? "binary" : "text",
-                  l->freeze ? ", FREEZE" : "");
+                  writer->freeze ? ", FREEZE" : "");
     if (plan->charset)
         buffer_printf(sql, "; SET client_encoding = '%s'",
-                      pg_parameter(l->conn, "client_encoding"));
+                      pg_parameter(writer->conn, "client_encoding"));
 }
 
-static int begin_copy(lane *l, const payload *rows, error *err)
+static int begin_copy(copy_writer *writer, const encoded_batch *rows, error *err)
 {
-    write_statement(&l->sql, l, rows->plan, rows->binary);
-    if (buffer_check(&l->sql, err))
+    write_statement(&writer->sql, writer, rows->plan, rows->binary);
+    if (buffer_check(&writer->sql, err))
         return -1;
-    l->in_transaction = true;
-    if (pg_copy_begin(l->conn, buffer_text(&l->sql), err))
+    writer->in_transaction = true;
+    if (pg_copy_begin(writer->conn, buffer_text(&writer->sql), err))
         return -1;
-    l->plan = rows->plan;
-    l->binary = rows->binary;
-    l->copy_rows = l->copy_bytes = 0;
-    line_map_clear(&l->lines);
-    return l->binary ? pg_copy_put(l->conn, binary_header, sizeof binary_header, err) : 0;
+    writer->plan = rows->plan;
+    writer->binary = rows->binary;
+    writer->copy_rows = writer->copy_bytes = 0;
+    line_map_clear(&writer->lines);
+    return writer->binary ? pg_copy_put(writer->conn, binary_header, sizeof binary_header, err) : 0;
 }
 
-static int fail_copy(lane *l, const copy_plan *plan, error *err)
+static int fail_copy(copy_writer *writer, const copy_plan *plan, error *err)
 {
     buffer context = {0};
 
@@ -73,230 +74,237 @@ static int fail_copy(lane *l, const copy_plan *plan, error *err)
         return -1;
     if (plan->charset)
         copy_error_to_utf8(err, plan->charset);
-    charset_append_utf8(&context, plan->charset, l->context.data, l->context.length);
-    copy_error_locate(err, buffer_text(&context), plan, &l->lines, l->copy_rows);
+    charset_append_utf8(&context, plan->charset, writer->context.data, writer->context.length);
+    copy_error_locate(err, buffer_text(&context), plan, &writer->lines, writer->copy_rows);
     buffer_free(&context);
     return -1;
 }
 
-int lane_check_table(lane *l, const table_info *table, error *err)
+int copy_writer_check_table(copy_writer *writer, const table_info *table, error *err)
 {
-    if (l->is_away || l->checked == table)
+    if (writer->is_away || writer->checked == table)
         return 0;
-    if (table_check(table, l->conn, err))
+    if (table_check(table, writer->conn, err))
         return -1;
-    l->checked = table;
+    writer->checked = table;
     return 0;
 }
 
-static int end_copy(lane *l, error *err)
+static int end_copy(copy_writer *writer, error *err)
 {
-    const copy_plan *plan = l->plan;
+    const copy_plan *plan = writer->plan;
     uint64_t stored;
 
     if (!plan)
         return 0;
-    l->plan = NULL;
-    if (l->binary && pg_copy_put(l->conn, binary_trailer, sizeof binary_trailer, err))
+    writer->plan = NULL;
+    if (writer->binary && pg_copy_put(writer->conn, binary_trailer, sizeof binary_trailer, err))
         return -1;
-    if (pg_copy_end(&stored, &l->context, l->conn, err))
-        return fail_copy(l, plan, err);
-    if (stored > l->copy_rows || (stored < l->copy_rows && !plan->drops_rows))
+    if (pg_copy_end(&stored, &writer->context, writer->conn, err))
+        return fail_copy(writer, plan, err);
+    if (stored > writer->copy_rows || (stored < writer->copy_rows && !plan->drops_rows))
         return error_set(err, "the server was sent %" PRIu64 " rows of %s, but counted %" PRIu64,
-                         l->copy_rows, plan->table->name, stored);
-    l->pending.rows += stored;
-    l->pending.skipped += l->copy_rows - stored;
-    l->dropped += l->copy_rows - stored;
-    l->copy_rows = 0;
+                         writer->copy_rows, plan->table->name, stored);
+    writer->pending.rows += stored;
+    writer->pending.skipped += writer->copy_rows - stored;
+    writer->dropped += writer->copy_rows - stored;
+    writer->copy_rows = 0;
 
     /* Binary COPY checks lengths, not types. Only now is the table sure to be locked. */
-    return l->binary || l->table ? lane_check_table(l, plan->table, err) : 0;
+    return writer->binary || writer->table ? copy_writer_check_table(writer, plan->table, err) : 0;
 }
 
-static bool continues_copy(const lane *l, const payload *rows)
+static bool continues_copy(const copy_writer *writer, const encoded_batch *rows)
 {
-    return l->plan && l->binary == rows->binary &&
-           (l->plan == rows->plan || (l->plan->charset == rows->plan->charset &&
-                                      strcmp(l->plan->target, rows->plan->target) == 0));
+    return writer->plan && writer->binary == rows->binary &&
+           (writer->plan == rows->plan || (writer->plan->charset == rows->plan->charset &&
+                                           strcmp(writer->plan->target, rows->plan->target) == 0));
 }
 
-static int send_rows(lane *l, const payload *rows, error *err)
+static int send_rows(copy_writer *writer, const encoded_batch *rows, error *err)
 {
-    if (!continues_copy(l, rows) && (end_copy(l, err) || begin_copy(l, rows, err)))
+    if (!continues_copy(writer, rows) && (end_copy(writer, err) || begin_copy(writer, rows, err)))
         return -1;
     for (size_t i = 0; i < rows->run_count; i++) {
         line_run lines = rows->runs[i];
 
-        lines.row += l->copy_rows;
-        line_map_add(&l->lines, lines);
+        lines.row += writer->copy_rows;
+        line_map_add(&writer->lines, lines);
     }
-    l->copy_rows += rows->rows;
-    l->copy_bytes += rows->input_bytes;
-    if (pg_copy_put(l->conn, rows->data, rows->length, err))
+    writer->copy_rows += rows->rows;
+    writer->copy_bytes += rows->input_bytes;
+    if (pg_copy_put(writer->conn, rows->data, rows->length, err))
         return -1;
 
     /* What the server sent may be an error, which libpq shows only once the COPY has ended. */
     if (!rows->plan->one_statement)
-        return l->conn->heard || l->copy_bytes >= COPY_SPAN ? end_copy(l, err) : 0;
-    if (!pg_copy_has_failed(l->conn))
+        return writer->conn->input_pending || writer->copy_bytes >= COPY_SPAN
+                   ? end_copy(writer, err)
+                   : 0;
+    if (!pg_copy_has_failed(writer->conn))
         return 0;
-    return end_copy(l, err) ? -1 : error_set(err, "the server stalled in the middle of a message");
+    return end_copy(writer, err) ? -1
+                                 : error_set(err, "the server stalled in the middle of a message");
 }
 
-int lane_send(lane *l, const payload *rows, error *err)
+int copy_writer_send(copy_writer *writer, const encoded_batch *rows, error *err)
 {
-    l->pending.skipped += rows->skipped;
-    l->pending.bytes += rows->input_bytes;
+    writer->pending.skipped += rows->skipped;
+    writer->pending.bytes += rows->input_bytes;
     if (rows->range.count)
-        ledger_part_add(&l->unrecorded, rows->range);
+        ledger_part_add(&writer->unrecorded, rows->range);
     if (rows->rows == 0)
         return 0;
     if (rows->binary)
-        l->pending.binary_batches++;
+        writer->pending.binary_batches++;
     else
-        l->pending.text_batches++;
-    if (!l->conn) {
-        l->pending.rows += rows->rows;
+        writer->pending.text_batches++;
+    if (!writer->conn) {
+        writer->pending.rows += rows->rows;
         return 0;
     }
-    mark_visit(l);
-    int status = send_rows(l, rows, err);
-    mark_visit(l);
+    mark_visit(writer);
+    int status = send_rows(writer, rows, err);
+    mark_visit(writer);
     return status;
 }
 
-int lane_end_copy(lane *l, error *err)
+int copy_writer_end_copy(copy_writer *writer, error *err)
 {
-    mark_visit(l);
-    int status = end_copy(l, err);
-    mark_visit(l);
+    mark_visit(writer);
+    int status = end_copy(writer, err);
+    mark_visit(writer);
     return status;
 }
 
-int lane_record(lane *l, error *err)
+int copy_writer_record(copy_writer *writer, error *err)
 {
-    ledger_part *part = &l->unrecorded;
+    ledger_part *part = &writer->unrecorded;
 
-    if (lane_end_copy(l, err))
+    if (copy_writer_end_copy(writer, err))
         return -1;
-    if (!ledger_is_kept(l->ledger) || ledger_part_is_empty(part))
+    if (!ledger_is_kept(writer->ledger) || ledger_part_is_empty(part))
         return 0;
     part->counts = (result_table){
-        .rows = l->pending.rows - l->recorded.rows,
-        .rejected = l->pending.rejected - l->recorded.rejected,
-        .skipped = l->pending.skipped - l->recorded.skipped,
-        .bytes = l->pending.bytes - l->recorded.bytes,
+        .rows = writer->pending.rows - writer->recorded.rows,
+        .rejected = writer->pending.rejected - writer->recorded.rejected,
+        .skipped = writer->pending.skipped - writer->recorded.skipped,
+        .bytes = writer->pending.bytes - writer->recorded.bytes,
     };
-    l->recorded = l->pending;
-    if (l->recorded_table)
-        ledger_part_add_table(part, l->recorded_table);
-    buffer_clear(&l->sql);
-    buffer_puts(&l->sql, l->before_record ? l->before_record : "");
-    ledger_part_write(&l->sql, part, l->ledger);
-    buffer_printf(&l->sql, ";%s", l->after_record ? l->after_record : "");
-    if (lane_begin(l, err) == 0 && pg_execute_buffer(l->conn, &l->sql, err) == 0)
+    writer->recorded = writer->pending;
+    if (writer->recorded_table)
+        ledger_part_add_table(part, writer->recorded_table);
+    buffer_clear(&writer->sql);
+    buffer_puts(&writer->sql, writer->before_record ? writer->before_record : "");
+    ledger_part_write(&writer->sql, part, writer->ledger);
+    buffer_printf(&writer->sql, ";%s", writer->after_record ? writer->after_record : "");
+    if (copy_writer_begin(writer, err) == 0 &&
+        pg_execute_buffer(writer->conn, &writer->sql, err) == 0)
         return 0;
     ledger_explain(err);
     return -1;
 }
 
-int lane_abort_copy(lane *l, error *err)
+int copy_writer_abort_copy(copy_writer *writer, error *err)
 {
-    bool in_copy = l->plan != NULL;
+    bool in_copy = writer->plan != NULL;
 
-    l->plan = NULL;
-    l->copy_rows = 0;
-    return in_copy && l->conn ? pg_copy_abort(l->conn, err) : 0;
+    writer->plan = NULL;
+    writer->copy_rows = 0;
+    return in_copy && writer->conn ? pg_copy_abort(writer->conn, err) : 0;
 }
 
-int lane_prepare(lane *l, error *err)
+int copy_writer_prepare(copy_writer *writer, error *err)
 {
-    if (lane_record(l, err))
+    if (copy_writer_record(writer, err))
         return -1;
-    if (!l->conn || !l->in_transaction)
+    if (!writer->conn || !writer->in_transaction)
         return 0;
-    mark_visit(l);
-    int status = pg_execute(l->conn, "SET CONSTRAINTS ALL IMMEDIATE", err);
-    mark_visit(l);
+    mark_visit(writer);
+    int status = pg_execute(writer->conn, "SET CONSTRAINTS ALL IMMEDIATE", err);
+    mark_visit(writer);
     return status;
 }
 
-int lane_send_commit(lane *l, error *err)
+int copy_writer_send_commit(copy_writer *writer, error *err)
 {
-    if (!l->conn || !l->in_transaction)
+    if (!writer->conn || !writer->in_transaction)
         return 0;
-    l->conn->grace = COMMIT_GRACE;
-    l->in_doubt = true;
-    return pg_send(l->conn, "COMMIT", err);
+    writer->conn->grace = COMMIT_GRACE;
+    writer->in_doubt = true;
+    return pg_send(writer->conn, "COMMIT", err);
 }
 
-static void forget_transaction(lane *l)
+static void forget_transaction(copy_writer *writer)
 {
-    l->pending = l->recorded = (result_table){0};
-    ledger_part_clear(&l->unrecorded);
-    l->in_transaction = l->freeze = false;
-    l->checked = NULL;
+    writer->pending = writer->recorded = (result_table){0};
+    ledger_part_clear(&writer->unrecorded);
+    writer->in_transaction = writer->freeze = false;
+    writer->checked = NULL;
 }
 
-int lane_await_commit(lane *l, error *err)
+int copy_writer_await_commit(copy_writer *writer, error *err)
 {
-    if (l->in_doubt) {
+    if (writer->in_doubt) {
         PGresult *res;
-        int status = pg_collect(&res, l->conn, err);
+        int status = pg_collect(&res, writer->conn, err);
 
-        l->conn->grace = 0;
-        l->in_doubt = status != 0 && err->kind != ERROR_FAILED;
+        writer->conn->grace = 0;
+        writer->in_doubt = status != 0 && err->kind != ERROR_FAILED;
         if (status == 0 && (!res || strcmp(PQcmdStatus(res), "COMMIT") != 0))
             status = error_set(err, "the server rolled the transaction back");
         PQclear(res);
         if (status)
             return -1;
-        l->commits++;
-        if (l->ledger && l->ledger->run && l->pending.bytes)
-            atomic_fetch_add(&l->ledger->run->recovery.commits, 1);
+        writer->commits++;
+        if (writer->ledger && writer->ledger->run && writer->pending.bytes)
+            atomic_fetch_add(&writer->ledger->run->recovery.commits, 1);
     }
-    result_table_add(&l->committed, &l->pending);
-    forget_transaction(l);
+    result_table_add(&writer->committed, &writer->pending);
+    forget_transaction(writer);
     return 0;
 }
 
-int lane_commit(lane *l, error *err)
+int copy_writer_commit(copy_writer *writer, error *err)
 {
-    return lane_record(l, err) || lane_send_commit(l, err) || lane_await_commit(l, err) ? -1 : 0;
+    return copy_writer_record(writer, err) || copy_writer_send_commit(writer, err) ||
+                   copy_writer_await_commit(writer, err)
+               ? -1
+               : 0;
 }
 
-int lane_rollback(lane *l, error *err)
+int copy_writer_rollback(copy_writer *writer, error *err)
 {
-    forget_transaction(l);
-    if (lane_abort_copy(l, err))
+    forget_transaction(writer);
+    if (copy_writer_abort_copy(writer, err))
         return -1;
-    if (!l->conn || PQtransactionStatus(l->conn->raw) == PQTRANS_IDLE)
+    if (!writer->conn || PQtransactionStatus(writer->conn->raw) == PQTRANS_IDLE)
         return 0;
-    return pg_execute(l->conn, "ROLLBACK", err);
+    return pg_execute(writer->conn, "ROLLBACK", err);
 }
 
-void lane_close(lane *l)
+void copy_writer_close(copy_writer *writer)
 {
-    pg_close(l->conn);
-    l->conn = NULL;
-    l->plan = NULL;
-    line_map_free(&l->lines);
-    buffer_free(&l->sql);
-    buffer_free(&l->context);
-    ledger_part_free(&l->unrecorded);
+    pg_close(writer->conn);
+    writer->conn = NULL;
+    writer->plan = NULL;
+    line_map_free(&writer->lines);
+    buffer_free(&writer->sql);
+    buffer_free(&writer->context);
+    ledger_part_free(&writer->unrecorded);
 }
 
-void lane_close_all(lane *lanes, size_t count)
+void copy_writer_close_all(copy_writer *writers, size_t count)
 {
     pg_conn **conns = calloc(count + 1, sizeof(pg_conn *));
 
     for (size_t i = 0; conns && i < count; i++) {
-        conns[i] = lanes[i].conn;
-        lanes[i].conn = NULL;
+        conns[i] = writers[i].conn;
+        writers[i].conn = NULL;
     }
     if (conns)
         pg_close_all(conns, count);
     free(conns);
     for (size_t i = 0; i < count; i++)
-        lane_close(&lanes[i]);
+        copy_writer_close(&writers[i]);
 }

@@ -11,7 +11,7 @@
 #define QUOTED_VALUE_LIMIT 60
 #define LINE_BITS 40
 
-static int fail_not_binary(const row *bad, const source *from, const copy_column *column,
+static int fail_not_binary(const row *bad, const input_file *from, const copy_column *column,
                            error *err)
 {
     const field *value = &bad->fields[column->field];
@@ -24,7 +24,7 @@ static int fail_not_binary(const row *bad, const source *from, const copy_column
     return record_fail_at(bad, from, column->field, err);
 }
 
-static uint64_t number_row(const row *r, const source *from)
+static uint64_t number_row(const row *r, const input_file *from)
 {
     return ((uint64_t)from->number << LINE_BITS) + r->line;
 }
@@ -39,10 +39,10 @@ static size_t row_overhead(const copy_plan *plan)
  * Returns where it ends now, with room for the rest of it, or NULL. The data may have moved.
  */
 static __attribute__((noinline, cold)) char *write_compound(buffer *data, const char *out,
-                                                            const row *r, const source *from,
+                                                            const row *r, const input_file *from,
                                                             const copy_column *column)
 {
-    const type_shape *type = &column->info->shape;
+    const type_tree *type = &column->info->shape;
     const field *value = &r->fields[column->field];
     size_t row_start = data->length;
 
@@ -59,7 +59,7 @@ static __attribute__((noinline, cold)) char *write_compound(buffer *data, const 
 }
 
 /* Returns NULL, or the column whose encoder declined. */
-static const copy_column *write_binary_row(buffer *data, const row *r, const source *from)
+static const copy_column *write_binary_row(buffer *data, const row *r, const input_file *from)
 {
     const copy_plan *plan = from->plan;
     const copy_column *last = plan->columns + plan->column_count;
@@ -98,7 +98,7 @@ static const copy_column *write_binary_row(buffer *data, const row *r, const sou
     return NULL;
 }
 
-static void write_text_row(buffer *data, const row *r, const source *from)
+static void write_text_row(buffer *data, const row *r, const input_file *from)
 {
     const copy_plan *plan = from->plan;
     char *out = data->data + data->length;
@@ -114,16 +114,16 @@ static void write_text_row(buffer *data, const row *r, const source *from)
     data->length = (size_t)(out - data->data);
 }
 
-static int refuse_row(encoder *enc, const row *bad, const source *from, error *err)
+static int refuse_row(encoder *enc, const row *bad, const input_file *from, error *err)
 {
     record_explain(bad, from, err);
-    if (!enc->sifter || !record_can_be_rejected(bad, from))
+    if (!enc->hooks || !record_can_be_rejected(bad, from))
         return -1;
-    return enc->sifter->reject(enc->sifter, bad, err);
+    return enc->hooks->reject(enc->hooks, bad, err);
 }
 
 /* The row's text goes after the batch's data, and is taken away again. */
-static int judge_row(bool *is_bad, encoder *enc, const row *r, const source *from,
+static int judge_row(bool *is_bad, encoder *enc, const row *r, const input_file *from,
                      const copy_column *column, error *err)
 {
     size_t offset = enc->data.length;
@@ -134,75 +134,76 @@ static int judge_row(bool *is_bad, encoder *enc, const row *r, const source *fro
 
     size_t length = enc->data.length - offset;
     enc->data.length = offset;
-    return enc->sifter->judge(is_bad, enc->sifter, r, column, enc->data.data + offset, length, err);
+    return enc->hooks->judge(is_bad, enc->hooks, r, column, enc->data.data + offset, length, err);
 }
 
 /* Goes on to the source's spelling number `end`. Sets *is_bad if the row has been set aside. */
-static int respell_row(bool *is_bad, encoder *enc, const row *r, const source *from, size_t end,
-                       error *err)
+static int normalize_row(bool *is_bad, encoder *enc, const row *r, const input_file *from,
+                         size_t end, error *err)
 {
-    size_t first = enc->respelled;
+    size_t first = enc->normalized;
 
     if (first == end)
         return 0;
     if (first == 0) {
-        if (respell_begin_row(&enc->respeller, r, number_row(r, from) > enc->tallied, err))
+        if (normalize_begin_row(&enc->norm, r, number_row(r, from) > enc->tallied, err))
             return -1;
-        if (enc->respeller.is_tallied)
+        if (enc->norm.is_tallied)
             enc->tallied = number_row(r, from);
     }
-    enc->respelled = end;
-    if (respell_fields(&enc->respeller, first, end, err) == 0)
+    enc->normalized = end;
+    if (normalize_fields(&enc->norm, first, end, err) == 0)
         return 0;
     *is_bad = true;
     error_at(err, from->name, r->line);
-    return enc->sifter ? enc->sifter->reject(enc->sifter, r, err) : -1;
+    return enc->hooks ? enc->hooks->reject(enc->hooks, r, err) : -1;
 }
 
-static int apply_screen(bool *is_bad, encoder *enc, const row *r, const source *from, error *err)
+static int apply_row_check(bool *is_bad, encoder *enc, const row *r, const input_file *from,
+                           error *err)
 {
-    if (from->screen->check(is_bad, from->screen, r, from, err))
+    if (from->check->check(is_bad, from->check, r, from, err))
         return -1;
     if (!*is_bad)
         return 0;
     error_at(err, from->name, r->line);
-    return enc->sifter ? enc->sifter->reject(enc->sifter, r, err) : -1;
+    return enc->hooks ? enc->hooks->reject(enc->hooks, r, err) : -1;
 }
 
-/* Sets *is_bad if the row has been set aside. The server sees no row that isn't all respelled. */
-static int screen_row(bool *is_bad, encoder *enc, const row *r, const source *from, bool is_binary,
-                      error *err)
+/* Sets *is_bad if the row has been set aside. The server sees no row that isn't all normalized. */
+static int check_row(bool *is_bad, encoder *enc, const row *r, const input_file *from,
+                     bool is_binary, error *err)
 {
-    const spellings *all = &from->spellings;
-    sifter *sift = enc->sifter;
-    bool is_lazy = is_binary && !from->screen;
+    const value_formats *all = &from->formats;
+    reject_hooks *bisect_rows = enc->hooks;
+    bool is_lazy = is_binary && !from->check;
 
     *is_bad = !source_fits_row(from, r);
     if (*is_bad)
         return refuse_row(enc, r, from, err);
-    enc->respelled = 0;
-    if (respell_row(is_bad, enc, r, from, is_lazy ? all->eager_count : all->count, err) ||
-        (from->screen && !*is_bad && apply_screen(is_bad, enc, r, from, err)))
+    enc->normalized = 0;
+    if (normalize_row(is_bad, enc, r, from, is_lazy ? all->eager_count : all->count, err) ||
+        (from->check && !*is_bad && apply_row_check(is_bad, enc, r, from, err)))
         return -1;
-    if (*is_bad || !sift || !sift->suspects || !sift->suspects(sift, r))
+    if (*is_bad || !bisect_rows || !bisect_rows->suspects || !bisect_rows->suspects(bisect_rows, r))
         return 0;
-    if (respell_row(is_bad, enc, r, from, all->count, err))
+    if (normalize_row(is_bad, enc, r, from, all->count, err))
         return -1;
     return *is_bad ? 0 : judge_row(is_bad, enc, r, from, NULL, err);
 }
 
-static bool is_declined(const payload *rows)
+static bool is_declined(const encoded_batch *rows)
 {
     return rows->oddities[ODDITY_DECLINED].line != 0;
 }
 
 /* Declines the batch, unless the row has been set aside. */
-static int decline_row(payload *out, encoder *enc, const row *r, const source *from,
+static int decline_row(encoded_batch *out, encoder *enc, const row *r, const input_file *from,
                        const copy_column *column, error *err)
 {
     bool is_bad = false;
 
-    if (enc->sifter && judge_row(&is_bad, enc, r, from, column, err))
+    if (enc->hooks && judge_row(&is_bad, enc, r, from, column, err))
         return -1;
     if (is_bad)
         return 0;
@@ -211,17 +212,17 @@ static int decline_row(payload *out, encoder *enc, const row *r, const source *f
 }
 
 /* Sets *is_left_out if the row has been set aside, or has made the batch text. */
-static int write_binary(bool *is_left_out, payload *out, encoder *enc, const row *r,
-                        const source *from, error *err)
+static int write_binary(bool *is_left_out, encoded_batch *out, encoder *enc, const row *r,
+                        const input_file *from, error *err)
 {
     const copy_column *declined;
 
     while ((declined = write_binary_row(&enc->data, r, from))) {
-        if (enc->respelled == from->spellings.count) {
+        if (enc->normalized == from->formats.count) {
             *is_left_out = true;
             return decline_row(out, enc, r, from, declined, err);
         }
-        if (respell_row(is_left_out, enc, r, from, from->spellings.count, err))
+        if (normalize_row(is_left_out, enc, r, from, from->formats.count, err))
             return -1;
         if (*is_left_out)
             break;
@@ -230,9 +231,9 @@ static int write_binary(bool *is_left_out, payload *out, encoder *enc, const row
 }
 
 /* Sets *is_skipped for a header. A single column of text may well hold its own name. */
-static __attribute__((noinline, cold)) int take_header(bool *is_skipped, payload *out, const row *r,
-                                                       const source *from, header_repeat repeat,
-                                                       error *err)
+static __attribute__((noinline, cold)) int take_header(bool *is_skipped, encoded_batch *out,
+                                                       const row *r, const input_file *from,
+                                                       header_repeat repeat, error *err)
 {
     const copy_plan *plan = from->plan;
 
@@ -247,7 +248,7 @@ static __attribute__((noinline, cold)) int take_header(bool *is_skipped, payload
     return 0;
 }
 
-static void note_quotes(payload *out, const row *r)
+static void note_quotes(encoded_batch *out, const row *r)
 {
     if (r->is_quoted)
         oddity_note(out->oddities, ODDITY_QUOTED, r->line, NULL);
@@ -258,12 +259,13 @@ static void note_quotes(payload *out, const row *r)
 }
 
 /* Stops early, and declines the batch, at a value that can't be binary. */
-static int write_rows(payload *out, encoder *enc, const batch *in, const source *from, error *err)
+static int write_rows(encoded_batch *out, encoder *enc, const batch *in, const input_file *from,
+                      error *err)
 {
     const copy_plan *plan = from->plan;
     bool skips_blanks = from->dialect.format == ROWS_CSV && plan->field_count > 1;
-    sifter *second_pass = is_declined(out) ? enc->sifter : NULL;
-    buffer *places = enc->sifter ? enc->sifter->places : NULL;
+    reject_hooks *second_pass = is_declined(out) ? enc->hooks : NULL;
+    buffer *places = enc->hooks ? enc->hooks->places : NULL;
     size_t overhead = row_overhead(plan);
     uint64_t expected_line = 0;
     row r;
@@ -289,7 +291,7 @@ static int write_rows(payload *out, encoder *enc, const batch *in, const source 
         }
         if (second_pass && second_pass->has(second_pass, &r))
             continue;
-        if (screen_row(&is_bad, enc, &r, from, out->binary, err))
+        if (check_row(&is_bad, enc, &r, from, out->binary, err))
             return -1;
         if (is_bad)
             continue;
@@ -318,17 +320,18 @@ static int write_rows(payload *out, encoder *enc, const batch *in, const source 
 }
 
 /* Such a batch is what the server would be sent anyway, and the server makes every check. */
-static bool can_pass_through(const batch *in, const source *from)
+static bool can_pass_through(const batch *in, const input_file *from)
 {
     return from->plan->in_order && dialect_is_plain_text(&from->dialect) &&
-           from->spellings.count == 0 && from->header.count == 0 && in->lines == in->records &&
+           from->formats.count == 0 && from->header.count == 0 && in->lines == in->records &&
            !in->unterminated;
 }
 
-static int write_text(payload *out, encoder *enc, const batch *in, const source *from, error *err)
+static int write_text(encoded_batch *out, encoder *enc, const batch *in, const input_file *from,
+                      error *err)
 {
     out->binary = false;
-    if (!from->trusts_server || from->screen || enc->sifter || !can_pass_through(in, from))
+    if (!from->trusts_server || from->check || enc->hooks || !can_pass_through(in, from))
         return write_rows(out, enc, in, from, err);
     buffer_clear(&enc->runs);
     buffer_append(&enc->runs, &(line_run){0, in->first_line, from->name}, sizeof(line_run));
@@ -338,13 +341,14 @@ static int write_text(payload *out, encoder *enc, const batch *in, const source 
     return 0;
 }
 
-int encode_batch(payload *out, encoder *enc, const batch *in, const source *from, error *err)
+int encode_batch(encoded_batch *out, encoder *enc, const batch *in, const input_file *from,
+                 error *err)
 {
-    *out = (payload){.plan = from->plan, .input_bytes = in->data.length};
+    *out = (encoded_batch){.plan = from->plan, .input_bytes = in->data.length};
     out->binary = from->plan->wire != WIRE_TEXT;
-    if (respell_begin_batch(&enc->respeller, &from->spellings, &enc->split, out->oddities, err))
+    if (normalize_begin_batch(&enc->norm, &from->formats, &enc->split, out->oddities, err))
         return -1;
-    out->tallies = (const guess_tally *)(const void *)enc->respeller.tallies.data;
+    out->tallies = (const guess_counts *)(const void *)enc->norm.tallies.data;
     if (from->unit)
         out->range = cursor_range(in, from->unit, from->seed);
     if (out->binary && write_rows(out, enc, in, from, err))
@@ -361,5 +365,5 @@ void encoder_free(encoder *enc)
     splitter_free(&enc->split);
     buffer_free(&enc->data);
     buffer_free(&enc->runs);
-    respeller_free(&enc->respeller);
+    normalizer_free(&enc->norm);
 }

@@ -9,13 +9,13 @@
 
 #define SAMPLE_ROWS 200
 
-typedef struct evidence {
+typedef struct zone_evidence {
     splitter split;
     buffer scratch;
     bool has_offsets, has_others;
-} evidence;
+} zone_evidence;
 
-static bool depends_on_zone(const type_shape *type)
+static bool depends_on_zone(const type_tree *type)
 {
     for (size_t i = 0; i < type->part_count; i++)
         if (depends_on_zone(&type->parts[i]))
@@ -31,11 +31,11 @@ static bool could_use_zone(const copy_plan *plan)
     return false;
 }
 
-static void weigh_row(evidence *seen, const row *r, const copy_plan *plan)
+static void weigh_row(zone_evidence *seen, const row *r, const copy_plan *plan)
 {
     for (size_t i = 0; i < plan->column_count; i++) {
         const copy_column *column = &plan->columns[i];
-        const type_shape *type = &column->info->shape;
+        const type_tree *type = &column->info->shape;
         const field *value = &r->fields[column->field];
 
         if (value->kind != FIELD_VALUE || !depends_on_zone(type))
@@ -49,9 +49,9 @@ static void weigh_row(evidence *seen, const row *r, const copy_plan *plan)
 }
 
 /* Whether the first rows have times that need no zone, and no others. */
-static int starts_with_offsets(bool *answer, const parcel *first, error *err)
+static int starts_with_offsets(bool *answer, const numbered_batch *first, error *err)
 {
-    evidence *seen = calloc(1, sizeof *seen);
+    zone_evidence *seen = calloc(1, sizeof *seen);
     row r;
 
     if (!seen)
@@ -68,9 +68,10 @@ static int starts_with_offsets(bool *answer, const parcel *first, error *err)
     return status;
 }
 
-int local_time_prepare(time_zone *zone, arena *memory, const feed *input, pg_conn *conn, error *err)
+int local_time_prepare(time_zone *zone, arena *memory, const batch_source *input, pg_conn *conn,
+                       error *err)
 {
-    const parcel *first = &input->ahead[0];
+    const numbered_batch *first = &input->ahead[0];
     bool is_needless = input->ended;
 
     if (input->ahead_count == 0 || !could_use_zone(first->from->plan))

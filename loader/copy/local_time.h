@@ -7,8 +7,9 @@
 
 #include "loader/copy/batch_source.h"
 
-/* Fills in `zone`, which the feed's plans point to. Call it after looking ahead, before workers. */
-int local_time_prepare(time_zone *zone, arena *memory, const feed *input, pg_conn *conn,
+/* Fills in `zone`, which the batch source's plans point to. Call it after looking ahead, before
+ * workers. */
+int local_time_prepare(time_zone *zone, arena *memory, const batch_source *input, pg_conn *conn,
                        error *err);
 
 #endif

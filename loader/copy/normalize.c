@@ -10,10 +10,10 @@
 #define QUOTED(value)                                                                              \
     (value)->length > QUOTED_VALUE_LIMIT ? QUOTED_VALUE_LIMIT : (int)(value)->length, (value)->text
 
-int respell_begin_batch(respeller *work, const spellings *all, splitter *split, sighting *oddities,
-                        error *err)
+int normalize_begin_batch(normalizer *work, const value_formats *all, splitter *split,
+                          sighting *oddities, error *err)
 {
-    size_t size = (all->count + 1) * sizeof(guess_tally);
+    size_t size = (all->count + 1) * sizeof(guess_counts);
 
     work->all = all;
     work->split = split;
@@ -25,7 +25,7 @@ int respell_begin_batch(respeller *work, const spellings *all, splitter *split, 
 }
 
 /* A date with a short year is written twice. */
-int respell_begin_row(respeller *work, const row *r, bool is_tallied, error *err)
+int normalize_begin_row(normalizer *work, const row *r, bool is_tallied, error *err)
 {
     work->row = r;
     work->is_tallied = is_tallied;
@@ -35,18 +35,18 @@ int respell_begin_row(respeller *work, const row *r, bool is_tallied, error *err
     return 0;
 }
 
-void respeller_free(respeller *work)
+void normalizer_free(normalizer *work)
 {
     buffer_free(&work->tallies);
     buffer_free(&work->room);
 }
 
-static char *next_text(const respeller *work)
+static char *next_text(const normalizer *work)
 {
     return work->room.data + work->room.length;
 }
 
-static int replace_text(field *value, respeller *work, const char *end)
+static int replace_text(field *value, normalizer *work, const char *end)
 {
     value->text = next_text(work);
     value->length = (uint32_t)(end - value->text);
@@ -54,26 +54,26 @@ static int replace_text(field *value, respeller *work, const char *end)
     return 0;
 }
 
-static guess_tally *find_tally(const respeller *work, const spelling *column)
+static guess_counts *find_counts(const normalizer *work, const value_format *column)
 {
-    guess_tally *tallies = (guess_tally *)(void *)work->tallies.data;
+    guess_counts *tallies = (guess_counts *)(void *)work->tallies.data;
 
     return &tallies[work->is_tallied ? (size_t)(column - work->all->columns) : work->all->count];
 }
 
-static void contradict(const respeller *work, const spelling *column)
+static void contradict(const normalizer *work, const value_format *column)
 {
-    find_tally(work, column)->against++;
-    find_tally(work, column)->line = work->row->line;
+    find_counts(work, column)->against++;
+    find_counts(work, column)->line = work->row->line;
 }
 
-static void note_guess(const respeller *work, const spelling *column, oddity kind)
+static void note_guess(const normalizer *work, const value_format *column, oddity kind)
 {
     if (column->is_guess)
         oddity_note(work->oddities, kind, work->row->line, column->info);
 }
 
-int respell_fail_ambiguous(const field *value, bool is_date, error *err)
+int normalize_fail_ambiguous(const field *value, bool is_date, error *err)
 {
     if (is_date) {
         error_set(err, "ambiguous date \"%.*s\": the day or the month could be first",
@@ -87,7 +87,7 @@ int respell_fail_ambiguous(const field *value, bool is_date, error *err)
 
 /* NULLs */
 
-void respell_force_nulls(field *value, const column_rule *rule, const splitter *split)
+void normalize_force_nulls(field *value, const column_rule *rule, const splitter *split)
 {
     if (value->kind == FIELD_NULL && rule->force_not_null)
         value->kind = FIELD_VALUE;
@@ -96,7 +96,7 @@ void respell_force_nulls(field *value, const column_rule *rule, const splitter *
 }
 
 /* For a value of nothing but spaces, which the column's type can't take. */
-static int respell_empty(field *value, const respeller *work, error *err)
+static int normalize_empty(field *value, const normalizer *work, error *err)
 {
     const dialect *d = &work->split->scan.dialect;
 
@@ -112,7 +112,7 @@ static int respell_empty(field *value, const respeller *work, error *err)
 }
 
 /* What is neither a number nor a date is the server's to judge, unless it stands for NULL. */
-static int check_word(const field *value, const respeller *work, const char *kind, error *err)
+static int check_word(const field *value, const normalizer *work, const char *kind, error *err)
 {
     static const char *const words[] = {"null", "na",  "n/a",        "#n/a",
                                         "none", "\\n", "0000-00-00", "0000-00-00 00:00:00"};
@@ -154,7 +154,7 @@ static char *drop_zero_fraction(char *start, char *end)
 }
 
 /* A guess doesn't make 1.000 a whole number: in an integer, that is as likely a thousand. */
-static bool is_ambiguous(const spelling *column, number_shape shape, char mark)
+static bool is_ambiguous(const value_format *column, number_pattern shape, char mark)
 {
     if (!column->is_guess || (shape != NUMBER_LONE_POINT && shape != NUMBER_LONE_COMMA))
         return false;
@@ -165,10 +165,10 @@ static bool is_ambiguous(const spelling *column, number_shape shape, char mark)
     return column->reading == READ_PLAIN_NUMBER || column->refuses_groups;
 }
 
-static void tally_number(const respeller *work, const spelling *column, const field *value,
-                         number_shape shape, char mark)
+static void tally_number(const normalizer *work, const value_format *column, const field *value,
+                         number_pattern shape, char mark)
 {
-    guess_tally *tally = find_tally(work, column);
+    guess_counts *tally = find_counts(work, column);
 
     if (shape == NUMBER_WHOLE)
         return;
@@ -181,16 +181,16 @@ static void tally_number(const respeller *work, const spelling *column, const fi
         note_guess(work, column, mark == ',' ? ODDITY_DECIMAL_COMMA : ODDITY_THOUSANDS);
 }
 
-static int respell_number(field *value, respeller *work, const spelling *column, error *err)
+static int normalize_number(field *value, normalizer *work, const value_format *column, error *err)
 {
     span text = span_trimmed(value->text, value->length);
-    number_shape shape = number_examine(text, work->all->is_latin);
+    number_pattern shape = number_examine(text, work->all->is_latin);
     reading how = column->reading;
     char mark =
         how == READ_COMMA || (how == READ_CLEAR_NUMBER && shape == NUMBER_COMMA) ? ',' : '.';
 
     if (is_ambiguous(column, shape, mark))
-        return respell_fail_ambiguous(value, false, err);
+        return normalize_fail_ambiguous(value, false, err);
 
     char *end = number_rewrite(next_text(work), text, mark, work->all->is_latin);
     if (end) {
@@ -209,7 +209,7 @@ static int respell_number(field *value, respeller *work, const spelling *column,
 
 /* Dates */
 
-static int fail_other_order(const field *value, reading how, date_shape shape, error *err)
+static int fail_other_order(const field *value, reading how, date_pattern shape, error *err)
 {
     const char *first = how == READ_DMY ? "day" : how == READ_MDY ? "month" : "year";
 
@@ -221,7 +221,7 @@ static int fail_other_order(const field *value, reading how, date_shape shape, e
                       shape == DATE_DAY_FIRST ? "dmy" : "mdy");
 }
 
-static int fail_short_year(const field *value, const spelling *column, error *err)
+static int fail_short_year(const field *value, const value_format *column, error *err)
 {
     error_set(err, "the date \"%.*s\" has no year of four digits", QUOTED(value));
     if (!column->is_guess)
@@ -232,7 +232,7 @@ static int fail_short_year(const field *value, const spelling *column, error *er
                       "to 2069");
 }
 
-static int fail_bare_number(const field *value, const spelling *column, error *err)
+static int fail_bare_number(const field *value, const value_format *column, error *err)
 {
     error_set(err, "invalid date \"%.*s\": it is a number", QUOTED(value));
     return error_hint(err,
@@ -241,7 +241,7 @@ static int fail_bare_number(const field *value, const spelling *column, error *e
                       column->info->quoted);
 }
 
-static bool fits_order(date_shape shape, reading how)
+static bool fits_order(date_pattern shape, reading how)
 {
     if (shape == DATE_YEAR_FIRST || shape == DATE_SYMMETRIC)
         return true;
@@ -249,31 +249,31 @@ static bool fits_order(date_shape shape, reading how)
            (how == READ_MDY && shape != DATE_DAY_FIRST);
 }
 
-static int rewrite_date(field *value, respeller *work, const spelling *column,
-                        const date_parts *parts, date_shape shape, error *err)
+static int rewrite_date(field *value, normalizer *work, const value_format *column,
+                        const date_parts *parts, date_pattern shape, error *err)
 {
     bool is_clear = shape == DATE_DAY_FIRST || shape == DATE_MONTH_FIRST;
     reading how = column->reading;
 
     if (how == READ_PLAIN_DATE && shape == DATE_AMBIGUOUS)
-        return respell_fail_ambiguous(value, true, err);
+        return normalize_fail_ambiguous(value, true, err);
     if (how == READ_PLAIN_DATE && is_clear)
         how = shape == DATE_DAY_FIRST ? READ_DMY : READ_MDY;
     if (!fits_order(shape, how)) {
         contradict(work, column);
         return fail_other_order(value, how, shape, err);
     }
-    find_tally(work, column)->support += is_clear;
+    find_counts(work, column)->support += is_clear;
     if ((is_clear || shape == DATE_AMBIGUOUS) && how != work->all->server_order)
         note_guess(work, column, how == READ_DMY ? ODDITY_DAY_FIRST : ODDITY_MONTH_FIRST);
     return replace_text(value, work, date_rewrite(next_text(work), parts, how == READ_DMY));
 }
 
-static int respell_date(field *value, respeller *work, const spelling *column, error *err)
+static int normalize_date(field *value, normalizer *work, const value_format *column, error *err)
 {
     span text = span_trimmed(value->text, value->length);
     date_parts parts;
-    date_shape shape = date_examine(&parts, text);
+    date_pattern shape = date_examine(&parts, text);
 
     if (shape == DATE_BARE_NUMBER)
         return fail_bare_number(value, column, err);
@@ -298,7 +298,7 @@ static int respell_date(field *value, respeller *work, const spelling *column, e
     return rewrite_date(value, work, column, &parts, shape, err);
 }
 
-static int respell_format(field *value, respeller *work, const spelling *column, error *err)
+static int normalize_format(field *value, normalizer *work, const value_format *column, error *err)
 {
     const time_format *format = &column->rule.format;
     const char *end =
@@ -313,23 +313,23 @@ static int respell_format(field *value, respeller *work, const spelling *column,
     return format->count ? error_detail(err, "it must be a number, for a year from 1 to 9999") : -1;
 }
 
-static NEVER_INLINE int respell_slowly(field *value, respeller *work, const spelling *column,
-                                       error *err)
+static NEVER_INLINE int normalize_slowly(field *value, normalizer *work, const value_format *column,
+                                         error *err)
 {
     int status = 0;
 
     if (column->empty_is_null && !span_length(span_trimmed(value->text, value->length)))
-        status = respell_empty(value, work, err);
+        status = normalize_empty(value, work, err);
     else if (column->reading == READ_FORMAT)
-        status = respell_format(value, work, column, err);
+        status = normalize_format(value, work, column, err);
     else if (reads_dates(column->reading))
-        status = respell_date(value, work, column, err);
+        status = normalize_date(value, work, column, err);
     else if (column->reading != READ_AS_IS)
-        status = respell_number(value, work, column, err);
+        status = normalize_number(value, work, column, err);
     return status ? error_column(err, column->info->name) : 0;
 }
 
-static ALWAYS_INLINE bool swap_comma(field *value, respeller *work, const spelling *column)
+static ALWAYS_INLINE bool swap_comma(field *value, normalizer *work, const value_format *column)
 {
     bool is_swapped;
 
@@ -338,14 +338,15 @@ static ALWAYS_INLINE bool swap_comma(field *value, respeller *work, const spelli
         return false;
     if (!is_swapped)
         return true;
-    find_tally(work, column)->support++;
+    find_counts(work, column)->support++;
     note_guess(work, column, ODDITY_DECIMAL_COMMA);
     replace_text(value, work, next_text(work) + value->length);
     return true;
 }
 
 /* The value isn't empty. */
-static ALWAYS_INLINE bool respell_quickly(field *value, respeller *work, const spelling *column)
+static ALWAYS_INLINE bool normalize_quickly(field *value, normalizer *work,
+                                            const value_format *column)
 {
     reading how = column->reading;
 
@@ -360,17 +361,17 @@ static ALWAYS_INLINE bool respell_quickly(field *value, respeller *work, const s
             !memchr(value->text, '.', value->length));
 }
 
-int respell_fields(respeller *work, size_t first, size_t end, error *err)
+int normalize_fields(normalizer *work, size_t first, size_t end, error *err)
 {
     for (size_t i = first; i < end; i++) {
-        const spelling *column = &work->all->columns[i];
+        const value_format *column = &work->all->columns[i];
         field *value = &work->split->fields[column->field];
 
         if (column->rule.force_null || column->rule.force_not_null)
-            respell_force_nulls(value, &column->rule, work->split);
+            normalize_force_nulls(value, &column->rule, work->split);
         if (value->kind == FIELD_VALUE &&
-            !(value->length && respell_quickly(value, work, column)) &&
-            respell_slowly(value, work, column, err))
+            !(value->length && normalize_quickly(value, work, column)) &&
+            normalize_slowly(value, work, column, err))
             return -1;
     }
     return 0;

@@ -43,12 +43,12 @@ typedef struct column_rule {
 } column_rule;
 
 /* How one batch's values bear on a guess. */
-typedef struct guess_tally {
+typedef struct guess_counts {
     uint64_t support, against;
     uint64_t
         doubtful;  /* values like 1.234, which the guess reads otherwise than the server would */
     uint64_t line; /* of the last that was either */
-} guess_tally;
+} guess_counts;
 
 /* The same for all the batches so far. */
 typedef struct guess_totals {
@@ -57,7 +57,7 @@ typedef struct guess_totals {
     bool must_outnumber; /* the doubtful values, since nothing else in the file bears it out */
 } guess_totals;
 
-typedef struct spelling {
+typedef struct value_format {
     const column_info *info;
     size_t field;
     reading reading;
@@ -68,46 +68,46 @@ typedef struct spelling {
                              error */
     bool empty_is_null;   /* if it is in quotes */
     guess_totals *totals; /* or NULL, if no row can overturn the reading */
-} spelling;
+} value_format;
 
 /*
- * The first `eager_count` columns are respelled in every row. In the others, whatever a binary
+ * The first `eager_count` columns are normalized in every row. In the others, whatever a binary
  * encoder accepts is right as it stands, so a clean file that goes as binary pays nothing.
  */
-typedef struct spellings {
-    const spelling *columns;
+typedef struct value_formats {
+    const value_format *columns;
     size_t count, eager_count;
     bool is_latin;           /* as number_examine() has it */
     bool passes_short_years; /* the user has set the server's DateStyle with --set */
     reading server_order;
-} spellings;
+} value_formats;
 
-/* One for each thread. A zeroed one is ready for respell_begin_batch(). */
-typedef struct respeller {
-    const spellings *all;
+/* One for each thread. A zeroed one is ready for normalize_begin_batch(). */
+typedef struct normalizer {
+    const value_formats *all;
     splitter *split; /* whose fields it changes */
     sighting *oddities;
-    buffer tallies; /* a guess_tally for each column, and a spare one */
+    buffer tallies; /* a guess_counts for each column, and a spare one */
     const row *row;
     bool is_tallied;
     buffer room; /* for the row's new texts */
-} respeller;
+} normalizer;
 
-int respell_begin_batch(respeller *work, const spellings *all, splitter *split, sighting *oddities,
-                        error *err);
+int normalize_begin_batch(normalizer *work, const value_formats *all, splitter *split,
+                          sighting *oddities, error *err);
 
 /* A row that has been seen before is not tallied again. */
-int respell_begin_row(respeller *work, const row *r, bool is_tallied, error *err);
+int normalize_begin_row(normalizer *work, const row *r, bool is_tallied, error *err);
 
 /* Does the columns from `first` up to `end`, each at most once. An error has only its column. */
-int respell_fields(respeller *work, size_t first, size_t end, error *err);
+int normalize_fields(normalizer *work, size_t first, size_t end, error *err);
 
-void respeller_free(respeller *work);
+void normalizer_free(normalizer *work);
 
 /* Applies --force-null and --force-not-null. */
-void respell_force_nulls(field *value, const column_rule *rule, const splitter *split);
+void normalize_force_nulls(field *value, const column_rule *rule, const splitter *split);
 
 /* Says that a value has two readings, and which flag chooses. */
-int respell_fail_ambiguous(const field *value, bool is_date, error *err);
+int normalize_fail_ambiguous(const field *value, bool is_date, error *err);
 
 #endif

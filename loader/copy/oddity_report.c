@@ -24,7 +24,7 @@ static const struct {
                             "name the order with --date-order mdy or --date-order dmy"},
 };
 
-static void tell(run *r, const source *from, oddity kind, const sighting *seen)
+static void tell(run *r, const input_file *from, oddity kind, const sighting *seen)
 {
     error warning;
 
@@ -43,7 +43,7 @@ static void tell(run *r, const source *from, oddity kind, const sighting *seen)
 }
 
 /* No program that quotes its values leaves a quote bare, and much TSV has no quoting at all. */
-static int check_quotes(source *from, error *err)
+static int check_quotes(input_file *from, error *err)
 {
     uint64_t stray = atomic_load(&from->oddities[ODDITY_STRAY_QUOTE]);
     uint64_t quoted = atomic_load(&from->oddities[ODDITY_QUOTED]);
@@ -55,7 +55,7 @@ static int check_quotes(source *from, error *err)
     return error_at(err, from->name, quoted);
 }
 
-static int fail_guess(const spelling *column, const source *from, uint64_t line, error *err)
+static int fail_guess(const value_format *column, const input_file *from, uint64_t line, error *err)
 {
     bool is_date = reads_dates(column->reading);
 
@@ -69,8 +69,8 @@ static int fail_guess(const spelling *column, const source *from, uint64_t line,
 }
 
 /* Contradictions pass while they are fewer than the sample's evidence, or are only strays. */
-static int check_guess(const spelling *column, const guess_tally *tally, const source *from,
-                       error *err)
+static int check_guess(const value_format *column, const guess_counts *tally,
+                       const input_file *from, error *err)
 {
     guess_totals *all = column->totals;
 
@@ -89,7 +89,7 @@ static int check_guess(const spelling *column, const guess_tally *tally, const s
     return 0;
 }
 
-int oddity_report(run *r, const payload *rows, source *from, error *err)
+int oddity_report(run *r, const encoded_batch *rows, input_file *from, error *err)
 {
     for (oddity kind = 0; kind < ODDITY_COUNT; kind++) {
         const sighting *seen = &rows->oddities[kind];
@@ -99,8 +99,8 @@ int oddity_report(run *r, const payload *rows, source *from, error *err)
             atomic_compare_exchange_strong(&from->oddities[kind], &none, seen->line))
             tell(r, from, kind, seen);
     }
-    for (size_t i = 0; i < from->spellings.count; i++)
-        if (check_guess(&from->spellings.columns[i], &rows->tallies[i], from, err))
+    for (size_t i = 0; i < from->formats.count; i++)
+        if (check_guess(&from->formats.columns[i], &rows->tallies[i], from, err))
             return -1;
     return check_quotes(from, err);
 }

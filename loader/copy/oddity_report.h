@@ -7,6 +7,6 @@
 
 /* Call it after each encode_batch() of rows that are to be loaded. No row is to blame for a
  * failure. */
-int oddity_report(run *r, const payload *rows, source *from, error *err);
+int oddity_report(run *r, const encoded_batch *rows, input_file *from, error *err);
 
 #endif

@@ -32,7 +32,7 @@ static const char *name_target(arena *memory, const copy_plan *plan, const plan_
 {
     buffer sql = {0};
 
-    buffer_puts(&sql, rules->stage ? rules->stage : plan->table->name);
+    buffer_puts(&sql, rules->staging ? rules->staging : plan->table->name);
     for (size_t i = 0; i < plan->column_count; i++)
         buffer_printf(&sql, "%s%s", i ? ", " : " (", plan->columns[i].info->quoted);
     if (plan->column_count)
@@ -77,8 +77,8 @@ int plan_build(const copy_plan **out, arena *memory, const plan_rules *rules,
         .charset = rules->charset,
         .wire = rules->wire,
         .one_statement = rules->one_statement,
-        .drops_rows = (table->has_triggers || table->has_foreign_part) && !rules->stage,
-        .stage_bare_name = rules->stage_bare_name,
+        .drops_rows = (table->has_triggers || table->has_foreign_part) && !rules->staging,
+        .staging_bare_name = rules->staging_bare_name,
         .is_numbered = rules->number_column != NULL,
     };
     if (arena_check(memory, err))
@@ -93,16 +93,16 @@ int plan_build(const copy_plan **out, arena *memory, const plan_rules *rules,
     return arena_check(memory, err) ? -1 : choose_wire(plan, err);
 }
 
-source source_with_plan(const source *from, const copy_plan *plan)
+input_file source_with_plan(const input_file *from, const copy_plan *plan)
 {
-    return (source){.name = from->name,
-                    .number = from->number,
-                    .dialect = from->dialect,
-                    .has_last_delimiter = from->has_last_delimiter,
-                    .first_line = from->first_line,
-                    .header = from->header,
-                    .plan = plan,
-                    .spellings = from->spellings};
+    return (input_file){.name = from->name,
+                        .number = from->number,
+                        .dialect = from->dialect,
+                        .has_last_delimiter = from->has_last_delimiter,
+                        .first_line = from->first_line,
+                        .header = from->header,
+                        .plan = plan,
+                        .formats = from->formats};
 }
 
 bool plan_has_column(const copy_plan *plan, const column_info *column)

@@ -24,11 +24,11 @@ typedef struct copy_plan {
     size_t column_count;
     const column_info **fields; /* the column of each field of a record */
     size_t field_count;
-    bool in_order;               /* field n is column n, and there are no others */
-    const char *target;          /* `table (columns)` */
-    const charset *charset;      /* of the data, or NULL where that is the session's */
-    const char *stage_bare_name; /* where the rows go to a stage, and not to the table itself */
-    bool is_numbered;            /* each row ends with its place in the input */
+    bool in_order;                 /* field n is column n, and there are no others */
+    const char *target;            /* `table (columns)` */
+    const charset *charset;        /* of the data, or NULL where that is the session's */
+    const char *staging_bare_name; /* where the rows go to a stage, and not to the table itself */
+    bool is_numbered;              /* each row ends with its place in the input */
     wire_choice wire;
     bool one_statement; /* all the rows must go in one COPY */
     bool drops_rows;    /* the server may rightly store fewer rows than it was sent */
@@ -43,21 +43,21 @@ typedef struct plan_rules {
     const time_zone *zone;          /* may be filled in later, until workers can see it */
     const charset *session_charset; /* or NULL if unknown */
     bool one_statement;
-    const char *stage, *stage_bare_name;
+    const char *staging, *staging_bare_name;
     const char *number_column; /* the stage's last, for each row's place in the input; or NULL */
 } plan_rules;
 
 /* A further check of each row that has the right fields. All the workers share it. */
-struct source;
-typedef struct row_screen row_screen;
-struct row_screen {
+struct input_file;
+typedef struct row_check row_check;
+struct row_check {
     /* With *is_bad, *err is the reason, and has its column. */
-    int (*check)(bool *is_bad, row_screen *self, const row *r, const struct source *from,
+    int (*check)(bool *is_bad, row_check *self, const row *r, const struct input_file *from,
                  error *err);
 };
 
 /* One file, or one table's data in a dump. */
-typedef struct source {
+typedef struct input_file {
     const char *name;
     size_t number; /* among the run's inputs */
     dialect dialect;
@@ -65,8 +65,8 @@ typedef struct source {
     uint64_t first_line;     /* of its data */
     known_header header;
     const copy_plan *plan;
-    spellings spellings;
-    row_screen *screen;   /* or NULL */
+    value_formats formats;
+    row_check *check;     /* or NULL */
     bool trusts_server;   /* a server will see the rows, so text need not be checked first */
     uint64_t unit, seed;  /* of its ranges in a ledger; with a unit of 0 it has none */
     const char *preamble; /* what a rejects file needs before its rows, to load as this one does */
@@ -74,10 +74,10 @@ typedef struct source {
 
     /* What oddity_report() has seen: the first line of each kind, or 0. */
     _Atomic uint64_t oddities[ODDITY_COUNT];
-} source;
+} input_file;
 
 /* A source that reads records as `from` does, for another plan, with no screen and no ledger. */
-source source_with_plan(const source *from, const copy_plan *plan);
+input_file source_with_plan(const input_file *from, const copy_plan *plan);
 
 /* `fields` names a different column for each field, and is copied. */
 int plan_build(const copy_plan **out, arena *memory, const plan_rules *rules,

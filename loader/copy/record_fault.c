@@ -2,7 +2,7 @@
 
 #include "formats/rows/lines.h"
 
-int record_fail_at(const row *bad, const source *from, size_t index, error *err)
+int record_fail_at(const row *bad, const input_file *from, size_t index, error *err)
 {
     const copy_plan *plan = from->plan;
 
@@ -20,10 +20,10 @@ static bool has_text(const row *r, const char *text, size_t length)
 }
 
 /* Names the flag, if there is one, under which the record would have a row's fields. */
-static void hint_at_width(const row *bad, const source *from, error *err)
+static void hint_at_width(const row *bad, const input_file *from, error *err)
 {
     const dialect *d = &from->dialect;
-    line_census plain = lines_count(bad->raw, bad->raw_length, d);
+    line_counts plain = lines_count(bad->raw, bad->raw_length, d);
     bool is_csv = d->format == ROWS_CSV;
     bool is_short = bad->count < from->plan->field_count;
 
@@ -44,7 +44,7 @@ static void hint_at_width(const row *bad, const source *from, error *err)
                         "to load the other rows");
 }
 
-int record_explain(const row *bad, const source *from, error *err)
+int record_explain(const row *bad, const input_file *from, error *err)
 {
     size_t expected = from->plan->field_count;
 
@@ -77,7 +77,7 @@ int record_explain(const row *bad, const source *from, error *err)
  * An open quote has swallowed all that follows it, and may mean that the file is cut off. One that
  * a later row's quote has closed has swallowed the rows between, which are not bad.
  */
-bool record_can_be_rejected(const row *bad, const source *from)
+bool record_can_be_rejected(const row *bad, const input_file *from)
 {
     if (bad->fault == FAULT_OPEN_QUOTE || bad->fault == FAULT_TWO_READINGS)
         return false;

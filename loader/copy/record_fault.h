@@ -5,7 +5,7 @@
 #include "loader/copy/plan.h"
 
 /* Whether a record is sound, and has the plan's fields. */
-static inline bool source_fits_row(const source *from, const row *r)
+static inline bool source_fits_row(const input_file *from, const row *r)
 {
     size_t count = from->plan->field_count;
 
@@ -20,12 +20,12 @@ static inline bool source_fits_row(const source *from, const row *r)
 }
 
 /* For a record that doesn't fit. Names the file, the line and the column, and returns -1. */
-int record_explain(const row *bad, const source *from, error *err);
+int record_explain(const row *bad, const input_file *from, error *err);
 
 /* Whether such a record may be set aside, while the load goes on. */
-bool record_can_be_rejected(const row *bad, const source *from);
+bool record_can_be_rejected(const row *bad, const input_file *from);
 
 /* Gives *err the place of a record's field, and returns -1. */
-int record_fail_at(const row *bad, const source *from, size_t index, error *err);
+int record_fail_at(const row *bad, const input_file *from, size_t index, error *err);
 
 #endif

@@ -17,13 +17,13 @@ static void add_amount(result *res, const char *name, uint64_t rows, uint64_t by
 void settings_record(run *r, size_t jobs, amount commit_size)
 {
     static const char *const wires[] = {"auto", "binary", "text"};
-    cut_limit limit = pump_batch_limit(r->options);
+    cut_limit limit = copy_worker_batch_limit(r->options);
     shard_option shard = r->options->load.shard;
     result *res = run_lock(r);
 
     res->connections = r->options->dry_run ? 0 : (int)jobs;
-    res->circumstances.processors = connector_processors();
-    res->circumstances.is_single_transaction = r->options->single_transaction;
+    res->advice_inputs.processors = connector_processors();
+    res->advice_inputs.is_single_transaction = r->options->single_transaction;
     result_add_number(res, "jobs", (int64_t)jobs);
     add_amount(res, "batch_size", limit.records, limit.bytes);
     add_amount(res, "commit_size", commit_size.rows, commit_size.bytes);

@@ -11,7 +11,7 @@
 static const sql_context plain_sql;
 
 /* pg_dumpall spells out every attribute, in one ALTER ROLE name WITH for each role. */
-static void note_role(founder *f, arena *memory, tokenizer *words)
+static void note_role(bootstrap_user *user, arena *memory, tokenizer *words)
 {
     char *name = (char *)token_name(memory, token_next(words), &plain_sql);
     bool is_super = false, logs_in = false;
@@ -23,38 +23,38 @@ static void note_role(founder *f, arena *memory, tokenizer *words)
         logs_in |= token_is_word(tok, "LOGIN");
     }
     if (is_super && logs_in && !name[strspn(name, PLAIN_CHARACTERS)])
-        name_map_put(&f->able, memory, NULL, name, name);
-    else if (strcmp(name, SCRATCH_SUPERUSER) == 0)
-        f->is_usual_unable = true;
+        name_map_put(&user->able, memory, NULL, name, name);
+    else if (strcmp(name, CLUSTER_SUPERUSER) == 0)
+        user->is_usual_unable = true;
 }
 
-static void note_grant(founder *f, arena *memory, tokenizer *words)
+static void note_grant(bootstrap_user *user, arena *memory, tokenizer *words)
 {
     token last = {0};
 
     for (token tok = token_next(words); tok.kind != TOKEN_END; tok = token_next(words)) {
         if (token_is_word(last, "GRANTED") && token_is_word(tok, "BY")) {
-            f->grantor = token_name(memory, token_next(words), &plain_sql);
+            user->grantor = token_name(memory, token_next(words), &plain_sql);
             return;
         }
         last = tok;
     }
 }
 
-void founder_note(founder *f, arena *memory, const step *st)
+void bootstrap_user_note(bootstrap_user *user, arena *memory, const step *st)
 {
     tokenizer words = tokenizer_start(st->text, st->length, &plain_sql);
     token first = token_next(&words);
 
     if (token_is_word(first, "ALTER") && token_is_word(token_next(&words), "ROLE"))
-        note_role(f, memory, &words);
-    else if (token_is_word(first, "GRANT") && !f->grantor)
-        note_grant(f, memory, &words);
+        note_role(user, memory, &words);
+    else if (token_is_word(first, "GRANT") && !user->grantor)
+        note_grant(user, memory, &words);
 }
 
-const char *founder_name(const founder *f)
+const char *bootstrap_user_name(const bootstrap_user *user)
 {
-    if (f->grantor && name_map_get(&f->able, NULL, f->grantor))
-        return f->grantor;
-    return f->is_usual_unable ? SPARE_NAME : SCRATCH_SUPERUSER;
+    if (user->grantor && name_map_get(&user->able, NULL, user->grantor))
+        return user->grantor;
+    return user->is_usual_unable ? SPARE_NAME : CLUSTER_SUPERUSER;
 }

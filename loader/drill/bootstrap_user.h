@@ -10,15 +10,15 @@
 #include "formats/dump/dump.h"
 
 /* Zero it to begin. What it holds lives in the arena, which the caller checks. */
-typedef struct founder {
+typedef struct bootstrap_user {
     name_map able;       /* the superusers who can log in */
     const char *grantor; /* of the first membership, before which nobody has ADMIN */
     bool is_usual_unable;
-} founder;
+} bootstrap_user;
 
-void founder_note(founder *f, arena *memory, const step *st);
+void bootstrap_user_note(bootstrap_user *user, arena *memory, const step *st);
 
 /* A name that needs no quotes in a connection string. */
-const char *founder_name(const founder *f);
+const char *bootstrap_user_name(const bootstrap_user *user);
 
 #endif

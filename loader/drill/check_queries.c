@@ -10,13 +10,13 @@
 
 #define BOOLEAN_TYPE 16
 
-typedef struct query {
+typedef struct check_query {
     const char *text, *name;
     const char *file, *database; /* the second is NULL for the drill's own */
     uint64_t line;
     bool is_setting;
     bool starts_session; /* a file's settings end with the file, or at a \connect */
-} query;
+} check_query;
 
 /* Reading */
 
@@ -43,9 +43,9 @@ static const char *name_of(arena *memory, const step *st)
     return kept;
 }
 
-static int add_query(queries *all, query *next, const step *st, error *err)
+static int add_query(check_queries *all, check_query *next, const step *st, error *err)
 {
-    query *items = arena_extend(&all->memory, all->items, all->count, sizeof *items);
+    check_query *items = arena_extend(&all->memory, all->items, all->count, sizeof *items);
 
     if (!items)
         return error_no_memory(err);
@@ -59,9 +59,9 @@ static int add_query(queries *all, query *next, const step *st, error *err)
     return arena_check(&all->memory, err);
 }
 
-static int read_steps(queries *all, dump *d, const char *file, error *err)
+static int read_steps(check_queries *all, dump *d, const char *file, error *err)
 {
-    query next = {.file = file, .starts_session = true};
+    check_query next = {.file = file, .starts_session = true};
     bool has_query = false;
     step st;
 
@@ -84,7 +84,7 @@ static int read_steps(queries *all, dump *d, const char *file, error *err)
 }
 
 /* On the user's server, the dump's database stands for the drill's, and is not to be read. */
-static int check_reach(const queries *all, const run *r, error *err)
+static int check_reach(const check_queries *all, const run *r, error *err)
 {
     for (size_t i = 0; r->options->connection.dbname && i < all->count; i++) {
         if (all->items[i].database) {
@@ -95,7 +95,7 @@ static int check_reach(const queries *all, const run *r, error *err)
     return 0;
 }
 
-int queries_read(queries *out, run *r, error *err)
+int queries_read(check_queries *out, run *r, error *err)
 {
     const text_list *files = &r->options->drill.checks;
     const dump_options plain = {.format = "plain", .record_limit = DEFAULT_RECORD_LIMIT};
@@ -116,7 +116,7 @@ int queries_read(queries *out, run *r, error *err)
     return check_reach(out, r, err);
 }
 
-void queries_free(queries *all)
+void queries_free(check_queries *all)
 {
     arena_free(&all->memory);
 }
@@ -135,7 +135,7 @@ static const char *find_fault(const PGresult *answer)
 }
 
 /* A statement that has no plan, or fails, is left to fail when it is run. */
-static int explain(buffer *shape, const query *q, pg_conn *conn, error *err)
+static int explain(buffer *shape, const check_query *q, pg_conn *conn, error *err)
 {
     buffer sql = {0};
     PGresult *plan;
@@ -154,7 +154,7 @@ static int explain(buffer *shape, const query *q, pg_conn *conn, error *err)
 }
 
 /* Leaves *fault pointing into *err where the server refused the query. */
-static int ask(const char **fault, double *seconds, const query *q, pg_conn *conn, error *err)
+static int ask(const char **fault, double *seconds, const check_query *q, pg_conn *conn, error *err)
 {
     PGresult *answer;
     error later;
@@ -176,7 +176,7 @@ static int ask(const char **fault, double *seconds, const query *q, pg_conn *con
     return -1;
 }
 
-static int run_query(const query *q, run *r, pg_conn *conn, error *err)
+static int run_query(const check_query *q, run *r, pg_conn *conn, error *err)
 {
     result_check check = {.kind = "query", .name = q->name};
     buffer shape = {0};
@@ -203,7 +203,7 @@ static int run_query(const query *q, run *r, pg_conn *conn, error *err)
 }
 
 /* TimescaleDB's restoring mode keeps its jobs from running, but would hide compressed rows. */
-static int start_session(pg_conn **conn, connector *c, const query *q, error *err)
+static int start_session(pg_conn **conn, connector *c, const check_query *q, error *err)
 {
     static const char sql[] =
         "SELECT pg_catalog.set_config('timescaledb.restoring', 'off', false)"
@@ -216,7 +216,7 @@ static int start_session(pg_conn **conn, connector *c, const query *q, error *er
     return 0;
 }
 
-int queries_run(const queries *all, run *r, error *err)
+int queries_run(const check_queries *all, run *r, error *err)
 {
     pg_conn *conn = NULL;
     connector c;
@@ -224,7 +224,7 @@ int queries_run(const queries *all, run *r, error *err)
 
     connector_init(&c, r);
     for (size_t i = 0; status == 0 && i < all->count; i++) {
-        const query *q = &all->items[i];
+        const check_query *q = &all->items[i];
 
         if (!conn || q->starts_session)
             status = start_session(&conn, &c, q, err);

@@ -5,18 +5,18 @@
 #include "loader/run/run.h"
 
 /* A zeroed set is empty. */
-typedef struct queries {
+typedef struct check_queries {
     arena memory;
-    struct query *items;
+    struct check_query *items;
     size_t count;
-} queries;
+} check_queries;
 
 /* Reads the files that the options name. One that is faulty, or has no query, is wrong usage. */
-int queries_read(queries *out, run *r, error *err);
+int queries_read(check_queries *out, run *r, error *err);
 
 /* Adds a check for each query. Fails only if the server can't be asked. */
-int queries_run(const queries *all, run *r, error *err);
+int queries_run(const check_queries *all, run *r, error *err);
 
-void queries_free(queries *all);
+void queries_free(check_queries *all);
 
 #endif

@@ -26,7 +26,7 @@ static span_text spell(double seconds)
     return out;
 }
 
-void judge_add(run *r, result_check check, const char *detail_format, ...)
+void checks_add(run *r, result_check check, const char *detail_format, ...)
 {
     buffer detail = {0};
     va_list args;
@@ -40,7 +40,7 @@ void judge_add(run *r, result_check check, const char *detail_format, ...)
     buffer_free(&detail);
 }
 
-void judge_age(run *r, const specimen *source)
+void checks_age(run *r, const source_dump *source)
 {
     double limit = r->options->drill.rpo.seconds;
     double age = (double)(r->result.started - source->info.created);
@@ -49,21 +49,21 @@ void judge_age(run *r, const specimen *source)
     if (limit <= 0)
         return;
     if (!source->info.created) {
-        judge_add(r, check,
-                  "a plain dump has no date unless pg_dump had --verbose, and nor has a pipe");
+        checks_add(r, check,
+                   "a plain dump has no date unless pg_dump had --verbose, and nor has a pipe");
     } else if (age < -CLOCK_SKEW_SECONDS) {
-        judge_add(r, check,
-                  "it is dated %s from now; if it was made in another time zone, set TZ to that",
-                  spell(-age).text);
+        checks_add(r, check,
+                   "it is dated %s from now; if it was made in another time zone, set TZ to that",
+                   spell(-age).text);
     } else {
         check.outcome = age > limit ? CHECK_FAILED : CHECK_PASSED;
-        judge_add(r, check, "%s%s, %s the RPO of %s", spell(age > 0 ? age : 0).text,
-                  source->is_dated_by_file ? " by the file's time" : "",
-                  age > limit ? "over" : "within", spell(limit).text);
+        checks_add(r, check, "%s%s, %s the RPO of %s", spell(age > 0 ? age : 0).text,
+                   source->is_dated_by_file ? " by the file's time" : "",
+                   age > limit ? "over" : "within", spell(limit).text);
     }
 }
 
-void judge_recovery_time(run *r)
+void checks_recovery_time(run *r)
 {
     const result_drill *d = &r->result.drill;
     bool is_over = d->rto > 0 && d->recovery_seconds > d->rto;
@@ -74,19 +74,19 @@ void judge_recovery_time(run *r)
     if (d->rto <= 0 && d->rto_warn <= 0)
         return;
     check.outcome = is_over ? CHECK_FAILED : warns ? CHECK_WARNING : CHECK_PASSED;
-    judge_add(r, check, "%s, %s the %s of %s", spell(d->recovery_seconds).text,
-              is_over || warns ? "over" : "within", is_of_warning ? "warning level" : "RTO",
-              spell(is_of_warning ? d->rto_warn : d->rto).text);
+    checks_add(r, check, "%s, %s the %s of %s", spell(d->recovery_seconds).text,
+               is_over || warns ? "over" : "within", is_of_warning ? "warning level" : "RTO",
+               spell(is_of_warning ? d->rto_warn : d->rto).text);
 }
 
-int judge_digest(bool *matches, run *r, const specimen *source, error *err)
+int checks_digest(bool *matches, run *r, const source_dump *source, error *err)
 {
     const char *expected = r->options->drill.sha256;
     result_check check = {.kind = "sha256", .name = "the dump's SHA-256"};
     double started = clock_now();
-    digest sum;
+    file_hash sum;
 
-    if (digest_path(&sum, source->path, r, err))
+    if (sha256_path(&sum, source->path, r, err))
         return -1;
 
     result *res = run_lock(r);
@@ -96,9 +96,9 @@ int judge_digest(bool *matches, run *r, const specimen *source, error *err)
     check.seconds = clock_now() - started;
     check.outcome = *matches ? CHECK_PASSED : CHECK_FAILED;
     if (*matches)
-        judge_add(r, check, "%s%s", sum.hex, expected ? ", as expected" : "");
+        checks_add(r, check, "%s%s", sum.hex, expected ? ", as expected" : "");
     else
-        judge_add(r, check, "it is %s, not %s; nothing was restored", sum.hex, expected);
+        checks_add(r, check, "it is %s, not %s; nothing was restored", sum.hex, expected);
     return 0;
 }
 
@@ -110,7 +110,7 @@ static bool is_first_failure_of_its_kind(const result_check *checks, size_t inde
     return checks[index].outcome == CHECK_FAILED;
 }
 
-int judge_all(run *r, error *err)
+int checks_all(run *r, error *err)
 {
     const result_drill *d = &r->result.drill;
     buffer kinds = {0};

@@ -12,9 +12,9 @@
 typedef struct drill {
     run *run;
     options options; /* the user's, aimed at the drill's target */
-    queries queries;
-    specimen dump;
-    site site;
+    check_queries queries;
+    source_dump dump;
+    drill_target target;
 } drill;
 
 static void begin_result(run *r)
@@ -26,7 +26,7 @@ static void begin_result(run *r)
     res->drill = (result_drill){.rto = given->rto.seconds,
                                 .rto_warn = given->rto_warn.seconds,
                                 .rpo = given->rpo.seconds,
-                                .is_throwaway = !r->options->connection.dbname,
+                                .is_temp_cluster = !r->options->connection.dbname,
                                 .is_durable = true,
                                 .is_full = given->verifies_fully};
     run_unlock(r);
@@ -36,17 +36,18 @@ static void begin_result(run *r)
 static void choose_parts(drill *d)
 {
     restore_options *how = &d->options.restore;
-    bool is_throwaway = d->site.cluster != NULL;
+    bool is_temp_cluster = d->target.cluster != NULL;
 
     d->options.inputs = (text_list){&d->dump.path, 1};
     how->shown_name = d->dump.file;
-    how->create_roles = is_throwaway;
+    how->create_roles = is_temp_cluster;
     how->dump.record_limit = options_record_limit(&d->options);
-    how->dump.no_tablespaces |= is_throwaway;
-    how->dump.no_subscriptions = !is_throwaway;
+    how->dump.no_tablespaces |= is_temp_cluster;
+    how->dump.no_subscriptions = !is_temp_cluster;
     how->dump.skips_drops = true;
-    how->dump.spares_server = !is_throwaway;
-    how->dump.stays_in_database = !is_throwaway || !(d->dump.info.is_cluster || d->dump.is_script);
+    how->dump.spares_server = !is_temp_cluster;
+    how->dump.stays_in_database =
+        !is_temp_cluster || !(d->dump.info.is_cluster || d->dump.is_script);
 }
 
 /* The restore's failure is one of the drill's findings, and stops only what needs a database. */
@@ -61,7 +62,7 @@ static int take_failure(bool *has_ended, drill *d, error *err)
         return -1;
     if (!*has_ended)
         run_report(r, "error", &r->failure);
-    judge_add(r, check, "%s", r->failure.message);
+    checks_add(r, check, "%s", r->failure.message);
     return 0;
 }
 
@@ -80,12 +81,12 @@ static int recover(bool *has_ended, drill *d, error *err)
     if (status && take_failure(has_ended, d, err))
         return -1;
     if (status == 0)
-        judge_add(r, (result_check){.kind = "restore", .name = "the restore", .seconds = seconds},
-                  "%" PRIu64 " statements ran with no error", r->result.statements);
+        checks_add(r, (result_check){.kind = "restore", .name = "the restore", .seconds = seconds},
+                   "%" PRIu64 " statements ran with no error", r->result.statements);
     if (!*has_ended)
         return 0;
     r->result.drill.recovery_seconds = seconds;
-    judge_recovery_time(r);
+    checks_recovery_time(r);
     if (!r->result.drill.is_durable)
         run_warn(r, "the server's durability is off, so a real recovery would take longer");
     return 0;
@@ -110,11 +111,11 @@ static int verify(drill *d, bool has_database, error *err)
 
     run_enter_phase(r, "verify");
     atomic_store(&r->total, 0);
-    if (!r->result.drill.dump.sha256 && judge_digest(&matches, r, &d->dump, err))
+    if (!r->result.drill.dump.sha256 && checks_digest(&matches, r, &d->dump, err))
         return -1;
     if (has_database && (verify_against_dump(d, err) || queries_run(&d->queries, r, err)))
         return -1;
-    if (!specimen_is_unchanged(&d->dump))
+    if (!source_dump_is_unchanged(&d->dump))
         return error_set(err, "the dump \"%s\" was changed during the drill", d->dump.file);
     r->result.drill.verify_seconds = clock_now() - started;
     return 0;
@@ -126,15 +127,15 @@ static int perform(drill *d, error *err)
     bool matches = true, has_ended;
 
     run_enter_phase(r, "prepare");
-    if (site_open(&d->site, r, err) || queries_read(&d->queries, r, err) ||
-        specimen_open(&d->dump, r, err))
+    if (drill_target_open(&d->target, r, err) || queries_read(&d->queries, r, err) ||
+        source_dump_open(&d->dump, r, err))
         return -1;
-    judge_age(r, &d->dump);
-    if (r->options->drill.sha256 && judge_digest(&matches, r, &d->dump, err))
+    checks_age(r, &d->dump);
+    if (r->options->drill.sha256 && checks_digest(&matches, r, &d->dump, err))
         return -1;
     if (!matches)
         return 0;
-    if (site_prepare(&d->options.connection, &d->site, &d->dump, err))
+    if (drill_target_prepare(&d->options.connection, &d->target, &d->dump, err))
         return -1;
     choose_parts(d);
     r->options = &d->options;
@@ -163,16 +164,16 @@ int drill_run(run *r, error *err)
     int status = perform(&d, err);
     r->options = given;
     run_enter_phase(r, "cleanup");
-    if (site_close(&d.site, &secondary))
+    if (drill_target_close(&d.target, &secondary))
         run_report(r, "warning", &secondary);
-    specimen_free(&d.dump);
+    source_dump_free(&d.dump);
     queries_free(&d.queries);
     forget_target(r);
     if (status == 0)
-        return judge_all(r, err);
+        return checks_all(r, err);
 
     /* What was found before the failure still stands. */
-    judge_all(r, &secondary);
+    checks_all(r, &secondary);
     r->failure_is_a_count = false;
     return -1;
 }

@@ -33,7 +33,7 @@ static bool creates(const step *st, const char *type)
 }
 
 /* pg_dump puts a database's extensions before its tables. Damage is for the restore to report. */
-static int needs_timescale(bool *needs, run *r, const specimen *source, error *err)
+static int needs_timescale(bool *needs, run *r, const source_dump *source, error *err)
 {
     dump_options parts = {.record_limit = options_record_limit(r->options)};
     bool is_ordered = !source->is_script && !source->info.is_cluster;
@@ -55,7 +55,7 @@ static int needs_timescale(bool *needs, run *r, const specimen *source, error *e
 }
 
 /* A job could change the rows before they are verified, or reach outside the drill. */
-static int restart(scratch *cluster, const char *preload, arena *memory, run *r, error *err)
+static int restart(scratch_cluster *cluster, const char *preload, arena *memory, run *r, error *err)
 {
     static const char *const quiet[] = {"timescaledb.telemetry_level=off",
                                         "timescaledb.max_background_workers=0"};
@@ -70,12 +70,12 @@ static int restart(scratch *cluster, const char *preload, arena *memory, run *r,
     if (arena_check(memory, err))
         return -1;
 
-    scratch_options wanted = {
+    cluster_options wanted = {
         .settings = all.items, .setting_count = all.count, .stop = &r->stopping};
-    return scratch_restart(cluster, &wanted, err);
+    return cluster_restart(cluster, &wanted, err);
 }
 
-int preload_for_dump(scratch *cluster, pg_server *server, run *r, const specimen *source,
+int preload_for_dump(scratch_cluster *cluster, pg_server *server, run *r, const source_dump *source,
                      error *err)
 {
     const char *preload = NULL;

@@ -7,7 +7,7 @@
 #include "loader/scratch/cluster.h"
 
 /* Restarts a throwaway cluster with that library, if it is installed and the dump needs it. */
-int preload_for_dump(scratch *cluster, pg_server *server, run *r, const specimen *source,
+int preload_for_dump(scratch_cluster *cluster, pg_server *server, run *r, const source_dump *source,
                      error *err);
 
 #endif

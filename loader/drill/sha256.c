@@ -17,7 +17,7 @@ static int cannot_hash(error *err)
     return error_set(err, "could not compute a SHA-256");
 }
 
-static int hash_stream(digest *out, stream *in, EVP_MD_CTX *hash, run *r, error *err)
+static int hash_stream(file_hash *out, stream *in, EVP_MD_CTX *hash, run *r, error *err)
 {
     unsigned char sum[32];
     buffer block = {0};
@@ -39,7 +39,7 @@ static int hash_stream(digest *out, stream *in, EVP_MD_CTX *hash, run *r, error 
     return 0;
 }
 
-static int hash_and_close(digest *out, stream *in, run *r, error *err)
+static int hash_and_close(file_hash *out, stream *in, run *r, error *err)
 {
     EVP_MD_CTX *hash = EVP_MD_CTX_new();
     int status = hash ? hash_stream(out, in, hash, r, err) : error_no_memory(err);
@@ -49,7 +49,7 @@ static int hash_and_close(digest *out, stream *in, run *r, error *err)
     return status;
 }
 
-static int hash_file(digest *out, const char *path, run *r, error *err)
+static int hash_file(file_hash *out, const char *path, run *r, error *err)
 {
     stream *in;
 
@@ -70,7 +70,7 @@ static int list_file(buffer *listing, const char *directory, const char *name, r
 {
     buffer path = {0};
     struct stat status;
-    digest sum;
+    file_hash sum;
 
     buffer_printf(&path, "%s/%s", directory, name);
 
@@ -82,7 +82,7 @@ static int list_file(buffer *listing, const char *directory, const char *name, r
     return failed;
 }
 
-static int hash_directory(digest *out, const char *path, run *r, error *err)
+static int hash_directory(file_hash *out, const char *path, run *r, error *err)
 {
     struct dirent **entries;
     int count = scandir(path, &entries, is_visible, in_byte_order);
@@ -104,7 +104,7 @@ static int hash_directory(digest *out, const char *path, run *r, error *err)
     return status ? -1 : 0;
 }
 
-int digest_path(digest *out, const char *path, run *r, error *err)
+int sha256_path(file_hash *out, const char *path, run *r, error *err)
 {
     struct stat status;
     bool is_directory = stat(path, &status) == 0 && S_ISDIR(status.st_mode);

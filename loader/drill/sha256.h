@@ -4,14 +4,14 @@
 
 #include "loader/run/run.h"
 
-typedef struct digest {
+typedef struct file_hash {
     char hex[65];
-} digest;
+} file_hash;
 
 /*
  * Of a file, as it is stored. Of a directory, that of what `sha256sum *` prints there, with the
  * names in byte order.
  */
-int digest_path(digest *out, const char *path, run *r, error *err);
+int sha256_path(file_hash *out, const char *path, run *r, error *err);
 
 #endif

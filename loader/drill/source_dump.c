@@ -18,18 +18,18 @@
 /* A dump's opening says all that is wanted. This bounds the look at a script that has none. */
 #define OPENING_STEPS 200
 
-static int create_copy(specimen *s, const char *parent, error *err)
+static int create_copy(source_dump *source, const char *parent, error *err)
 {
-    char *name = (char *)arena_printf(&s->memory, "%s/pghaul-dump-XXXXXX", parent);
+    char *name = (char *)arena_printf(&source->memory, "%s/pghaul-dump-XXXXXX", parent);
 
-    if (arena_check(&s->memory, err))
+    if (arena_check(&source->memory, err))
         return -1;
 
     int fd = mkstemp(name);
     if (fd >= 0 && unlink(name) == 0 && fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 &&
-        (s->copy = fdopen(fd, "w"))) {
-        s->path = arena_printf(&s->memory, "/dev/fd/%d", fd);
-        return arena_check(&s->memory, err);
+        (source->copy = fdopen(fd, "w"))) {
+        source->path = arena_printf(&source->memory, "/dev/fd/%d", fd);
+        return arena_check(&source->memory, err);
     }
     error_system(err, errno, "could not create a file in \"%s\"", parent);
     if (fd >= 0)
@@ -37,16 +37,17 @@ static int create_copy(specimen *s, const char *parent, error *err)
     return -1;
 }
 
-static int copy_pipe(specimen *s, run *r, error *err)
+static int copy_pipe(source_dump *source, run *r, error *err)
 {
-    const char *parent = scratch_parent(r->options->drill.scratch_dir);
+    const char *parent = cluster_parent(r->options->drill.scratch_dir);
     buffer block = {0};
     stream *in = NULL;
-    int status = stream_open_file(&in, s->path, r->stop_fds[0], err) || create_copy(s, parent, err);
+    int status = stream_open_file(&in, source->path, r->stop_fds[0], err) ||
+                 create_copy(source, parent, err);
 
     while (status == 0 && (status = stream_fill(&block, in, COPY_BYTES, err)) == 0 &&
            block.length) {
-        if (fwrite(block.data, block.length, 1, s->copy) != 1 || fflush(s->copy))
+        if (fwrite(block.data, block.length, 1, source->copy) != 1 || fflush(source->copy))
             status = error_system(err, errno, "could not copy the dump into \"%s\"", parent);
         else if (run_is_stopping(r))
             status = error_stopped(err);
@@ -58,29 +59,31 @@ static int copy_pipe(specimen *s, run *r, error *err)
     return status ? -1 : 0;
 }
 
-static int locate(specimen *s, run *r, error *err)
+static int locate(source_dump *source, run *r, error *err)
 {
-    bool is_stdin = strcmp(s->path, "-") == 0;
+    bool is_stdin = strcmp(source->path, "-") == 0;
 
-    s->file = is_stdin ? "stdin" : s->path;
+    source->file = is_stdin ? "stdin" : source->path;
     if (is_stdin && isatty(STDIN_FILENO))
         return error_usage(err, "no dump was given");
-    if (!is_stdin && stat(s->path, &s->status) < 0)
-        return error_system(err, errno, "could not open \"%s\"", s->path);
-    return S_ISREG(s->status.st_mode) || S_ISDIR(s->status.st_mode) ? 0 : copy_pipe(s, r, err);
+    if (!is_stdin && stat(source->path, &source->status) < 0)
+        return error_system(err, errno, "could not open \"%s\"", source->path);
+    return S_ISREG(source->status.st_mode) || S_ISDIR(source->status.st_mode)
+               ? 0
+               : copy_pipe(source, r, err);
 }
 
-static void note_creation(specimen *s, step *create)
+static void note_creation(source_dump *source, step *create)
 {
     const sql_context context = {0};
 
-    step_cut_tablespaces(create, &s->memory, &context);
-    step_cut_owner(create, &s->memory, &context);
+    step_cut_tablespaces(create, &source->memory, &context);
+    step_cut_owner(create, &source->memory, &context);
 
     tokenizer words = tokenizer_start(create->text, create->length, &context);
     for (int i = 0; i < 3; i++)
         token_next(&words);
-    s->creation = arena_slice(&s->memory, words.at, (size_t)(words.end - words.at));
+    source->created = arena_slice(&source->memory, words.at, (size_t)(words.end - words.at));
 }
 
 static bool is_of_cluster(const statement *about)
@@ -90,89 +93,90 @@ static bool is_of_cluster(const statement *about)
 }
 
 /* pg_dumpall gives the server's version only in the first database, after any number of roles. */
-static int read_opening(specimen *s, dump *d, error *err)
+static int read_opening(source_dump *source, dump *d, error *err)
 {
-    founder roles = {0};
+    bootstrap_user roles = {0};
     step next;
 
-    s->is_script = true;
-    for (size_t count = 0; count < OPENING_STEPS || !s->is_script; count++) {
+    source->is_script = true;
+    for (size_t count = 0; count < OPENING_STEPS || !source->is_script; count++) {
         if (dump_next(&next, d, err))
             return -1;
-        s->is_script &= !d->info.is_generated;
+        source->is_script &= !d->info.is_generated;
         step_close_data(&next);
-        if (next.kind == STEP_END && count == 0 && s->is_script)
+        if (next.kind == STEP_END && count == 0 && source->is_script)
             return error_set(err, "the input is not a dump: it has no statement");
         if (next.kind == STEP_SQL && d->info.is_cluster)
-            founder_note(&roles, &s->memory, &next);
+            bootstrap_user_note(&roles, &source->memory, &next);
         if (next.kind == STEP_END || next.kind == STEP_COPY || next.kind == STEP_DATA_IS_NEEDED)
             break;
         if (next.kind != STEP_SQL || !next.about.creates)
             continue;
         if (!is_of_cluster(&next.about))
             break;
-        if (!s->creation && strcmp(next.about.type, "DATABASE") == 0)
-            note_creation(s, &next);
+        if (!source->created && strcmp(next.about.type, "DATABASE") == 0)
+            note_creation(source, &next);
     }
-    s->superuser = founder_name(&roles);
+    source->superuser = bootstrap_user_name(&roles);
     return 0;
 }
 
-static void keep_info(specimen *s, const dump_info *info)
+static void keep_info(source_dump *source, const dump_info *info)
 {
-    s->info = *info;
-    s->info.format = arena_text(&s->memory, info->format);
-    s->info.compression = arena_text(&s->memory, info->compression);
-    s->info.database = arena_text(&s->memory, info->database);
-    s->info.encoding = arena_text(&s->memory, info->encoding);
-    s->info.server_version = arena_text(&s->memory, info->server_version);
+    source->info = *info;
+    source->info.format = arena_text(&source->memory, info->format);
+    source->info.compression = arena_text(&source->memory, info->compression);
+    source->info.database = arena_text(&source->memory, info->database);
+    source->info.encoding = arena_text(&source->memory, info->encoding);
+    source->info.server_version = arena_text(&source->memory, info->server_version);
     if (info->server_version)
-        s->server_version = (int)strtol(info->server_version, NULL, 10);
-    s->is_dated_by_file = !info->created && !s->copy;
-    if (s->is_dated_by_file)
-        s->info.created = s->status.st_mtime;
+        source->server_version = (int)strtol(info->server_version, NULL, 10);
+    source->is_dated_by_file = !info->created && !source->copy;
+    if (source->is_dated_by_file)
+        source->info.created = source->status.st_mtime;
 }
 
-static int examine(specimen *s, run *r, error *err)
+static int examine(source_dump *source, run *r, error *err)
 {
     dump_options parts = {.record_limit = options_record_limit(r->options)};
     dump *d;
 
-    if (dump_open(&d, s->path, &parts, r->stop_fds[0], err))
+    if (dump_open(&d, source->path, &parts, r->stop_fds[0], err))
         return -1;
 
     /* Only then does an archive show its CREATE DATABASE. */
     if (d->preview) {
         dump_close(d);
         parts.create = true;
-        if (dump_open(&d, s->path, &parts, r->stop_fds[0], err))
+        if (dump_open(&d, source->path, &parts, r->stop_fds[0], err))
             return -1;
     }
 
-    int status = read_opening(s, d, err);
-    keep_info(s, &d->info);
+    int status = read_opening(source, d, err);
+    keep_info(source, &d->info);
     dump_close(d);
     return status;
 }
 
-static void describe(const specimen *s, run *r)
+static void describe(const source_dump *source, run *r)
 {
-    const charset *encoding = s->info.encoding ? charset_find(s->info.encoding) : NULL;
+    const charset *encoding = source->info.encoding ? charset_find(source->info.encoding) : NULL;
     buffer database = {0};
     result *res = run_lock(r);
 
-    if (s->info.database) {
-        charset_append_utf8(&database, encoding, s->info.database, strlen(s->info.database));
+    if (source->info.database) {
+        charset_append_utf8(&database, encoding, source->info.database,
+                            strlen(source->info.database));
         res->drill.dump.database = arena_text(&res->memory, buffer_text(&database));
     }
-    res->drill.dump.server_version = arena_text(&res->memory, s->info.server_version);
-    res->drill.dump.size = s->info.size;
-    res->drill.dump.created = s->info.created;
+    res->drill.dump.server_version = arena_text(&res->memory, source->info.server_version);
+    res->drill.dump.size = source->info.size;
+    res->drill.dump.created = source->info.created;
     run_unlock(r);
     buffer_free(&database);
 }
 
-int specimen_open(specimen *out, run *r, error *err)
+int source_dump_open(source_dump *out, run *r, error *err)
 {
     out->path = r->options->inputs.items[0];
     if (locate(out, r, err))
@@ -184,20 +188,20 @@ int specimen_open(specimen *out, run *r, error *err)
     return arena_check(&out->memory, err);
 }
 
-bool specimen_is_unchanged(const specimen *s)
+bool source_dump_is_unchanged(const source_dump *source)
 {
-    const struct stat *before = &s->status;
+    const struct stat *before = &source->status;
     struct stat now;
 
-    return s->copy || (stat(s->path, &now) == 0 && now.st_ino == before->st_ino &&
-                       now.st_size == before->st_size &&
-                       modified_at(&now).tv_sec == modified_at(before).tv_sec &&
-                       modified_at(&now).tv_nsec == modified_at(before).tv_nsec);
+    return source->copy || (stat(source->path, &now) == 0 && now.st_ino == before->st_ino &&
+                            now.st_size == before->st_size &&
+                            modified_at(&now).tv_sec == modified_at(before).tv_sec &&
+                            modified_at(&now).tv_nsec == modified_at(before).tv_nsec);
 }
 
-void specimen_free(specimen *s)
+void source_dump_free(source_dump *source)
 {
-    if (s->copy)
-        fclose(s->copy);
-    arena_free(&s->memory);
+    if (source->copy)
+        fclose(source->copy);
+    arena_free(&source->memory);
 }

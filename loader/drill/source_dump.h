@@ -10,7 +10,7 @@
 #include "loader/run/run.h"
 
 /* A zeroed one can be freed. */
-typedef struct specimen {
+typedef struct source_dump {
     arena memory;
     const char *path; /* to read */
     const char *file; /* as messages have it */
@@ -21,16 +21,16 @@ typedef struct specimen {
     bool is_script;        /* pg_dump didn't write it */
     bool is_dated_by_file; /* the dump doesn't say when it was made */
     int server_version;    /* the major one that it came from, or 0 */
-    const char *creation;  /* what follows the name in its CREATE DATABASE, or NULL */
+    const char *created;   /* what follows the name in its CREATE DATABASE, or NULL */
     const char *superuser; /* the one to make a throwaway cluster with */
-} specimen;
+} source_dump;
 
 /* Also describes it in the run's result. */
-int specimen_open(specimen *out, run *r, error *err);
+int source_dump_open(source_dump *out, run *r, error *err);
 
 /* False if the file has been written to or replaced since it was opened. */
-bool specimen_is_unchanged(const specimen *s);
+bool source_dump_is_unchanged(const source_dump *source);
 
-void specimen_free(specimen *s);
+void source_dump_free(source_dump *source);
 
 #endif

@@ -7,26 +7,27 @@
 #include "loader/scratch/cluster.h"
 
 /* It must not move. */
-typedef struct site {
+typedef struct drill_target {
     run *run;
     arena memory;
     connection_options login; /* reaches the server, though not yet the drill's database */
     pg_server server;
-    pg_conn *keeper; /* on the user's server, its lock shows that the drill is alive */
-    scratch *cluster;
-    const char *superuser; /* the cluster's; the specimen owns it */
+    pg_conn *lock_conn; /* on the user's server, its lock shows that the drill is alive */
+    scratch_cluster *cluster;
+    const char *superuser; /* the cluster's; the source dump owns it */
     uint64_t token;
     char database[64]; /* empty until it may exist, and for a dump of a whole cluster */
-} site;
+} drill_target;
 
 /* `out` is zeroed. With --dbname this connects, so a password is asked for before a pipe is read.
  */
-int site_open(site *out, run *r, error *err);
+int drill_target_open(drill_target *out, run *r, error *err);
 
 /* Clears what killed drills left, makes the target, and says how to connect to it. */
-int site_prepare(connection_options *out, site *s, const specimen *source, error *err);
+int drill_target_prepare(connection_options *out, drill_target *target, const source_dump *source,
+                         error *err);
 
 /* Removes the target unless --keep was given, even if the run has stopped. */
-int site_close(site *s, error *err);
+int drill_target_close(drill_target *target, error *err);
 
 #endif

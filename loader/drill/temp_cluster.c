@@ -16,7 +16,7 @@
 #define COMPRESSION_RATIO 5
 #define STORED_FOR_EACH_DUMPED 2
 
-static int check_space(run *r, const specimen *source, const char *parent, error *err)
+static int check_space(run *r, const source_dump *source, const char *parent, error *err)
 {
     struct statvfs disk;
 
@@ -40,7 +40,7 @@ static int check_space(run *r, const specimen *source, const char *parent, error
     return 0;
 }
 
-static int choose_server(server_programs *out, arena *pool, run *r, const specimen *source,
+static int choose_server(server_programs *out, arena *pool, run *r, const source_dump *source,
                          error *err)
 {
     int dumped = source->server_version;
@@ -62,29 +62,29 @@ static int choose_server(server_programs *out, arena *pool, run *r, const specim
     return 0;
 }
 
-int throwaway_start(scratch **out, run *r, const specimen *source, error *err)
+int temp_cluster_start(scratch_cluster **out, run *r, const source_dump *source, error *err)
 {
     const drill_options *given = &r->options->drill;
-    const char *parent = scratch_parent(given->scratch_dir);
+    const char *parent = cluster_parent(given->scratch_dir);
     server_programs server;
     text_list removed = {0};
     arena pool = {0};
 
-    claim_sweep(&removed, &pool, parent);
+    lock_file_remove_stale(&removed, &pool, parent);
     for (size_t i = 0; i < removed.count; i++)
         run_note(r, "removed %s, which a killed run left", removed.items[i]);
 
     int status =
         check_space(r, source, parent, err) || choose_server(&server, &pool, r, source, err);
     if (status == 0) {
-        scratch_options wanted = {.bindir = server.directory,
+        cluster_options wanted = {.bindir = server.directory,
                                   .parent = parent,
                                   .superuser = source->superuser,
                                   .settings = given->server_settings.items,
                                   .setting_count = given->server_settings.count,
                                   .stop = &r->stopping};
 
-        status = scratch_start(out, &wanted, err);
+        status = cluster_start(out, &wanted, err);
     }
     arena_free(&pool);
     return status ? -1 : 0;

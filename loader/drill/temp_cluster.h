@@ -6,6 +6,6 @@
 #include "loader/scratch/cluster.h"
 
 /* First clears the clusters that killed drills left in the same directory. */
-int throwaway_start(scratch **out, run *r, const specimen *source, error *err);
+int temp_cluster_start(scratch_cluster **out, run *r, const source_dump *source, error *err);
 
 #endif

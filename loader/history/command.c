@@ -10,17 +10,17 @@
 /* A report of 100,000 tables is a tenth of this. */
 #define LONGEST_LINE ((size_t)256 * 1000 * 1000)
 
-typedef struct reader {
+typedef struct history_reader {
     history *into;
     run *run;
     stream *in;
     const char *file; /* as messages have it */
     buffer line;
     uint64_t number;
-} reader;
+} history_reader;
 
 /* A line that is too long is cut, and so fails to parse. */
-static int read_line(bool *found, reader *rd, error *err)
+static int read_line(bool *found, history_reader *rd, error *err)
 {
     buffer_clear(&rd->line);
     *found = false;
@@ -46,7 +46,7 @@ static int read_line(bool *found, reader *rd, error *err)
     return buffer_check(&rd->line, err);
 }
 
-static int take_line(reader *rd, error *err)
+static int take_line(history_reader *rd, error *err)
 {
     const char *text = buffer_text(&rd->line);
     history *all = rd->into;
@@ -64,7 +64,7 @@ static int take_line(reader *rd, error *err)
 
 static int read_file(history *into, run *r, const char *path, error *err)
 {
-    reader rd = {.into = into, .run = r, .file = strcmp(path, "-") == 0 ? "stdin" : path};
+    history_reader rd = {.into = into, .run = r, .file = strcmp(path, "-") == 0 ? "stdin" : path};
     const char *compression;
     bool found = true;
 
@@ -127,19 +127,19 @@ static int name_regressions(const history *all, error *err)
     return -1;
 }
 
-int review_run(review *out, run *r, error *err)
+int history_command_run(history_command *out, run *r, error *err)
 {
     history *all = &out->history;
 
     r->result.has_no_summary = true;
-    if (read_files(all, r, err) || history_judge(all, r->options->drill.rto.seconds, err) ||
-        show(all, r, err))
+    if (read_files(all, r, err) ||
+        history_find_regressions(all, r->options->drill.rto.seconds, err) || show(all, r, err))
         return -1;
     out->is_complete = true;
     return history_count_regressions(all) ? name_regressions(all, err) : 0;
 }
 
-void review_free(review *done)
+void history_command_free(history_command *done)
 {
     arena_free(&done->history.memory);
 }

@@ -6,12 +6,12 @@
 #include "loader/run/run.h"
 
 /* A zeroed one is ready for use. It outlives the command, since the reports are made from it. */
-typedef struct review {
+typedef struct history_command {
     history history;
     bool is_complete; /* the history has been judged, so a failure is a regression */
-} review;
+} history_command;
 
-int review_run(review *out, run *r, error *err);
-void review_free(review *done);
+int history_command_run(history_command *out, run *r, error *err);
+void history_command_free(history_command *done);
 
 #endif

@@ -5,14 +5,14 @@
 #include "loader/history/history.h"
 #include "loader/report/html/page.h"
 
-typedef struct finding {
+typedef struct history_finding {
     page_tone tone;
     const char *label; /* a word or two */
     const char *text;
-} finding;
+} history_finding;
 
 typedef struct findings {
-    finding *items;
+    history_finding *items;
     size_t count;
 } findings;
 

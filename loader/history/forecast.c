@@ -14,12 +14,12 @@
 /* Chance gives a score this high to one series in a hundred. */
 #define LEAST_SCORE 2.33
 
-typedef struct sample {
+typedef struct forecast_sample {
     double days[MOST_POINTS]; /* from the last point, so none is positive */
     double seconds[MOST_POINTS];
     size_t count;
     int64_t from, to;
-} sample;
+} forecast_sample;
 
 /* A run with no data, such as one whose --id had finished, says nothing about growth. */
 static bool is_point(const past_run *past)
@@ -45,7 +45,7 @@ static size_t count_recent(const trend *t)
     return count;
 }
 
-static void take_sample(sample *s, const trend *t, size_t recent)
+static void take_sample(forecast_sample *s, const trend *t, size_t recent)
 {
     size_t step = (recent + MOST_POINTS - 1) / MOST_POINTS;
 
@@ -63,7 +63,7 @@ static void take_sample(sample *s, const trend *t, size_t recent)
 
 static void fit(projection *p, const trend *t, arena *memory)
 {
-    sample s = {0};
+    forecast_sample s = {0};
 
     p->run_count = count_recent(t);
     p->outlook = OUTLOOK_TOO_FEW_RUNS;
@@ -77,7 +77,7 @@ static void fit(projection *p, const trend *t, arena *memory)
     if (!scratch)
         return;
 
-    robust_line line = robust_fit(s.days, s.seconds, s.count, scratch);
+    stats_line line = stats_fit(s.days, s.seconds, s.count, scratch);
     p->outlook = OUTLOOK_NO_GROWTH;
     if (line.score < LEAST_SCORE || line.slope <= 0)
         return;

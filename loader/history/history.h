@@ -48,18 +48,18 @@ typedef struct past_run {
     size_t query_count;
 } past_run;
 
-typedef enum verdict {
+typedef enum run_verdict {
     VERDICT_NOT_COMPARABLE, /* the newest run has no such measure */
     VERDICT_TOO_FEW_RUNS,
     VERDICT_STEADY,
     VERDICT_FASTER,
     VERDICT_SLOWER,
-} verdict;
+} run_verdict;
 
 /* One measure of the newest run, against the same measure of earlier runs. */
 typedef struct comparison {
     const char *name; /* of a query */
-    verdict verdict;
+    run_verdict verdict;
     size_t baseline_count;
     double newest;
     double median, limit; /* 0 unless there were enough runs */
@@ -137,12 +137,12 @@ const past_query *run_query(const past_run *past, const char *name);
 int history_add(history *all, const char *line, size_t length, const char *only, error *err);
 
 /* Fills in every trend. An `rto` other than 0 takes the place of the runs' own. */
-int history_judge(history *all, double rto, error *err);
+int history_find_regressions(history *all, double rto, error *err);
 
 bool trend_has_regressed(const trend *t);
 size_t history_count_regressions(const history *all);
 
-/* These are for history_judge(). */
+/* These are for history_find_regressions(). */
 void trend_find_changes(trend *t, arena *memory);
 void trend_project(trend *t, arena *memory, double rto);
 

@@ -46,8 +46,8 @@ static comparison compare(const trend *t, const char *name)
     if (c.baseline_count < FEWEST_RUNS)
         return c;
 
-    c.median = robust_median(baseline, c.baseline_count);
-    double margin = fmax(DEVIATIONS * robust_deviation(baseline, c.baseline_count, c.median),
+    c.median = stats_median(baseline, c.baseline_count);
+    double margin = fmax(DEVIATIONS * stats_deviation(baseline, c.baseline_count, c.median),
                          fmax(RELATIVE_FLOOR * c.median, name ? QUERY_FLOOR_SECONDS : 0));
     c.limit = c.median + margin;
     if (c.newest > c.limit)
@@ -95,7 +95,7 @@ static void judge(trend *t, arena *memory, double rto)
     trend_project(t, memory, rto);
 }
 
-int history_judge(history *all, double rto, error *err)
+int history_find_regressions(history *all, double rto, error *err)
 {
     if (all->trend_count)
         qsort(all->trends, all->trend_count, sizeof(trend *), by_name);

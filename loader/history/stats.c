@@ -13,22 +13,22 @@ static int compare(const void *one, const void *other)
     return (a > b) - (a < b);
 }
 
-double robust_median(double *values, size_t count)
+double stats_median(double *values, size_t count)
 {
     qsort(values, count, sizeof *values, compare);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-double robust_deviation(double *values, size_t count, double median)
+double stats_deviation(double *values, size_t count, double median)
 {
     for (size_t i = 0; i < count; i++)
         values[i] = fabs(values[i] - median);
-    return NORMAL_SCALE * robust_median(values, count);
+    return NORMAL_SCALE * stats_median(values, count);
 }
 
-robust_line robust_fit(const double *x, const double *y, size_t count, double *scratch)
+stats_line stats_fit(const double *x, const double *y, size_t count, double *scratch)
 {
-    robust_line line = {0};
+    stats_line line = {0};
     double n = (double)count, rises = 0;
     size_t pairs = 0;
 
@@ -44,10 +44,10 @@ robust_line robust_fit(const double *x, const double *y, size_t count, double *s
     }
     if (pairs == 0)
         return line;
-    line.slope = robust_median(scratch, pairs);
+    line.slope = stats_median(scratch, pairs);
     for (size_t i = 0; i < count; i++)
         scratch[i] = y[i] - line.slope * x[i];
-    line.intercept = robust_median(scratch, count);
+    line.intercept = stats_median(scratch, count);
 
     /* The variance is that of values with no ties. Ties would lower it, so this errs on caution. */
     line.score = rises > 0 ? (rises - 1) / sqrt(n * (n - 1) * (2 * n + 5) / 18) : 0;

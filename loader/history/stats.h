@@ -5,17 +5,17 @@
 #include <stddef.h>
 
 /* Sorts the values, of which there is at least one. */
-double robust_median(double *values, size_t count);
+double stats_median(double *values, size_t count);
 
 /* The median absolute deviation, scaled to match a normal standard deviation. Spoils the values. */
-double robust_deviation(double *values, size_t count, double median);
+double stats_deviation(double *values, size_t count, double median);
 
-typedef struct robust_line {
+typedef struct stats_line {
     double slope, intercept;
     double score; /* in standard deviations: how far the rise is beyond what chance gives */
-} robust_line;
+} stats_line;
 
 /* Theil and Sen's line, with Mann and Kendall's score. `scratch` has room for count^2 values. */
-robust_line robust_fit(const double *x, const double *y, size_t count, double *scratch);
+stats_line stats_fit(const double *x, const double *y, size_t count, double *scratch);
 
 #endif

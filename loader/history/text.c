@@ -14,17 +14,17 @@
 /* A sparkline spans at least this part of its highest value, so that noise looks flat. */
 #define SPARK_SPAN 0.25
 
-typedef struct row {
+typedef struct text_row {
     page_figure cells[COLUMNS];
     const char *state; /* last on the line, since it may be of any width */
-} row;
+} text_row;
 
-static row run_row(const past_run *past)
+static text_row run_row(const past_run *past)
 {
     const page_figure none = {"-"};
     double pace = run_pace(past);
 
-    return (row){
+    return (text_row){
         {page_time(past->started), page_count(past->rows), page_size(past->bytes),
          past->seconds > 0 ? page_duration(past->seconds) : none,
          pace > 0 ? page_decimal(1 / pace, 1) : none, pace > 0 ? pace_figure(pace) : none},
@@ -34,7 +34,7 @@ static row run_row(const past_run *past)
 
 static void put_runs(buffer *out, const trend *t)
 {
-    row rows[RUNS_SHOWN + 1] = {
+    text_row rows[RUNS_SHOWN + 1] = {
         {{{"started"}, {"rows"}, {"size"}, {"time"}, {"MB/s"}, {"s/MB"}}, "status"}};
     size_t count = 1;
     size_t widths[COLUMNS] = {0};

@@ -23,7 +23,7 @@ struct pghaul_job {
     reports reports;
     bool ran;
     buffer flags; /* the options so far, as a command line has them */
-    review review;
+    history_command history_run;
     views views;
 
     /* About the last call. */
@@ -99,7 +99,7 @@ static int set_option(pghaul_job *job, const char *name, const char *value, erro
     assignment set = {.field = (char *)&job->request + row->offset, .name = name, .value = value};
     if (assign(job, row->parse, set, err) < 0)
         return -1;
-    continuation_add(&job->flags, row, value);
+    resume_command_add(&job->flags, row, value);
     return 0;
 }
 
@@ -136,8 +136,8 @@ static int prepare(pghaul_job *job, error *err)
         return -1;
     /* Some monitoring systems read standard error too, and take its first line for the status. */
     job->request.options.quiet |= job->request.options.nagios && !job->request.options.verbose;
-    job->run.continuation = continuation_finish(&job->memory, &job->flags, job->command->about.name,
-                                                &job->request.options);
+    job->run.resume_command = resume_command_finish(
+        &job->memory, &job->flags, job->command->about.name, &job->request.options);
     return reports_open(&job->reports, &job->request.options, err);
 }
 
@@ -181,9 +181,9 @@ static int exit_code(pghaul_job *job)
 }
 
 /* The one command that keeps more than a result. A job begins with its run. */
-static int review_history(run *r, error *err)
+static int history_command_history(run *r, error *err)
 {
-    return review_run(&((pghaul_job *)r)->review, r, err);
+    return history_command_run(&((pghaul_job *)r)->history_run, r, err);
 }
 
 static int finish(pghaul_job *job)
@@ -192,8 +192,8 @@ static int finish(pghaul_job *job)
 
     if (job->command->execute)
         source_name(&job->run.result, &job->request.options);
-    else if (job->review.is_complete)
-        job->views.history = &job->review.history;
+    else if (job->history_run.is_complete)
+        job->views.history = &job->history_run.history;
     job->views.is_inconclusive = code == PGHAUL_USAGE || code == PGHAUL_INTERRUPTED;
     if (job->request.will_ask && code == PGHAUL_FAILED &&
         strcmp(job->run.failure.sqlstate, SQLSTATE_INVALID_PASSWORD) == 0)
@@ -214,7 +214,7 @@ int pghaul_job_run(pghaul_job *job)
     block_sigpipe(&before);
     if (prepare(job, &err) < 0)
         run_fail(&job->run, &err);
-    run_execute(&job->run, job->command->execute ? job->command->execute : review_history);
+    run_execute(&job->run, job->command->execute ? job->command->execute : history_command_history);
     int code = finish(job);
     restore_sigpipe(&before);
     return code;
@@ -258,7 +258,7 @@ void pghaul_job_free(pghaul_job *job)
     run_free(&job->run);
     arena_free(&job->memory);
     buffer_free(&job->flags);
-    review_free(&job->review);
+    history_command_free(&job->history_run);
     views_free(&job->views);
     buffer_free(&job->error_text);
     free(job);

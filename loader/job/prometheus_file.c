@@ -15,18 +15,18 @@
 /* node_exporter reads only names that end in .prom. */
 #define DRAFT_NAME ".pghaul-XXXXXX"
 
-typedef struct draft {
+typedef struct temp_file {
     char target[PATH_MAX]; /* where a link leads, since a rename would replace the link itself */
     char path[PATH_MAX + sizeof DRAFT_NAME];
     int fd;
-} draft;
+} temp_file;
 
 static int cannot_write(const char *path, int number, error *err)
 {
     return error_system(err, number, "could not write the metrics file \"%s\"", path);
 }
 
-static int open_draft(draft *d, const char *path, error *err)
+static int open_temp_file(temp_file *d, const char *path, error *err)
 {
     struct stat status;
     bool exists = stat(path, &status) == 0;
@@ -53,9 +53,9 @@ static int open_draft(draft *d, const char *path, error *err)
 
 int textfile_check(const char *path, error *err)
 {
-    draft d;
+    temp_file d;
 
-    if (open_draft(&d, path, err) < 0)
+    if (open_temp_file(&d, path, err) < 0)
         return -1;
     close(d.fd);
     unlink(d.path);
@@ -77,9 +77,9 @@ static int fill(int fd, const buffer *contents)
 
 int textfile_replace(const char *path, const buffer *contents, error *err)
 {
-    draft d;
+    temp_file d;
 
-    if (open_draft(&d, path, err) < 0)
+    if (open_temp_file(&d, path, err) < 0)
         return -1;
 
     int number = fill(d.fd, contents);

@@ -35,7 +35,7 @@ static void add_word(buffer *line, const char *word)
     buffer_putc(line, '\'');
 }
 
-void continuation_add(buffer *flags, const option_row *row, const char *value)
+void resume_command_add(buffer *flags, const option_row *row, const char *value)
 {
     const char *name = row->about.name;
     buffer safe = {0};
@@ -52,8 +52,8 @@ void continuation_add(buffer *flags, const option_row *row, const char *value)
     buffer_free(&safe);
 }
 
-const char *continuation_finish(arena *memory, buffer *flags, const char *command,
-                                const options *opts)
+const char *resume_command_finish(arena *memory, buffer *flags, const char *command,
+                                  const options *opts)
 {
     bool has_dashed = false;
 

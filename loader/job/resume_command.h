@@ -6,10 +6,10 @@
 #include "loader/job/option_table.h"
 
 /* Appends an option, for a shell. No password is kept. */
-void continuation_add(buffer *flags, const option_row *row, const char *value);
+void resume_command_add(buffer *flags, const option_row *row, const char *value);
 
 /* The whole line, from `memory`. */
-const char *continuation_finish(arena *memory, buffer *flags, const char *command,
-                                const options *opts);
+const char *resume_command_finish(arena *memory, buffer *flags, const char *command,
+                                  const options *opts);
 
 #endif

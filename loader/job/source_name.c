@@ -5,14 +5,14 @@
 #include "formats/base/bytes.h"
 
 /* A letter of a shape: so many digits, with a value in this range. */
-typedef struct field {
+typedef struct conninfo_field {
     char letter;
     size_t digits;
     long long least, most;
-} field;
+} conninfo_field;
 
 /* The ranges are narrow so that the number of a shard or a customer is seldom taken for a date. */
-static const field fields[] = {
+static const conninfo_field fields[] = {
     {'Y', 4, 1990, 2099}, {'y', 2, 20, 49},
     {'M', 2, 1, 12},      {'D', 2, 1, 31},
     {'W', 2, 1, 53},      {'h', 2, 0, 23},
@@ -30,7 +30,7 @@ static const char *const dates[] = {
 static const char *const times[] = {"-h-m-s", "-h-m", "-hms", "-hm", "th", "-h-m-s-f", "-h-m-s-ff"};
 static const char *const zones[] = {"+h:m", "+hm", "+h"};
 
-static const char *match_field(const char *text, const field *f)
+static const char *match_field(const char *text, const conninfo_field *f)
 {
     long long value = 0;
 

@@ -12,8 +12,8 @@
  * The event triggers that a restore has just brought would not have seen the ledger in a plain
  * restore, so they are off within its last statements. The database's own are left alone.
  */
-static int write_event_triggers(buffer *sql, bool enables, const ledger_place *place, pg_conn *conn,
-                                error *err)
+static int write_event_triggers(buffer *sql, bool enables, const ledger_location *place,
+                                pg_conn *conn, error *err)
 {
     const text_list *names = &place->event_triggers;
     buffer list = {0};
@@ -46,7 +46,7 @@ static int write_event_triggers(buffer *sql, bool enables, const ledger_place *p
 }
 
 /* Runs and frees `ddl`. */
-static int alter_ledger(buffer *ddl, const ledger_place *place, pg_conn *conn, error *err)
+static int alter_ledger(buffer *ddl, const ledger_location *place, pg_conn *conn, error *err)
 {
     buffer sql = {0};
 
@@ -63,7 +63,7 @@ static int alter_ledger(buffer *ddl, const ledger_place *place, pg_conn *conn, e
 }
 
 /* The run's own staging table, and any that an earlier run had to leave. */
-static int drop_stages(const ledger_place *place, run *r, pg_conn *conn, error *err)
+static int drop_stages(const ledger_location *place, run *r, pg_conn *conn, error *err)
 {
     buffer sql = {0};
     PGresult *res = NULL;
@@ -96,7 +96,7 @@ static int drop_stages(const ledger_place *place, run *r, pg_conn *conn, error *
     return status ? -1 : 0;
 }
 
-static void write_forgetting(buffer *sql, const ledger_place *place)
+static void write_forgetting(buffer *sql, const ledger_location *place)
 {
     buffer_printf(sql,
                   "DELETE FROM %s.pghaul_part WHERE run = %" PRIu64 ";"
@@ -110,7 +110,7 @@ typedef enum removal {
     REMOVE_SCHEMA,
 } removal;
 
-static int remove_up_to(removal extent, const ledger_place *place, pg_conn *conn, error *err)
+static int remove_up_to(removal extent, const ledger_location *place, pg_conn *conn, error *err)
 {
     const char *s = place->schema;
     buffer sql = {0};
@@ -128,7 +128,7 @@ static int remove_up_to(removal extent, const ledger_place *place, pg_conn *conn
     return alter_ledger(&sql, place, conn, err);
 }
 
-static int find_extent(removal *out, const ledger_place *place, pg_conn *conn, error *err)
+static int find_extent(removal *out, const ledger_location *place, pg_conn *conn, error *err)
 {
     PGresult *res;
 
@@ -148,7 +148,7 @@ static int find_extent(removal *out, const ledger_place *place, pg_conn *conn, e
 
 /* The tables may be someone else's, or locked by a pg_dump, and the schema may hold other things.
  */
-int store_remove_run(const ledger_place *place, run *r, pg_conn *conn, error *err)
+int store_remove_run(const ledger_location *place, run *r, pg_conn *conn, error *err)
 {
     removal extent;
     int status;
@@ -161,7 +161,7 @@ int store_remove_run(const ledger_place *place, run *r, pg_conn *conn, error *er
     return status;
 }
 
-static int leave_publications(const ledger_place *place, run *r, pg_conn *conn, error *err)
+static int leave_publications(const ledger_location *place, run *r, pg_conn *conn, error *err)
 {
     buffer sql = {0};
 
@@ -177,7 +177,7 @@ static int leave_publications(const ledger_place *place, run *r, pg_conn *conn, 
     return status && err->kind != ERROR_FAILED ? -1 : 0;
 }
 
-static int mark_finished(const ledger_place *place, const result_table *total, pg_conn *conn,
+static int mark_finished(const ledger_location *place, const result_table *total, pg_conn *conn,
                          error *err)
 {
     buffer sql = {0};
@@ -193,7 +193,7 @@ static int mark_finished(const ledger_place *place, const result_table *total, p
     return store_commit(&sql, conn, err);
 }
 
-static int set_state(const ledger_place *place, const char *state, pg_conn *conn, error *err)
+static int set_state(const ledger_location *place, const char *state, pg_conn *conn, error *err)
 {
     buffer sql = {0};
 
@@ -205,7 +205,7 @@ static int set_state(const ledger_place *place, const char *state, pg_conn *conn
     return store_commit(&sql, conn, err);
 }
 
-static int finish(ledger_place *place, bool keeps_entry, run *r, pg_conn *conn, error *err)
+static int finish(ledger_location *place, bool keeps_entry, run *r, pg_conn *conn, error *err)
 {
     if (drop_stages(place, r, conn, err) || mark_finished(place, &r->recovery.total, conn, err) ||
         (keeps_entry && leave_publications(place, r, conn, err)))
@@ -214,7 +214,7 @@ static int finish(ledger_place *place, bool keeps_entry, run *r, pg_conn *conn, 
     return 0;
 }
 
-static int keep_for_resume(const ledger_place *place, bool has_ended, run *r, pg_conn *conn,
+static int keep_for_resume(const ledger_location *place, bool has_ended, run *r, pg_conn *conn,
                            error *err)
 {
     if (set_state(place, has_ended && !r->options->id ? "ended" : "running", conn, err) ||
@@ -228,7 +228,7 @@ static int keep_for_resume(const ledger_place *place, bool has_ended, run *r, pg
     return 0;
 }
 
-static int close_locked(ledger_place *place, run *r, pg_conn *conn, ledger_verdict verdict,
+static int close_locked(ledger_location *place, run *r, pg_conn *conn, ledger_verdict verdict,
                         error *err)
 {
     stored_run found = {.schema = place->schema, .number = place->number};
@@ -264,7 +264,7 @@ static int close_locked(ledger_place *place, run *r, pg_conn *conn, ledger_verdi
     return 0;
 }
 
-int ledger_close(ledger_place *place, run *r, pg_conn *conn, ledger_verdict verdict, error *err)
+int ledger_close(ledger_location *place, run *r, pg_conn *conn, ledger_verdict verdict, error *err)
 {
     if (pg_execute(conn, "SELECT pg_catalog.pg_advisory_lock(" STORE_LOCK ")", err) ||
         close_locked(place, r, conn, verdict, err))

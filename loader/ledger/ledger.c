@@ -9,7 +9,7 @@
 #include "loader/ledger/store.h"
 #include "loader/run/liveness_lock.h"
 
-typedef struct meeting {
+typedef struct ledger_lookup {
     ledger *ledger;
     run *run;
     pg_conn *conn;
@@ -21,7 +21,7 @@ typedef struct meeting {
     schema_list schemas;
     stored_run *runs, *own;
     size_t count;
-} meeting;
+} ledger_lookup;
 
 int ledger_refuse(error *err)
 {
@@ -39,63 +39,66 @@ static bool is_state(const stored_run *found, const char *state)
     return strcmp(found->state, state) == 0;
 }
 
-static bool is_ours(const meeting *m, const stored_run *found)
+static bool is_ours(const ledger_lookup *lookup, const stored_run *found)
 {
-    return found->process == m->run->recovery.process;
+    return found->process == lookup->run->recovery.process;
 }
 
-static bool is_same_run(const meeting *m, const stored_run *found)
+static bool is_same_run(const ledger_lookup *lookup, const stored_run *found)
 {
-    if (m->id || found->id)
-        return m->id && found->id && strcmp(m->id, found->id) == 0;
-    return strcmp(m->request.inputs, found->inputs) == 0;
+    if (lookup->id || found->id)
+        return lookup->id && found->id && strcmp(lookup->id, found->id) == 0;
+    return strcmp(lookup->request.inputs, found->inputs) == 0;
 }
 
 /* With --resume the input may have another name now, or be a pipe. Its hashes will tell. */
-static int choose_own(meeting *m, error *err)
+static int choose_own(ledger_lookup *lookup, error *err)
 {
-    for (size_t i = 0; i < m->count; i++) {
-        bool is_better =
-            !m->own || (m->own->owner && is_state(m->own, "finished") && !is_ours(m, m->own));
+    for (size_t i = 0; i < lookup->count; i++) {
+        bool is_better = !lookup->own || (lookup->own->owner && is_state(lookup->own, "finished") &&
+                                          !is_ours(lookup, lookup->own));
 
-        if (is_ours(m, &m->runs[i]) || (is_better && is_same_run(m, &m->runs[i])))
-            m->own = &m->runs[i];
+        if (is_ours(lookup, &lookup->runs[i]) ||
+            (is_better && is_same_run(lookup, &lookup->runs[i])))
+            lookup->own = &lookup->runs[i];
     }
-    if (m->own || !m->run->options->resume)
+    if (lookup->own || !lookup->run->options->resume)
         return 0;
-    for (size_t i = 0; i < m->count; i++) {
-        stored_run *found = &m->runs[i];
+    for (size_t i = 0; i < lookup->count; i++) {
+        stored_run *found = &lookup->runs[i];
 
-        if (!is_state(found, "running") || (m->id && found->id) || !found->has_work)
+        if (!is_state(found, "running") || (lookup->id && found->id) || !found->has_work)
             continue;
-        if (m->own) {
+        if (lookup->own) {
             error_set(err, "several runs are unfinished, so --resume can't tell which is meant");
             return error_hint(err, "give the --id, or the same file names, of one of them");
         }
-        m->own = found;
+        lookup->own = found;
     }
     return 0;
 }
 
-static const char *describe(meeting *m, const stored_run *found)
+static const char *describe(ledger_lookup *lookup, const stored_run *found)
 {
     const char *name = strcmp(found->inputs, "-") ? found->inputs : "a pipe";
 
-    return arena_printf(&m->memory, "%.*s%s%s%s", (int)fingerprint_name_length(name), name,
+    return arena_printf(&lookup->memory, "%.*s%s%s%s", (int)fingerprint_name_length(name), name,
                         found->id ? ", with --id " : "", found->id ? found->id : "",
                         found->id ? "," : "");
 }
 
-static int fail_alive(meeting *m, const stored_run *found, error *err)
+static int fail_alive(ledger_lookup *lookup, const stored_run *found, error *err)
 {
-    error_set(err, "the %s of %s is still running", m->run->result.command, describe(m, found));
+    error_set(err, "the %s of %s is still running", lookup->run->result.command,
+              describe(lookup, found));
     error_detail(err, "its connections hold advisory lock %" PRIu64, found->process);
     return error_hint(err, "wait for it to end; runs that belong side by side each need an --id");
 }
 
-static int fail_unfinished(meeting *m, const stored_run *found, error *err)
+static int fail_unfinished(ledger_lookup *lookup, const stored_run *found, error *err)
 {
-    error_set(err, "an earlier %s of %s is unfinished", m->run->result.command, describe(m, found));
+    error_set(err, "an earlier %s of %s is unfinished", lookup->run->result.command,
+              describe(lookup, found));
     error_detail(err,
                  "it was last started or stopped at %s, and part of it is committed; its ledger "
                  "is in schema %s",
@@ -104,21 +107,21 @@ static int fail_unfinished(meeting *m, const stored_run *found, error *err)
                       found->id ? " or --id " : "", found->id ? found->id : "");
 }
 
-static int fail_foreign(meeting *m, const stored_run *found, error *err)
+static int fail_foreign(ledger_lookup *lookup, const stored_run *found, error *err)
 {
     error_set(err, "an earlier %s of %s is unfinished, and its ledger belongs to role %s",
-              m->run->result.command, describe(m, found), found->owner);
+              lookup->run->result.command, describe(lookup, found), found->owner);
     return error_hint(err, "as that role, continue it with --resume, or forget it with --restart");
 }
 
 /* The definitions of a table's deferred indexes are kept for as long as that table exists. */
-static int check_no_table_waits(meeting *m, const stored_run *found, error *err)
+static int check_no_table_waits(ledger_lookup *lookup, const stored_run *found, error *err)
 {
     PGresult *res;
 
     if (!found->has_saved || found->came_in_dump)
         return 0;
-    if (pg_queryf(&res, m->conn, err,
+    if (pg_queryf(&res, lookup->conn, err,
                   "SELECT oid::pg_catalog.regclass FROM pg_catalog.pg_class WHERE oid = %" PRIu64,
                   found->mark))
         return -1;
@@ -126,44 +129,46 @@ static int check_no_table_waits(meeting *m, const stored_run *found, error *err)
     int status =
         PQntuples(res)
             ? error_set(err, "%s still lacks the indexes that were deferred when it was named %s",
-                        PQgetvalue(res, 0, 0), m->table)
+                        PQgetvalue(res, 0, 0), lookup->table)
             : 0;
     PQclear(res);
     return status ? error_hint(err, "give it that name again and use --resume, or drop it") : 0;
 }
 
 /* The table that has its name now may be a copy that was made while they were missing. */
-static int show_saved(meeting *m, const stored_run *found, error *err)
+static int show_saved(ledger_lookup *lookup, const stored_run *found, error *err)
 {
     PGresult *res;
 
-    if (pg_queryf(&res, m->conn, err,
+    if (pg_queryf(&res, lookup->conn, err,
                   "SELECT step FROM %s.pghaul_run, pg_catalog.unnest(saved) WITH ORDINALITY AS s "
                   "(step, n)"
                   " WHERE number = %" PRIu64 " AND n %% 2 = 0 ORDER BY n",
                   found->schema, found->number))
         return -1;
     for (int i = 0; i < PQntuples(res); i++)
-        run_warn(m->run, "an earlier table of this name was left without: %s",
+        run_warn(lookup->run, "an earlier table of this name was left without: %s",
                  PQgetvalue(res, i, 0));
     PQclear(res);
     return 0;
 }
 
 /* Another role's entry is only passed over. */
-static int forget(meeting *m, const stored_run *found, error *err)
+static int forget(ledger_lookup *lookup, const stored_run *found, error *err)
 {
     if (found->owner)
         return 0;
-    if (check_no_table_waits(m, found, err) || (found->has_saved && show_saved(m, found, err)))
+    if (check_no_table_waits(lookup, found, err) ||
+        (found->has_saved && show_saved(lookup, found, err)))
         return -1;
     if (found->has_work && !is_state(found, "ended"))
-        run_note(m->run, "the unfinished %s of %s is forgotten; what it committed stays",
-                 m->run->result.command, describe(m, found));
-    if (store_remove_run(&(ledger_place){.schema = found->schema, .number = found->number}, m->run,
-                         m->conn, err))
+        run_note(lookup->run, "the unfinished %s of %s is forgotten; what it committed stays",
+                 lookup->run->result.command, describe(lookup, found));
+    if (store_remove_run(&(ledger_location){.schema = found->schema, .number = found->number},
+                         lookup->run, lookup->conn, err))
         return -1;
-    return store_find_schemas(&m->schemas, &m->memory, &m->request, m->run, m->conn, err);
+    return store_find_schemas(&lookup->schemas, &lookup->memory, &lookup->request, lookup->run,
+                              lookup->conn, err);
 }
 
 /* Saved definitions have the table's old name in them. */
@@ -180,23 +185,24 @@ static int check_usable(const stored_run *found, error *err)
     return error_hint(err, "use the version of pghaul that wrote it");
 }
 
-static ledger_place *find_place(const meeting *m)
+static ledger_location *find_location(const ledger_lookup *lookup)
 {
-    ledger_place *place = m->run->recovery.places;
+    ledger_location *place = lookup->run->recovery.places;
 
-    while (place && (place->is_removed || strcmp(place->database, PQdb(m->conn->raw)) != 0))
+    while (place && (place->is_removed || strcmp(place->database, PQdb(lookup->conn->raw)) != 0))
         place = place->next;
     return place;
 }
 
-static int keep_place(meeting *m, const stored_run *found, ledger_state state, error *err)
+static int keep_location(ledger_lookup *lookup, const stored_run *found, ledger_state state,
+                         error *err)
 {
-    recovery *rec = &m->run->recovery;
-    ledger_place *place = find_place(m);
+    recovery *rec = &lookup->run->recovery;
+    ledger_location *place = find_location(lookup);
 
     if (!place && (place = arena_alloc(&rec->memory, 1, sizeof *place))) {
-        place->database = arena_text(&rec->memory, PQdb(m->conn->raw));
-        place->user = arena_text(&rec->memory, PQuser(m->conn->raw));
+        place->database = arena_text(&rec->memory, PQdb(lookup->conn->raw));
+        place->user = arena_text(&rec->memory, PQuser(lookup->conn->raw));
         place->next = rec->places;
         rec->places = place;
     }
@@ -204,231 +210,242 @@ static int keep_place(meeting *m, const stored_run *found, ledger_state state, e
         return error_no_memory(err);
     place->schema = arena_text(&rec->memory, found->schema);
     place->number = found->number;
-    place->has_own_schema = m->request.has_own_schema && !m->run->options->ledger_schema &&
+    place->has_own_schema = lookup->request.has_own_schema &&
+                            !lookup->run->options->ledger_schema &&
                             strncmp(found->schema, "\"pghaul_", 8) == 0;
-    place->finished_inputs = arena_text(&rec->memory, m->finished_inputs);
-    m->ledger->place = place;
-    m->ledger->mark = found->mark;
-    m->ledger->state = state;
+    place->finished_inputs = arena_text(&rec->memory, lookup->finished_inputs);
+    lookup->ledger->place = place;
+    lookup->ledger->mark = found->mark;
+    lookup->ledger->state = state;
     return arena_check(&rec->memory, err);
 }
 
-static int adopt_id(meeting *m, const stored_run *found, error *err)
+static int adopt_id(ledger_lookup *lookup, const stored_run *found, error *err)
 {
     const char *sql =
-        arena_printf(&m->memory, "UPDATE %s.pghaul_run SET id = $1 WHERE number = %" PRIu64,
+        arena_printf(&lookup->memory, "UPDATE %s.pghaul_run SET id = $1 WHERE number = %" PRIu64,
                      found->schema, found->number);
 
-    return m->id && !found->id ? pg_query(NULL, m->conn, sql, 1, &m->id, err) : 0;
+    return lookup->id && !found->id ? pg_query(NULL, lookup->conn, sql, 1, &lookup->id, err) : 0;
 }
 
-static int resume(meeting *m, const stored_run *found, error *err)
+static int resume(ledger_lookup *lookup, const stored_run *found, error *err)
 {
-    if (keep_place(m, found, LEDGER_RESUMED, err) || adopt_id(m, found, err))
+    if (keep_location(lookup, found, LEDGER_RESUMED, err) || adopt_id(lookup, found, err))
         return -1;
-    m->ledger->has_same_inputs = strcmp(found->inputs, m->request.inputs) == 0;
-    return store_read_parts(m->ledger, m->conn, err);
+    lookup->ledger->has_same_inputs = strcmp(found->inputs, lookup->request.inputs) == 0;
+    return store_read_parts(lookup->ledger, lookup->conn, err);
 }
 
-static int start_afresh(meeting *m, stored_run *found, error *err)
+static int start_afresh(ledger_lookup *lookup, stored_run *found, error *err)
 {
-    found->mark = m->request.mark;
-    if (pg_executef(m->conn, err,
+    found->mark = lookup->request.mark;
+    if (pg_executef(lookup->conn, err,
                     "DELETE FROM %s.pghaul_part WHERE run = %" PRIu64 ";"
                     "INSERT INTO %s.pghaul_witness VALUES (%" PRIu64 ");"
                     "UPDATE %s.pghaul_run SET mark = %" PRIu64 " WHERE number = %" PRIu64,
                     found->schema, found->number, found->schema, found->number, found->schema,
                     found->mark, found->number))
         return -1;
-    return keep_place(m, found, LEDGER_NEW, err);
+    return keep_location(lookup, found, LEDGER_NEW, err);
 }
 
 /* Indexes that it dropped must not be forgotten with it, so this run takes its place. */
-static int restart(meeting *m, stored_run *found, error *err)
+static int restart(ledger_lookup *lookup, stored_run *found, error *err)
 {
     const char *sql = arena_printf(
-        &m->memory, "UPDATE %s.pghaul_run SET id = $1, inputs = $2 WHERE number = %" PRIu64,
+        &lookup->memory, "UPDATE %s.pghaul_run SET id = $1, inputs = $2 WHERE number = %" PRIu64,
         found->schema, found->number);
 
-    if (found->has_saved && m->run->options->no_ledger)
+    if (found->has_saved && lookup->run->options->no_ledger)
         return error_set(err, "an earlier load's deferred indexes are in the ledger, so "
                               "--no-ledger can't be used yet");
-    bool is_bare_copy = found->came_in_dump && !m->request.has_index;
-    if (!found->has_saved || (found->mark != m->request.mark && !is_bare_copy))
-        return forget(m, found, err);
-    if (pg_query(NULL, m->conn, sql, 2, (const char *[]){m->id, m->request.inputs}, err))
+    bool is_bare_copy = found->came_in_dump && !lookup->request.has_index;
+    if (!found->has_saved || (found->mark != lookup->request.mark && !is_bare_copy))
+        return forget(lookup, found, err);
+    if (pg_query(NULL, lookup->conn, sql, 2, (const char *[]){lookup->id, lookup->request.inputs},
+                 err))
         return -1;
-    return start_afresh(m, found, err);
+    return start_afresh(lookup, found, err);
 }
 
 /* A table whose rows can't all be seen is taken to have some. */
-static int find_emptiness(bool *is_empty, meeting *m, error *err)
+static int find_emptiness(bool *is_empty, ledger_lookup *lookup, error *err)
 {
-    int status = pg_askf(is_empty, m->conn, err,
+    int status = pg_askf(is_empty, lookup->conn, err,
                          "SELECT pg_catalog.set_config('row_security', 'off', true); SELECT NOT "
                          "EXISTS (SELECT FROM %s)",
-                         m->table);
+                         lookup->table);
 
     return status && err->kind != ERROR_FAILED ? -1 : 0;
 }
 
-static int meet_finished(meeting *m, stored_run *found, error *err)
+static int handle_finished(ledger_lookup *lookup, stored_run *found, error *err)
 {
-    const char *command = m->run->result.command;
-    bool is_other_table = m->table && found->mark != m->request.mark;
+    const char *command = lookup->run->result.command;
+    bool is_other_table = lookup->table && found->mark != lookup->request.mark;
     bool is_empty = false;
 
-    if (is_other_table && find_emptiness(&is_empty, m, err))
+    if (is_other_table && find_emptiness(&is_empty, lookup, err))
         return -1;
     if (is_empty) {
-        run_note(m->run,
+        run_note(lookup->run,
                  "the load of %s finished at %s, but %s has since been made anew, and is empty",
-                 describe(m, found), found->changed, m->table);
-        return forget(m, found, err);
+                 describe(lookup, found), found->changed, lookup->table);
+        return forget(lookup, found, err);
     }
 
-    bool is_other_input = !fingerprints_agree(found->inputs, m->finished_inputs);
+    bool is_other_input = !fingerprints_agree(found->inputs, lookup->finished_inputs);
     error said;
     error_set(&said, "the %s of %s finished at %s, so there is nothing to do", command,
-              describe(m, found), found->changed);
+              describe(lookup, found), found->changed);
     if (is_other_table)
         error_detail(&said, "%s has been made anew since then, and has rows, as after a restore",
-                     m->table);
+                     lookup->table);
     else if (is_other_input)
         error_detail(&said, "this run was given a different input, which has not been loaded");
     if (is_other_table || is_other_input)
         error_hint(&said, "to %s it all the same, use another --id, or add --restart", command);
-    run_report(m->run, is_other_table || is_other_input ? "warning" : "note", &said);
-    m->ledger->state = LEDGER_FINISHED;
-    m->ledger->earlier = m->run->recovery.total = found->total;
-    return found->id ? 0 : forget(m, found, err);
+    run_report(lookup->run, is_other_table || is_other_input ? "warning" : "note", &said);
+    lookup->ledger->state = LEDGER_FINISHED;
+    lookup->ledger->earlier = lookup->run->recovery.total = found->total;
+    return found->id ? 0 : forget(lookup, found, err);
 }
 
 /* This role can neither go on with it nor remove it. */
-static int meet_foreign(meeting *m, const stored_run *found, error *err)
+static int handle_foreign(ledger_lookup *lookup, const stored_run *found, error *err)
 {
-    return found->has_work && is_state(found, "running") ? fail_foreign(m, found, err) : 0;
+    return found->has_work && is_state(found, "running") ? fail_foreign(lookup, found, err) : 0;
 }
 
-static int meet_own(meeting *m, stored_run *found, error *err)
+static int handle_own(ledger_lookup *lookup, stored_run *found, error *err)
 {
-    const options *opts = m->run->options;
-    bool continues = is_ours(m, found) || (ledger_is_required(opts) && !opts->restart);
+    const options *opts = lookup->run->options;
+    bool continues = is_ours(lookup, found) || (ledger_is_required(opts) && !opts->restart);
     bool is_alive = false;
 
     if (check_usable(found, err))
         return -1;
     if (is_state(found, "finished"))
-        return continues ? meet_finished(m, found, err) : forget(m, found, err);
-    if (!is_ours(m, found) && presence_is_alive(&is_alive, found->process, true, m->conn, err))
+        return continues ? handle_finished(lookup, found, err) : forget(lookup, found, err);
+    if (!is_ours(lookup, found) &&
+        liveness_lock_is_alive(&is_alive, found->process, true, lookup->conn, err))
         return -1;
     if (is_alive)
-        return fail_alive(m, found, err);
+        return fail_alive(lookup, found, err);
     if (found->owner)
-        return meet_foreign(m, found, err);
+        return handle_foreign(lookup, found, err);
     if (!continues && !opts->restart && found->has_work && is_state(found, "running"))
-        return fail_unfinished(m, found, err);
-    if (store_take_over(found, m->run, m->conn, err))
+        return fail_unfinished(lookup, found, err);
+    if (store_take_over(found, lookup->run, lookup->conn, err))
         return -1;
-    if (!found->has_work && is_ours(m, found))
-        return start_afresh(m, found, err);
+    if (!found->has_work && is_ours(lookup, found))
+        return start_afresh(lookup, found, err);
     if (found->has_work && continues)
-        return resume(m, found, err);
+        return resume(lookup, found, err);
     if (found->has_work && !opts->restart && is_state(found, "running"))
-        return fail_unfinished(m, found, err);
-    return restart(m, found, err);
+        return fail_unfinished(lookup, found, err);
+    return restart(lookup, found, err);
 }
 
 /* Two pipes can't be told apart, so a second one may well be the first one again. */
-static int meet_other(meeting *m, stored_run *found, error *err)
+static int handle_other(ledger_lookup *lookup, stored_run *found, error *err)
 {
-    bool may_be_same = !m->id && !found->id &&
-                       (strcmp(found->inputs, "-") == 0 || strcmp(m->request.inputs, "-") == 0);
-    bool forgets = (m->run->options->restart && !m->own) || !is_state(found, "running");
+    bool may_be_same =
+        !lookup->id && !found->id &&
+        (strcmp(found->inputs, "-") == 0 || strcmp(lookup->request.inputs, "-") == 0);
+    bool forgets = (lookup->run->options->restart && !lookup->own) || !is_state(found, "running");
     bool is_alive;
 
     if (check_usable(found, err) ||
-        presence_is_alive(&is_alive, found->process, false, m->conn, err))
+        liveness_lock_is_alive(&is_alive, found->process, false, lookup->conn, err))
         return -1;
     if (is_alive)
-        return may_be_same ? fail_alive(m, found, err) : 0;
+        return may_be_same ? fail_alive(lookup, found, err) : 0;
     if (found->owner)
-        return m->own ? 0 : meet_foreign(m, found, err);
-    if ((forgets || !found->has_work) && store_take_over(found, m->run, m->conn, err))
+        return lookup->own ? 0 : handle_foreign(lookup, found, err);
+    if ((forgets || !found->has_work) && store_take_over(found, lookup->run, lookup->conn, err))
         return -1;
     if (forgets || !found->has_work)
-        return restart(m, found, err);
-    return m->own ? 0 : fail_unfinished(m, found, err);
+        return restart(lookup, found, err);
+    return lookup->own ? 0 : fail_unfinished(lookup, found, err);
 }
 
 /* Its shares of the input are not this run's, so neither can go on from the other. */
-static int meet_other_division(meeting *m, stored_run *found, error *err)
+static int handle_other_division(ledger_lookup *lookup, stored_run *found, error *err)
 {
-    const options *opts = m->run->options;
+    const options *opts = lookup->run->options;
     bool is_finished = is_state(found, "finished");
-    bool may_be_same = is_same_run(m, found) || (!m->id && !found->id);
+    bool may_be_same = is_same_run(lookup, found) || (!lookup->id && !found->id);
     bool is_alive = false;
 
     if (check_usable(found, err) ||
-        (!is_finished && presence_is_alive(&is_alive, found->process, false, m->conn, err)))
+        (!is_finished &&
+         liveness_lock_is_alive(&is_alive, found->process, false, lookup->conn, err)))
         return -1;
     if (is_alive ? !may_be_same : is_finished && !found->id)
         return 0;
-    if (!is_alive && !is_finished && !found->owner && store_take_over(found, m->run, m->conn, err))
+    if (!is_alive && !is_finished && !found->owner &&
+        store_take_over(found, lookup->run, lookup->conn, err))
         return -1;
     if (!is_alive && !found->has_saved && (opts->restart || !(is_finished || found->has_work)))
-        return forget(m, found, err);
+        return forget(lookup, found, err);
 
-    const char *how = found->shard.count ? arena_printf(&m->memory, "--shard %" PRIu64 "/%" PRIu64,
-                                                        found->shard.index, found->shard.count)
-                                         : "no --shard";
+    const char *how = found->shard.count
+                          ? arena_printf(&lookup->memory, "--shard %" PRIu64 "/%" PRIu64,
+                                         found->shard.index, found->shard.count)
+                          : "no --shard";
     error_set(err, "the %s load of %s has %s, and so divides its input in another way",
               is_alive      ? "running"
               : is_finished ? "finished"
                             : "unfinished",
-              describe(m, found), how);
+              describe(lookup, found), how);
     return error_hint(err, "divide it in the same way%s",
                       is_alive || found->has_saved ? "" : ", or forget that run with --restart");
 }
 
 /* Leaves only the runs of this same shard. */
-static int meet_other_shards(meeting *m, bool is_retry, error *err)
+static int handle_other_shards(ledger_lookup *lookup, bool is_retry, error *err)
 {
-    shard_option own = m->request.shard;
+    shard_option own = lookup->request.shard;
     size_t kept = 0;
 
-    for (size_t i = 0; i < m->count; i++) {
-        stored_run *found = &m->runs[i];
+    for (size_t i = 0; i < lookup->count; i++) {
+        stored_run *found = &lookup->runs[i];
 
         if (found->shard.count == own.count && found->shard.index == own.index)
-            m->runs[kept++] = *found;
-        else if (found->shard.count != own.count && !is_retry && meet_other_division(m, found, err))
+            lookup->runs[kept++] = *found;
+        else if (found->shard.count != own.count && !is_retry &&
+                 handle_other_division(lookup, found, err))
             return -1;
     }
-    m->count = kept;
+    lookup->count = kept;
     return 0;
 }
 
-static int meet_all(meeting *m, error *err)
+static int handle_all(ledger_lookup *lookup, error *err)
 {
-    bool is_retry = find_place(m) != NULL;
+    bool is_retry = find_location(lookup) != NULL;
 
-    if (store_find_schemas(&m->schemas, &m->memory, &m->request, m->run, m->conn, err) ||
-        store_find_runs(&m->runs, &m->count, &m->memory, &m->schemas, &m->request, m->run, m->conn,
-                        err) ||
-        meet_other_shards(m, is_retry, err) || choose_own(m, err))
+    if (store_find_schemas(&lookup->schemas, &lookup->memory, &lookup->request, lookup->run,
+                           lookup->conn, err) ||
+        store_find_runs(&lookup->runs, &lookup->count, &lookup->memory, &lookup->schemas,
+                        &lookup->request, lookup->run, lookup->conn, err) ||
+        handle_other_shards(lookup, is_retry, err) || choose_own(lookup, err))
         return -1;
-    if (is_retry && !(m->own && is_ours(m, m->own)))
+    if (is_retry && !(lookup->own && is_ours(lookup, lookup->own)))
         return error_set(err, "another run has taken this one's ledger over, or has removed it");
-    if (m->own && meet_own(m, m->own, err))
+    if (lookup->own && handle_own(lookup, lookup->own, err))
         return -1;
-    for (size_t i = 0; m->runs && !is_retry && m->ledger->state == LEDGER_NONE && i < m->count; i++)
-        if (&m->runs[i] != m->own && meet_other(m, &m->runs[i], err))
+    for (size_t i = 0;
+         lookup->runs && !is_retry && lookup->ledger->state == LEDGER_NONE && i < lookup->count;
+         i++)
+        if (&lookup->runs[i] != lookup->own && handle_other(lookup, &lookup->runs[i], err))
             return -1;
     return 0;
 }
 
-static int go_without(meeting *m, error *err)
+static int go_without(ledger_lookup *lookup, error *err)
 {
     char sqlstate[sizeof err->sqlstate];
 
@@ -436,57 +453,60 @@ static int go_without(meeting *m, error *err)
     error_set(err, "could not create the ledger: %s", err->message);
     memcpy(err->sqlstate, sqlstate, sizeof sqlstate);
     error_hint(err, "--ledger-schema names another schema for it");
-    if (ledger_is_required(m->run->options))
+    if (ledger_is_required(lookup->run->options))
         return -1;
     error_detail(err, "the run goes on, but can't be resumed, and won't reconnect");
-    run_report(m->run, "warning", err);
-    atomic_store(&m->run->recovery.has_gap, true);
+    run_report(lookup->run, "warning", err);
+    atomic_store(&lookup->run->recovery.has_gap, true);
     return 0;
 }
 
-static int start_new(meeting *m, error *err)
+static int start_new(ledger_lookup *lookup, error *err)
 {
-    stored_run added = {.mark = m->request.mark};
+    stored_run added = {.mark = lookup->request.mark};
 
-    if (store_add_run(&added, &m->memory, &m->schemas, &m->request, m->run, m->conn, err))
-        return err->kind == ERROR_FAILED ? go_without(m, err) : -1;
-    return keep_place(m, &added, LEDGER_NEW, err);
+    if (store_add_run(&added, &lookup->memory, &lookup->schemas, &lookup->request, lookup->run,
+                      lookup->conn, err))
+        return err->kind == ERROR_FAILED ? go_without(lookup, err) : -1;
+    return keep_location(lookup, &added, LEDGER_NEW, err);
 }
 
-static int hold_meeting(meeting *m, error *err)
+static int look_up_runs(ledger_lookup *lookup, error *err)
 {
-    bool is_wanted = m->request.is_wanted;
+    bool is_wanted = lookup->request.is_wanted;
 
-    if (arena_check(&m->memory, err) ||
-        (!is_wanted &&
-         store_find_schemas(&m->schemas, &m->memory, &m->request, m->run, m->conn, err)))
+    if (arena_check(&lookup->memory, err) ||
+        (!is_wanted && store_find_schemas(&lookup->schemas, &lookup->memory, &lookup->request,
+                                          lookup->run, lookup->conn, err)))
         return -1;
-    if (!is_wanted && m->schemas.count == 0)
+    if (!is_wanted && lookup->schemas.count == 0)
         return 0;
 
-    if (presence_keep(m->run, m->conn, err) ||
-        pg_execute(m->conn, "SELECT pg_catalog.pg_advisory_lock(" STORE_LOCK ")", err) ||
-        meet_all(m, err) || (is_wanted && m->ledger->state == LEDGER_NONE && start_new(m, err)))
+    if (liveness_lock_keep(lookup->run, lookup->conn, err) ||
+        pg_execute(lookup->conn, "SELECT pg_catalog.pg_advisory_lock(" STORE_LOCK ")", err) ||
+        handle_all(lookup, err) ||
+        (is_wanted && lookup->ledger->state == LEDGER_NONE && start_new(lookup, err)))
         return -1;
-    return pg_execute(m->conn, "SELECT pg_catalog.pg_advisory_unlock(" STORE_LOCK ")", err);
+    return pg_execute(lookup->conn, "SELECT pg_catalog.pg_advisory_unlock(" STORE_LOCK ")", err);
 }
 
 int ledger_open(ledger *out, run *r, pg_conn *conn, const ledger_request *request, error *err)
 {
-    meeting m = {.ledger = out, .run = r, .conn = conn, .request = *request};
+    ledger_lookup lookup = {.ledger = out, .run = r, .conn = conn, .request = *request};
 
     *out = (ledger){.run = r, .is_load = request->is_load};
-    m.request.target = store_escape(&m.memory, request->target);
-    m.request.inputs = store_escape(&m.memory, request->inputs);
-    m.request.is_wanted = request->is_wanted && !r->options->no_ledger;
-    m.id = store_escape(&m.memory, r->options->id);
-    m.table = request->is_load ? request->target : NULL;
-    m.finished_inputs =
-        m.id ? fingerprint_add(&m.memory, m.request.inputs, &r->options->inputs) : m.request.inputs;
+    lookup.request.target = store_escape(&lookup.memory, request->target);
+    lookup.request.inputs = store_escape(&lookup.memory, request->inputs);
+    lookup.request.is_wanted = request->is_wanted && !r->options->no_ledger;
+    lookup.id = store_escape(&lookup.memory, r->options->id);
+    lookup.table = request->is_load ? request->target : NULL;
+    lookup.finished_inputs =
+        lookup.id ? fingerprint_add(&lookup.memory, lookup.request.inputs, &r->options->inputs)
+                  : lookup.request.inputs;
 
-    int status = hold_meeting(&m, err);
+    int status = look_up_runs(&lookup, err);
     r->recovery.is_informed |= status == 0;
-    arena_free(&m.memory);
+    arena_free(&lookup.memory);
     return status;
 }
 

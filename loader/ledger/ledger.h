@@ -20,16 +20,16 @@ typedef struct ledger_range {
 } ledger_range;
 
 /* The name of a table that a run may create in its ledger's schema. It goes with the run. */
-#define LEDGER_STAGE_NAME "pghaul_stage_%" PRIu64
+#define LEDGER_STAGING_NAME "pghaul_stage_%" PRIu64
 
 typedef struct ledger_request {
-    const char *target;  /* runs with different targets never meet */
-    const char *inputs;  /* tells one run from another where there is no --id; "-" is a pipe */
-    shard_option shard;  /* nor do different shards of the same count */
-    uint64_t mark;       /* a load's table; or an OID below those of all that a restore creates */
-    bool is_load;        /* the target is that table's name */
-    bool has_index;      /* that table has one */
-    bool has_stage;      /* the run will create a table in the ledger's schema */
+    const char *target; /* runs with different targets never meet */
+    const char *inputs; /* tells one run from another where there is no --id; "-" is a pipe */
+    shard_option shard; /* nor do different shards of the same count */
+    uint64_t mark;      /* a load's table; or an OID below those of all that a restore creates */
+    bool is_load;       /* the target is that table's name */
+    bool has_index;     /* that table has one */
+    bool has_staging_table; /* the run will create a table in the ledger's schema */
     bool is_wanted;      /* otherwise none is created, though an unfinished one is still heeded */
     bool has_own_schema; /* that of other runs could be in the dump that is being restored */
 } ledger_request;
@@ -45,7 +45,7 @@ typedef enum ledger_state {
 typedef struct ledger {
     ledger_state state;
     run *run;
-    ledger_place *place;
+    ledger_location *place;
     uint64_t mark; /* as the first attempt gave it */
     bool is_load;
     bool has_same_inputs; /* by their names, as the run that it resumes */
@@ -134,6 +134,6 @@ typedef enum ledger_verdict {
 } ledger_verdict;
 
 /* Commits synchronously, and sets place->is_removed if nothing is left to resume. */
-int ledger_close(ledger_place *place, run *r, pg_conn *conn, ledger_verdict verdict, error *err);
+int ledger_close(ledger_location *place, run *r, pg_conn *conn, ledger_verdict verdict, error *err);
 
 #endif

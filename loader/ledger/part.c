@@ -86,7 +86,7 @@ void ledger_part_write(buffer *sql, ledger_part *part, const ledger *lg)
     buffer_printf(sql,
                   "INSERT INTO %s.pghaul_part VALUES ((SELECT number FROM %s.pghaul_run"
                   " WHERE number = %" PRIu64 " AND attempt = %" PRIu64 " FOR SHARE), %" PRIu64 ", ",
-                  schema, schema, lg->place->number, presence_attempt(lg->run),
+                  schema, schema, lg->place->number, liveness_lock_attempt(lg->run),
                   lg->run->recovery.process);
     write_ranges(sql, &part->ranges);
     buffer_printf(sql, ", %" PRIu64 ", %" PRIu64 ", %" PRIu64 ", %" PRIu64 ", ", counts->rows,
@@ -183,7 +183,7 @@ int ledger_review_storage(const ledger *lg, pg_conn *conn, error *err)
 /* A crash empties every unlogged table, and so the witness along with the target. */
 int ledger_check_storage(const ledger *lg, pg_conn *conn, error *err)
 {
-    const ledger_place *place = lg->place;
+    const ledger_location *place = lg->place;
     PGresult *res;
 
     if (pg_queryf(

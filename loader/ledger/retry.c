@@ -18,10 +18,10 @@
 #define TIDY_SECONDS 10.0
 #define HASTY_SECONDS 1.0
 
-typedef struct patience {
+typedef struct backoff {
     double deadline, pause;
     uint64_t commits;
-} patience;
+} backoff;
 
 static bool is_stdin(const char *path)
 {
@@ -83,7 +83,7 @@ int recover_drain_pipes(run *r, error *err)
 
 static bool has_ledger(const run *r)
 {
-    for (const ledger_place *place = r->recovery.places; place; place = place->next)
+    for (const ledger_location *place = r->recovery.places; place; place = place->next)
         if (!place->is_removed)
             return true;
     return false;
@@ -109,15 +109,15 @@ bool recover_would_retry(run *r, const error *failure)
            !atomic_load(&r->recovery.has_gap) && retry_seconds(r) > 0 && recover_can_reread(r);
 }
 
-static int pause_within(patience *p, run *r)
+static int pause_within(backoff *delay, run *r)
 {
     struct pollfd stop = {.fd = r->stop_fds[0], .events = POLLIN};
-    double left = p->deadline - clock_now();
+    double left = delay->deadline - clock_now();
 
     if (left <= 0)
         return -1;
-    poll(&stop, 1, (int)(1000 * (p->pause < left ? p->pause : left)) + 1);
-    p->pause = 2 * p->pause < LONGEST_PAUSE ? 2 * p->pause : LONGEST_PAUSE;
+    poll(&stop, 1, (int)(1000 * (delay->pause < left ? delay->pause : left)) + 1);
+    delay->pause = 2 * delay->pause < LONGEST_PAUSE ? 2 * delay->pause : LONGEST_PAUSE;
     return run_is_stopping(r) ? -1 : 0;
 }
 
@@ -127,16 +127,16 @@ static int connect_anew(pg_conn **out, connector *c, const char *database, error
     c->server.explains_refusal = true;
     if (connector_open(out, c, database, err))
         return -1;
-    return presence_evict(c->run->recovery.process, *out, err);
+    return liveness_lock_evict(c->run->recovery.process, *out, err);
 }
 
 /* One refusal proves nothing: the server may have become ready just after it. */
-static int await_server(patience *p, run *r, error *why)
+static int await_server(backoff *delay, run *r, error *why)
 {
     int refusals = 0;
 
-    while (refusals < 2 && pause_within(p, r) == 0) {
-        double left = p->deadline - clock_now();
+    while (refusals < 2 && pause_within(delay, r) == 0) {
+        double left = delay->deadline - clock_now();
         pg_conn *conn = NULL;
         connector c;
         error err;
@@ -158,15 +158,15 @@ static int await_server(patience *p, run *r, error *why)
 
 /* Time spent on attempts that commit nothing counts against the limit, so a run can't loop for
  * ever. */
-static void renew(patience *p, run *r)
+static void renew(backoff *delay, run *r)
 {
     uint64_t commits = atomic_load(&r->recovery.commits);
 
-    if (p->deadline == 0 || commits > p->commits)
-        *p = (patience){clock_now() + retry_seconds(r), FIRST_PAUSE, commits};
+    if (delay->deadline == 0 || commits > delay->commits)
+        *delay = (backoff){clock_now() + retry_seconds(r), FIRST_PAUSE, commits};
 }
 
-static int prepare_retry(patience *p, run *r, error *err)
+static int prepare_retry(backoff *delay, run *r, error *err)
 {
     error warning = *err;
 
@@ -176,20 +176,20 @@ static int prepare_retry(patience *p, run *r, error *err)
     }
     if (!recover_would_retry(r, err))
         return -1;
-    renew(p, r);
-    if (clock_now() >= p->deadline || !run_reset(r))
+    renew(delay, r);
+    if (clock_now() >= delay->deadline || !run_reset(r))
         return -1;
     error_hint(&warning, "trying again, from what the ledger has, for up to %.0f s",
-               p->deadline - clock_now());
+               delay->deadline - clock_now());
     run_report(r, "warning", &warning);
     r->result.retries++;
-    return await_server(p, r, err);
+    return await_server(delay, r, err);
 }
 
 static int run_attempts(run *r, int (*attempt)(run *r, error *err), error *err)
 {
     off_t start = lseek(STDIN_FILENO, 0, SEEK_CUR);
-    patience p = {0};
+    backoff delay = {0};
     result before = {0};
 
     for (;; r->recovery.attempt++) {
@@ -204,7 +204,7 @@ static int run_attempts(run *r, int (*attempt)(run *r, error *err), error *err)
          */
         if (r->recovery.attempt && !r->recovery.is_informed)
             result_take_outcome(&r->result, &before);
-        if (prepare_retry(&p, r, err))
+        if (prepare_retry(&delay, r, err))
             return -1;
         before = r->result;
         result_forget_attempt(&r->result);
@@ -216,7 +216,7 @@ static int run_attempts(run *r, int (*attempt)(run *r, error *err), error *err)
     }
 }
 
-static int close_place(ledger_place *place, run *r, ledger_verdict verdict, error *err)
+static int close_location(ledger_location *place, run *r, ledger_verdict verdict, error *err)
 {
     pg_conn *conn = NULL;
     connector c;
@@ -239,15 +239,15 @@ static int close_place(ledger_place *place, run *r, ledger_verdict verdict, erro
 /* A resume meets the first ledger first. Once that says finished, the others no longer matter. */
 static int close_places(run *r, ledger_verdict verdict, error *err)
 {
-    ledger_place *first = r->recovery.places;
+    ledger_location *first = r->recovery.places;
 
     while (first && first->next)
         first = first->next;
     if (verdict == VERDICT_FINISHED && first != r->recovery.places &&
-        close_place(first, r, VERDICT_FINISHING, err))
+        close_location(first, r, VERDICT_FINISHING, err))
         return -1;
-    for (ledger_place *place = r->recovery.places; place; place = place->next)
-        if (close_place(place, r, verdict, err))
+    for (ledger_location *place = r->recovery.places; place; place = place->next)
+        if (close_location(place, r, verdict, err))
             return -1;
     return 0;
 }
@@ -255,12 +255,12 @@ static int close_places(run *r, ledger_verdict verdict, error *err)
 /* The removal may have gone through unanswered, and --resume would then do everything again. */
 static void close_after_success(run *r)
 {
-    patience p = {0};
+    backoff delay = {0};
     error err;
 
-    renew(&p, r);
+    renew(&delay, r);
     while (close_places(r, VERDICT_FINISHED, &err)) {
-        if (!is_passing(&err) || pause_within(&p, r)) {
+        if (!is_passing(&err) || pause_within(&delay, r)) {
             run_warn(r, "everything is committed, but the ledger could not be closed: %s; %s",
                      err.message,
                      r->options->id
@@ -290,7 +290,7 @@ static void close_after_failure(run *r)
 
 void recover_finish(run *r, result_table counts, pg_conn *conn)
 {
-    ledger_place *place = r->recovery.places;
+    ledger_location *place = r->recovery.places;
     error ignored;
 
     r->recovery.total = (result_table){.rows = counts.rows + counts.resumed,
@@ -302,7 +302,7 @@ void recover_finish(run *r, result_table counts, pg_conn *conn)
 
 int recover_run(run *r, int (*attempt)(run *r, error *err), error *err)
 {
-    if (presence_random(&r->recovery.process, err))
+    if (liveness_lock_random(&r->recovery.process, err))
         return -1;
     if (run_attempts(r, attempt, err) == 0) {
         close_after_success(r);

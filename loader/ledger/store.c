@@ -277,7 +277,7 @@ static int choose_shared_schema(buffer *quoted, const schema_list *schemas,
             "  pg_catalog.pg_class WHERE relname = 'pghaul_run' AND relnamespace = n.oid)))"
             " FROM pg_catalog.pg_roles WHERE rolname = current_user"))
         return -1;
-    if (usual ? usual->is_writable && (usual->can_create || !request->has_stage)
+    if (usual ? usual->is_writable && (usual->can_create || !request->has_staging_table)
               : pg_get_bool(res, 0, 1))
         quote_name(quoted, DEFAULT_SCHEMA);
     else
@@ -322,7 +322,7 @@ int store_add_run(stored_run *out, arena *memory, const schema_list *schemas,
     buffer sql = {0};
     bool exists;
 
-    if (presence_random(&out->number, err) ||
+    if (liveness_lock_random(&out->number, err) ||
         choose_schema(out, memory, schemas, request, r, conn, err))
         return -1;
 
@@ -353,7 +353,7 @@ int store_add_run(stored_run *out, arena *memory, const schema_list *schemas,
     buffer_printf(&sql,
                   "'running', %" PRIu64 ", %" PRIu64 ", %" PRIu64 ", NULL, pg_catalog.now());"
                   "INSERT INTO %s.pghaul_witness VALUES (%" PRIu64 ");",
-                  r->recovery.process, presence_attempt(r), request->mark, s, out->number);
+                  r->recovery.process, liveness_lock_attempt(r), request->mark, s, out->number);
     return store_commit(&sql, conn, err);
 }
 
@@ -364,13 +364,13 @@ int store_take_over(stored_run *found, run *r, pg_conn *conn, error *err)
     buffer sql = {0};
     PGresult *res;
 
-    if (found->process != r->recovery.process && presence_evict(found->process, conn, err))
+    if (found->process != r->recovery.process && liveness_lock_evict(found->process, conn, err))
         return -1;
     store_begin(&sql, conn);
     buffer_printf(&sql,
                   "UPDATE %s.pghaul_run SET changed = pg_catalog.now(), process = %" PRIu64
                   ", attempt = %" PRIu64 " WHERE number = %" PRIu64 ";",
-                  found->schema, r->recovery.process, presence_attempt(r), found->number);
+                  found->schema, r->recovery.process, liveness_lock_attempt(r), found->number);
     if (store_commit(&sql, conn, err) ||
         pg_queryf(&res, conn, err,
                   "SELECT saved IS NOT NULL, EXISTS (SELECT FROM %s.pghaul_part WHERE run = number"

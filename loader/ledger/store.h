@@ -65,7 +65,7 @@ void store_begin(buffer *sql, const pg_conn *conn);
 int store_commit(buffer *sql, pg_conn *conn, error *err);
 
 /* close.c: with the last run, the tables go too. */
-int store_remove_run(const ledger_place *place, run *r, pg_conn *conn, error *err);
+int store_remove_run(const ledger_location *place, run *r, pg_conn *conn, error *err);
 
 /* unlogged.c: appends the SQL that takes the tables out of publications, and undoes a crash's work.
  */

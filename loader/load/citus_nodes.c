@@ -9,11 +9,11 @@
 /* After this many nodes have failed and none has answered, the rest aren't tried. */
 #define HOPELESS 2
 
-typedef struct spread_node {
+typedef struct citus_assignment {
     pg_server server;  /* its strings are the spread's */
     const char *badge; /* what BADGE gave there, when home asked */
     bool is_reached, is_lost;
-} spread_node;
+} citus_assignment;
 
 /* Tells one running server from any other, even from a copy of it. */
 #define BADGE                                                                                      \
@@ -67,9 +67,9 @@ static bool has_fixed_address(pg_conn *home)
     return is_fixed;
 }
 
-static void add_node(spread *s, const PGresult *nodes, int at)
+static void add_node(citus_nodes *s, const PGresult *nodes, int at)
 {
-    spread_node *node = &s->nodes[s->count++];
+    citus_assignment *node = &s->nodes[s->count++];
 
     node->server = s->connector->server;
     node->server.host = (char *)arena_text(&s->memory, PQgetvalue(nodes, at, 0));
@@ -79,7 +79,7 @@ static void add_node(spread *s, const PGresult *nodes, int at)
     node->badge = arena_text(&s->memory, PQgetvalue(nodes, at, 2));
 }
 
-static int take_nodes(spread *s, const PGresult *nodes, pg_conn *home, error *err)
+static int take_nodes(citus_nodes *s, const PGresult *nodes, pg_conn *home, error *err)
 {
     PGresult *facts;
 
@@ -104,12 +104,13 @@ static int take_nodes(spread *s, const PGresult *nodes, pg_conn *home, error *er
     return arena_check(&s->memory, err);
 }
 
-int spread_plan(spread *out, connector *c, const table_info *table, pg_conn *home, error *err)
+int citus_nodes_plan(citus_nodes *out, connector *c, const table_info *table, pg_conn *home,
+                     error *err)
 {
     PGresult *nodes;
     int status = 0;
 
-    *out = (spread){.connector = c};
+    *out = (citus_nodes){.connector = c};
     if (pg_query(&nodes, home, nodes_sql, 1, &table->name, err))
         return -1;
     if (PQntuples(nodes) && has_fixed_address(home))
@@ -121,7 +122,7 @@ int spread_plan(spread *out, connector *c, const table_info *table, pg_conn *hom
     return status;
 }
 
-static int check_badge(const spread_node *node, pg_conn *conn, error *err)
+static int check_badge(const citus_assignment *node, pg_conn *conn, error *err)
 {
     PGresult *res;
 
@@ -137,54 +138,54 @@ static int check_badge(const spread_node *node, pg_conn *conn, error *err)
  * Citus lets a worker take locks only if it can take them on the coordinator too. The load's first
  * connection holds them there.
  */
-static int visit(pg_conn **out, const spread *s, spread_node *node, error *err)
+static int visit(pg_conn **out, const citus_nodes *nodes, citus_assignment *node, error *err)
 {
-    if (pg_connect(out, &node->server, s->database, err))
+    if (pg_connect(out, &node->server, nodes->database, err))
         return -1;
     if (check_badge(node, *out, err) == 0 &&
-        pg_executef(*out, err, "%s SET citus.allow_unsafe_locks_from_workers = on", s->settings) ==
-            0)
+        pg_executef(*out, err, "%s SET citus.allow_unsafe_locks_from_workers = on",
+                    nodes->settings) == 0)
         return 0;
     pg_close(*out);
     *out = NULL;
     return -1;
 }
 
-int spread_open(pg_conn **out, spread *s, error *err)
+int citus_nodes_open(pg_conn **out, citus_nodes *nodes, error *err)
 {
     *out = NULL;
-    while ((s->turn = (s->turn + 1) % (s->count + 1)) != 0) {
-        spread_node *node = &s->nodes[s->turn - 1];
+    while ((nodes->turn = (nodes->turn + 1) % (nodes->count + 1)) != 0) {
+        citus_assignment *node = &nodes->nodes[nodes->turn - 1];
 
-        if (node->is_lost || (!s->reached && s->lost >= HOPELESS))
+        if (node->is_lost || (!nodes->reached && nodes->lost >= HOPELESS))
             continue;
-        if (visit(out, s, node, err) == 0) {
-            s->reached += !node->is_reached;
+        if (visit(out, nodes, node, err) == 0) {
+            nodes->reached += !node->is_reached;
             node->is_reached = true;
             return 0;
         }
-        if (run_is_stopping(s->connector->run))
+        if (run_is_stopping(nodes->connector->run))
             return error_stopped(err);
         node->is_lost = true;
-        s->lost++;
-        run_note(s->connector->run, "node %s:%s is not used: %s", node->server.host,
+        nodes->lost++;
+        run_note(nodes->connector->run, "node %s:%s is not used: %s", node->server.host,
                  node->server.port,
                  err->kind == ERROR_STOPPED ? "it did not answer" : err->message);
     }
     return 0;
 }
 
-void spread_report(const spread *s, const table_info *table)
+void citus_nodes_report(const citus_nodes *nodes, const table_info *table)
 {
-    if (s->reached)
-        run_note(s->connector->run, "%s is distributed, and is loaded through %zu nodes",
-                 table->name, s->reached + 1);
-    else if (s->lost)
-        run_note(s->connector->run, "%s is loaded through the coordinator alone", table->name);
+    if (nodes->reached)
+        run_note(nodes->connector->run, "%s is distributed, and is loaded through %zu nodes",
+                 table->name, nodes->reached + 1);
+    else if (nodes->lost)
+        run_note(nodes->connector->run, "%s is loaded through the coordinator alone", table->name);
 }
 
-void spread_free(spread *s)
+void citus_nodes_free(citus_nodes *nodes)
 {
-    arena_free(&s->memory);
-    *s = (spread){0};
+    arena_free(&nodes->memory);
+    *nodes = (citus_nodes){0};
 }

@@ -9,26 +9,27 @@
 #include "loader/run/connector.h"
 
 /* A zeroed spread has no nodes, and leaves every connection at home. */
-typedef struct spread {
+typedef struct citus_nodes {
     connector *connector;
     arena memory;
-    struct spread_node *nodes;
+    struct citus_assignment *nodes;
     size_t count, turn;
     size_t reached, lost;
     const char *database;
     const char *settings; /* SQL that makes a session read values as home does */
-} spread;
+} citus_nodes;
 
 /* Finds the other nodes that accept the table's rows. `home` is the connector's first connection.
  */
-int spread_plan(spread *out, connector *c, const table_info *table, pg_conn *home, error *err);
+int citus_nodes_plan(citus_nodes *out, connector *c, const table_info *table, pg_conn *home,
+                     error *err);
 
 /* Connects to the node whose turn it is. *out is NULL where that is home. */
-int spread_open(pg_conn **out, spread *s, error *err);
+int citus_nodes_open(pg_conn **out, citus_nodes *nodes, error *err);
 
 /* Says where the connections went. */
-void spread_report(const spread *s, const table_info *table);
+void citus_nodes_report(const citus_nodes *nodes, const table_info *table);
 
-void spread_free(spread *s);
+void citus_nodes_free(citus_nodes *nodes);
 
 #endif

@@ -29,7 +29,8 @@ static void put_quoted(buffer *out, const char *label, const char *text)
 static void put_method(buffer *out, const load *ld, const copy_plan *plan)
 {
     const column_info *text_column = plan_text_column(plan);
-    bool in_parts = !ld->is_staging && (ld->crew.commit_size.rows || ld->crew.commit_size.bytes);
+    bool in_parts =
+        !ld->is_staging && (ld->parallel.commit_size.rows || ld->parallel.commit_size.bytes);
 
     buffer_printf(out, "would %sload ", load_truncates(ld) ? "empty and " : "");
     printable_line(out, plan->target);
@@ -60,7 +61,7 @@ static void put_mode(buffer *out, const load_options *given)
                   given->analyze ? "; analyze" : "");
 }
 
-static void put_dialect(buffer *out, const load *ld, const source *from)
+static void put_dialect(buffer *out, const load *ld, const input_file *from)
 {
     const dialect *d = &from->dialect;
     const charset *encoding = from->plan->charset;
@@ -162,7 +163,7 @@ static void put_grid(buffer *out, const grid *g)
     }
 }
 
-static void add_sent_rows(grid *g, const payload *rows)
+static void add_sent_rows(grid *g, const encoded_batch *rows)
 {
     buffer text = {0};
 
@@ -177,46 +178,47 @@ static void add_sent_rows(grid *g, const payload *rows)
     buffer_free(&text);
 }
 
-static int add_stored_rows(grid *g, lane *l, payload rows, error *err)
+static int add_stored_rows(grid *g, copy_writer *writer, encoded_batch rows, error *err)
 {
     copy_plan plan = *rows.plan;
     buffer name = {0};
     PGresult *res = NULL;
-    int status = truncate_create_stand_in(&name, l, &plan, err);
+    int status = truncate_create_stand_in(&name, writer, &plan, err);
 
     plan.target = buffer_text(&name);
     rows.plan = &plan;
-    if (status || lane_send(l, &rows, err) || lane_end_copy(l, err) ||
-        pg_query(&res, l->conn, arena_printf(g->memory, "TABLE %s", plan.target), 0, NULL, err))
+    if (status || copy_writer_send(writer, &rows, err) || copy_writer_end_copy(writer, err) ||
+        pg_query(&res, writer->conn, arena_printf(g->memory, "TABLE %s", plan.target), 0, NULL,
+                 err))
         status = -1;
     for (int i = 0; status == 0 && i < PQntuples(res); i++)
         for (int j = 0; j < PQnfields(res); j++)
             add_cell(g, PQgetisnull(res, i, j) ? "\\N" : PQgetvalue(res, i, j));
     PQclear(res);
-    l->plan = NULL;
+    writer->plan = NULL;
     buffer_free(&name);
     return status;
 }
 
 /* The server may allow no temporary table, or refuse a row; the check of all rows reports that. */
-static int put_rows(buffer *out, load *ld, const payload *rows, error *err)
+static int put_rows(buffer *out, load *ld, const encoded_batch *rows, error *err)
 {
     size_t columns = rows->plan->column_count;
     grid g = {.memory = &ld->memory,
               .cells = arena_alloc(&ld->memory, columns * (SHOWN_ROWS + 1), sizeof(char *)),
               .widths = arena_alloc(&ld->memory, columns, sizeof(size_t)),
               .columns = columns};
-    lane l = {.conn = ld->conn};
+    copy_writer writer = {.conn = ld->conn};
 
     if (columns == 0 || ld->memory.broken)
         return arena_check(&ld->memory, err);
     for (size_t i = 0; i < columns; i++)
         add_cell(&g, rows->plan->columns[i].info->name);
 
-    bool is_stored = add_stored_rows(&g, &l, *rows, err) == 0;
-    int status = is_stored || err->kind == ERROR_FAILED ? lane_rollback(&l, err) : -1;
-    l.conn = NULL;
-    lane_close(&l);
+    bool is_stored = add_stored_rows(&g, &writer, *rows, err) == 0;
+    int status = is_stored || err->kind == ERROR_FAILED ? copy_writer_rollback(&writer, err) : -1;
+    writer.conn = NULL;
+    copy_writer_close(&writer);
     if (!is_stored)
         add_sent_rows(&g, rows);
     buffer_printf(out, "first rows, as they would be %s:\n", is_stored ? "stored" : "sent");
@@ -224,7 +226,7 @@ static int put_rows(buffer *out, load *ld, const payload *rows, error *err)
     return status ? -1 : arena_check(&ld->memory, err);
 }
 
-static int pass_over(sifter *self, const row *bad, error *err)
+static int pass_over(reject_hooks *self, const row *bad, error *err)
 {
     (void)self;
     (void)bad;
@@ -232,20 +234,20 @@ static int pass_over(sifter *self, const row *bad, error *err)
     return 0;
 }
 
-/* As text, the batch is encoded once, and the sifter is asked to judge nothing. */
-static int put_first_rows(buffer *out, load *ld, const parcel *first, error *err)
+/* As text, the batch is encoded once, and the hooks is asked to judge nothing. */
+static int put_first_rows(buffer *out, load *ld, const numbered_batch *first, error *err)
 {
     encoder *enc = calloc(1, sizeof *enc);
     copy_plan plan = *first->from->plan;
-    source as_text = source_with_plan(first->from, &plan);
+    input_file as_text = source_with_plan(first->from, &plan);
     buffer places = {0};
-    sifter lenient = {.reject = pass_over, .places = &places};
-    payload rows;
+    reject_hooks lenient = {.reject = pass_over, .places = &places};
+    encoded_batch rows;
 
     if (!enc)
         return error_no_memory(err);
     plan.wire = WIRE_TEXT;
-    enc->sifter = &lenient;
+    enc->hooks = &lenient;
 
     /* A fault in the batch is left for the check of all rows, which finds the earliest. */
     bool has_rows =
@@ -264,10 +266,10 @@ static int put_first_rows(buffer *out, load *ld, const parcel *first, error *err
     return status;
 }
 
-int load_preview(load *ld, error *err)
+int load_dry_run(load *ld, error *err)
 {
-    const parcel *first = ld->feed.ahead_count ? &ld->feed.ahead[0] : NULL;
-    const copy_plan *plan = first ? first->from->plan : ld->intake.last_plan;
+    const numbered_batch *first = ld->batches.ahead_count ? &ld->batches.ahead[0] : NULL;
+    const copy_plan *plan = first ? first->from->plan : ld->context.last_plan;
     buffer text = {0};
 
     put_method(&text, ld, plan);

@@ -36,9 +36,9 @@ typedef struct column_record {
     uint64_t trusted;
 } column_record;
 
-typedef struct vet {
-    row_screen screen; /* first, so that a screen is a vet */
-    bool is_raw;       /* the database has no character set */
+typedef struct dry_run_check {
+    row_check check; /* first, so that a screen is a vet */
+    bool is_raw;     /* the database has no character set */
     const table_info *table;
 
     /* Guards all that follows. */
@@ -46,7 +46,7 @@ typedef struct vet {
     pg_conn *conn;
     buffer text, sql;
     column_record columns[];
-} vet;
+} dry_run_check;
 
 static uint64_t hash_pattern(const field *value, bool is_label)
 {
@@ -73,41 +73,41 @@ static pattern *find_pattern(column_record *record, uint64_t hash)
 }
 
 /* A domain's CHECK may call a function, so whatever the cast does is rolled back. */
-static int cast_value(bool *is_bad, vet *v, const field *value, const column_info *column,
-                      const charset *from, error *err)
+static int cast_value(bool *is_bad, dry_run_check *check, const field *value,
+                      const column_info *column, const charset *from, error *err)
 {
-    buffer_clear(&v->text);
-    charset_append_utf8(&v->text, from, value->text, value->length);
-    buffer_clear(&v->sql);
-    buffer_puts(&v->sql, "BEGIN; SELECT ");
-    quote_literal(&v->sql, buffer_text(&v->text));
-    buffer_printf(&v->sql, "::%s IS NULL; ROLLBACK", column->type_name);
-    if (buffer_check(&v->text, err))
+    buffer_clear(&check->text);
+    charset_append_utf8(&check->text, from, value->text, value->length);
+    buffer_clear(&check->sql);
+    buffer_puts(&check->sql, "BEGIN; SELECT ");
+    quote_literal(&check->sql, buffer_text(&check->text));
+    buffer_printf(&check->sql, "::%s IS NULL; ROLLBACK", column->type_name);
+    if (buffer_check(&check->text, err))
         return -1;
-    if (pg_execute_buffer(v->conn, &v->sql, err) == 0)
+    if (pg_execute_buffer(check->conn, &check->sql, err) == 0)
         return 0;
     error_column(err, column->name);
-    *is_bad = trial_blames_row(err);
-    return *is_bad ? pg_execute(v->conn, "ROLLBACK", err) : -1;
+    *is_bad = savepoint_blames_row(err);
+    return *is_bad ? pg_execute(check->conn, "ROLLBACK", err) : -1;
 }
 
-static int ask_server(bool *is_bad, vet *v, const field *value, const column_info *column,
-                      const charset *from, error *err)
+static int ask_server(bool *is_bad, dry_run_check *check, const field *value,
+                      const column_info *column, const charset *from, error *err)
 {
-    column_record *record = &v->columns[column - v->table->columns];
+    column_record *record = &check->columns[column - check->table->columns];
     uint64_t hash = hash_pattern(value, column->is_enum);
     int status = 0;
 
-    pthread_mutex_lock(&v->lock);
+    pthread_mutex_lock(&check->lock);
     pattern *like = find_pattern(record, hash);
     if (like && like->good && column->is_enum) {
         /* This very label has been asked about. */
     } else if (like ? like->good >= PATTERN_TRUST : record->good >= COLUMN_TRUST) {
         record->trusted++;
-    } else if ((status = cast_value(is_bad, v, value, column, from, err)) == 0 && !*is_bad) {
+    } else if ((status = cast_value(is_bad, check, value, column, from, err)) == 0 && !*is_bad) {
         ++*(like ? &like->good : &record->good);
     }
-    pthread_mutex_unlock(&v->lock);
+    pthread_mutex_unlock(&check->lock);
     return status;
 }
 
@@ -133,20 +133,20 @@ static int try_encoder(bool *is_good, const copy_column *column, const field *va
     return 0;
 }
 
-static bool is_utf8(const vet *v, const copy_plan *plan)
+static bool is_utf8(const dry_run_check *check, const copy_plan *plan)
 {
-    return plan->charset ? strcmp(plan->charset->name, "UTF8") == 0 : !v->is_raw;
+    return plan->charset ? strcmp(plan->charset->name, "UTF8") == 0 : !check->is_raw;
 }
 
-static int check_value(bool *is_bad, vet *v, const field *value, const copy_column *column,
-                       const copy_plan *plan, error *err)
+static int check_value(bool *is_bad, dry_run_check *check, const field *value,
+                       const copy_column *column, const copy_plan *plan, error *err)
 {
     const column_info *info = column->info;
     bool is_plain = ascii_length(value->text, value->length) == value->length;
-    bool exceeds = suspect_value(value, info);
+    bool exceeds = precheck_value(value, info);
     bool is_good = false;
 
-    if (!is_plain && is_utf8(v, plan) &&
+    if (!is_plain && is_utf8(check, plan) &&
         utf8_valid_length(value->text, value->length) < value->length) {
         *is_bad = true;
         error_set(err, "invalid byte sequence for encoding \"UTF8\"");
@@ -155,17 +155,18 @@ static int check_value(bool *is_bad, vet *v, const field *value, const copy_colu
     }
 
     /* A cast would cut the string short, where COPY refuses it. */
-    if (exceeds && info->base_type != NUMERIC_OID && (is_plain || is_utf8(v, plan))) {
+    if (exceeds && info->base_type != NUMERIC_OID && (is_plain || is_utf8(check, plan))) {
         *is_bad = true;
         error_set(err, "value too long for type %s", info->type_name);
         return 0;
     }
     if (column->encode && !exceeds && !is_opaque(info) && try_encoder(&is_good, column, value, err))
         return -1;
-    return is_good ? 0 : ask_server(is_bad, v, value, info, plan->charset, err);
+    return is_good ? 0 : ask_server(is_bad, check, value, info, plan->charset, err);
 }
 
-static int check_row(bool *is_bad, row_screen *self, const row *r, const source *from, error *err)
+static int check_row(bool *is_bad, row_check *self, const row *r, const input_file *from,
+                     error *err)
 {
     const copy_plan *plan = from->plan;
 
@@ -178,7 +179,7 @@ static int check_row(bool *is_bad, row_screen *self, const row *r, const source 
             *is_bad = true;
             error_set(err, "null value violates not-null constraint");
         } else if (value->kind == FIELD_VALUE &&
-                   check_value(is_bad, (vet *)self, value, column, plan, err)) {
+                   check_value(is_bad, (dry_run_check *)self, value, column, plan, err)) {
             return -1;
         }
         if (*is_bad) {
@@ -189,24 +190,24 @@ static int check_row(bool *is_bad, row_screen *self, const row *r, const source 
     return 0;
 }
 
-int vet_open(row_screen **out, const table_info *table, pg_conn *conn, error *err)
+int dry_run_check_open(row_check **out, const table_info *table, pg_conn *conn, error *err)
 {
-    vet *v = calloc(1, sizeof *v + table->column_count * sizeof *v->columns);
+    dry_run_check *check = calloc(1, sizeof *check + table->column_count * sizeof *check->columns);
 
-    if (!v)
+    if (!check)
         return error_no_memory(err);
-    v->screen.check = check_row;
-    v->table = table;
-    v->conn = conn;
-    v->is_raw = strcmp(pg_parameter(conn, "client_encoding"), "UTF8") != 0;
-    pthread_mutex_init(&v->lock, NULL);
-    *out = &v->screen;
+    check->check.check = check_row;
+    check->table = table;
+    check->conn = conn;
+    check->is_raw = strcmp(pg_parameter(conn, "client_encoding"), "UTF8") != 0;
+    pthread_mutex_init(&check->lock, NULL);
+    *out = &check->check;
     return 0;
 }
 
-void vet_report(row_screen *screen, run *r)
+void dry_run_check_report(row_check *check, run *r)
 {
-    const vet *v = (vet *)screen;
+    const dry_run_check *v = (dry_run_check *)check;
 
     for (size_t i = 0; i < v->table->column_count; i++)
         if (v->columns[i].trusted)
@@ -216,9 +217,9 @@ void vet_report(row_screen *screen, run *r)
                      v->table->columns[i].name, v->columns[i].trusted);
 }
 
-void vet_close(row_screen *screen)
+void dry_run_check_close(row_check *check)
 {
-    vet *v = (vet *)screen;
+    dry_run_check *v = (dry_run_check *)check;
 
     if (!v)
         return;

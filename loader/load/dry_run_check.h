@@ -9,12 +9,12 @@
 #include "loader/run/run.h"
 
 /* The connection must be in no transaction, and is the screen's alone while rows are read. */
-int vet_open(row_screen **out, const table_info *table, pg_conn *conn, error *err);
+int dry_run_check_open(row_check **out, const table_info *table, pg_conn *conn, error *err);
 
 /* Names the columns in which values went unchecked. */
-void vet_report(row_screen *screen, run *r);
+void dry_run_check_report(row_check *check, run *r);
 
 /* Accepts NULL. */
-void vet_close(row_screen *screen);
+void dry_run_check_close(row_check *check);
 
 #endif

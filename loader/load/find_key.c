@@ -8,15 +8,15 @@
 #define SEARCH_BATCH_BYTES ((uint64_t)1024 * 1024)
 
 /* The server's detail holds `(a, b)=(1, 2)`. */
-typedef struct search {
+typedef struct key_search {
     const char *names, *names_end, *values;
     unsigned matches_left;
     size_t fields[32]; /* the server's limit on a key's columns */
     size_t field_count;
     batch batch;
-} search;
+} key_search;
 
-static bool find_field(search *s, const copy_plan *plan, const char **at)
+static bool find_field(key_search *s, const copy_plan *plan, const char **at)
 {
     for (size_t i = 0; i < plan->column_count; i++) {
         const column_info *info = plan->columns[i].info;
@@ -33,7 +33,7 @@ static bool find_field(search *s, const copy_plan *plan, const char **at)
     return false;
 }
 
-static bool find_fields(search *s, const copy_plan *plan)
+static bool find_fields(key_search *s, const copy_plan *plan)
 {
     s->field_count = 0;
     for (const char *at = s->names; at < s->names_end;)
@@ -42,7 +42,7 @@ static bool find_fields(search *s, const copy_plan *plan)
     return true;
 }
 
-static bool has_key(const search *s, const row *r)
+static bool has_key(const key_search *s, const row *r)
 {
     const char *at = s->values;
 
@@ -61,7 +61,7 @@ static bool has_key(const search *s, const row *r)
     return true;
 }
 
-static uint64_t search_file(search *s, input *file, intake *in)
+static uint64_t search_file(key_search *s, input *file, input_context *in)
 {
     error ignored;
     row r;
@@ -79,7 +79,7 @@ static uint64_t search_file(search *s, input *file, intake *in)
     return 0;
 }
 
-static void search_files(error *failure, search *s, intake *in)
+static void search_files(error *failure, key_search *s, input_context *in)
 {
     const text_list *paths = &in->run->options->inputs;
 
@@ -98,7 +98,7 @@ static void search_files(error *failure, search *s, intake *in)
     }
 }
 
-void locate_key(error *failure, intake *in)
+void locate_key(error *failure, input_context *in)
 {
     bool is_duplicate = strcmp(failure->sqlstate, "23505") == 0;
     const char *open = strchr(failure->detail, '(');
@@ -114,7 +114,7 @@ void locate_key(error *failure, intake *in)
         return;
 
     /* A duplicate is the second row with the key, or else repeats one that is in the table. */
-    search s = {.names = open + 1, .names_end = middle, .values = middle + 3};
+    key_search s = {.names = open + 1, .names_end = middle, .values = middle + 3};
     for (unsigned wanted = is_duplicate ? 2 : 1; wanted && !failure->line; wanted--) {
         s.matches_left = wanted;
         search_files(failure, &s, in);

@@ -8,6 +8,6 @@
 #include "loader/load/input/input.h"
 
 /* Reads the files again. Leaves *failure alone unless one spells the key as the server does. */
-void locate_key(error *failure, intake *in);
+void locate_key(error *failure, input_context *in);
 
 #endif

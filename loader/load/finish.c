@@ -1,4 +1,5 @@
-/* What follows a load's rows: the stage's merge, deferred indexes, sequences and ANALYZE. */
+/* What follows a load's rows: the staging table's merge, deferred indexes, sequences and ANALYZE.
+ */
 #include <string.h>
 
 #include "loader/ledger/retry.h"
@@ -7,14 +8,16 @@
 #include "loader/load/modes/truncate.h"
 #include "loader/run/span_writer.h"
 
-/* From here on the crew's counts are the table's: nothing, until the first lane commits again. */
-static result_table leave_stage(load *ld)
+/* From here on the parallel copy's counts are the table's: nothing, until the first writer commits
+ * again. */
+static result_table leave_staging_table(load *ld)
 {
-    result_table staged = crew_count(&ld->crew).committed;
+    result_table staged = parallel_copy_count(&ld->parallel).committed;
 
-    for (lane *l = ld->crew.lanes; l < ld->crew.lanes + ld->crew.lane_count; l++) {
-        l->committed = (result_table){0};
-        l->commits = 0;
+    for (copy_writer *writer = ld->parallel.writers;
+         writer < ld->parallel.writers + ld->parallel.copy_writer_count; writer++) {
+        writer->committed = (result_table){0};
+        writer->commits = 0;
     }
     ld->is_staging = false;
     return staged;
@@ -31,7 +34,7 @@ static uint64_t hash_merge(const load *ld)
 
 int load_check_merged(load *ld, const ledger_range *merged, error *err)
 {
-    parcel next = {0};
+    numbered_batch next = {0};
     int status;
 
     if (merged->is_ours || (!merged->hash && ld->ledger.has_same_inputs))
@@ -40,7 +43,8 @@ int load_check_merged(load *ld, const ledger_range *merged, error *err)
     if (reader_start_hash(&ld->reader, err) || reader_survey(&ld->reader, false, err))
         return -1;
     do
-        status = run_is_stopping(ld->run) ? error_stopped(err) : feed_next(&next, &ld->feed, err);
+        status = run_is_stopping(ld->run) ? error_stopped(err)
+                                          : batch_source_next(&next, &ld->batches, err);
     while (status == 0 && next.from);
     buffer_free(&next.batch.data);
     ld->reader.unsent = (result_table){0};
@@ -53,26 +57,29 @@ int load_check_merged(load *ld, const ledger_range *merged, error *err)
 
 static int merge(load *ld, error *err)
 {
-    result_table staged = leave_stage(ld);
-    lane *l = ld->crew.lanes;
+    result_table staged = leave_staging_table(ld);
+    copy_writer *writer = ld->parallel.writers;
 
     if (ld->run->options->load.replace && !staged.rows &&
         (staged.rejected || !ld->reader.saw_bytes))
         return error_set(err, "%s, so --replace would only empty the table",
                          staged.rejected ? "every row was rejected" : "there is no input");
     run_enter_phase(ld->run, "merge");
-    l->pending = staged;
-    l->pending.rows = 0;
-    l->ledger = &ld->ledger;
-    ledger_part_add(&l->unrecorded,
+    writer->pending = staged;
+    writer->pending.rows = 0;
+    writer->ledger = &ld->ledger;
+    ledger_part_add(&writer->unrecorded,
                     (ledger_range){.unit = UNIT_MERGED, .count = 1, .hash = hash_merge(ld)});
 
-    trail work = trail_begin(ld->run, 0);
-    int status = stage_merge(&ld->stage, staged.rows, l, err) || lane_commit(l, err);
-    trail_mark(&work, SPAN_SQL, "merge", 1);
-    if (status || pg_settle(l->conn, err))
+    span_writer work = span_writer_begin(ld->run, 0);
+    int status =
+        staging_merge(&ld->staging, staged.rows, writer, err) || copy_writer_commit(writer, err);
+    span_writer_mark(&work, SPAN_SQL, "merge", 1);
+    if (status || pg_settle(writer->conn, err))
         return -1;
-    return ld->stage.is_shared ? 0 : pg_executef(l->conn, err, "DROP TABLE %s", ld->stage.name);
+    return ld->staging.is_shared
+               ? 0
+               : pg_executef(writer->conn, err, "DROP TABLE %s", ld->staging.name);
 }
 
 static bool is_rows_fault(const error *err)
@@ -82,21 +89,21 @@ static bool is_rows_fault(const error *err)
             strncmp(err->sqlstate, "54", 2) == 0 || strncmp(err->sqlstate, "P0", 2) == 0);
 }
 
-static int build_or_take_back(load *ld, pg_conn *conn, error *err)
+static int build_or_undo_rows(load *ld, pg_conn *conn, error *err)
 {
     size_t jobs = connector_wanted_jobs(ld->run->options);
     error later;
 
     ld->has_tried_to_build = true;
     run_enter_phase(ld->run, "indexes");
-    if (defer_build(&ld->deferral, jobs, conn, err) == 0)
+    if (defer_build(&ld->deferred, jobs, conn, err) == 0)
         return 0;
     if (!is_rows_fault(err))
         return -1;
-    if (defer_take_back(&ld->deferral, conn, &later) == 0) {
+    if (defer_undo_rows(&ld->deferred, conn, &later) == 0) {
         ld->was_taken_back = true;
         ld->ledger.ours = ld->ledger.earlier = (result_table){0};
-        if (defer_build(&ld->deferral, jobs, conn, &later) == 0)
+        if (defer_build(&ld->deferred, jobs, conn, &later) == 0)
             return -1;
     }
     if (later.kind == ERROR_FAILED)
@@ -110,26 +117,26 @@ int load_before_commit(void *context, error *err)
 {
     load *ld = context;
 
-    if (load_truncates(ld) && truncate_check_none_diverted(ld->crew.lanes, &ld->table, err))
+    if (load_truncates(ld) && truncate_check_none_diverted(ld->parallel.writers, &ld->table, err))
         return -1;
     if (!ld->builds_within)
         return 0;
     run_enter_phase(ld->run, "indexes");
-    return defer_build(&ld->deferral, 1, ld->crew.lanes->conn, err);
+    return defer_build(&ld->deferred, 1, ld->parallel.writers->conn, err);
 }
 
 /* After a signal it doesn't, since the user wants it to stop; nor if another attempt follows. */
-void load_repair(load *ld)
+void load_rebuild_indexes(load *ld)
 {
     run *r = ld->run;
     error failure = r->failure;
     pg_conn *conn = NULL;
     error err;
 
-    if (!ld->deferral.steps.count || ld->is_one_transaction || ld->has_tried_to_build ||
+    if (!ld->deferred.steps.count || ld->is_one_transaction || ld->has_tried_to_build ||
         !r->failed || recover_would_retry(r, &failure) || !run_reset(r))
         return;
-    if ((connector_open(&conn, &ld->connector, NULL, &err) || build_or_take_back(ld, conn, &err)) &&
+    if ((connector_open(&conn, &ld->connector, NULL, &err) || build_or_undo_rows(ld, conn, &err)) &&
         err.kind != ERROR_STOPPED)
         run_report(r, "error", &err);
     pg_close(conn);
@@ -142,9 +149,9 @@ static int analyze(load *ld, pg_conn *conn, error *err)
         return 0;
     run_enter_phase(ld->run, "analyze");
 
-    trail work = trail_begin(ld->run, 0);
+    span_writer work = span_writer_begin(ld->run, 0);
     int status = pg_executef(conn, err, "ANALYZE %s", ld->table.name);
-    trail_mark(&work, SPAN_ANALYZE, ld->table.name, 1);
+    span_writer_mark(&work, SPAN_ANALYZE, ld->table.name, 1);
     return status ? -1 : table_check_name(&ld->table, conn, err);
 }
 
@@ -152,19 +159,19 @@ int load_finish(load *ld, pg_conn *conn, error *err)
 {
     run *r = ld->run;
 
-    /* The other lanes' places on the server are free for the builds. */
-    for (size_t i = 1; i < ld->crew.lane_count; i++)
-        lane_close(&ld->crew.lanes[i]);
+    /* The other writers' places on the server are free for the builds. */
+    for (size_t i = 1; i < ld->parallel.copy_writer_count; i++)
+        copy_writer_close(&ld->parallel.writers[i]);
     if ((ld->is_staging && merge(ld, err)) ||
-        (ld->deferral.steps.count && (build_or_take_back(ld, conn, err) || pg_settle(conn, err))))
+        (ld->deferred.steps.count && (build_or_undo_rows(ld, conn, err) || pg_settle(conn, err))))
         return -1;
 
-    if (ledger_is_kept(&ld->ledger) && !stage_is_needed(&r->options->load) &&
+    if (ledger_is_kept(&ld->ledger) && !staging_is_needed(&r->options->load) &&
         ledger_review_storage(&ld->ledger, conn, err))
         return -1;
 
     result_table counts = load_count_committed(ld);
-    if (sequences_review(r, &ld->table, ld->intake.last_plan, counts.bytes, conn, err) ||
+    if (sequences_review(r, &ld->table, ld->context.last_plan, counts.bytes, conn, err) ||
         (r->options->load.sync_sequences && table_check_name(&ld->table, conn, err)) ||
         analyze(ld, conn, err))
         return -1;

@@ -16,7 +16,7 @@ static bool wants_ledger(const options *opts)
 {
     const load_options *given = &opts->load;
     bool leaves_things = !opts->single_transaction &&
-                         (stage_is_needed(given) || (given->defer_indexes && !given->truncate));
+                         (staging_is_needed(given) || (given->defer_indexes && !given->truncate));
 
     return !opts->dry_run && !opts->no_ledger &&
            (leaves_things || ledger_is_required(opts) || opts->commit_size.rows ||
@@ -26,18 +26,18 @@ static bool wants_ledger(const options *opts)
 /* A ledger is guarded by a session's lock, and stages and rejects use temporary tables. */
 static bool needs_session(const options *opts)
 {
-    return wants_ledger(opts) || opts->load.rejects || stage_is_needed(&opts->load);
+    return wants_ledger(opts) || opts->load.rejects || staging_is_needed(&opts->load);
 }
 
 static int find_table(load *ld, error *err)
 {
     const load_options *given = &ld->run->options->load;
-    date_order *order = &ld->intake.date_order;
+    date_order *order = &ld->context.date_order;
 
     if (given->create)
         return date_order_find(order, ld->run->options, NULL, ld->conn, err)
                    ? -1
-                   : create_table(&ld->table, &ld->creation, &ld->intake, &ld->connector, ld->conn,
+                   : create_table(&ld->table, &ld->created, &ld->context, &ld->connector, ld->conn,
                                   err);
     if (table_describe(&ld->table, &ld->memory, ld->conn, given->table, err) == 0)
         return date_order_find(order, ld->run->options, &ld->table, ld->conn, err);
@@ -55,8 +55,8 @@ static int describe_target(load *ld, error *err)
     if (connector_open(&ld->conn, &ld->connector, NULL, err))
         return -1;
     ld->run->recovery.is_wanted = wants_ledger(opts);
-    ld->intake.run = ld->run;
-    ld->intake.memory = &ld->memory;
+    ld->context.run = ld->run;
+    ld->context.memory = &ld->memory;
     if (find_table(ld, err))
         return -1;
     if (!strchr("rpf", table->kind) && !(table->kind == 'v' && table->has_triggers))
@@ -69,17 +69,18 @@ static int describe_target(load *ld, error *err)
         return error_detail(err, "each of its rows may depend on all the earlier ones");
     }
 
-    ld->intake.inferred = ld->creation.is_made ? ld->creation.draft.choices : NULL;
-    ld->intake.rules = (plan_rules){
+    ld->context.inferred = ld->created.is_made ? ld->created.inferred.choices : NULL;
+    ld->context.rules = (plan_rules){
         .table = table,
         .wire = opts->wire,
         .zone_is_utc = plan_zone_is_utc(ld->conn),
         .zone = &ld->zone,
         .session_charset = charset_find(pg_parameter(ld->conn, "client_encoding")),
         .one_statement =
-            (table->has_triggers || table->refers_to_itself) && !stage_is_needed(&opts->load),
+            (table->has_triggers || table->refers_to_itself) && !staging_is_needed(&opts->load),
     };
-    return intake_start(&ld->intake, ld->intake.rules.session_charset, ld->connector.chosen, err);
+    return input_context_start(&ld->context, ld->context.rules.session_charset,
+                               ld->connector.chosen, err);
 }
 
 static int open_ledger(load *ld, error *err)
@@ -92,7 +93,7 @@ static int open_ledger(load *ld, error *err)
         .mark = ld->table.oid,
         .is_load = true,
         .has_index = ld->table.has_index,
-        .has_stage = stage_is_needed(&opts->load),
+        .has_staging_table = staging_is_needed(&opts->load),
         .is_wanted = wants_ledger(opts) || (load_commits_for_chunks(ld) && !opts->dry_run),
     };
 
@@ -129,31 +130,31 @@ static int prepare_table(load *ld, error *err)
 {
     const options *opts = ld->run->options;
 
-    ld->deferral =
-        (deferral){.connector = &ld->connector, .table = &ld->table, .ledger = &ld->ledger};
-    if (opts->dry_run && ld->creation.is_made && (opts->load.key || !opts->load.on_conflict))
+    ld->deferred =
+        (deferred_indexes){.connector = &ld->connector, .table = &ld->table, .ledger = &ld->ledger};
+    if (opts->dry_run && ld->created.is_made && (opts->load.key || !opts->load.on_conflict))
         return 0;
-    if (defer_recall(&ld->deferral, ld->conn, err) ||
+    if (defer_recall(&ld->deferred, ld->conn, err) ||
         (opts->load.defer_indexes &&
-         defer_check(&ld->deferral,
+         defer_check(&ld->deferred,
                      opts->single_transaction || opts->load.truncate || opts->dry_run, ld->conn,
                      err)))
         return -1;
-    if (!stage_is_needed(&opts->load))
+    if (!staging_is_needed(&opts->load))
         return 0;
-    if (ld->ledger.state == LEDGER_RESUMED || ld->deferral.steps.count) {
+    if (ld->ledger.state == LEDGER_RESUMED || ld->deferred.steps.count) {
         error_set(err, "the earlier run loaded straight into the table");
         return ledger_refuse(err);
     }
-    if (stage_plan(&ld->stage, &ld->memory, &ld->table, ld->run, &ld->ledger, ld->conn, err) ||
+    if (staging_plan(&ld->staging, &ld->memory, &ld->table, ld->run, &ld->ledger, ld->conn, err) ||
         reader_start_hash(&ld->reader, err))
         return -1;
     ld->is_staging = true;
     ld->reader.ledger = &ld->no_ledger;
     if (!opts->dry_run) {
-        ld->intake.rules.stage = ld->stage.name;
-        ld->intake.rules.stage_bare_name = ld->stage.bare_name;
-        ld->intake.rules.number_column = ld->stage.number_column;
+        ld->context.rules.staging = ld->staging.name;
+        ld->context.rules.staging_bare_name = ld->staging.bare_name;
+        ld->context.rules.number_column = ld->staging.number_column;
     }
     return 0;
 }
@@ -172,81 +173,81 @@ static int open_rejects(load *ld, error *err)
 
 static int empty_table(load *ld, error *err)
 {
-    lane *first = ld->crew.lanes;
+    copy_writer *first = ld->parallel.writers;
 
-    if (ld->feed.ended && !ld->reader.saw_bytes) {
+    if (ld->batches.ended && !ld->reader.saw_bytes) {
         error_set(err, "there is no input, so --truncate would only empty the table");
         return error_hint(err, "check the program that should have written it");
     }
     if (!first->conn)
         return 0;
-    if (ld->rejects && truncate_check_any_row(first, &ld->feed.ahead[0], err))
+    if (ld->rejects && truncate_check_any_row(first, &ld->batches.ahead[0], err))
         return -1;
     if (pg_is_shared(first->conn) &&
-        (lane_begin(first, err) || exclusion_acquire(ld->run, &ld->table, first->conn, err)))
+        (copy_writer_begin(first, err) || exclusion_acquire(ld->run, &ld->table, first->conn, err)))
         return -1;
     if (ld->jobs == 1)
         return truncate_within(first, &ld->table, err);
-    return truncate_before(first, &ld->feed.ahead[0], ld->rejects != NULL, err);
+    return truncate_before(first, &ld->batches.ahead[0], ld->rejects != NULL, err);
 }
 
 static int drop_indexes(load *ld, error *err)
 {
-    lane *first = ld->crew.lanes;
+    copy_writer *first = ld->parallel.writers;
 
     ld->builds_within = ld->is_one_transaction &&
-                        (ld->run->options->load.defer_indexes || ld->deferral.steps.count);
-    if (ld->builds_within && lane_begin(first, err))
+                        (ld->run->options->load.defer_indexes || ld->deferred.steps.count);
+    if (ld->builds_within && copy_writer_begin(first, err))
         return -1;
-    return ld->run->options->load.defer_indexes ? defer_drop(&ld->deferral, first->conn, err) : 0;
+    return ld->run->options->load.defer_indexes ? defer_drop(&ld->deferred, first->conn, err) : 0;
 }
 
-static int assemble_crew(load *ld, error *err)
+static int start_writers(load *ld, error *err)
 {
     bool is_dry = ld->run->options->dry_run;
     pg_conn *conn = ld->conn;
 
-    if (crew_start(&ld->crew, is_dry ? NULL : conn, ld->jobs, err))
+    if (parallel_copy_start(&ld->parallel, is_dry ? NULL : conn, ld->jobs, err))
         return -1;
     if (is_dry)
-        return load_preview(ld, err) || (load_truncates(ld) && empty_table(ld, err)) ? -1 : 0;
+        return load_dry_run(ld, err) || (load_truncates(ld) && empty_table(ld, err)) ? -1 : 0;
     ld->conn = NULL;
-    ld->crew.before_commit = load_before_commit;
-    ld->crew.context = ld;
+    ld->parallel.before_commit = load_before_commit;
+    ld->parallel.context = ld;
     if ((load_truncates(ld) && empty_table(ld, err)) ||
         (ld->is_staging &&
-         stage_create(&ld->stage, &ld->memory, ld->intake.last_plan, conn, err)) ||
+         staging_create(&ld->staging, &ld->memory, ld->context.last_plan, conn, err)) ||
         (ld->reader.ledger->state == LEDGER_NEW &&
          ledger_note_storage(&ld->ledger, ld->table.oid, conn, err)) ||
-        drop_indexes(ld, err) || crew_grow(&ld->crew, ld->jobs, err))
+        drop_indexes(ld, err) || parallel_copy_grow(&ld->parallel, ld->jobs, err))
         return -1;
-    ld->jobs = ld->crew.lane_count;
+    ld->jobs = ld->parallel.copy_writer_count;
     return 0;
 }
 
 /* A source gets its screen with its first batch, before any other thread has it. */
-static int read_parcel(parcel *out, void *context, error *err)
+static int read_batch(numbered_batch *out, void *context, error *err)
 {
     load *ld = context;
-    row_screen *screen = create_screen(&ld->creation);
+    row_check *check = create_row_check(&ld->created);
 
     if (reader_read(out, &ld->reader, err))
         return -1;
-    if (out->from && !out->from->screen && (screen || ld->vet))
-        out->from->screen = screen ? screen : ld->vet;
+    if (out->from && !out->from->check && (check || ld->check))
+        out->from->check = check ? check : ld->check;
     return 0;
 }
 
 static int perform(load *ld, error *err)
 {
     const options *opts = ld->run->options;
-    trail setup = trail_begin(ld->run, 0);
+    span_writer setup = span_writer_begin(ld->run, 0);
 
     run_enter_phase(ld->run, "setup");
-    ld->reader = (reader){.intake = &ld->intake,
-                          .limit = pump_batch_limit(opts),
+    ld->reader = (reader){.context = &ld->context,
+                          .limit = copy_worker_batch_limit(opts),
                           .ledger = &ld->ledger,
-                          .feed = &ld->feed};
+                          .batches = &ld->batches};
     if ((opts->load.rejects && rejects_check_paths(ld->run, err)) ||
         reader_note_versions(&ld->reader, ld->run, &ld->memory, err) || describe_target(ld, err) ||
         open_ledger(ld, err))
@@ -258,26 +259,26 @@ static int perform(load *ld, error *err)
     const ledger_range *merged = ledger_find(&count, &ld->ledger, UNIT_MERGED);
     if (merged)
         return load_check_merged(ld, merged, err) ? -1 : load_finish(ld, ld->conn, err);
-    if (opts->dry_run && vet_open(&ld->vet, &ld->table, ld->conn, err))
+    if (opts->dry_run && dry_run_check_open(&ld->check, &ld->table, ld->conn, err))
         return -1;
     if (exclude_others(ld, err) || prepare_table(ld, err) ||
-        reader_survey(&ld->reader, load_truncates(ld) && !ld->intake.held.stream, err) ||
-        open_rejects(ld, err) || feed_look_ahead(&ld->feed, 2, err) ||
-        local_time_prepare(&ld->zone, &ld->memory, &ld->feed, ld->conn, err) ||
-        load_choose_method(ld, err) || assemble_crew(ld, err))
+        reader_survey(&ld->reader, load_truncates(ld) && !ld->context.held.stream, err) ||
+        open_rejects(ld, err) || batch_source_look_ahead(&ld->batches, 2, err) ||
+        local_time_prepare(&ld->zone, &ld->memory, &ld->batches, ld->conn, err) ||
+        load_choose_strategy(ld, err) || start_writers(ld, err))
         return -1;
     if (ld->jobs > 1 && !opts->load.on_conflict)
         load_note_serial_order(ld);
     if (ld->table.has_children && (opts->load.replace || load_truncates(ld)))
         run_note(ld->run, "the tables that inherit from %s keep their rows", ld->table.name);
-    settings_record(ld->run, ld->jobs, ld->is_staging ? (amount){0} : ld->crew.commit_size);
-    trail_mark(&setup, SPAN_OWN, "setup", 0);
+    settings_record(ld->run, ld->jobs, ld->is_staging ? (amount){0} : ld->parallel.commit_size);
+    span_writer_mark(&setup, SPAN_OWN, "setup", 0);
     run_enter_phase(ld->run, "data");
-    if (crew_load(&ld->crew, err))
+    if (parallel_copy_load(&ld->parallel, err))
         return -1;
     if (opts->dry_run)
-        vet_report(ld->vet, ld->run);
-    return opts->dry_run ? 0 : load_finish(ld, ld->crew.lanes->conn, err);
+        dry_run_check_report(ld->check, ld->run);
+    return opts->dry_run ? 0 : load_finish(ld, ld->parallel.writers->conn, err);
 }
 
 static int attempt(run *r, error *err)
@@ -288,29 +289,29 @@ static int attempt(run *r, error *err)
         return error_no_memory(err);
     ld->run = r;
     connector_init(&ld->connector, r);
-    feed_init(&ld->feed, read_parcel, ld);
+    batch_source_init(&ld->batches, read_batch, ld);
 
     int status = perform(ld, err);
     if (status)
         run_fail(r, err);
 
-    crew_tally tally = load_tally(ld);
+    copy_counts tally = load_counts(ld);
     result_table loaded = load_count_committed(ld);
-    crew_free(&ld->crew);
+    parallel_copy_free(&ld->parallel);
     pg_close(ld->conn);
     reader_close(&ld->reader);
-    load_repair(ld);
+    load_rebuild_indexes(ld);
     if (ld->table.name)
         load_record_result(ld, tally, loaded, status != 0);
     if (r->failed)
         load_explain_failure(ld);
 
-    vet_close(ld->vet);
-    defer_free(&ld->deferral);
+    dry_run_check_close(ld->check);
+    defer_free(&ld->deferred);
     rejects_close(ld->rejects);
     ledger_free(&ld->ledger);
-    feed_free(&ld->feed);
-    intake_free(&ld->intake);
+    batch_source_free(&ld->batches);
+    input_context_free(&ld->context);
     connector_free(&ld->connector);
     arena_free(&ld->memory);
     free(ld);

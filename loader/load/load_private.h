@@ -9,32 +9,33 @@
 #include "loader/load/parallel_copy.h"
 #include "loader/load/rejects/reject_file.h"
 
-/* A ledger's unit for a load that has gone from its stage to the table. Files count from 1. */
+/* A ledger's unit for a load that has gone from its staging table to the table. Files count from 1.
+ */
 #define UNIT_MERGED 0
 
 typedef struct load {
     run *run;
     arena memory;
     connector connector;
-    pg_conn *conn; /* until the crew has it */
+    pg_conn *conn; /* until the parallel copy has it */
     table_info table;
     time_zone zone;
     ledger ledger;
-    ledger no_ledger; /* for rows that only go to the stage */
+    ledger no_ledger; /* for rows that only go to the staging table */
     rejects *rejects;
-    intake intake;
+    input_context context;
     reader reader;
-    feed feed;
-    crew crew;
+    batch_source batches;
+    parallel_copy parallel;
     size_t jobs;
     bool needs_one_connection;
 
-    creation creation;
-    row_screen *vet; /* in a dry run */
-    stage stage;
-    bool is_staging; /* the crew's counts are not the table's */
-    deferral deferral;
-    bool builds_within; /* the deferred indexes, in the crew's one transaction */
+    created_table created;
+    row_check *check; /* in a dry run */
+    staging staging;
+    bool is_staging; /* the parallel copy's counts are not the table's */
+    deferred_indexes deferred;
+    bool builds_within; /* the deferred indexes, in the parallel copy's one transaction */
     bool is_one_transaction, has_tried_to_build, was_taken_back;
 } load;
 
@@ -47,29 +48,29 @@ static inline bool load_truncates(const load *ld)
 /* method.c: whether it commits as it goes, unasked, so that its connections can create chunks. */
 bool load_commits_for_chunks(const load *ld);
 
-/* method.c: sets the jobs and the crew's ways, once the first batches have been read. */
-int load_choose_method(load *ld, error *err);
+/* method.c: sets the jobs and the parallel copy's ways, once the first batches have been read. */
+int load_choose_strategy(load *ld, error *err);
 void load_note_serial_order(load *ld);
 
 /* preview.c: prints what --dry-run would do. */
-int load_preview(load *ld, error *err);
+int load_dry_run(load *ld, error *err);
 
-/* finish.c: all that follows the crew's commit, on a connection in no transaction. */
+/* finish.c: all that follows the parallel copy's commit, on a connection in no transaction. */
 int load_finish(load *ld, pg_conn *conn, error *err);
 
 /* For a resume after the merge: reads the input, and refuses any but the one that was merged. */
 int load_check_merged(load *ld, const ledger_range *merged, error *err);
 
-/* For the crew: what has to be done, or be true, before its last commit. */
+/* For the parallel copy: what has to be done, or be true, before its last commit. */
 int load_before_commit(void *context, error *err);
 
-/* After a failure, once the crew has gone: builds the indexes that were deferred. */
-void load_repair(load *ld);
+/* After a failure, once the parallel copy has gone: builds the indexes that were deferred. */
+void load_rebuild_indexes(load *ld);
 
 /* outcome.c */
 result_table load_count_committed(const load *ld);
-void load_record_result(load *ld, crew_tally tally, result_table loaded, bool failed);
-crew_tally load_tally(const load *ld);
+void load_record_result(load *ld, copy_counts tally, result_table loaded, bool failed);
+copy_counts load_counts(const load *ld);
 void load_explain_failure(load *ld);
 
 #endif

@@ -6,14 +6,15 @@
 #include "loader/load/input/encoding.h"
 #include "loader/load/load_private.h"
 
-crew_tally load_tally(const load *ld)
+copy_counts load_counts(const load *ld)
 {
-    return ld->is_staging && !ld->run->options->dry_run ? (crew_tally){0} : crew_count(&ld->crew);
+    return ld->is_staging && !ld->run->options->dry_run ? (copy_counts){0}
+                                                        : parallel_copy_count(&ld->parallel);
 }
 
 result_table load_count_committed(const load *ld)
 {
-    result_table loaded = load_tally(ld).committed;
+    result_table loaded = load_counts(ld).committed;
     const result_table *earlier = &ld->ledger.earlier;
 
     result_table_add(&loaded, &ld->ledger.ours);
@@ -24,7 +25,7 @@ result_table load_count_committed(const load *ld)
     return loaded;
 }
 
-static void describe_outcome(result *res, const load *ld, crew_tally tally)
+static void describe_outcome(result *res, const load *ld, copy_counts tally)
 {
     uint64_t rows = tally.committed.rows + ld->ledger.ours.rows + ld->ledger.earlier.rows;
     const char *name = ld->table.name;
@@ -52,7 +53,7 @@ static void describe_outcome(result *res, const load *ld, crew_tally tally)
     } else {
         buffer_printf(&text, "nothing was committed; %s is unchanged", name);
     }
-    if (ld->deferral.steps.count && !ld->is_one_transaction) {
+    if (ld->deferred.steps.count && !ld->is_one_transaction) {
         if (res->status == STATUS_OK)
             buffer_clear(&text);
         buffer_printf(&text, "%s%s lacks its deferred indexes and keys, which the ledger has",
@@ -63,7 +64,7 @@ static void describe_outcome(result *res, const load *ld, crew_tally tally)
     buffer_free(&text);
 }
 
-void load_record_result(load *ld, crew_tally tally, result_table loaded, bool failed)
+void load_record_result(load *ld, copy_counts tally, result_table loaded, bool failed)
 {
     result *res = run_lock(ld->run);
 
@@ -72,19 +73,19 @@ void load_record_result(load *ld, crew_tally tally, result_table loaded, bool fa
     else if (res->dry_run || ld->was_taken_back)
         loaded = (result_table){.name = loaded.name};
     result_add_table(res, &loaded);
-    res->circumstances.needs_one_connection = ld->needs_one_connection;
-    res->circumstances.keeps_indexes = ld->table.has_index && ld->table.kind == 'r' &&
-                                       !ld->stage.name && !ld->rejects &&
+    res->advice_inputs.needs_one_connection = ld->needs_one_connection;
+    res->advice_inputs.keeps_indexes = ld->table.has_index && ld->table.kind == 'r' &&
+                                       !ld->staging.name && !ld->rejects &&
                                        !ld->run->options->load.defer_indexes;
-    res->circumstances.commits = tally.commits;
+    res->advice_inputs.commits = tally.commits;
     res->has_conflicts = ld->run->options->load.on_conflict && !res->dry_run;
-    if (ld->was_taken_back && !ld->deferral.steps.count)
+    if (ld->was_taken_back && !ld->deferred.steps.count)
         res->outcome = arena_printf(
             &res->memory,
             "the new rows were deleted again; %s has its old rows, and all its indexes",
             ld->table.name);
     else if (failed && !res->dry_run)
-        describe_outcome(res, ld, ld->was_taken_back ? (crew_tally){0} : tally);
+        describe_outcome(res, ld, ld->was_taken_back ? (copy_counts){0} : tally);
     run_unlock(ld->run);
 }
 
@@ -93,8 +94,8 @@ static bool could_be_empty(const error *failure, const load *ld)
     const column_info *column = table_find_column(&ld->table, failure->column);
 
     return strcmp(failure->sqlstate, "23502") == 0 && column && column->takes_empty &&
-           ld->intake.dialect.format == ROWS_CSV && ld->intake.last_plan &&
-           plan_has_column(ld->intake.last_plan, column) && !ld->rejects &&
+           ld->context.dialect.format == ROWS_CSV && ld->context.last_plan &&
+           plan_has_column(ld->context.last_plan, column) && !ld->rejects &&
            !ld->run->options->load.defer_indexes;
 }
 
@@ -144,7 +145,7 @@ void load_explain_failure(load *ld)
                                                 : strncmp(failure->sqlstate, "22", 2) == 0 ||
                                                       strncmp(failure->sqlstate, "23", 2) == 0);
 
-    if (ld->rejects && !ld->stage.name && ld->jobs > 1 &&
+    if (ld->rejects && !ld->staging.name && ld->jobs > 1 &&
         strncmp(failure->sqlstate, "23", 2) == 0 && r->result.status != STATUS_UNKNOWN &&
         ld->table.has_unique_index) {
         r->recovery.tries_again = r->recovery.needs_one_connection = true;
@@ -159,6 +160,6 @@ void load_explain_failure(load *ld)
         error_hint(failure, "use --rejects FILE to load the other rows");
     if (is_bad_row)
         hint_at_footer(failure, ld);
-    if (ld->intake.last_plan)
-        locate_key(failure, &ld->intake);
+    if (ld->context.last_plan)
+        locate_key(failure, &ld->context);
 }

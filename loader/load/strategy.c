@@ -4,7 +4,7 @@
 #include "loader/pg/citus.h"
 
 /* Threads that parse for one connection. Two already outrun it. */
-#define THREADS_PER_LANE 2
+#define THREADS_PER_WRITER 2
 
 /* Unless --jobs says otherwise, a connection isn't opened for less input than this. */
 #define BYTES_PER_JOB ((uint64_t)1024 * 1024)
@@ -18,14 +18,14 @@ static bool has_commit_size(const options *opts)
     return opts->commit_size.rows || opts->commit_size.bytes;
 }
 
-/* Creating a chunk locks the hypertable until the commit, so lanes can't commit together. */
+/* Creating a chunk locks the hypertable until the commit, so writers can't commit together. */
 bool load_commits_for_chunks(const load *ld)
 {
     const options *opts = ld->run->options;
 
-    return ld->table.is_hypertable && !stage_is_needed(&opts->load) && !opts->single_transaction &&
-           !has_commit_size(opts) && !opts->commit_size.all && connector_wanted_jobs(opts) > 1 &&
-           !pg_is_shared(ld->conn);
+    return ld->table.is_hypertable && !staging_is_needed(&opts->load) &&
+           !opts->single_transaction && !has_commit_size(opts) && !opts->commit_size.all &&
+           connector_wanted_jobs(opts) > 1 && !pg_is_shared(ld->conn);
 }
 
 /*
@@ -56,7 +56,7 @@ static const char *need_for_one_connection(const table_info *table)
 
 void load_note_serial_order(load *ld)
 {
-    const copy_plan *plan = ld->intake.last_plan;
+    const copy_plan *plan = ld->context.last_plan;
 
     for (size_t i = 0; i < ld->table.column_count; i++) {
         const column_info *column = &ld->table.columns[i];
@@ -75,7 +75,7 @@ static size_t jobs_for_input(const load *ld)
     size_t jobs = connector_wanted_jobs(opts);
     uint64_t size = atomic_load(&ld->run->total);
 
-    if (opts->single_transaction || ld->feed.ended)
+    if (opts->single_transaction || ld->batches.ended)
         return 1;
     if (!opts->jobs && size && !ld->reader.file.found.compression && size / BYTES_PER_JOB < jobs)
         return (size_t)(size / BYTES_PER_JOB) + 1;
@@ -92,7 +92,7 @@ static bool has_later_pipe(const text_list *paths)
 }
 
 /*
- * A lane could wait for a key of another shard's lane, which waits for its own shard's common
+ * A writer could wait for a key of another shard's writer, which waits for its own shard's common
  * commit, which waits for a key of ours. Neither the server nor a watchdog sees that whole circle.
  */
 static bool could_wait_across_shards(const load *ld)
@@ -109,7 +109,7 @@ static const char *find_need(bool *in_one_commit, const load *ld)
     const options *opts = ld->run->options;
     const char *need = need_for_one_connection(&ld->table);
 
-    *in_one_commit = ld->intake.rules.one_statement;
+    *in_one_commit = ld->context.rules.one_statement;
     if (load_truncates(ld) && opts->load.defer_indexes) {
         *in_one_commit = true;
         return "must keep its rows until its indexes have been built";
@@ -124,7 +124,7 @@ static const char *find_need(bool *in_one_commit, const load *ld)
         return "is a hypertable, whose new chunks can't wait for a common commit";
     if (could_wait_across_shards(ld))
         return "has a unique key, and this shard has no --commit-size";
-    if (load_truncates(ld) && !ld->feed.ended && has_later_pipe(&opts->inputs)) {
+    if (load_truncates(ld) && !ld->batches.ended && has_later_pipe(&opts->inputs)) {
         *in_one_commit = true;
         return "must keep its rows until the last pipe has been read";
     }
@@ -132,21 +132,22 @@ static const char *find_need(bool *in_one_commit, const load *ld)
                                              : NULL;
 }
 
-/* Rows in a stage are nobody's concern yet, so each lane just commits when it is done. */
+/* Rows in a staging table are nobody's concern yet, so each writer just commits when it is done. */
 static bool choose_commits(load *ld)
 {
     const options *opts = ld->run->options;
-    crew *c = &ld->crew;
+    parallel_copy *parallel = &ld->parallel;
     bool in_one_commit;
 
     if (ld->is_staging) {
-        c->commit_size.bytes = UINT64_MAX;
-        return !ld->stage.is_shared && !opts->dry_run;
+        parallel->commit_size.bytes = UINT64_MAX;
+        return !ld->staging.is_shared && !opts->dry_run;
     }
 
     const char *need = find_need(&in_one_commit, ld);
     if (!in_one_commit)
-        c->commit_size = (amount){.rows = opts->commit_size.rows, .bytes = opts->commit_size.bytes};
+        parallel->commit_size =
+            (amount){.rows = opts->commit_size.rows, .bytes = opts->commit_size.bytes};
     if (need && !opts->single_transaction)
         run_note(ld->run, "%s %s, so it is loaded on one connection%s", ld->table.name, need,
                  in_one_commit ? ", in one transaction" : "");
@@ -157,9 +158,10 @@ static bool choose_commits(load *ld)
 /* Why the rows of a distributed table must all pass through the coordinator, or NULL. */
 static const char *need_for_coordinator(const load *ld)
 {
-    const copy_plan *plan = ld->intake.last_plan;
+    const copy_plan *plan = ld->context.last_plan;
 
-    if (ledger_is_kept(&ld->ledger) || ld->crew.commit_size.rows || ld->crew.commit_size.bytes)
+    if (ledger_is_kept(&ld->ledger) || ld->parallel.commit_size.rows ||
+        ld->parallel.commit_size.bytes)
         return "the ledger is there, and is written in the same transactions as the rows";
     for (size_t i = 0; i < ld->table.column_count; i++) {
         const column_info *column = &ld->table.columns[i];
@@ -176,7 +178,7 @@ static const char *need_for_coordinator(const load *ld)
     return NULL;
 }
 
-/* Each lane holds a connection to every node, and the watchdog two, out of one pool. */
+/* Each writer holds a connection to every node, and the watchdog two, out of one pool. */
 static int fit_to_cluster(load *ld, error *err)
 {
     int pool = 0;
@@ -194,40 +196,40 @@ static int fit_to_cluster(load *ld, error *err)
     const char *need = ld->jobs > 1 ? need_for_coordinator(ld) : NULL;
     if (need)
         run_note(ld->run, "%s is loaded through the coordinator alone: %s", ld->table.name, need);
-    ld->crew.writes_shards = true;
-    ld->crew.may_spread = !need;
+    ld->parallel.writes_shards = true;
+    ld->parallel.may_use_citus_nodes = !need;
     return 0;
 }
 
-int load_choose_method(load *ld, error *err)
+int load_choose_strategy(load *ld, error *err)
 {
     const options *opts = ld->run->options;
-    crew *c = &ld->crew;
+    parallel_copy *parallel = &ld->parallel;
 
-    *c = (crew){.connector = &ld->connector,
-                .feed = &ld->feed,
-                .table = &ld->table,
-                .ledger = ld->reader.ledger,
-                .rejects = ld->rejects};
+    *parallel = (parallel_copy){.connector = &ld->connector,
+                                .batches = &ld->batches,
+                                .table = &ld->table,
+                                .ledger = ld->reader.ledger,
+                                .rejects = ld->rejects};
     ld->needs_one_connection = choose_commits(ld);
     ld->jobs = ld->needs_one_connection ? 1 : jobs_for_input(ld);
     if (ld->jobs > 1 && load_commits_for_chunks(ld)) {
-        c->commit_size.bytes = HYPERTABLE_COMMIT_BYTES;
+        parallel->commit_size.bytes = HYPERTABLE_COMMIT_BYTES;
         run_note(ld->run,
                  "%s is a hypertable, so each connection commits as it goes; with -1, all the rows "
                  "or none are committed",
                  ld->table.name);
     }
-    c->threads = opts->dry_run ? connector_wanted_jobs(opts) : THREADS_PER_LANE;
-    if (ld->feed.ended || connector_processors() == 1)
-        c->threads = 1;
+    parallel->threads = opts->dry_run ? connector_wanted_jobs(opts) : THREADS_PER_WRITER;
+    if (ld->batches.ended || connector_processors() == 1)
+        parallel->threads = 1;
 
-    bool needs_watchdog = !c->commit_size.rows && !c->commit_size.bytes;
+    bool needs_watchdog = !parallel->commit_size.rows && !parallel->commit_size.bytes;
     if (connector_fit_jobs(&ld->jobs, &ld->connector, ld->conn, needs_watchdog, err))
         return -1;
     if (!ld->table.is_distributed)
         return 0;
     if (!ld->is_staging && fit_to_cluster(ld, err))
         return -1;
-    return citus_prepare_session(ld->conn, c->writes_shards && ld->jobs > 1, err);
+    return citus_prepare_session(ld->conn, parallel->writes_shards && ld->jobs > 1, err);
 }

@@ -5,8 +5,8 @@
 #include <string.h>
 
 /*
- * Each lane that waits, at any distance, for another, and the process that it waits for first. The
- * kinds of lock that are left out are released long before a commit.
+ * Each writer that waits, at any distance, for another, and the process that it waits for first.
+ * The kinds of lock that are left out are released long before a commit.
  */
 static const char stuck_sql[] =
     "WITH RECURSIVE waiting AS (SELECT pid FROM pg_catalog.pg_locks WHERE NOT granted"
@@ -48,12 +48,13 @@ static const char index_sql[] =
     "0"
     " ORDER BY pg_catalog.length(c.relname) DESC LIMIT 1";
 
-/* Asking once shows that it can be asked, and connects to the nodes before the lanes crowd them. */
+/* Asking once shows that it can be asked, and connects to the nodes before the writers crowd them.
+ */
 static int prepare_global_query(buffer *sql, pg_conn *conn, error *err)
 {
     PGresult *res;
 
-    /* It could otherwise wait for ever for a connection to a node, if the lanes have them all. */
+    /* It could otherwise wait for ever for a connection to a node, if the writers have them all. */
     if (pg_execute(conn, "SET statement_timeout = '60s'", err))
         return -1;
     if (pg_query(
@@ -73,7 +74,7 @@ static int prepare_global_query(buffer *sql, pg_conn *conn, error *err)
 
 int watchdog_start(watchdog *dog, pg_conn *conn, size_t capacity, bool is_global, error *err)
 {
-    /* Only the role that logged in is sure to be allowed to cancel the lanes. */
+    /* Only the role that logged in is sure to be allowed to cancel the writers. */
     if (conn && pg_execute(conn, "SET ROLE NONE", err))
         return -1;
     *dog = (watchdog){.watches = calloc(capacity, sizeof *dog->watches), .is_global = is_global};
@@ -87,28 +88,28 @@ int watchdog_start(watchdog *dog, pg_conn *conn, size_t capacity, bool is_global
     return 0;
 }
 
-int watchdog_add(watchdog *dog, const lane *l, error *err)
+int watchdog_add(watchdog *dog, const copy_writer *writer, error *err)
 {
     const char *sql = dog->is_global ? "SELECT pg_catalog.citus_backend_gpid()"
                                      : "SELECT pg_catalog.pg_backend_pid()";
     PGresult *res;
 
     /* A pooler makes up the number that libpq knows. */
-    if (pg_query(&res, l->conn, sql, 0, NULL, err))
+    if (pg_query(&res, writer->conn, sql, 0, NULL, err))
         return -1;
-    dog->watches[dog->count].lane = l;
+    dog->watches[dog->count].writer = writer;
     dog->watches[dog->count++].pid = pg_get_int(res, 0, 0);
     PQclear(res);
     return 0;
 }
 
-static bool any_lane_lingers(watchdog *dog)
+static bool any_writer_lingers(watchdog *dog)
 {
     bool lingers = false;
 
     for (size_t i = 0; i < dog->count; i++) {
         watch *w = &dog->watches[i];
-        uint64_t visit = atomic_load_explicit(&w->lane->visit, memory_order_relaxed);
+        uint64_t visit = atomic_load_explicit(&w->writer->visit, memory_order_relaxed);
 
         if (visit % 2 && visit == w->visit)
             lingers = true;
@@ -150,7 +151,7 @@ int watchdog_check(watchdog *dog, error *err)
     buffer pids = {0};
     PGresult *stuck = NULL;
 
-    if (!dog->conn || !any_lane_lingers(dog))
+    if (!dog->conn || !any_writer_lingers(dog))
         return 0;
     for (size_t i = 0; i < dog->count; i++)
         buffer_printf(&pids, "%c%" PRId64, i ? ',' : '{', dog->watches[i].pid);
@@ -166,7 +167,7 @@ int watchdog_check(watchdog *dog, error *err)
     return status;
 }
 
-static bool is_lane(const watchdog *dog, int64_t pid)
+static bool is_writer(const watchdog *dog, int64_t pid)
 {
     for (size_t i = 0; i < dog->count; i++)
         if (dog->watches[i].pid == pid)
@@ -185,26 +186,27 @@ static bool names_number(const char *text, int64_t number)
 }
 
 /* The server's account of a deadlock has a line for each process in it. */
-static bool is_among_lanes(const watchdog *dog, const char *detail)
+static bool is_among_writers(const watchdog *dog, const char *detail)
 {
     size_t processes = 1;
-    size_t lanes = 0;
+    size_t writers = 0;
 
     for (const char *at = strchr(detail, '\n'); at; at = strchr(at + 1, '\n'))
         processes++;
     for (size_t i = 0; i < dog->count; i++)
-        lanes += names_number(detail, dog->watches[i].pid);
-    return lanes >= processes;
+        writers += names_number(detail, dog->watches[i].pid);
+    return writers >= processes;
 }
 
-/* False if the lane wasn't waiting to insert into a unique index. */
-static bool explain_duplicate(error *cause, lane *l)
+/* False if the writer wasn't waiting to insert into a unique index. */
+static bool explain_duplicate(error *cause, copy_writer *writer)
 {
-    const char *context = buffer_text(&l->context);
+    const char *context = buffer_text(&writer->context);
     PGresult *res;
     error ignored;
 
-    if (lane_rollback(l, &ignored) || pg_query(&res, l->conn, index_sql, 1, &context, &ignored))
+    if (copy_writer_rollback(writer, &ignored) ||
+        pg_query(&res, writer->conn, index_sql, 1, &context, &ignored))
         return false;
 
     bool found = PQntuples(res) > 0;
@@ -219,15 +221,15 @@ static bool explain_duplicate(error *cause, lane *l)
     return found;
 }
 
-void watchdog_explain(error *err, const watchdog *dog, size_t index, lane *l)
+void watchdog_explain(error *err, const watchdog *dog, size_t index, copy_writer *writer)
 {
     int64_t blocker = index < dog->count ? atomic_load(&dog->watches[index].stuck_on) : 0;
     bool cancelled = blocker && strcmp(err->sqlstate, "57014") == 0;
     error cause;
 
-    if (!cancelled && (strcmp(err->sqlstate, "40P01") != 0 || !is_among_lanes(dog, err->detail)))
+    if (!cancelled && (strcmp(err->sqlstate, "40P01") != 0 || !is_among_writers(dog, err->detail)))
         return;
-    if (cancelled && !is_lane(dog, blocker)) {
+    if (cancelled && !is_writer(dog, blocker)) {
         error_set(&cause,
                   "deadlock: the load waits for a lock behind process %" PRId64 ", which waits for "
                   "the load",
@@ -235,7 +237,7 @@ void watchdog_explain(error *err, const watchdog *dog, size_t index, lane *l)
         error_hint(&cause,
                    "load again when that process has finished, or use --single-transaction");
         memcpy(cause.sqlstate, "40P01", sizeof cause.sqlstate);
-    } else if (!explain_duplicate(&cause, l)) {
+    } else if (!explain_duplicate(&cause, writer)) {
         if (!cancelled)
             return;
         error_set(&cause, "two rows of the input conflict over a key or an exclusion constraint");

@@ -1,5 +1,5 @@
 /*
- * Breaks the deadlocks that the server can't see. Lanes that commit together all wait for each
+ * Breaks the deadlocks that the server can't see. Writers that commit together all wait for each
  * other on the client, so one that waits in the server for another, even by way of an outsider,
  * would wait for ever.
  */
@@ -8,9 +8,9 @@
 
 #include "loader/copy/copy_writer.h"
 
-/* What the watchdog knows of one lane. Only `stuck_on` is shared with the lane's thread. */
+/* What the watchdog knows of one writer. Only `stuck_on` is shared with the writer's thread. */
 typedef struct watch {
-    const lane *lane;
+    const copy_writer *writer;
     int64_t pid; /* on Citus, the global one */
     uint64_t visit;
     bool suspect;
@@ -21,24 +21,24 @@ typedef struct watchdog {
     pg_conn *conn; /* owned */
     watch *watches;
     size_t count;
-    bool is_global; /* the lanes write to the shards of a Citus cluster */
-    buffer sql;     /* finds the lanes that are stuck */
+    bool is_global; /* the writers write to the shards of a Citus cluster */
+    buffer sql;     /* finds the writers that are stuck */
 } watchdog;
 
 /* Takes `conn` over if it succeeds. With none, the watchdog only explains errors. */
 int watchdog_start(watchdog *dog, pg_conn *conn, size_t capacity, bool is_global, error *err);
 
-/* Call it before the lane's thread starts. Lanes are numbered in the order of these calls. */
-int watchdog_add(watchdog *dog, const lane *l, error *err);
+/* Call it before the writer's thread starts. Writers are numbered in the order of these calls. */
+int watchdog_add(watchdog *dog, const copy_writer *writer, error *err);
 
-/* Cancels the statement of a lane that has been stuck for two calls running. */
+/* Cancels the statement of a writer that has been stuck for two calls running. */
 int watchdog_check(watchdog *dog, error *err);
 
 /*
- * If lane `index` failed because it was cancelled here, or in a deadlock over a key, rewrites *err
- * to give the real cause, and rolls the lane back. A zeroed watchdog will do.
+ * If writer `index` failed because it was cancelled here, or in a deadlock over a key, rewrites
+ * *err to give the real cause, and rolls the writer back. A zeroed watchdog will do.
  */
-void watchdog_explain(error *err, const watchdog *dog, size_t index, lane *l);
+void watchdog_explain(error *err, const watchdog *dog, size_t index, copy_writer *writer);
 
 void watchdog_free(watchdog *dog);
 

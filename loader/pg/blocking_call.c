@@ -12,38 +12,38 @@
 #include "formats/base/portable.h"
 
 /* Whichever side sets `settled` second frees this. */
-typedef struct errand {
-    errand_fn work, discard;
+typedef struct blocking_call {
+    blocking_call_fn work, discard;
     void *subject;
     int done_fds[2];
     atomic_bool settled;
-} errand;
+} blocking_call;
 
-static void free_errand(errand *e)
+static void free_blocking_call(blocking_call *e)
 {
     close(e->done_fds[0]);
     close(e->done_fds[1]);
     free(e);
 }
 
-static void *do_errand(void *argument)
+static void *do_blocking_call(void *argument)
 {
-    errand *e = argument;
+    blocking_call *e = argument;
 
     e->work(e->subject);
     if (atomic_exchange(&e->settled, true)) {
         e->discard(e->subject);
-        free_errand(e);
+        free_blocking_call(e);
     } else {
         shutdown(e->done_fds[1], SHUT_WR);
     }
     return NULL;
 }
 
-int errand_run(errand_fn work, errand_fn discard, void *subject, int stop_fd, double seconds,
-               error *err)
+int blocking_call_run(blocking_call_fn work, blocking_call_fn discard, void *subject, int stop_fd,
+                      double seconds, error *err)
 {
-    errand *e = calloc(1, sizeof *e);
+    blocking_call *e = calloc(1, sizeof *e);
     pthread_t thread;
 
     if (!e || socket_open_pair(e->done_fds)) {
@@ -55,10 +55,10 @@ int errand_run(errand_fn work, errand_fn discard, void *subject, int stop_fd, do
     e->work = work;
     e->discard = discard;
     e->subject = subject;
-    int failure = pthread_create(&thread, NULL, do_errand, e);
+    int failure = pthread_create(&thread, NULL, do_blocking_call, e);
     if (failure) {
         discard(subject);
-        free_errand(e);
+        free_blocking_call(e);
         return error_system(err, failure, "could not start a thread");
     }
 
@@ -71,6 +71,6 @@ int errand_run(errand_fn work, errand_fn discard, void *subject, int stop_fd, do
         return error_stopped(err);
     }
     pthread_join(thread, NULL);
-    free_errand(e);
+    free_blocking_call(e);
     return 0;
 }

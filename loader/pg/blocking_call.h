@@ -4,14 +4,14 @@
 
 #include "formats/base/error.h"
 
-typedef void (*errand_fn)(void *subject);
+typedef void (*blocking_call_fn)(void *subject);
 
 /*
  * Calls `work` on a thread of its own, and waits until it returns, `stop_fd` is readable, or
  * `seconds` pass (negative for no limit). On failure `subject` is no longer the caller's: `discard`
  * frees it, now or when the work ends.
  */
-int errand_run(errand_fn work, errand_fn discard, void *subject, int stop_fd, double seconds,
-               error *err);
+int blocking_call_run(blocking_call_fn work, blocking_call_fn discard, void *subject, int stop_fd,
+                      double seconds, error *err);
 
 #endif

@@ -10,12 +10,12 @@
 #define SQLSTATE_LENGTH 5
 
 /* It owns its memory, because it may outlive the run that gave it up. */
-typedef struct attempt {
+typedef struct connect_attempt {
     buffer conninfo;
     PGconn *raw;
     bool explains_refusal, is_later;
     error failure; /* of the first try, if `raw` has no connection */
-} attempt;
+} connect_attempt;
 
 /* Each line of the text ends ":  CODE" if a server sent it, in any language. The last counts. */
 static void find_sqlstate(char *out, const char *text)
@@ -39,7 +39,7 @@ static bool may_pass(const char *sqlstate)
  * libpq shows a failed login's SQLSTATE only in its message, and only at a verbosity that can't be
  * set before the first try. So this tries again, and may succeed.
  */
-static void explain_failure(attempt *a)
+static void explain_failure(connect_attempt *a)
 {
     char sqlstate[SQLSTATE_LENGTH + 1] = "";
 
@@ -57,7 +57,7 @@ static void explain_failure(attempt *a)
 
 static void make_attempt(void *subject)
 {
-    attempt *a = subject;
+    connect_attempt *a = subject;
 
     a->raw = PQconnectdb(buffer_text(&a->conninfo));
     if (!a->raw) {
@@ -75,7 +75,7 @@ static void make_attempt(void *subject)
 
 static void free_attempt(void *subject)
 {
-    attempt *a = subject;
+    connect_attempt *a = subject;
 
     PQfinish(a->raw);
     buffer_free(&a->conninfo);
@@ -153,7 +153,7 @@ static int pin_host(pg_server *server, PGconn *raw, error *err)
 
 int pg_connect(pg_conn **out, pg_server *server, const char *database, error *err)
 {
-    attempt *a = calloc(1, sizeof *a);
+    connect_attempt *a = calloc(1, sizeof *a);
     pg_conn *conn = NULL;
 
     *out = NULL;
@@ -163,8 +163,8 @@ int pg_connect(pg_conn **out, pg_server *server, const char *database, error *er
         goto done;
     a->explains_refusal = server->explains_refusal;
     a->is_later = server->host != NULL;
-    if (errand_run(make_attempt, free_attempt, a, server->grace > 0 ? -1 : server->stop_fd,
-                   server->connect_limit > 0 ? server->connect_limit : -1, err))
+    if (blocking_call_run(make_attempt, free_attempt, a, server->grace > 0 ? -1 : server->stop_fd,
+                          server->connect_limit > 0 ? server->connect_limit : -1, err))
         return -1;
     if (PQstatus(a->raw) != CONNECTION_OK) {
         *err = a->failure;

@@ -46,7 +46,7 @@ static void receive_notice(void *argument, const PGresult *res)
     conn->unexplained_at = 0;
     copy_result(res, &notice);
     if (ends_session(res))
-        conn->farewell = notice;
+        conn->fatal_error = notice;
     else if (conn->on_notice)
         conn->on_notice(result_field(res, PG_DIAG_SEVERITY_NONLOCALIZED), &notice,
                         conn->notice_context);
@@ -80,11 +80,11 @@ int pg_broken(pg_conn *conn, error *err)
         PGresult *res = PQgetResult(conn->raw);
 
         if (res && ends_session(res))
-            copy_result(res, &conn->farewell);
+            copy_result(res, &conn->fatal_error);
         PQclear(res);
     }
-    if (conn->farewell.message[0])
-        *err = conn->farewell;
+    if (conn->fatal_error.message[0])
+        *err = conn->fatal_error;
     return -1;
 }
 
@@ -156,7 +156,7 @@ static void cancel_active(pg_conn *const *conns, size_t count)
         if (conns[i] && PQtransactionStatus(conns[i]->raw) == PQTRANS_ACTIVE &&
             (requests[active] = PQgetCancel(conns[i]->raw)))
             active++;
-    if (!active || errand_run(send_cancels, free_cancels, requests, -1, 1, &ignored) == 0)
+    if (!active || blocking_call_run(send_cancels, free_cancels, requests, -1, 1, &ignored) == 0)
         free_cancels(requests);
 }
 
@@ -202,7 +202,7 @@ int pg_wait(pg_conn *conn, short events, error *err)
         }
     }
     if (fds[0].revents & ~POLLOUT) {
-        conn->heard = true;
+        conn->input_pending = true;
         conn->unexplained_at = clock_now();
         if (!PQconsumeInput(conn->raw))
             return pg_broken(conn, err);

@@ -18,9 +18,9 @@ typedef struct pg_conn {
     int stop_fd;
     double grace;          /* seconds for which a wait outlasts the stop */
     double deadline;       /* when that grace ends; 0 until the stop is seen */
-    bool heard;            /* the server sent something while it was being sent COPY data */
+    bool input_pending;    /* the server sent something while it was being sent COPY data */
     double unexplained_at; /* when it last did, or 0 if a notice has come since */
-    error farewell;        /* a FATAL message that came between statements, if it has a message */
+    error fatal_error;     /* a FATAL message that came between statements, if it has a message */
     pg_notice_fn on_notice;
     void *notice_context;
 

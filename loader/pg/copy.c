@@ -24,7 +24,7 @@ static int finish_failed(pg_conn *conn, PGresult *res, error *err)
 
 void pg_copy_started(pg_conn *conn)
 {
-    conn->heard = false;
+    conn->input_pending = false;
     conn->unexplained_at = 0;
 }
 

@@ -16,12 +16,12 @@
 
 #define SQLSTATE_TOO_MANY_CONNECTIONS "53300"
 
-typedef struct script {
+typedef struct setup_script {
     buffer *sql;
     const char *is_local; /* an SQL expression */
     bool is_preamble;
     int statements;
-} script;
+} setup_script;
 
 static bool is_named(const char *name, size_t length, const char *other)
 {
@@ -35,7 +35,7 @@ static bool follows_client(const char *name, size_t length)
            is_named(name, length, "DateStyle");
 }
 
-static void add_slice(script *s, const char *name, size_t length, const char *value)
+static void add_slice(setup_script *s, const char *name, size_t length, const char *value)
 {
     bool follows = follows_client(name, length);
 
@@ -49,12 +49,12 @@ static void add_slice(script *s, const char *name, size_t length, const char *va
     s->statements++;
 }
 
-static void add(script *s, const char *name, const char *value)
+static void add(setup_script *s, const char *name, const char *value)
 {
     add_slice(s, name, strlen(name), value);
 }
 
-static void add_list(script *s, const text_list *settings)
+static void add_list(setup_script *s, const text_list *settings)
 {
     for (size_t i = 0; i < settings->count; i++) {
         const char *setting = settings->items[i];
@@ -65,7 +65,7 @@ static void add_list(script *s, const text_list *settings)
 }
 
 /* What the database and the role have for these comes on top, as it does at a login. */
-static void add_server_values(script *s, const text_list *values)
+static void add_server_values(setup_script *s, const text_list *values)
 {
     add_list(s, values);
     buffer_puts(s->sql,
@@ -79,7 +79,7 @@ static void add_server_values(script *s, const text_list *values)
     s->statements++;
 }
 
-static void add_settings(script *s, const pg_conn *conn, const connection_options *given)
+static void add_settings(setup_script *s, const pg_conn *conn, const connection_options *given)
 {
     int version = PQserverVersion(conn->raw);
 
@@ -102,12 +102,13 @@ static void add_settings(script *s, const pg_conn *conn, const connection_option
 
 void pg_session_setup(buffer *sql, const pg_conn *conn, const connection_options *given)
 {
-    add_settings(&(script){.sql = sql, .is_local = "false"}, conn, given);
+    add_settings(&(setup_script){.sql = sql, .is_local = "false"}, conn, given);
 }
 
 static int write_preamble(pg_conn *conn, const connection_options *given, error *err)
 {
-    script s = {.sql = &conn->preamble, .is_local = "true", .is_preamble = true, .statements = 1};
+    setup_script s = {
+        .sql = &conn->preamble, .is_local = "true", .is_preamble = true, .statements = 1};
 
     buffer_puts(s.sql, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;");
     add_settings(&s, conn, given);
@@ -167,8 +168,9 @@ int pg_set_up(pg_conn *conn, pg_server *server, error *err)
 
     snprintf(is_pooled, sizeof is_pooled,
              "pg_catalog.pg_backend_pid() OPERATOR(pg_catalog.<>) (%d)", PQbackendPID(conn->raw));
-    add_settings(&(script){.sql = &sql, .is_local = given->pools_sessions ? "false" : is_pooled},
-                 conn, given);
+    add_settings(
+        &(setup_script){.sql = &sql, .is_local = given->pools_sessions ? "false" : is_pooled}, conn,
+        given);
     buffer_printf(
         &sql,
         "SELECT %s, pg_catalog.pg_backend_pid(), pg_catalog.current_setting('synchronous_commit')",

@@ -187,7 +187,7 @@ static int describe_columns(table_info *table, arena *memory, pg_conn *conn, con
             .not_null = pg_get_bool(res, i, 10),
         };
     PQclear(res);
-    return arena_check(memory, err) ? -1 : shapes_describe(table, memory, conn, err);
+    return arena_check(memory, err) ? -1 : type_catalog_describe(table, memory, conn, err);
 }
 
 int table_describe(table_info *out, arena *memory, pg_conn *conn, const char *name, error *err)

@@ -15,7 +15,7 @@ typedef struct column_info {
     int32_t declared_typmod;
     uint32_t base_type; /* under any domains */
     int32_t typmod;
-    type_shape shape;
+    type_tree shape;
     bool is_enum;
     bool takes_empty; /* an empty string is a value of its type */
     bool not_null;

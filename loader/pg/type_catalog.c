@@ -40,11 +40,11 @@ enum {
     KIND
 };
 
-typedef struct builder {
+typedef struct type_tree_builder {
     const PGresult *res;
     arena *memory;
     int parts_left; /* for the current column */
-} builder;
+} type_tree_builder;
 
 /* The first row whose owner is not below `owner`. */
 static int find_owner(const PGresult *res, int64_t owner)
@@ -63,11 +63,11 @@ static int find_owner(const PGresult *res, int64_t owner)
 }
 
 /* Of the type in row `at`. */
-static type_shape build_shape(builder *b, int at, int32_t typmod, int depth)
+static type_tree build_tree(type_tree_builder *b, int at, int32_t typmod, int depth)
 {
     uint32_t oid = (uint32_t)pg_get_int(b->res, at, TYPE);
     char kind = PQgetvalue(b->res, at, KIND)[0];
-    type_shape shape = {.oid = oid, .typmod = typmod};
+    type_tree shape = {.oid = oid, .typmod = typmod};
     int first = find_owner(b->res, oid), count = find_owner(b->res, (int64_t)oid + 1) - first;
 
     shape.encode = type_find_encoder(oid, kind == 'e' || kind == 't');
@@ -75,21 +75,21 @@ static type_shape build_shape(builder *b, int at, int32_t typmod, int depth)
         return shape;
     b->parts_left -= count;
     if (kind == 'd') {
-        shape = build_shape(b, first, (int32_t)pg_get_int(b->res, first, TYPMOD), depth + 1);
+        shape = build_tree(b, first, (int32_t)pg_get_int(b->res, first, TYPMOD), depth + 1);
         shape.oid = oid;
         return shape;
     }
     if (kind != 'a' && kind != 'r' && kind != 'c')
         return shape;
 
-    type_shape *parts = arena_alloc(b->memory, (size_t)count, sizeof *parts);
+    type_tree *parts = arena_alloc(b->memory, (size_t)count, sizeof *parts);
     for (int i = 0; i < count; i++) {
         /* An array's modifier is its elements'. */
         int32_t own = kind == 'a' ? typmod : (int32_t)pg_get_int(b->res, first + i, TYPMOD);
 
         if (!parts)
             return shape;
-        parts[i] = build_shape(b, first + i, own, depth + 1);
+        parts[i] = build_tree(b, first + i, own, depth + 1);
         if (!parts[i].encode)
             return shape;
     }
@@ -115,21 +115,21 @@ static int ask_catalog(table_info *table, arena *memory, pg_conn *conn, const ch
 
             if (column->base_type == oid)
                 column->shape =
-                    build_shape(&(builder){res, memory, MAX_PARTS}, at, column->typmod, 0);
+                    build_tree(&(type_tree_builder){res, memory, MAX_PARTS}, at, column->typmod, 0);
         }
     }
     PQclear(res);
     return arena_check(memory, err);
 }
 
-int shapes_describe(table_info *table, arena *memory, pg_conn *conn, error *err)
+int type_catalog_describe(table_info *table, arena *memory, pg_conn *conn, error *err)
 {
     buffer oids = {0};
 
     for (size_t i = 0; i < table->column_count; i++) {
         column_info *column = &table->columns[i];
 
-        column->shape = (type_shape){
+        column->shape = (type_tree){
             .oid = column->base_type,
             .typmod = column->typmod,
             .encode = type_find_encoder(column->base_type, column->is_enum),

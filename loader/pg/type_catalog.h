@@ -5,6 +5,6 @@
 #include "loader/pg/table.h"
 
 /* Sets each column's shape. Asks nothing if all are enums or have a built-in encoder. */
-int shapes_describe(table_info *table, arena *memory, pg_conn *conn, error *err);
+int type_catalog_describe(table_info *table, arena *memory, pg_conn *conn, error *err);
 
 #endif

@@ -20,7 +20,7 @@
 /* For one connection. Above this, it spends much of its time waiting for the WAL. */
 #define MANY_COMMITS_A_SECOND 20
 
-typedef struct counsel {
+typedef struct advice_builder {
     const result *res;
     arena *memory;
     critical_path path;
@@ -28,58 +28,59 @@ typedef struct counsel {
     double input, client, server; /* shares of the time spent on data */
     advice best;
     double saving;
-} counsel;
+} advice_builder;
 
-static void offer(counsel *c, double saving, advice change)
+static void offer(advice_builder *builder, double saving, advice change)
 {
-    if (saving > c->saving) {
-        c->saving = saving;
-        c->best = change;
+    if (saving > builder->saving) {
+        builder->saving = saving;
+        builder->best = change;
     }
 }
 
 /* Such as "4.20 s (35% of the run)". */
-static const char *part_of_run(const counsel *c, double seconds)
+static const char *part_of_run(const advice_builder *builder, double seconds)
 {
-    return arena_printf(c->memory, "%s (%s of the run)", page_duration(seconds).text,
-                        page_percent(seconds / c->seconds).text);
+    return arena_printf(builder->memory, "%s (%s of the run)", page_duration(seconds).text,
+                        page_percent(seconds / builder->seconds).text);
 }
 
-static double data_seconds(const counsel *c)
+static double data_seconds(const advice_builder *builder)
 {
-    return c->path.seconds[SPAN_DATA];
+    return builder->path.seconds[SPAN_DATA];
 }
 
 /* A restore's waits for the server take in its indexes too, so its spans are the better measure. */
-static void share_out_data(counsel *c)
+static void share_out_data(advice_builder *builder)
 {
-    const result_waits *waits = &c->res->waits;
+    const result_waits *waits = &builder->res->waits;
     double own = waits->input + waits->client;
-    double total =
-        c->res->is_restore ? fmax(c->res->timeline.busy[SPAN_DATA], own) : own + waits->server;
+    double total = builder->res->is_restore ? fmax(builder->res->timeline.busy[SPAN_DATA], own)
+                                            : own + waits->server;
 
     if (total > 0) {
-        c->input = waits->input / total;
-        c->client = waits->client / total;
-        c->server = 1 - own / total;
+        builder->input = waits->input / total;
+        builder->client = waits->client / total;
+        builder->server = 1 - own / total;
     }
 }
 
-static void consider_input(counsel *c)
+static void consider_input(advice_builder *builder)
 {
-    const char *codec = c->res->input_count ? c->res->inputs[0].compression : NULL;
+    const char *codec = builder->res->input_count ? builder->res->inputs[0].compression : NULL;
     bool is_gzip = codec && strcmp(codec, "gzip") == 0;
 
-    if (c->input < 0.25)
+    if (builder->input < 0.25)
         return;
-    offer(c, 0.7 * c->input * data_seconds(c),
+    offer(builder, 0.7 * builder->input * data_seconds(builder),
           (advice){is_gzip ? "compression" : "input",
                    is_gzip ? "Compress the input with zstd or lz4, which unpack faster than gzip."
                            : "Read the input from a faster source, such as a file on a local disk.",
-                   arena_printf(c->memory,
+                   arena_printf(builder->memory,
                                 "Data took %s, and the workers spent %s of their time on it reading"
                                 " the input or waiting for it.",
-                                part_of_run(c, data_seconds(c)), page_percent(c->input).text)});
+                                part_of_run(builder, data_seconds(builder)),
+                                page_percent(builder->input).text)});
 }
 
 static bool asked_for_text(const result *res)
@@ -90,9 +91,9 @@ static bool asked_for_text(const result *res)
     return false;
 }
 
-static void consider_text(counsel *c)
+static void consider_text(advice_builder *builder)
 {
-    const result *res = c->res;
+    const result *res = builder->res;
     const char *worst = NULL;
     double bytes = 0, most = 0;
 
@@ -112,165 +113,172 @@ static void consider_text(counsel *c)
         return;
 
     double share = bytes / (double)result_total(res).bytes;
-    offer(c, 0.35 * share * c->server * data_seconds(c),
+    offer(builder, 0.35 * share * builder->server * data_seconds(builder),
           (advice){"text",
                    asked_for_text(res)
                        ? "Leave out --wire text, so that the server needn't parse the rows."
                        : "Let more rows go as binary: --verbose names the column that keeps them"
                          " from it.",
-                   arena_printf(c->memory,
+                   arena_printf(builder->memory,
                                 "Data took %s, and %s of it went as text for the server to parse,"
                                 " most of all in %s.",
-                                part_of_run(c, data_seconds(c)), page_percent(share).text, worst)});
+                                part_of_run(builder, data_seconds(builder)),
+                                page_percent(share).text, worst)});
 }
 
-static void consider_commits(counsel *c)
+static void consider_commits(advice_builder *builder)
 {
-    uint64_t commits = c->res->circumstances.commits;
-    double busy = c->res->timeline.busy[SPAN_DATA], flush = c->path.seconds[SPAN_COMMIT];
+    uint64_t commits = builder->res->advice_inputs.commits;
+    double busy = builder->res->timeline.busy[SPAN_DATA],
+           flush = builder->path.seconds[SPAN_COMMIT];
 
-    if (commits > 10 * (uint64_t)c->res->connections &&
+    if (commits > 10 * (uint64_t)builder->res->connections &&
         (double)commits > MANY_COMMITS_A_SECOND * busy)
-        offer(c, 0.6 * c->server * data_seconds(c),
+        offer(builder, 0.6 * builder->server * data_seconds(builder),
               (advice){"commit_size", "Commit less often, with a larger --commit-size.",
-                       arena_printf(c->memory, "There were %s commits, one to each %s of work.",
-                                    page_count(commits).text,
-                                    page_duration(busy / (double)commits).text)});
-    offer(c, 0.4 * flush,
+                       arena_printf(
+                           builder->memory, "There were %s commits, one to each %s of work.",
+                           page_count(commits).text, page_duration(busy / (double)commits).text)});
+    offer(builder, 0.4 * flush,
           (advice){"disk", "Give the server a faster disk.",
-                   arena_printf(c->memory, "Making the work durable at the end took %s.",
-                                part_of_run(c, flush))});
+                   arena_printf(builder->memory, "Making the work durable at the end took %s.",
+                                part_of_run(builder, flush))});
 }
 
-static void consider_kept_indexes(counsel *c)
+static void consider_kept_indexes(advice_builder *builder)
 {
-    if (c->res->circumstances.keeps_indexes && c->server > 0.5)
-        offer(c, 0.4 * c->server * data_seconds(c),
+    if (builder->res->advice_inputs.keeps_indexes && builder->server > 0.5)
+        offer(builder, 0.4 * builder->server * data_seconds(builder),
               (advice){"defer_indexes",
                        "If the load is a large part of the table, and nobody needs the table"
                        " meanwhile, use --defer-indexes.",
-                       arena_printf(c->memory,
+                       arena_printf(builder->memory,
                                     "The workers waited on the server %s of the time, while it"
                                     " added each row to the table's indexes.",
-                                    page_percent(c->server).text)});
+                                    page_percent(builder->server).text)});
 }
 
 /* Time on the path that more connections could have shared. */
-static double crowded_seconds(const counsel *c)
+static double crowded_seconds(const advice_builder *builder)
 {
-    const result *res = c->res;
+    const result *res = builder->res;
     double seconds = 0;
 
     if (!res->is_restore)
-        return data_seconds(c) * (1 - c->input);
-    for (const path_step *step = c->path.steps; step < c->path.steps + c->path.count; step++) {
+        return data_seconds(builder) * (1 - builder->input);
+    for (const path_step *step = builder->path.steps;
+         step < builder->path.steps + builder->path.count; step++) {
         const timeline_span *s = step->span;
         double busy = timeline_parallelism(&res->timeline, s->start, s->start + step->seconds);
 
         if (busy < 0.85 * res->connections)
             continue;
         if (s->kind == SPAN_DATA)
-            seconds += step->seconds * (1 - c->input);
+            seconds += step->seconds * (1 - builder->input);
         else if (s->kind != SPAN_SQL && s->kind != SPAN_OWN && s->kind != SPAN_COMMIT &&
-                 s->longest < 0.5 * c->seconds)
+                 s->longest < 0.5 * builder->seconds)
             seconds += step->seconds;
     }
     return seconds;
 }
 
-static void consider_connections(counsel *c)
+static void consider_connections(advice_builder *builder)
 {
-    const result_circumstances *facts = &c->res->circumstances;
-    size_t used = (size_t)c->res->connections;
-    double crowded = crowded_seconds(c);
+    const advice_inputs *facts = &builder->res->advice_inputs;
+    size_t used = (size_t)builder->res->connections;
+    double crowded = crowded_seconds(builder);
     const char *evidence = arena_printf(
-        c->memory, "%s busy with work that can be shared for %s. This machine has %zu processor%s.",
+        builder->memory,
+        "%s busy with work that can be shared for %s. This machine has %zu processor%s.",
         used == 1 ? "The one connection was"
-                  : arena_printf(c->memory, "The %zu connections were all", used),
-        part_of_run(c, crowded), facts->processors, facts->processors == 1 ? "" : "s");
+                  : arena_printf(builder->memory, "The %zu connections were all", used),
+        part_of_run(builder, crowded), facts->processors, facts->processors == 1 ? "" : "s");
 
     if (facts->needs_one_connection)
-        offer(c, 0.1 * crowded,
+        offer(builder, 0.1 * crowded,
               (advice){"server",
                        "Speed up what the server does for each row, such as triggers and keys.",
-                       arena_printf(c->memory,
+                       arena_printf(builder->memory,
                                     "The table has to be loaded on one connection, which waited on"
                                     " the server %s of the time.",
-                                    page_percent(c->server).text)});
+                                    page_percent(builder->server).text)});
     else if (used >= facts->processors)
-        offer(c, 0.25 * crowded,
+        offer(builder, 0.25 * crowded,
               (advice){"processors",
-                       c->client > c->server
+                       builder->client > builder->server
                            ? "Run pghaul on a machine with more processors."
                            : "Give the server more processors, and raise --jobs to match.",
                        evidence});
     else
-        offer(c, 0.7 * crowded * (1 - (double)used / (double)facts->processors),
+        offer(builder, 0.7 * crowded * (1 - (double)used / (double)facts->processors),
               (advice){"jobs",
                        facts->is_single_transaction
                            ? "If it needn't be one transaction, leave out --single-transaction,"
                              " which allows only one connection."
-                           : arena_printf(c->memory,
+                           : arena_printf(builder->memory,
                                           "Use --jobs %zu, if the server has the processors and"
                                           " the free connections.",
                                           facts->processors),
                        evidence});
 }
 
-static const path_step *longest_step(const counsel *c, span_kind kind)
+static const path_step *longest_step(const advice_builder *builder, span_kind kind)
 {
     const path_step *longest = NULL;
 
-    for (const path_step *step = c->path.steps; step < c->path.steps + c->path.count; step++)
+    for (const path_step *step = builder->path.steps;
+         step < builder->path.steps + builder->path.count; step++)
         if (step->span->kind == kind && (!longest || step->span->longest > longest->span->longest))
             longest = step;
     return longest;
 }
 
 /* One piece of work that the other connections had to stand and wait for. */
-static void consider_longest(counsel *c, span_kind kind, const char *word, const char *change)
+static void consider_longest(advice_builder *builder, span_kind kind, const char *word,
+                             const char *change)
 {
-    const path_step *step = longest_step(c, kind);
+    const path_step *step = longest_step(builder, kind);
 
     if (!step)
         return;
 
     const timeline_span *s = step->span;
     double seconds = fmin(step->seconds, s->longest);
-    double busy = timeline_parallelism(&c->res->timeline, s->start, s->start + step->seconds);
-    double connections = fmax(c->res->connections, 1), idle = fmax(1 - busy / connections, 0);
-    double weight = kind == SPAN_DATA ? 0.7 * idle * (1 - c->input) : 0.3 + 0.4 * idle;
-    if (seconds < 0.1 * c->seconds)
+    double busy = timeline_parallelism(&builder->res->timeline, s->start, s->start + step->seconds);
+    double connections = fmax(builder->res->connections, 1), idle = fmax(1 - busy / connections, 0);
+    double weight = kind == SPAN_DATA ? 0.7 * idle * (1 - builder->input) : 0.3 + 0.4 * idle;
+    if (seconds < 0.1 * builder->seconds)
         return;
-    offer(c, weight * seconds,
+    offer(builder, weight * seconds,
           (advice){word, change,
-                   arena_printf(c->memory,
+                   arena_printf(builder->memory,
                                 "%s%s took %s on the critical path, with %s of %d connection%s"
                                 " busy on average.",
                                 s->name, s->count > 1 ? ", with the work beside it," : "",
-                                part_of_run(c, seconds), page_decimal(busy, 1).text,
-                                c->res->connections, c->res->connections == 1 ? "" : "s")});
+                                part_of_run(builder, seconds), page_decimal(busy, 1).text,
+                                builder->res->connections,
+                                builder->res->connections == 1 ? "" : "s")});
 }
 
-static void consider_single_objects(counsel *c)
+static void consider_single_objects(advice_builder *builder)
 {
-    bool is_restore = c->res->is_restore;
+    bool is_restore = builder->res->is_restore;
 
     consider_longest(
-        c, SPAN_INDEX, "index",
+        builder, SPAN_INDEX, "index",
         is_restore ? "Speed up the slowest index: raise --server-memory if its sort spills to disk,"
                      " or drop the index at the source if nothing uses it."
                    : "Speed up the slowest index: use --set maintenance_work_mem=1GB if its sort"
                      " spills to disk, or drop the index if nothing uses it.");
     if (!is_restore)
         return;
-    consider_longest(c, SPAN_FOREIGN_KEY, "foreign_key",
+    consider_longest(builder, SPAN_FOREIGN_KEY, "foreign_key",
                      "Raise --server-memory, so that the slowest foreign key's check can join its"
                      " tables in memory.");
-    consider_longest(c, SPAN_DATA, "table",
+    consider_longest(builder, SPAN_DATA, "table",
                      "Partition the slowest table or make it smaller: its rows went on fewer"
                      " connections than were free.");
-    consider_longest(c, SPAN_SQL, "statement",
+    consider_longest(builder, SPAN_SQL, "statement",
                      "Make the slowest statement faster: nothing else can run beside it.");
 }
 
@@ -282,63 +290,66 @@ static bool is_local(const result *res)
            strncmp(host, "127.", 4) == 0 || strcmp(host, "::1") == 0;
 }
 
-/* Where there are workers, a foreign key on the director is one of those that wait for the tail. */
-static double ordered_seconds(const counsel *c)
+/* Where there are workers, a foreign key on the leader is one of those that wait for the tail. */
+static double ordered_seconds(const advice_builder *builder)
 {
-    double seconds = c->path.seconds[SPAN_SQL];
+    double seconds = builder->path.seconds[SPAN_SQL];
 
-    for (size_t i = 0; c->res->timeline.track_count > 1 && i < c->path.count; i++)
-        if (c->path.steps[i].connection == 0 && c->path.steps[i].span->kind == SPAN_FOREIGN_KEY)
-            seconds += c->path.steps[i].seconds;
+    for (size_t i = 0; builder->res->timeline.track_count > 1 && i < builder->path.count; i++)
+        if (builder->path.steps[i].connection == 0 &&
+            builder->path.steps[i].span->kind == SPAN_FOREIGN_KEY)
+            seconds += builder->path.steps[i].seconds;
     return seconds;
 }
 
-static void consider_serial_work(counsel *c)
+static void consider_serial_work(advice_builder *builder)
 {
-    const result *res = c->res;
-    double sql = ordered_seconds(c), own = c->path.seconds[SPAN_OWN];
-    double analysis = c->path.seconds[SPAN_ANALYZE];
+    const result *res = builder->res;
+    double sql = ordered_seconds(builder), own = builder->path.seconds[SPAN_OWN];
+    double analysis = builder->path.seconds[SPAN_ANALYZE];
 
     if (res->is_restore)
         offer(
-            c, 0.25 * sql,
+            builder, 0.25 * sql,
             (advice){"schema",
                      is_local(res) ? "Have fewer objects in the dump, or split it into dumps that"
                                      " can be restored side by side."
                                    : "Run pghaul nearer the server, or have fewer objects in the"
                                      " dump.",
-                     arena_printf(c->memory,
+                     arena_printf(builder->memory,
                                   "Statements that must run in order, on one connection, took %s.",
-                                  part_of_run(c, sql))});
-    if (res->is_restore && own > 0.25 * c->seconds)
-        offer(c, 0.5 * own,
+                                  part_of_run(builder, sql))});
+    if (res->is_restore && own > 0.25 * builder->seconds)
+        offer(builder, 0.5 * own,
               (advice){"input", "Read the dump from a faster source, such as a local disk.",
-                       arena_printf(c->memory, "Connecting, reading the dump and planning took %s.",
-                                    part_of_run(c, own))});
+                       arena_printf(builder->memory,
+                                    "Connecting, reading the dump and planning took %s.",
+                                    part_of_run(builder, own))});
 
     /* A drill's recovery has to end with statistics. */
     if (!res->is_drill)
-        offer(c, 0.5 * analysis,
+        offer(builder, 0.5 * analysis,
               (advice){"analyze",
                        res->is_restore ? "If queries can do without statistics at first, use"
                                          " --no-analyze and run ANALYZE afterwards."
                                        : "If queries can do without statistics at first, leave out"
                                          " --analyze and run ANALYZE afterwards.",
-                       arena_printf(c->memory, "ANALYZE took %s.", part_of_run(c, analysis))});
+                       arena_printf(builder->memory, "ANALYZE took %s.",
+                                    part_of_run(builder, analysis))});
 }
 
-static void consider_retries(counsel *c)
+static void consider_retries(advice_builder *builder)
 {
-    double lost = c->seconds;
+    double lost = builder->seconds;
 
-    for (size_t i = 0; i < c->path.count; i++)
-        lost -= c->path.steps[i].seconds;
-    if (c->res->retries && lost > 0)
-        offer(
-            c, lost,
-            (advice){"retries", "Find out why the server was lost: see the warnings.",
-                     arena_printf(c->memory, "The run had %u attempts, and waited %s between them.",
-                                  c->res->retries + 1, part_of_run(c, lost))});
+    for (size_t i = 0; i < builder->path.count; i++)
+        lost -= builder->path.steps[i].seconds;
+    if (builder->res->retries && lost > 0)
+        offer(builder, lost,
+              (advice){"retries", "Find out why the server was lost: see the warnings.",
+                       arena_printf(builder->memory,
+                                    "The run had %u attempts, and waited %s between them.",
+                                    builder->res->retries + 1, part_of_run(builder, lost))});
 }
 
 advice result_advise(const result *res, arena *memory)
@@ -356,21 +367,22 @@ advice result_advise(const result *res, arena *memory)
         return (advice){"none", "The run was too short to tell.",
                         "Its work took less than a second."};
 
-    counsel c = {res,
-                 memory,
-                 timeline_critical_path(&res->timeline, memory),
-                 end - start,
-                 .best = {"none", "No one change stands out.",
-                          "No part of the critical path that can be changed is large enough."},
-                 .saving = LEAST_SAVING * (end - start)};
-    share_out_data(&c);
-    consider_retries(&c);
-    consider_input(&c);
-    consider_text(&c);
-    consider_commits(&c);
-    consider_kept_indexes(&c);
-    consider_connections(&c);
-    consider_single_objects(&c);
-    consider_serial_work(&c);
-    return c.best;
+    advice_builder builder = {
+        res,
+        memory,
+        timeline_critical_path(&res->timeline, memory),
+        end - start,
+        .best = {"none", "No one change stands out.",
+                 "No part of the critical path that can be changed is large enough."},
+        .saving = LEAST_SAVING * (end - start)};
+    share_out_data(&builder);
+    consider_retries(&builder);
+    consider_input(&builder);
+    consider_text(&builder);
+    consider_commits(&builder);
+    consider_kept_indexes(&builder);
+    consider_connections(&builder);
+    consider_single_objects(&builder);
+    consider_serial_work(&builder);
+    return builder.best;
 }

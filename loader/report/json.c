@@ -10,12 +10,12 @@
 #define REPORT_FORMAT 1
 
 /* Jansson takes NULL for any value and fails, so the report is built whole and checked once. */
-typedef struct builder {
+typedef struct json_builder {
     buffer scratch;
     bool broken;
-} builder;
+} json_builder;
 
-static const char *repaired(builder *b, const char *text)
+static const char *repaired(json_builder *b, const char *text)
 {
     buffer_clear(&b->scratch);
     printable_utf8(&b->scratch, text);
@@ -23,35 +23,35 @@ static const char *repaired(builder *b, const char *text)
     return buffer_text(&b->scratch);
 }
 
-static void put(builder *b, json_t *object, const char *key, json_t *value)
+static void put(json_builder *b, json_t *object, const char *key, json_t *value)
 {
     b->broken |= json_object_set_new(object, repaired(b, key), value) < 0;
 }
 
-static void append(builder *b, json_t *array, json_t *value)
+static void append(json_builder *b, json_t *array, json_t *value)
 {
     b->broken |= json_array_append_new(array, value) < 0;
 }
 
-static void put_text(builder *b, json_t *object, const char *key, const char *text)
+static void put_text(json_builder *b, json_t *object, const char *key, const char *text)
 {
     put(b, object, key, text ? json_string(repaired(b, text)) : json_null());
 }
 
-static void put_count(builder *b, json_t *object, const char *key, uint64_t count)
+static void put_count(json_builder *b, json_t *object, const char *key, uint64_t count)
 {
     put(b, object, key, json_integer((json_int_t)count));
 }
 
 /* Rounds to millionths. What isn't a sane measurement becomes 0, since JSON has no NaN. */
-static void put_measure(builder *b, json_t *object, const char *key, double value)
+static void put_measure(json_builder *b, json_t *object, const char *key, double value)
 {
     double rounded = value > 0 && value < 1e12 ? (double)(int64_t)(value * 1e6 + 0.5) / 1e6 : 0;
 
     put(b, object, key, json_real(rounded));
 }
 
-static json_t *settings_json(builder *b, const result *res)
+static json_t *settings_json(json_builder *b, const result *res)
 {
     json_t *object = json_object();
 
@@ -66,7 +66,7 @@ static json_t *settings_json(builder *b, const result *res)
     return object;
 }
 
-static json_t *server_json(builder *b, const result *res)
+static json_t *server_json(json_builder *b, const result *res)
 {
     json_t *object = json_object();
 
@@ -78,7 +78,7 @@ static json_t *server_json(builder *b, const result *res)
     return object;
 }
 
-static json_t *phases_json(builder *b, const result *res)
+static json_t *phases_json(json_builder *b, const result *res)
 {
     json_t *array = json_array();
 
@@ -92,7 +92,7 @@ static json_t *phases_json(builder *b, const result *res)
     return array;
 }
 
-static json_t *tables_json(builder *b, const result *res)
+static json_t *tables_json(json_builder *b, const result *res)
 {
     json_t *array = json_array();
 
@@ -118,7 +118,7 @@ static json_t *tables_json(builder *b, const result *res)
     return array;
 }
 
-static json_t *inputs_json(builder *b, const result *res)
+static json_t *inputs_json(json_builder *b, const result *res)
 {
     json_t *array = json_array();
 
@@ -135,7 +135,7 @@ static json_t *inputs_json(builder *b, const result *res)
     return array;
 }
 
-static json_t *message_json(builder *b, const result_message *message)
+static json_t *message_json(json_builder *b, const result_message *message)
 {
     json_t *object = json_object();
 
@@ -151,7 +151,7 @@ static json_t *message_json(builder *b, const result_message *message)
     return object;
 }
 
-static json_t *messages_json(builder *b, const result *res, bool errors)
+static json_t *messages_json(json_builder *b, const result *res, bool errors)
 {
     json_t *array = json_array();
 
@@ -162,7 +162,7 @@ static json_t *messages_json(builder *b, const result *res, bool errors)
     return array;
 }
 
-static json_t *waits_json(builder *b, const result_waits *waits)
+static json_t *waits_json(json_builder *b, const result_waits *waits)
 {
     json_t *object = json_object();
 
@@ -172,7 +172,7 @@ static json_t *waits_json(builder *b, const result_waits *waits)
     return object;
 }
 
-static void put_time(builder *b, json_t *object, const char *key, int64_t unix_time)
+static void put_time(json_builder *b, json_t *object, const char *key, int64_t unix_time)
 {
     time_t when = (time_t)unix_time;
     struct tm parts;
@@ -183,7 +183,7 @@ static void put_time(builder *b, json_t *object, const char *key, int64_t unix_t
     put_text(b, object, key, known ? text : NULL);
 }
 
-static void put_restore(builder *b, json_t *report, const result *res)
+static void put_restore(json_builder *b, json_t *report, const result *res)
 {
     json_t *slowest = json_array();
 
@@ -200,7 +200,7 @@ static void put_restore(builder *b, json_t *report, const result *res)
     put(b, report, "slowest", slowest);
 }
 
-static void put_known(builder *b, json_t *object, const char *key, double seconds)
+static void put_known(json_builder *b, json_t *object, const char *key, double seconds)
 {
     if (seconds > 0)
         put_measure(b, object, key, seconds);
@@ -208,7 +208,7 @@ static void put_known(builder *b, json_t *object, const char *key, double second
         put(b, object, key, json_null());
 }
 
-static json_t *checks_json(builder *b, const result_drill *drill)
+static json_t *checks_json(json_builder *b, const result_drill *drill)
 {
     json_t *array = json_array();
 
@@ -227,12 +227,12 @@ static json_t *checks_json(builder *b, const result_drill *drill)
     return array;
 }
 
-static json_t *tunings_json(builder *b, const result_drill *drill)
+static json_t *server_settings_json(json_builder *b, const result_drill *drill)
 {
     json_t *array = json_array();
 
-    for (size_t i = 0; i < drill->tuning_count; i++) {
-        const result_tuning *tuning = &drill->tunings[i];
+    for (size_t i = 0; i < drill->server_setting_count; i++) {
+        const result_server_setting *tuning = &drill->server_settings[i];
         json_t *object = json_object();
 
         put_text(b, object, "name", tuning->name);
@@ -244,7 +244,7 @@ static json_t *tunings_json(builder *b, const result_drill *drill)
     return array;
 }
 
-static json_t *dump_json(builder *b, const result_drill *drill)
+static json_t *dump_json(json_builder *b, const result_drill *drill)
 {
     json_t *object = json_object();
 
@@ -259,7 +259,7 @@ static json_t *dump_json(builder *b, const result_drill *drill)
     return object;
 }
 
-static void put_drill(builder *b, json_t *report, const result_drill *drill)
+static void put_drill(json_builder *b, json_t *report, const result_drill *drill)
 {
     put_known(b, report, "recovery_seconds", drill->recovery_seconds);
     put_known(b, report, "verify_seconds", drill->verify_seconds);
@@ -267,15 +267,15 @@ static void put_drill(builder *b, json_t *report, const result_drill *drill)
     put_known(b, report, "rto_warn_seconds", drill->rto_warn);
     put_known(b, report, "rpo_seconds", drill->rpo);
     put_text(b, report, "verify", drill->is_full ? "full" : "counts");
-    put(b, report, "throwaway", json_boolean(drill->is_throwaway));
+    put(b, report, "throwaway", json_boolean(drill->is_temp_cluster));
     put(b, report, "durable", json_boolean(drill->is_durable));
     put_text(b, report, "kept", drill->kept);
     put(b, report, "dump", dump_json(b, drill));
     put(b, report, "checks", checks_json(b, drill));
-    put(b, report, "changed_settings", tunings_json(b, drill));
+    put(b, report, "changed_settings", server_settings_json(b, drill));
 }
 
-static json_t *advice_json(builder *b, const result *res)
+static json_t *advice_json(json_builder *b, const result *res)
 {
     arena memory = {0};
     advice best = result_advise(res, &memory);
@@ -289,7 +289,7 @@ static json_t *advice_json(builder *b, const result *res)
     return object;
 }
 
-static json_t *report_json(builder *b, const result *res)
+static json_t *report_json(json_builder *b, const result *res)
 {
     result_table total = result_total(res);
     json_t *report = json_object();
@@ -312,7 +312,7 @@ static json_t *report_json(builder *b, const result *res)
     put_time(b, report, "started", res->started);
     put(b, report, "dry_run", json_boolean(res->dry_run));
     put_text(b, report, "outcome", res->outcome);
-    put_text(b, report, "resume_command", res->continuation);
+    put_text(b, report, "resume_command", res->resume_command);
     put_count(b, report, "retries", res->retries);
     put_count(b, report, "connections", (uint64_t)res->connections);
     put_text(b, report, "limited_by", result_limit(&share, res));
@@ -343,7 +343,7 @@ int result_to_json(buffer *out, const result *res, error *err)
 {
     /* Pure ASCII, because the report may go to a terminal and JSON lets C1 controls through. */
     const size_t flags = JSON_ENSURE_ASCII | JSON_PRESERVE_ORDER | JSON_REAL_PRECISION(15);
-    builder b = {0};
+    json_builder b = {0};
 
     if (arena_check(&res->memory, err) < 0)
         return -1;

@@ -8,101 +8,104 @@
 #include "loader/report/monitoring.h"
 #include "loader/report/printable.h"
 
-typedef struct exposition {
+typedef struct metrics_builder {
     buffer *out;
     const result *res;
     const char *name; /* of the gauge being written */
     buffer scratch;
-} exposition;
+} metrics_builder;
 
-static void put_label(exposition *e, const char *name, const char *value)
+static void put_label(metrics_builder *builder, const char *name, const char *value)
 {
-    buffer_clear(&e->scratch);
-    printable_utf8(&e->scratch, value ? value : "");
-    e->out->broken |= e->scratch.broken;
+    buffer_clear(&builder->scratch);
+    printable_utf8(&builder->scratch, value ? value : "");
+    builder->out->broken |= builder->scratch.broken;
 
-    buffer_printf(e->out, "%s=\"", name);
-    for (const char *c = buffer_text(&e->scratch); *c; c++) {
+    buffer_printf(builder->out, "%s=\"", name);
+    for (const char *c = buffer_text(&builder->scratch); *c; c++) {
         if (strchr("\\\"\n", *c))
-            buffer_printf(e->out, "\\%c", *c == '\n' ? 'n' : *c);
+            buffer_printf(builder->out, "\\%c", *c == '\n' ? 'n' : *c);
         else
-            buffer_putc(e->out, *c);
+            buffer_putc(builder->out, *c);
     }
-    buffer_putc(e->out, '"');
+    buffer_putc(builder->out, '"');
 }
 
-static void begin_gauge(exposition *e, const char *name, const char *help)
+static void begin_gauge(metrics_builder *builder, const char *name, const char *help)
 {
-    e->name = name;
-    buffer_printf(e->out, "# HELP pghaul_%s %s\n# TYPE pghaul_%s gauge\n", name, help, name);
+    builder->name = name;
+    buffer_printf(builder->out, "# HELP pghaul_%s %s\n# TYPE pghaul_%s gauge\n", name, help, name);
 }
 
 /* `label` is one beyond those that every series has, or NULL. */
-static void begin_sample(exposition *e, const char *label, const char *value)
+static void begin_sample(metrics_builder *builder, const char *label, const char *value)
 {
-    buffer_printf(e->out, "pghaul_%s{", e->name);
-    put_label(e, "command", e->res->command);
-    buffer_putc(e->out, ',');
-    put_label(e, "source", e->res->source);
+    buffer_printf(builder->out, "pghaul_%s{", builder->name);
+    put_label(builder, "command", builder->res->command);
+    buffer_putc(builder->out, ',');
+    put_label(builder, "source", builder->res->source);
     if (label) {
-        buffer_putc(e->out, ',');
-        put_label(e, label, value);
+        buffer_putc(builder->out, ',');
+        put_label(builder, label, value);
     }
-    buffer_puts(e->out, "} ");
+    buffer_puts(builder->out, "} ");
 }
 
-static void put_sample(exposition *e, const char *label, const char *value, uint64_t count)
+static void put_sample(metrics_builder *builder, const char *label, const char *value,
+                       uint64_t count)
 {
-    begin_sample(e, label, value);
-    buffer_printf(e->out, "%" PRIu64 "\n", count);
+    begin_sample(builder, label, value);
+    buffer_printf(builder->out, "%" PRIu64 "\n", count);
 }
 
-static void put_count(exposition *e, const char *name, uint64_t count, const char *help)
+static void put_count(metrics_builder *builder, const char *name, uint64_t count, const char *help)
 {
-    begin_gauge(e, name, help);
-    put_sample(e, NULL, NULL, count);
+    begin_gauge(builder, name, help);
+    put_sample(builder, NULL, NULL, count);
 }
 
 /* A time that wasn't reached, or wasn't asked for, has no series. */
-static void put_seconds(exposition *e, const char *name, double seconds, const char *help)
+static void put_seconds(metrics_builder *builder, const char *name, double seconds,
+                        const char *help)
 {
     if (seconds <= 0)
         return;
-    begin_gauge(e, name, help);
-    begin_sample(e, NULL, NULL);
-    put_decimal(e->out, seconds);
-    buffer_putc(e->out, '\n');
+    begin_gauge(builder, name, help);
+    begin_sample(builder, NULL, NULL);
+    put_decimal(builder->out, seconds);
+    buffer_putc(builder->out, '\n');
 }
 
-static void put_phases(exposition *e, const result *res)
+static void put_phases(metrics_builder *builder, const result *res)
 {
     if (res->phase_count)
-        begin_gauge(e, "run_phase_duration_seconds", "Wall time of each phase of the last run.");
+        begin_gauge(builder, "run_phase_duration_seconds",
+                    "Wall time of each phase of the last run.");
     for (size_t i = 0; i < res->phase_count; i++) {
-        begin_sample(e, "phase", res->phases[i].name);
-        put_decimal(e->out, res->phases[i].seconds);
-        buffer_putc(e->out, '\n');
+        begin_sample(builder, "phase", res->phases[i].name);
+        put_decimal(builder->out, res->phases[i].seconds);
+        buffer_putc(builder->out, '\n');
     }
 }
 
-static void put_run(exposition *e, const result *res)
+static void put_run(metrics_builder *builder, const result *res)
 {
     result_table total = result_total(res);
 
-    put_count(e, "run_success", res->status == STATUS_OK || res->status == STATUS_REJECTS,
+    put_count(builder, "run_success", res->status == STATUS_OK || res->status == STATUS_REJECTS,
               "Whether the last run succeeded, with or without rejected rows.");
-    begin_gauge(e, "run_status", "1 for the status of the last run, and 0 for the others.");
+    begin_gauge(builder, "run_status", "1 for the status of the last run, and 0 for the others.");
     for (result_status status = STATUS_OK; status <= STATUS_INTERRUPTED; status++)
-        put_sample(e, "status", result_status_name(status), status == res->status);
-    put_count(e, "run_dry", res->dry_run, "Whether the last run was a dry run.");
-    put_seconds(e, "run_start_timestamp_seconds", (double)res->started,
+        put_sample(builder, "status", result_status_name(status), status == res->status);
+    put_count(builder, "run_dry", res->dry_run, "Whether the last run was a dry run.");
+    put_seconds(builder, "run_start_timestamp_seconds", (double)res->started,
                 "When the last run started, in Unix time.");
-    put_seconds(e, "run_duration_seconds", res->seconds, "Wall time of the last run.");
-    put_phases(e, res);
-    put_count(e, "run_rows", total.rows, "Rows that the last run committed.");
-    put_count(e, "run_rejected_rows", total.rejected, "Rows that the last run set aside.");
-    put_count(e, "run_input_bytes", total.bytes, "Uncompressed input of the last run.");
-    put_count(e, "run_retries", res->retries, "How often the last run reconnected.");
+    put_seconds(builder, "run_duration_seconds", res->seconds, "Wall time of the last run.");
+    put_phases(builder, res);
+    put_count(builder, "run_rows", total.rows, "Rows that the last run committed.");
+    put_count(builder, "run_rejected_rows", total.rejected, "Rows that the last run set aside.");
+    put_count(builder, "run_input_bytes", total.bytes, "Uncompressed input of the last run.");
+    put_count(builder, "run_retries", res->retries, "How often the last run reconnected.");
 }
 
 static bool is_first_of_kind(const result_drill *drill, size_t index)
@@ -113,14 +116,16 @@ static bool is_first_of_kind(const result_drill *drill, size_t index)
     return true;
 }
 
-static void put_checks(exposition *e, const result_drill *drill)
+static void put_checks(metrics_builder *builder, const result_drill *drill)
 {
-    begin_gauge(e, "drill_checks", "Checks of the last drill, by their status.");
+    begin_gauge(builder, "drill_checks", "Checks of the last drill, by their status.");
     for (check_outcome outcome = CHECK_PASSED; outcome <= CHECK_SKIPPED; outcome++)
-        put_sample(e, "status", result_outcome_name(outcome), result_count_checks(e->res, outcome));
+        put_sample(builder, "status", result_outcome_name(outcome),
+                   result_count_checks(builder->res, outcome));
 
     if (drill->check_count)
-        begin_gauge(e, "drill_failed_checks", "Failed checks of the last drill, by their kind.");
+        begin_gauge(builder, "drill_failed_checks",
+                    "Failed checks of the last drill, by their kind.");
     for (size_t i = 0; i < drill->check_count; i++) {
         const char *kind = drill->checks[i].kind;
         uint64_t failed = 0;
@@ -130,36 +135,38 @@ static void put_checks(exposition *e, const result_drill *drill)
         for (size_t j = i; j < drill->check_count; j++)
             failed += drill->checks[j].outcome == CHECK_FAILED &&
                       strcmp(drill->checks[j].kind, kind) == 0;
-        put_sample(e, "kind", kind, failed);
+        put_sample(builder, "kind", kind, failed);
     }
 }
 
-static void put_drill(exposition *e, const result_drill *drill)
+static void put_drill(metrics_builder *builder, const result_drill *drill)
 {
-    put_seconds(e, "drill_recovery_seconds", drill->recovery_seconds,
+    put_seconds(builder, "drill_recovery_seconds", drill->recovery_seconds,
                 "Time until the database was indexed, analyzed and flushed.");
-    put_seconds(e, "drill_verify_seconds", drill->verify_seconds, "Time spent on verification.");
-    put_seconds(e, "drill_rto_seconds", drill->rto, "The limit on the recovery time.");
-    put_seconds(e, "drill_rto_warn_seconds", drill->rto_warn,
+    put_seconds(builder, "drill_verify_seconds", drill->verify_seconds,
+                "Time spent on verification.");
+    put_seconds(builder, "drill_rto_seconds", drill->rto, "The limit on the recovery time.");
+    put_seconds(builder, "drill_rto_warn_seconds", drill->rto_warn,
                 "The recovery time beyond which the drill warns.");
-    put_seconds(e, "drill_rpo_seconds", drill->rpo, "The limit on the age of the dump.");
-    put_seconds(e, "drill_dump_timestamp_seconds", (double)drill->dump.created,
+    put_seconds(builder, "drill_rpo_seconds", drill->rpo, "The limit on the age of the dump.");
+    put_seconds(builder, "drill_dump_timestamp_seconds", (double)drill->dump.created,
                 "When the dump was made, in Unix time.");
     if (drill->dump.size)
-        put_count(e, "drill_dump_size_bytes", drill->dump.size, "Size of the dump, as stored.");
+        put_count(builder, "drill_dump_size_bytes", drill->dump.size,
+                  "Size of the dump, as stored.");
     if (drill->recovery_seconds > 0)
-        put_count(e, "drill_durable", drill->is_durable,
+        put_count(builder, "drill_durable", drill->is_durable,
                   "Whether the server had fsync and full_page_writes on.");
-    put_checks(e, drill);
+    put_checks(builder, drill);
 }
 
 int result_to_prometheus(buffer *out, const result *res, error *err)
 {
-    exposition e = {.out = out, .res = res};
+    metrics_builder builder = {.out = out, .res = res};
 
-    put_run(&e, res);
+    put_run(&builder, res);
     if (res->is_drill)
-        put_drill(&e, &res->drill);
-    buffer_free(&e.scratch);
+        put_drill(&builder, &res->drill);
+    buffer_free(&builder.scratch);
     return arena_check(&res->memory, err) < 0 ? -1 : buffer_check(out, err);
 }

@@ -132,20 +132,21 @@ void result_add_check(result *res, const result_check *check)
     d->checks = checks;
 }
 
-void result_add_tuning(result *res, const result_tuning *tuning)
+void result_add_server_setting(result *res, const result_server_setting *tuning)
 {
     result_drill *d = &res->drill;
-    result_tuning *all = arena_extend(&res->memory, d->tunings, d->tuning_count, sizeof *all);
+    result_server_setting *all =
+        arena_extend(&res->memory, d->server_settings, d->server_setting_count, sizeof *all);
 
     if (!all)
         return;
-    all[d->tuning_count++] = (result_tuning){
+    all[d->server_setting_count++] = (result_server_setting){
         .name = arena_text(&res->memory, tuning->name),
         .value = arena_text(&res->memory, tuning->value),
         .usual = arena_text(&res->memory, tuning->usual),
         .is_session = tuning->is_session,
     };
-    d->tunings = all;
+    d->server_settings = all;
 }
 
 size_t result_count_checks(const result *res, check_outcome outcome)

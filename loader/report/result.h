@@ -75,13 +75,13 @@ typedef struct result_waits {
 } result_waits;
 
 /* What the advice needs to know, beside the times. */
-typedef struct result_circumstances {
+typedef struct advice_inputs {
     size_t processors; /* of this machine */
     bool is_single_transaction;
     bool needs_one_connection; /* a load's table does */
     bool keeps_indexes;        /* a load's rows went into a table that had some */
     uint64_t commits;          /* of a load */
-} result_circumstances;
+} advice_inputs;
 
 typedef enum check_outcome {
     CHECK_PASSED,
@@ -105,20 +105,20 @@ typedef struct result_check {
 } result_check;
 
 /* A server's setting that is not at its default. */
-typedef struct result_tuning {
+typedef struct result_server_setting {
     const char *name, *value, *usual;
     bool is_session; /* only the restore's own connections had it */
-} result_tuning;
+} result_server_setting;
 
 /* A time of 0 was not reached, or not asked for. A string may be NULL. */
 typedef struct result_drill {
     double recovery_seconds; /* from the restore's first connection until all is flushed */
     double verify_seconds;
     double rto, rto_warn, rpo;
-    bool is_throwaway; /* the server was the drill's own */
-    bool is_durable;   /* it had fsync and full_page_writes on */
-    bool is_full;      /* contents were compared */
-    const char *kept;  /* how to connect to what --keep left */
+    bool is_temp_cluster; /* the server was the drill's own */
+    bool is_durable;      /* it had fsync and full_page_writes on */
+    bool is_full;         /* contents were compared */
+    const char *kept;     /* how to connect to what --keep left */
 
     struct {
         const char *sha256, *database, *server_version;
@@ -128,8 +128,8 @@ typedef struct result_drill {
 
     result_check *checks;
     size_t check_count;
-    result_tuning *tunings;
-    size_t tuning_count;
+    result_server_setting *server_settings;
+    size_t server_setting_count;
 } result_drill;
 
 typedef struct result {
@@ -144,13 +144,13 @@ typedef struct result {
     result_waits waits;
     double serial_seconds; /* of processor time, spent where one thread works at a time */
     timeline timeline;
-    result_circumstances circumstances;
+    advice_inputs advice_inputs;
     const char *outcome; /* after a failure, what is now in the database; else NULL */
 
     bool has_conflicts; /* --on-conflict was given */
     unsigned retries;
     bool can_resume;
-    const char *continuation; /* the command line that would; it outlives the result */
+    const char *resume_command; /* the command line that would; it outlives the result */
 
     bool is_restore;
     uint64_t statements;                  /* that were committed, other than those with rows */
@@ -189,7 +189,7 @@ void result_add_setting(result *res, const char *name, const char *text);
 void result_add_number(result *res, const char *name, int64_t number);
 void result_add_message(result *res, const char *level, const error *what);
 void result_add_check(result *res, const result_check *check);
-void result_add_tuning(result *res, const result_tuning *tuning);
+void result_add_server_setting(result *res, const result_server_setting *tuning);
 
 size_t result_count_checks(const result *res, check_outcome outcome);
 const char *result_outcome_name(check_outcome outcome);

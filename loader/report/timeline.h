@@ -29,7 +29,7 @@ typedef enum cause_kind {
     CAUSE_CONNECTION, /* its connection, which had other work */
     CAUSE_ALL,        /* all earlier work */
     CAUSE_TASK,       /* work that it depends on */
-    CAUSE_DIRECTOR,   /* being read from the dump and planned */
+    CAUSE_LEADER,     /* being read from the dump and planned */
     CAUSE_SHARE,      /* the connection that began its table */
 } cause_kind;
 

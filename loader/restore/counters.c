@@ -15,7 +15,7 @@
 
 #define NAMED_TABLE_LIMIT 10
 
-static void place_error(const restoration *rs, const item *it, error *err)
+static void place_error(const restore_context *rs, const queued_statement *it, error *err)
 {
     if (it->object && *it->object)
         error_object(err, it->object);
@@ -23,13 +23,13 @@ static void place_error(const restoration *rs, const item *it, error *err)
     error_at(err, rs->file, err->line ? err->line : it->line);
 }
 
-static bool is_data(const item *it)
+static bool is_data(const queued_statement *it)
 {
     return it->effect == EFFECT_INSERTS || it->effect == EFFECT_COPIES ||
            it->effect == EFFECT_OTHER_DATA;
 }
 
-int tally_failure(restoration *rs, const item *it, error *err)
+int counters_failure(restore_context *rs, const queued_statement *it, error *err)
 {
     if (err->kind == ERROR_STOPPED || run_is_stopping(rs->run))
         return error_stopped(err);
@@ -58,7 +58,7 @@ int tally_failure(restoration *rs, const item *it, error *err)
     return 0;
 }
 
-void tally_late_failure(restoration *rs, const item *it)
+void counters_late_failure(restore_context *rs, const queued_statement *it)
 {
     result *res = run_lock(rs->run);
 
@@ -69,7 +69,7 @@ void tally_late_failure(restoration *rs, const item *it)
     run_unlock(rs->run);
 }
 
-int tally_broken_dump(restoration *rs, const charset *encoding, error *err)
+int counters_broken_dump(restore_context *rs, const charset *encoding, error *err)
 {
     if (err->kind != ERROR_FAILED)
         return -1;
@@ -79,7 +79,7 @@ int tally_broken_dump(restoration *rs, const charset *encoding, error *err)
     return error_at(err, rs->file, err->line);
 }
 
-uint64_t tally_count_errors(restoration *rs)
+uint64_t counters_count_errors(restore_context *rs)
 {
     result *res = run_lock(rs->run);
     uint64_t count = res->data_errors + res->other_errors;
@@ -88,7 +88,7 @@ uint64_t tally_count_errors(restoration *rs)
     return count;
 }
 
-void tally_harmless(restoration *rs, const item *it, error *err)
+void counters_harmless(restore_context *rs, const queued_statement *it, error *err)
 {
     place_error(rs, it, err);
     error_detail(err, "this does no harm, and the statement was left out");
@@ -96,7 +96,7 @@ void tally_harmless(restoration *rs, const item *it, error *err)
     run_report(rs->run, "note", err);
 }
 
-void tally_begin_part(restoration *rs, target *table)
+void counters_begin_part(restore_context *rs, table_state *table)
 {
     run_lock(rs->run);
     table->has_data = true;
@@ -104,7 +104,7 @@ void tally_begin_part(restoration *rs, target *table)
     run_unlock(rs->run);
 }
 
-void tally_end_part(restoration *rs, target *table, bool is_whole)
+void counters_end_part(restore_context *rs, table_state *table, bool is_whole)
 {
     run_lock(rs->run);
     table->open_parts--;
@@ -112,7 +112,8 @@ void tally_end_part(restoration *rs, target *table, bool is_whole)
     run_unlock(rs->run);
 }
 
-void tally_rows(restoration *rs, target *table, const result_table *counts, bool enclosed)
+void counters_rows(restore_context *rs, table_state *table, const result_table *counts,
+                   bool enclosed)
 {
     run_lock(rs->run);
     table->has_data = true;
@@ -125,16 +126,16 @@ void tally_rows(restoration *rs, target *table, const result_table *counts, bool
     run_unlock(rs->run);
 }
 
-void tally_passed(restoration *rs, target *table, const result_table *ours,
-                  const result_table *earlier)
+void counters_passed(restore_context *rs, table_state *table, const result_table *ours,
+                     const result_table *earlier)
 {
     result_table counts = *ours;
 
     counts.skipped = counts.resumed = earlier->rows;
-    tally_rows(rs, table, &counts, false);
+    counters_rows(rs, table, &counts, false);
 }
 
-void tally_finished_earlier(restoration *rs)
+void counters_finished_earlier(restore_context *rs)
 {
     const result_table *total = &rs->run->recovery.total;
 
@@ -143,18 +144,18 @@ void tally_finished_earlier(restoration *rs)
     run_unlock(rs->run);
 }
 
-result_table tally_total(restoration *rs)
+result_table counters_total(restore_context *rs)
 {
     result_table total = {0};
 
     run_lock(rs->run);
-    for (const target *t = rs->targets.first; t; t = t->next)
-        result_table_add(&total, &t->loaded);
+    for (const table_state *target = rs->targets.first; target; target = target->next)
+        result_table_add(&total, &target->loaded);
     run_unlock(rs->run);
     return total;
 }
 
-void tally_statements(restoration *rs, uint64_t count, bool enclosed)
+void counters_statements(restore_context *rs, uint64_t count, bool enclosed)
 {
     result *res = run_lock(rs->run);
 
@@ -162,16 +163,16 @@ void tally_statements(restoration *rs, uint64_t count, bool enclosed)
     run_unlock(rs->run);
 }
 
-void tally_end_transaction(restoration *rs, transaction_end how)
+void counters_end_transaction(restore_context *rs, transaction_end how)
 {
     result *res = run_lock(rs->run);
 
-    for (target *t = rs->pending; t; t = t->next_pending) {
+    for (table_state *target = rs->pending; target; target = target->next_pending) {
         if (how == ENDED_COMMITTED)
-            result_table_add(&t->loaded, &t->pending);
-        t->loaded.incomplete |= how == ENDED_FAILED;
-        t->pending = (result_table){0};
-        t->is_pending = false;
+            result_table_add(&target->loaded, &target->pending);
+        target->loaded.incomplete |= how == ENDED_FAILED;
+        target->pending = (result_table){0};
+        target->is_pending = false;
     }
     if (how == ENDED_COMMITTED)
         res->statements += rs->pending_statements;
@@ -180,7 +181,7 @@ void tally_end_transaction(restoration *rs, transaction_end how)
     run_unlock(rs->run);
 }
 
-void tally_time(restoration *rs, const item *it, double started)
+void counters_time(restore_context *rs, const queued_statement *it, double started)
 {
     double seconds = clock_now() - started;
     buffer name = {0};
@@ -235,17 +236,17 @@ static void describe_outcome(result *res, bool has_finished, bool is_in_doubt)
     buffer_free(&text);
 }
 
-void tally_conclude(restoration *rs, bool has_finished, bool is_in_doubt)
+void counters_conclude(restore_context *rs, bool has_finished, bool is_in_doubt)
 {
-    tally_end_transaction(rs, ENDED_FAILED);
+    counters_end_transaction(rs, ENDED_FAILED);
 
     result *res = run_lock(rs->run);
     bool is_whole = has_finished && !res->data_errors;
-    for (target *t = rs->targets.first; t; t = t->next) {
-        t->loaded.incomplete |= t->open_parts > 0;
-        is_whole = is_whole && !t->loaded.incomplete;
-        if (t->has_data)
-            result_add_table(res, &t->loaded);
+    for (table_state *target = rs->targets.first; target; target = target->next) {
+        target->loaded.incomplete |= target->open_parts > 0;
+        is_whole = is_whole && !target->loaded.incomplete;
+        if (target->has_data)
+            result_add_table(res, &target->loaded);
     }
     rs->run->recovery.has_ended = is_whole;
     if (!res->dry_run && (!has_finished || res->data_errors || res->other_errors))

@@ -5,9 +5,10 @@
 #include "formats/dump/step_filter.h"
 #include "loader/run/cpu_clock.h"
 
-/* A dump that counts the processor time that its steps take to read. Their data is a feed's. */
+/* A dump that counts the processor time that its steps take to read. Their data is a batch
+ * source's. */
 typedef struct timed_dump {
-    relay base;
+    step_filter base;
     int (*next)(step *out, dump *d, error *err);
     run *run;
     double seconds;
@@ -23,7 +24,7 @@ static int timed_next(step *out, dump *d, error *err)
     return status;
 }
 
-static int keep_step(bool *is_kept, relay *self, step *st, error *err)
+static int keep_step(bool *is_kept, step_filter *self, step *st, error *err)
 {
     (void)self;
     (void)st;
@@ -32,20 +33,20 @@ static int keep_step(bool *is_kept, relay *self, step *st, error *err)
     return 0;
 }
 
-static void record_time(relay *base)
+static void ledger_record_time(step_filter *base)
 {
     timed_dump *self = (timed_dump *)base;
 
     serial_record(self->run, self->seconds);
 }
 
-static int open_timed(opening *out, const char *path, run *r, error *err)
+static int open_timed(opened_dump *out, const char *path, run *r, error *err)
 {
-    static const relay_kind kind = {sizeof(timed_dump), keep_step, record_time};
+    static const step_filter_kind kind = {sizeof(timed_dump), keep_step, ledger_record_time};
     double began = serial_clock();
 
     if (dump_open(&out->dump, path, &out->parts, r->stop_fds[0], err) ||
-        relay_wrap(&out->dump, &kind, err))
+        step_filter_wrap(&out->dump, &kind, err))
         return -1;
 
     timed_dump *self = (timed_dump *)out->dump;
@@ -82,7 +83,7 @@ static int choose_parts(dump_options *out, arena *memory, run *r, error *err)
     return 0;
 }
 
-int opening_open(opening *out, run *r, error *err)
+int open_dump(opened_dump *out, run *r, error *err)
 {
     const char *path = r->options->inputs.items[0];
     const char *shown = r->options->restore.shown_name;
@@ -90,10 +91,10 @@ int opening_open(opening *out, run *r, error *err)
     out->file = shown ? shown : strcmp(path, "-") == 0 ? "stdin" : path;
     if (choose_parts(&out->parts, &out->memory, r, err))
         return -1;
-    unpackers_init(&out->unpackers, r);
-    out->parts.pool = &out->unpackers.pool;
+    decompress_pool_init(&out->pool, r);
+    out->parts.pool = &out->pool.pool;
     if (open_timed(out, path, r, err))
-        return opening_blame(out, err);
+        return opened_dump_blame(out, err);
 
     const dump_info *info = &out->dump->info;
     result_input found = {
@@ -103,16 +104,16 @@ int opening_open(opening *out, run *r, error *err)
     return 0;
 }
 
-int opening_blame(const opening *in, error *err)
+int opened_dump_blame(const opened_dump *in, error *err)
 {
     if (err->kind == ERROR_FAILED && !err->file[0] && (err->line || err->object[0]))
         error_at(err, in->file, err->line);
     return -1;
 }
 
-void opening_close(opening *in)
+void opened_dump_close(opened_dump *in)
 {
     dump_close(in->dump);
-    unpackers_free(&in->unpackers);
+    decompress_pool_free(&in->pool);
     arena_free(&in->memory);
 }

@@ -7,20 +7,20 @@
 #include "loader/run/run.h"
 
 /* It must not move. */
-typedef struct opening {
+typedef struct opened_dump {
     dump *dump;
     const char *file; /* as messages have it */
     dump_options parts;
-    unpackers unpackers;
+    decompress_pool pool;
     arena memory;
-} opening;
+} opened_dump;
 
 /* `out` is zeroed. The caller closes it, whatever the outcome. */
-int opening_open(opening *out, run *r, error *err);
+int open_dump(opened_dump *out, run *r, error *err);
 
 /* Adds the dump's name to an error that has a place in it. Returns -1. */
-int opening_blame(const opening *in, error *err);
+int opened_dump_blame(const opened_dump *in, error *err);
 
-void opening_close(opening *in);
+void opened_dump_close(opened_dump *in);
 
 #endif

@@ -8,18 +8,18 @@
 #include "loader/restore/leader/after_schema.h"
 #include "loader/restore/prerequisites.h"
 
-typedef struct survey {
-    restoration *restoration;
-    needs needs;
-    state state; /* only its character set is kept */
+typedef struct preflight {
+    restore_context *context;
+    prerequisites needs;
+    set_state state; /* only its character set is kept */
     batch rows;
     bool has_created_database;
     uint64_t statements, indexes, foreign_keys;
-} survey;
+} preflight;
 
 static int note_step(const step *seen, void *context, error *err)
 {
-    survey *sv = context;
+    preflight *sv = context;
     const statement *about = &seen->about;
 
     if (seen->kind == STEP_CONNECT && seen->text)
@@ -28,7 +28,7 @@ static int note_step(const step *seen, void *context, error *err)
         return 0;
     if (about->kind == STATEMENT_SET && strcmp(about->object.name, "client_encoding") == 0)
         sv->state.charset = about->value ? charset_find(about->value) : NULL;
-    needs_note(&sv->needs, seen, sv->state.charset);
+    prerequisites_note(&sv->needs, seen, sv->state.charset);
     sv->has_created_database |= about->creates && strcmp(about->type, "DATABASE") == 0;
     sv->statements += about->kind != STATEMENT_SET && about->kind != STATEMENT_INSERT;
     sv->indexes += about->kind == STATEMENT_INDEX || about->kind == STATEMENT_KEY;
@@ -36,13 +36,13 @@ static int note_step(const step *seen, void *context, error *err)
     return arena_check(&sv->needs.memory, err);
 }
 
-static int check_needs(survey *sv, bool is_fatal, pg_conn *conn, error *err)
+static int check_needs(preflight *sv, bool is_fatal, pg_conn *conn, error *err)
 {
-    restoration *rs = sv->restoration;
+    restore_context *rs = sv->context;
     bool is_missing;
     error what;
 
-    if (needs_check(&is_missing, &what, &sv->needs, rs->given->create_roles, conn, err))
+    if (prerequisites_check(&is_missing, &what, &sv->needs, rs->given->create_roles, conn, err))
         return -1;
     if (is_missing && is_fatal) {
         *err = what;
@@ -53,25 +53,25 @@ static int check_needs(survey *sv, bool is_fatal, pg_conn *conn, error *err)
     return 0;
 }
 
-int survey_archive(restoration *rs, pg_conn *conn, error *err)
+int preflight_archive(restore_context *rs, pg_conn *conn, error *err)
 {
-    survey sv = {.restoration = rs};
+    preflight sv = {.context = rs};
     int status = rs->dump->preview(rs->dump, note_step, &sv, err) ||
                  check_needs(&sv, rs->stops_on_error, conn, err);
 
-    needs_free(&sv.needs);
+    prerequisites_free(&sv.needs);
     return status ? -1 : 0;
 }
 
-static int count_rows(result_table *counts, survey *sv, dump_data *data, error *err)
+static int count_rows(result_table *counts, preflight *sv, dump_data *data, error *err)
 {
-    run *r = sv->restoration->run;
+    run *r = sv->context->run;
     uint64_t progress = 0;
 
     do {
         if (run_is_stopping(r))
             return error_stopped(err);
-        if (data->next(&sv->rows, data, pump_batch_limit(r->options), err))
+        if (data->next(&sv->rows, data, copy_worker_batch_limit(r->options), err))
             return -1;
 
         uint64_t bytes = sv->rows.records ? sv->rows.data.length : 0;
@@ -85,13 +85,13 @@ static int count_rows(result_table *counts, survey *sv, dump_data *data, error *
     return 0;
 }
 
-static int read_rows(survey *sv, const step *from, error *err)
+static int read_rows(preflight *sv, const step *from, error *err)
 {
-    restoration *rs = sv->restoration;
-    target *table = target_get(&rs->targets, from->about.table, sv->state.charset);
+    restore_context *rs = sv->context;
+    table_state *table = table_state_get(&rs->targets, from->about.table, sv->state.charset);
     result_table counts = {0};
     arena memory = {0};
-    item it;
+    queued_statement it;
 
     if (!table)
         return error_no_memory(err);
@@ -99,42 +99,43 @@ static int read_rows(survey *sv, const step *from, error *err)
         counts = (result_table){.rows = 1, .bytes = from->length};
 
     int status = from->data ? count_rows(&counts, sv, from->data, err) : 0;
-    tally_rows(rs, table, &counts, false);
+    counters_rows(rs, table, &counts, false);
     if (status) {
-        item_from_step(&it, &memory, from, &sv->state);
+        queued_statement_from_step(&it, &memory, from, &sv->state);
         it.table = table;
         atomic_store(&rs->is_cut, from->data->is_fatal);
-        status = tally_failure(rs, &it, err);
+        status = counters_failure(rs, &it, err);
     }
     arena_free(&memory);
     return status;
 }
 
-static int take_step(survey *sv, const step *next, error *err)
+static int take_step(preflight *sv, const step *next, error *err)
 {
-    restoration *rs = sv->restoration;
+    restore_context *rs = sv->context;
 
     if (next->kind == STEP_CONNECT)
-        target_leave_database(&rs->targets);
+        table_states_leave_database(&rs->targets);
     if (next->kind == STEP_REFUSED) {
         error_set(err, "%s", next->text);
-        return tally_failure(rs, &(item){.state = &sv->state, .line = next->line}, err);
+        return counters_failure(rs, &(queued_statement){.state = &sv->state, .line = next->line},
+                                err);
     }
     if (next->kind == STEP_COPY || (next->kind == STEP_SQL && next->about.kind == STATEMENT_INSERT))
         return read_rows(sv, next, err);
     return note_step(next, sv, err);
 }
 
-static int read_all(survey *sv, error *err)
+static int read_all(preflight *sv, error *err)
 {
-    restoration *rs = sv->restoration;
+    restore_context *rs = sv->context;
     step next;
 
     do {
         if (run_is_stopping(rs->run))
             return error_stopped(err);
         if (dump_next(&next, rs->dump, err))
-            return tally_broken_dump(rs, sv->state.charset, err);
+            return counters_broken_dump(rs, sv->state.charset, err);
 
         int status = after_schema_check_dump(rs, err) || take_step(sv, &next, err);
         if (next.kind == STEP_COPY)
@@ -145,13 +146,13 @@ static int read_all(survey *sv, error *err)
     return 0;
 }
 
-static void print_plan(const survey *sv)
+static void print_plan(const preflight *sv)
 {
-    restoration *rs = sv->restoration;
+    restore_context *rs = sv->context;
     buffer text = {0};
     size_t tables = 0;
 
-    for (const target *t = rs->targets.first; t; t = t->next)
+    for (const table_state *target = rs->targets.first; target; target = target->next)
         tables++;
     buffer_printf(&text,
                   "would restore a %s dump on %zu connection%s\n"
@@ -163,9 +164,9 @@ static void print_plan(const survey *sv)
     buffer_free(&text);
 }
 
-int survey_dry_run(restoration *rs, pg_conn *conn, error *err)
+int preflight_dry_run(restore_context *rs, pg_conn *conn, error *err)
 {
-    survey sv = {.restoration = rs, .state = state_initial};
+    preflight sv = {.context = rs, .state = set_state_initial};
     int status = read_all(&sv, err);
 
     if (status == 0) {
@@ -173,6 +174,6 @@ int survey_dry_run(restoration *rs, pg_conn *conn, error *err)
         status = check_needs(&sv, true, conn, err);
     }
     buffer_free(&sv.rows.data);
-    needs_free(&sv.needs);
+    prerequisites_free(&sv.needs);
     return status;
 }

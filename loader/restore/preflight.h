@@ -5,9 +5,9 @@
 #include "loader/restore/restore_private.h"
 
 /* Warns of what an archive needs and the server lacks, or fails where an error would stop it. */
-int survey_archive(restoration *rs, pg_conn *conn, error *err);
+int preflight_archive(restore_context *rs, pg_conn *conn, error *err);
 
 /* Reads the whole dump, prints what would be done, and fails if anything is missing. */
-int survey_dry_run(restoration *rs, pg_conn *conn, error *err);
+int preflight_dry_run(restore_context *rs, pg_conn *conn, error *err);
 
 #endif

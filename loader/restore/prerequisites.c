@@ -15,7 +15,7 @@ static const struct {
     {"tablespace", "SELECT spcname FROM pg_catalog.pg_tablespace"},
 };
 
-static void note_name(needs *all, need_kind kind, const char *name, bool is_created,
+static void note_name(prerequisites *all, prerequisite_kind kind, const char *name, bool is_created,
                       const charset *encoding)
 {
     buffer converted = {0};
@@ -32,7 +32,7 @@ static void note_name(needs *all, need_kind kind, const char *name, bool is_crea
     buffer_free(&converted);
 }
 
-static void note_extension(needs *all, const step *create, const charset *encoding)
+static void note_extension(prerequisites *all, const step *create, const charset *encoding)
 {
     const sql_context context = {.leads = encoding ? encoding->leads : LEADS_NONE};
     tokenizer words = tokenizer_start(create->text, create->length, &context);
@@ -44,7 +44,7 @@ static void note_extension(needs *all, const step *create, const charset *encodi
                       false, encoding);
 }
 
-void needs_note(needs *all, const step *seen, const charset *encoding)
+void prerequisites_note(prerequisites *all, const step *seen, const charset *encoding)
 {
     const statement *about = &seen->about;
     bool is_role = strcmp(about->type, "ROLE") == 0;
@@ -65,8 +65,8 @@ void needs_note(needs *all, const step *seen, const charset *encoding)
     note_name(all, NEED_TABLESPACE, about->tablespace, false, encoding);
 }
 
-static int find_missing(PGresult **out, need_kind kind, const text_list *names, pg_conn *conn,
-                        error *err)
+static int find_missing(PGresult **out, prerequisite_kind kind, const text_list *names,
+                        pg_conn *conn, error *err)
 {
     buffer sql = {0};
 
@@ -84,7 +84,7 @@ static int find_missing(PGresult **out, need_kind kind, const text_list *names, 
     return status;
 }
 
-static void list_missing(buffer *list, buffer *hints, need_kind kind, const PGresult *res)
+static void list_missing(buffer *list, buffer *hints, prerequisite_kind kind, const PGresult *res)
 {
     static const char *const mends[NEED_KINDS] = {
         "for roles, use --create-roles, --map-role or --no-owner with --no-privileges",
@@ -103,14 +103,15 @@ static void list_missing(buffer *list, buffer *hints, need_kind kind, const PGre
     buffer_printf(hints, "%s%s", hints->length ? "; " : "", mends[kind]);
 }
 
-int needs_check(bool *is_missing, error *what, const needs *all, bool creates_roles, pg_conn *conn,
-                error *err)
+int prerequisites_check(bool *is_missing, error *what, const prerequisites *all, bool creates_roles,
+                        pg_conn *conn, error *err)
 {
     buffer list = {0};
     buffer hints = {0};
     int status = arena_check(&all->memory, err);
 
-    for (need_kind kind = creates_roles ? NEED_EXTENSION : NEED_ROLE; kind < NEED_KINDS; kind++) {
+    for (prerequisite_kind kind = creates_roles ? NEED_EXTENSION : NEED_ROLE; kind < NEED_KINDS;
+         kind++) {
         PGresult *res;
 
         if (status || !all->names[kind].count ||
@@ -127,7 +128,7 @@ int needs_check(bool *is_missing, error *what, const needs *all, bool creates_ro
     return status;
 }
 
-void needs_free(needs *all)
+void prerequisites_free(prerequisites *all)
 {
     arena_free(&all->memory);
 }

@@ -6,32 +6,32 @@
 #include "formats/dump/dump.h"
 #include "loader/pg/connection.h"
 
-typedef enum need_kind {
+typedef enum prerequisite_kind {
     NEED_ROLE,
     NEED_EXTENSION,
     NEED_SCHEMA,
     NEED_TABLESPACE,
     NEED_KINDS,
-} need_kind;
+} prerequisite_kind;
 
 /* A zeroed set is empty. */
-typedef struct needs {
+typedef struct prerequisites {
     arena memory;
     name_map seen;
     bool is_elsewhere;           /* the dump has connected to a database that it didn't create */
     text_list names[NEED_KINDS]; /* in UTF-8 */
-} needs;
+} prerequisites;
 
 /* Running out of memory breaks the set's arena. */
-void needs_note(needs *all, const step *seen, const charset *encoding);
+void prerequisites_note(prerequisites *all, const step *seen, const charset *encoding);
 
 /*
  * Sets *is_missing, and if so puts into *what one message that lists all that the server lacks. The
  * connection speaks UTF-8. Roles are left out where they will be created.
  */
-int needs_check(bool *is_missing, error *what, const needs *all, bool creates_roles, pg_conn *conn,
-                error *err);
+int prerequisites_check(bool *is_missing, error *what, const prerequisites *all, bool creates_roles,
+                        pg_conn *conn, error *err);
 
-void needs_free(needs *all);
+void prerequisites_free(prerequisites *all);
 
 #endif

@@ -8,13 +8,13 @@
 
 static int write_out(run *r, error *err)
 {
-    opening in = {0};
-    int status = opening_open(&in, r, err);
+    opened_dump in = {0};
+    int status = open_dump(&in, r, err);
 
     r->result.has_no_summary = true;
     if (status == 0 && (r->options->restore.list ? output_list : output_script)(r, in.dump, err))
-        status = opening_blame(&in, err);
-    opening_close(&in);
+        status = opened_dump_blame(&in, err);
+    opened_dump_close(&in);
     return status;
 }
 
@@ -26,7 +26,7 @@ int restore_run(run *r, error *err)
     if (given->list || given->file)
         return write_out(r, err);
 
-    int status = recover_run(r, cast_restore, err);
+    int status = recover_run(r, restore_run_start, err);
     timescale_warn(r);
     return status;
 }

@@ -1,5 +1,5 @@
 /*
- * What the threads of one restore share. The director reads the dump and has a connection of its
+ * What the threads of one restore share. The leader reads the dump and has a connection of its
  * own, for statements that must run in order. Workers take tasks from the scheduler.
  */
 #ifndef PGHAUL_RESTORE_RESTORE_PRIVATE_H
@@ -11,16 +11,16 @@
 #include "loader/run/connector.h"
 #include "loader/run/scheduler.h"
 
-typedef struct restoration {
+typedef struct restore_context {
     run *run;
     const restore_options *given;
-    dump *dump;       /* the director's */
+    dump *dump;       /* the leader's */
     const char *file; /* as messages have it */
     connector connector;
     scheduler scheduler;
-    target_set targets;
+    table_states targets;
 
-    /* The director changes these only while the workers are idle. */
+    /* The leader changes these only while the workers are idle. */
     const char *database; /* NULL for the one that the options name */
     size_t jobs;
     uint64_t memory_kb; /* for each connection; 0 until that is decided */
@@ -35,18 +35,18 @@ typedef struct restoration {
     atomic_bool is_cut;         /* the rest of the dump can't be read */
 
     /* The run's lock guards these. */
-    target *pending; /* tables with rows in the director's open transaction */
+    table_state *pending; /* tables with rows in the leader's open transaction */
     uint64_t pending_statements, shown_errors;
-} restoration;
+} restore_context;
 
-/* Whether pg_dump wrote the step that the director has just read. */
-static inline bool restoration_is_generated(const restoration *rs)
+/* Whether pg_dump wrote the step that the leader has just read. */
+static inline bool restore_is_generated(const restore_context *rs)
 {
     return rs->dump->info.is_generated;
 }
 
 /* Whether the options, whatever the script says, make the first error the last. */
-static inline bool restoration_must_stop(const restoration *rs)
+static inline bool restore_must_stop(const restore_context *rs)
 {
     return rs->given->exit_on_error || rs->given->transaction_size ||
            rs->run->options->single_transaction;

@@ -19,19 +19,19 @@
 #define LEAST_MEMORY_KB 1024
 #define MOST_MEMORY_KB 2097151
 
-typedef struct cast {
-    restoration restoration;
-    opening input;
-    director director;
+typedef struct restore_run {
+    restore_context context;
+    opened_dump input;
+    restore_leader leader;
     session *main;
     session **workers;
     size_t worker_count;
     atomic_bool has_retired;
     bool has_finished;
-} cast;
+} restore_run;
 
 /* With no budget given, sorts get as much as the server's buffers have, and never less than now. */
-static int share_memory(restoration *rs, pg_conn *conn, error *err)
+static int share_memory(restore_context *rs, pg_conn *conn, error *err)
 {
     static const char sql[] =
         "SELECT pg_catalog.pg_size_bytes(pg_catalog.current_setting('shared_buffers')),"
@@ -60,13 +60,13 @@ static int share_memory(restoration *rs, pg_conn *conn, error *err)
     return 0;
 }
 
-static int size_team(cast *c, error *err)
+static int choose_thread_count(restore_run *restoring, error *err)
 {
-    restoration *rs = &c->restoration;
+    restore_context *rs = &restoring->context;
     const options *opts = rs->run->options;
-    pg_conn *conn = c->main->lane.conn;
+    pg_conn *conn = restoring->main->writer.conn;
 
-    /* The director's connection is beside the workers', except where it is the only one. */
+    /* The leader's connection is beside the workers', except where it is the only one. */
     rs->jobs = opts->single_transaction ? 1 : connector_wanted_jobs(opts);
     if (connector_fit_jobs(&rs->jobs, &rs->connector, conn, 1, err))
         return -1;
@@ -75,123 +75,126 @@ static int size_team(cast *c, error *err)
                               ? opts->commit_size
                               : (amount){.bytes = DEFAULT_COMMIT_BYTES};
     settings_record(rs->run, rs->jobs, rs->commit_size);
-    if (share_memory(rs, conn, err) || session_tune(c->main, err))
+    if (share_memory(rs, conn, err) || session_tune(restoring->main, err))
         return -1;
-    return rs->run->result.is_drill ? tunings_record(rs->run, conn, err) : 0;
+    return rs->run->result.is_drill ? server_settings_record(rs->run, conn, err) : 0;
 }
 
-static int hire_workers(cast *c, error *err)
+static int start_workers(restore_run *restoring, error *err)
 {
-    restoration *rs = &c->restoration;
+    restore_context *rs = &restoring->context;
     size_t count = rs->jobs > 1 ? rs->jobs : 0;
 
-    if (count && !(c->workers = calloc(count, sizeof(session *))))
+    if (count && !(restoring->workers = calloc(count, sizeof(session *))))
         return error_no_memory(err);
-    for (; c->worker_count < count; c->worker_count++) {
-        if (!(c->workers[c->worker_count] = session_new(rs)))
+    for (; restoring->worker_count < count; restoring->worker_count++) {
+        if (!(restoring->workers[restoring->worker_count] = session_new(rs)))
             return error_no_memory(err);
-        c->workers[c->worker_count]->trail.connection = c->worker_count + 1;
+        restoring->workers[restoring->worker_count]->spans.connection = restoring->worker_count + 1;
     }
-    c->director.workers = c->workers;
+    restoring->leader.workers = restoring->workers;
     rs->scheduler.workers = count;
     return 0;
 }
 
-static void work(cast *c, session *s)
+static void work(restore_run *restoring, session *s)
 {
-    restoration *rs = &c->restoration;
+    restore_context *rs = &restoring->context;
     error err;
-    turn next;
+    task_batch next;
 
     while (scheduler_await(&rs->scheduler)) {
         double woke = clock_now();
-        bool connects = !s->lane.conn;
+        bool connects = !s->writer.conn;
 
         if (session_open(s, &err)) {
-            if (err.kind != ERROR_STOPPED && !atomic_exchange(&c->has_retired, true))
+            if (err.kind != ERROR_STOPPED && !atomic_exchange(&restoring->has_retired, true))
                 run_note(rs->run, "going on with fewer connections: %s", err.message);
             scheduler_retire(&rs->scheduler);
             return;
         }
-        scheduler_take(&next, &rs->scheduler, s->trail.connection);
+        scheduler_take(&next, &rs->scheduler, s->spans.connection);
         if (next.count)
-            trail_resume(&s->trail, connects ? woke : clock_now(), next.ready);
+            span_writer_resume(&s->spans, connects ? woke : clock_now(), next.ready);
         if (next.count && connects)
-            trail_mark(&s->trail, SPAN_OWN, "connecting", 0);
-        if (next.count && entry_take_turn(&next, s, &err))
+            span_writer_mark(&s->spans, SPAN_OWN, "connecting", 0);
+        if (next.count && restore_task_run_batch(&next, s, &err))
             run_fail(rs->run, &err);
         scheduler_rest(&rs->scheduler);
     }
 }
 
-static void lead(cast *c)
+static void lead(restore_run *restoring)
 {
-    restoration *rs = &c->restoration;
-    pg_conn *conn = c->main->lane.conn;
+    restore_context *rs = &restoring->context;
+    pg_conn *conn = restoring->main->writer.conn;
     error err;
 
-    int status = rs->run->options->dry_run ? survey_dry_run(rs, conn, &err)
-                 : rs->dump->preview && survey_archive(rs, conn, &err)
+    int status = rs->run->options->dry_run ? preflight_dry_run(rs, conn, &err)
+                 : rs->dump->preview && preflight_archive(rs, conn, &err)
                      ? -1
-                     : director_run(&c->director, &err);
+                     : leader_run(&restoring->leader, &err);
     if (status)
         run_fail(rs->run, &err);
-    c->has_finished = status == 0 && !atomic_load(&rs->is_cut);
+    restoring->has_finished = status == 0 && !atomic_load(&rs->is_cut);
     scheduler_close(&rs->scheduler);
 }
 
-static void play(void *context, size_t index)
+static void run_restore(void *context, size_t index)
 {
-    cast *c = context;
+    restore_run *restoring = context;
 
     if (index == 0)
-        lead(c);
+        lead(restoring);
     else
-        work(c, c->workers[index - 1]);
+        work(restoring, restoring->workers[index - 1]);
 }
 
-static int perform(cast *c, error *err)
+static int perform(restore_run *restoring, error *err)
 {
-    restoration *rs = &c->restoration;
+    restore_context *rs = &restoring->context;
     const options *opts = rs->run->options;
 
     /* Connecting comes first, so that a pipe is untouched if a password has to be asked for. */
     run_enter_phase(rs->run, "setup");
-    if (session_open(c->main, err))
+    if (session_open(restoring->main, err))
         return -1;
     rs->run->recovery.is_wanted =
         !opts->dry_run && (!opts->single_transaction || ledger_is_required(opts));
-    if (after_schema_read(rs->run, err) || opening_open(&c->input, rs->run, err))
+    if (after_schema_read(rs->run, err) || open_dump(&restoring->input, rs->run, err))
         return -1;
-    rs->dump = c->input.dump;
-    rs->file = c->input.file;
+    rs->dump = restoring->input.dump;
+    rs->file = restoring->input.file;
     atomic_store(&rs->run->total, rs->dump->info.size);
-    if (size_team(c, err) || (!rs->run->options->dry_run && hire_workers(c, err)))
+    if (choose_thread_count(restoring, err) ||
+        (!rs->run->options->dry_run && start_workers(restoring, err)))
         return -1;
     if (rs->run->options->dry_run)
         run_enter_phase(rs->run, "data");
-    trail_mark(&c->main->trail, SPAN_OWN, "setup", 0);
-    team_run(&(team){rs->run, 1 + c->worker_count, play, NULL, c});
-    return c->has_finished || !run_is_stopping(rs->run) ? 0 : error_stopped(err);
+    span_writer_mark(&restoring->main->spans, SPAN_OWN, "setup", 0);
+    run_threads(
+        &(thread_group){rs->run, 1 + restoring->worker_count, run_restore, NULL, restoring});
+    return restoring->has_finished || !run_is_stopping(rs->run) ? 0 : error_stopped(err);
 }
 
-static void hang_up(cast *c)
+static void hang_up(restore_run *restoring)
 {
-    pg_conn **conns = calloc(c->worker_count + 1, sizeof(pg_conn *));
+    pg_conn **conns = calloc(restoring->worker_count + 1, sizeof(pg_conn *));
 
-    for (size_t i = 0; conns && i <= c->worker_count; i++) {
-        lane *l = i < c->worker_count ? &c->workers[i]->lane : &c->main->lane;
+    for (size_t i = 0; conns && i <= restoring->worker_count; i++) {
+        copy_writer *writer =
+            i < restoring->worker_count ? &restoring->workers[i]->writer : &restoring->main->writer;
 
-        conns[i] = l->conn;
-        l->conn = NULL;
+        conns[i] = writer->conn;
+        writer->conn = NULL;
     }
     if (conns)
-        pg_close_all(conns, c->worker_count + 1);
+        pg_close_all(conns, restoring->worker_count + 1);
     free(conns);
-    for (size_t i = 0; i < c->worker_count; i++)
-        session_free(c->workers[i]);
-    session_free(c->main);
-    free(c->workers);
+    for (size_t i = 0; i < restoring->worker_count; i++)
+        session_free(restoring->workers[i]);
+    session_free(restoring->main);
+    free(restoring->workers);
 }
 
 static int give_verdict(run *r, error *err)
@@ -207,35 +210,35 @@ static int give_verdict(run *r, error *err)
                      (unsigned long long)count, count == 1 ? "" : "s");
 }
 
-int cast_restore(run *r, error *err)
+int restore_run_start(run *r, error *err)
 {
-    cast *c = calloc(1, sizeof *c);
+    restore_run *restoring = calloc(1, sizeof *restoring);
 
-    if (!c)
+    if (!restoring)
         return error_no_memory(err);
 
-    restoration *rs = &c->restoration;
+    restore_context *rs = &restoring->context;
     rs->run = r;
-    c->main = session_new(rs);
-    if (!c->main) {
-        free(c);
+    restoring->main = session_new(rs);
+    if (!restoring->main) {
+        free(restoring);
         return error_no_memory(err);
     }
     rs->given = &r->options->restore;
-    rs->stops_on_error = restoration_must_stop(rs);
+    rs->stops_on_error = restore_must_stop(rs);
     connector_init(&rs->connector, r);
     scheduler_init(&rs->scheduler, r, 0);
-    director_init(&c->director, rs, c->main);
+    leader_init(&restoring->leader, rs, restoring->main);
 
-    int status = perform(c, err);
-    hang_up(c);
-    tally_conclude(rs, c->has_finished, c->director.is_in_doubt);
-    director_free(&c->director);
+    int status = perform(restoring, err);
+    hang_up(restoring);
+    counters_conclude(rs, restoring->has_finished, restoring->leader.is_in_doubt);
+    leader_free(&restoring->leader);
     ledger_free(&rs->ledger);
-    opening_close(&c->input);
+    opened_dump_close(&restoring->input);
     scheduler_free(&rs->scheduler);
     connector_free(&rs->connector);
     arena_free(&rs->targets.memory);
-    free(c);
+    free(restoring);
     return status ? -1 : give_verdict(r, err);
 }

@@ -4,6 +4,6 @@
 
 #include "loader/run/run.h"
 
-int cast_restore(run *r, error *err);
+int restore_run_start(run *r, error *err);
 
 #endif

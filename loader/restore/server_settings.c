@@ -26,7 +26,7 @@ static const char changed_settings[] =
     "  AND name NOT IN ('client_encoding', 'application_name', 'transaction_isolation')"
     " GROUP BY name, is_session ORDER BY is_session, pg_catalog.lower(name)";
 
-int tunings_record(run *r, pg_conn *conn, error *err)
+int server_settings_record(run *r, pg_conn *conn, error *err)
 {
     PGresult *rows;
 
@@ -34,15 +34,15 @@ int tunings_record(run *r, pg_conn *conn, error *err)
         return -1;
 
     result *res = run_lock(r);
-    res->drill.tuning_count = 0;
+    res->drill.server_setting_count = 0;
     res->drill.is_durable = true;
     for (int row = 0; row < PQntuples(rows); row++) {
-        result_tuning tuning = {.name = PQgetvalue(rows, row, 0),
-                                .is_session = pg_get_bool(rows, row, 1),
-                                .value = PQgetvalue(rows, row, 2),
-                                .usual = PQgetvalue(rows, row, 3)};
+        result_server_setting tuning = {.name = PQgetvalue(rows, row, 0),
+                                        .is_session = pg_get_bool(rows, row, 1),
+                                        .value = PQgetvalue(rows, row, 2),
+                                        .usual = PQgetvalue(rows, row, 3)};
 
-        result_add_tuning(res, &tuning);
+        result_add_server_setting(res, &tuning);
         if (strcmp(tuning.name, "fsync") == 0 || strcmp(tuning.name, "full_page_writes") == 0)
             res->drill.is_durable = false;
     }

@@ -6,6 +6,6 @@
 #include "loader/run/run.h"
 
 /* Records each one that isn't at its default on this connection, and whether writes are durable. */
-int tunings_record(run *r, pg_conn *conn, error *err);
+int server_settings_record(run *r, pg_conn *conn, error *err);
 
 #endif

@@ -98,7 +98,7 @@ int connector_open(pg_conn **out, connector *c, const char *database, error *err
     if (strcmp(pg_parameter(*out, "client_encoding"), encoding) != 0)
         buffer_printf(&sql, "SET client_encoding = '%s';", encoding);
     if (c->run->recovery.is_wanted)
-        presence_mark(&sql, c->run);
+        liveness_lock_mark(&sql, c->run);
 
     int status = sql.length || sql.broken ? pg_execute_buffer(*out, &sql, err) : 0;
     buffer_free(&sql);

@@ -6,42 +6,42 @@
 #define FRAME_ROOM ((size_t)32 * 1024 * 1024)
 
 /* Called with the lock held, which it lets go of for each step. */
-static void run_errand(unpackers *u, errand *work)
+static void run_pool_task(decompress_pool *pool, pool_task *work)
 {
-    for (bool has_more = true; has_more && !work->is_recalled && !run_is_stopping(u->run);) {
-        pthread_mutex_unlock(&u->lock);
+    for (bool has_more = true; has_more && !work->is_recalled && !run_is_stopping(pool->run);) {
+        pthread_mutex_unlock(&pool->lock);
         has_more = work->step(work);
-        pthread_mutex_lock(&u->lock);
+        pthread_mutex_lock(&pool->lock);
     }
     work->is_out = false;
-    u->unfinished--;
-    pthread_cond_broadcast(&u->ended);
+    pool->unfinished--;
+    pthread_cond_broadcast(&pool->ended);
 }
 
 static void *serve(void *argument)
 {
-    unpackers *u = argument;
+    decompress_pool *pool = argument;
 
-    pthread_mutex_lock(&u->lock);
-    while (!u->is_closing) {
-        errand *work = u->queue;
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->is_closing) {
+        pool_task *work = pool->queue;
 
         if (work) {
-            u->queue = work->next;
-            run_errand(u, work);
+            pool->queue = work->next;
+            run_pool_task(pool, work);
         } else {
-            pthread_cond_wait(&u->posted, &u->lock);
+            pthread_cond_wait(&pool->posted, &pool->lock);
         }
     }
-    pthread_mutex_unlock(&u->lock);
+    pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
 
-/* Where no thread can be had, the errand is given up, and the reader does the work itself. */
-static void post(errand_pool *pool, errand *work)
+/* Where no thread can be had, the task is given up, and the reader does the work itself. */
+static void post(task_pool *pool, pool_task *work)
 {
-    unpackers *u = (unpackers *)pool;
-    errand **last = &u->queue;
+    decompress_pool *u = (decompress_pool *)pool;
+    pool_task **last = &u->queue;
 
     pthread_mutex_lock(&u->lock);
     if (u->thread_count <= u->unfinished && u->thread_count < pool->width)
@@ -60,9 +60,9 @@ static void post(errand_pool *pool, errand *work)
 }
 
 /* No step waits, and a stopping run takes no more of them, so this wait needs no other end. */
-static void collect(errand_pool *pool, errand *work, bool at_once)
+static void collect(task_pool *pool, pool_task *work, bool at_once)
 {
-    unpackers *u = (unpackers *)pool;
+    decompress_pool *u = (decompress_pool *)pool;
 
     pthread_mutex_lock(&u->lock);
     work->is_recalled = at_once;
@@ -71,29 +71,29 @@ static void collect(errand_pool *pool, errand *work, bool at_once)
     pthread_mutex_unlock(&u->lock);
 }
 
-void unpackers_init(unpackers *u, run *r)
+void decompress_pool_init(decompress_pool *pool, run *r)
 {
     size_t jobs = connector_wanted_jobs(r->options);
-    size_t width = jobs < MOST_UNPACKERS ? jobs : MOST_UNPACKERS;
+    size_t width = jobs < MOST_THREADS ? jobs : MOST_THREADS;
 
-    *u = (unpackers){.pool = {width, FRAME_ROOM, post, collect}, .run = r};
-    pthread_mutex_init(&u->lock, NULL);
-    pthread_cond_init(&u->posted, NULL);
-    pthread_cond_init(&u->ended, NULL);
+    *pool = (decompress_pool){.pool = {width, FRAME_ROOM, post, collect}, .run = r};
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->posted, NULL);
+    pthread_cond_init(&pool->ended, NULL);
 }
 
-void unpackers_free(unpackers *u)
+void decompress_pool_free(decompress_pool *pool)
 {
-    if (!u->run)
+    if (!pool->run)
         return;
-    pthread_mutex_lock(&u->lock);
-    u->is_closing = true;
-    pthread_cond_broadcast(&u->posted);
-    pthread_mutex_unlock(&u->lock);
-    for (size_t i = 0; i < u->thread_count; i++)
-        pthread_join(u->threads[i], NULL);
-    pthread_mutex_destroy(&u->lock);
-    pthread_cond_destroy(&u->posted);
-    pthread_cond_destroy(&u->ended);
-    u->run = NULL;
+    pthread_mutex_lock(&pool->lock);
+    pool->is_closing = true;
+    pthread_cond_broadcast(&pool->posted);
+    pthread_mutex_unlock(&pool->lock);
+    for (size_t i = 0; i < pool->thread_count; i++)
+        pthread_join(pool->threads[i], NULL);
+    pthread_mutex_destroy(&pool->lock);
+    pthread_cond_destroy(&pool->posted);
+    pthread_cond_destroy(&pool->ended);
+    pool->run = NULL;
 }

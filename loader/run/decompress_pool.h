@@ -6,26 +6,26 @@
 #include "loader/run/run.h"
 
 /* One reader can't take more than this many decode. */
-#define MOST_UNPACKERS 8
+#define MOST_THREADS 8
 
 /* It must not move. */
-typedef struct unpackers {
-    errand_pool pool;
-    run *run; /* once that is stopping, every errand is given up */
+typedef struct decompress_pool {
+    task_pool pool;
+    run *run; /* once that is stopping, every task is given up */
 
-    /* Guards the members below, and those of an errand that are the pool's. */
+    /* Guards the members below, and those of a task that are the pool's. */
     pthread_mutex_t lock;
     pthread_cond_t posted, ended;
-    errand *queue;
+    pool_task *queue;
     size_t unfinished; /* queued or running */
     bool is_closing;
-    pthread_t threads[MOST_UNPACKERS];
+    pthread_t threads[MOST_THREADS];
     size_t thread_count;
-} unpackers;
+} decompress_pool;
 
-void unpackers_init(unpackers *u, run *r);
+void decompress_pool_init(decompress_pool *u, run *r);
 
 /* Call it once the streams that use the pool are closed. Accepts one that is zeroed. */
-void unpackers_free(unpackers *u);
+void decompress_pool_free(decompress_pool *pool);
 
 #endif

@@ -14,7 +14,7 @@
     " FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND objsubid = 1"                       \
     " AND pid <> pg_catalog.pg_backend_pid() AND (classid::bigint << 32 | objid::bigint)"
 
-int presence_random(uint64_t *out, error *err)
+int liveness_lock_random(uint64_t *out, error *err)
 {
     /* OpenSSL's generator takes milliseconds to start, which a small load would notice. */
     if (getentropy(out, sizeof *out) < 0)
@@ -24,7 +24,7 @@ int presence_random(uint64_t *out, error *err)
 }
 
 /* The server then notices a dead client within about a minute, even across a network. */
-void presence_mark(buffer *sql, const run *r)
+void liveness_lock_mark(buffer *sql, const run *r)
 {
     buffer_printf(sql,
                   "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10;"
@@ -33,12 +33,12 @@ void presence_mark(buffer *sql, const run *r)
                   r->recovery.process + 1);
 }
 
-/* Without the check, a keeper that is busy would not notice that its client has gone. */
-int presence_keep(const run *r, pg_conn *conn, error *err)
+/* Without the check, a lock's connection that is busy would not notice that its client has gone. */
+int liveness_lock_keep(const run *r, pg_conn *conn, error *err)
 {
     buffer sql = {0};
 
-    presence_mark(&sql, r);
+    liveness_lock_mark(&sql, r);
     buffer_printf(&sql, "SELECT pg_catalog.pg_advisory_lock_shared(%" PRIu64 ")",
                   r->recovery.process);
 
@@ -50,7 +50,7 @@ int presence_keep(const run *r, pg_conn *conn, error *err)
     return status && err->kind != ERROR_FAILED ? -1 : 0;
 }
 
-int presence_is_alive(bool *out, uint64_t process, bool waits, pg_conn *conn, error *err)
+int liveness_lock_is_alive(bool *out, uint64_t process, bool waits, pg_conn *conn, error *err)
 {
     char number[24];
     PGresult *res;
@@ -68,7 +68,7 @@ int presence_is_alive(bool *out, uint64_t process, bool waits, pg_conn *conn, er
     }
 }
 
-int presence_evict(uint64_t process, pg_conn *conn, error *err)
+int liveness_lock_evict(uint64_t process, pg_conn *conn, error *err)
 {
     int status =
         pg_executef(conn, err, "SELECT pg_catalog.pg_terminate_backend(pid)" HOLDERS " = %" PRIu64,

@@ -1,6 +1,6 @@
 /*
  * How one process's connections can be found in the server. Each holds a shared advisory lock on a
- * random number of the process's own, and one, the keeper, holds a second.
+ * random number of the process's own, and one, the lock's connection, holds a second.
  */
 #ifndef PGHAUL_RUN_LIVENESS_LOCK_H
 #define PGHAUL_RUN_LIVENESS_LOCK_H
@@ -9,22 +9,23 @@
 #include "loader/run/run.h"
 
 /* An even number that fits a bigint, with room to add to it. */
-int presence_random(uint64_t *out, error *err);
+int liveness_lock_random(uint64_t *out, error *err);
 
 /* The current attempt's token. */
-static inline uint64_t presence_attempt(const run *r)
+static inline uint64_t liveness_lock_attempt(const run *r)
 {
     return r->recovery.process + r->recovery.attempt;
 }
 
 /* These append, or run, what marks a connection. */
-void presence_mark(buffer *sql, const run *r);
-int presence_keep(const run *r, pg_conn *conn, error *err);
+void liveness_lock_mark(buffer *sql, const run *r);
+int liveness_lock_keep(const run *r, pg_conn *conn, error *err);
 
-/* Whether a process has a keeper. If `waits`, one that has just died is given a moment to go. */
-int presence_is_alive(bool *out, uint64_t process, bool waits, pg_conn *conn, error *err);
+/* Whether a process has a lock's connection. If `waits`, one that has just died is given a moment
+ * to go. */
+int liveness_lock_is_alive(bool *out, uint64_t process, bool waits, pg_conn *conn, error *err);
 
 /* Ends the connections that a process has left behind, as far as this user may. */
-int presence_evict(uint64_t process, pg_conn *conn, error *err);
+int liveness_lock_evict(uint64_t process, pg_conn *conn, error *err);
 
 #endif

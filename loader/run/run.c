@@ -256,9 +256,9 @@ static void conclude_failure(run *r, result *res)
         error_stopped(&r->failure);
     r->failed = true;
     send_message(r, "error", &r->failure, res->outcome);
-    if (res->can_resume && r->continuation) {
-        res->continuation = r->continuation;
-        send_text(r, "hint", arena_printf(&res->memory, "to continue, run: %s", r->continuation));
+    if (res->can_resume && r->resume_command) {
+        res->resume_command = r->resume_command;
+        send_text(r, "hint", arena_printf(&res->memory, "to continue, run: %s", r->resume_command));
     }
 }
 

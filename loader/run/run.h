@@ -14,7 +14,7 @@
 #include "pghaul.h"
 
 /* Where one of a run's ledgers is. A restore has one in each database that it writes to. */
-typedef struct ledger_place {
+typedef struct ledger_location {
     const char *database, *user;
     const char *schema; /* quoted */
     uint64_t number;
@@ -22,14 +22,14 @@ typedef struct ledger_place {
     bool has_own_schema;
     const char *finished_inputs; /* what a finished --id keeps of its inputs */
     text_list event_triggers;    /* that the dump has brought to this database */
-    struct ledger_place *next;
-} ledger_place;
+    struct ledger_location *next;
+} ledger_location;
 
 /* What outlasts an attempt. Only the thread that opens the ledgers writes the plain members. */
 typedef struct recovery {
     uint64_t process, attempt; /* a random number, and a count from 0 */
     arena memory;
-    ledger_place *places;                   /* the newest first */
+    ledger_location *places;                /* the newest first */
     bool is_wanted;                         /* the command has connected, and will keep a ledger */
     bool is_informed;                       /* this attempt has read it */
     bool has_ended;                         /* with errors, but with no data missing */
@@ -51,7 +51,7 @@ typedef struct run {
     pghaul_message_fn on_message;
     void *progress_context, *message_context;
     double started;
-    const char *continuation; /* the command line that would resume it */
+    const char *resume_command; /* the command line that would resume it */
 
     recovery recovery;
 

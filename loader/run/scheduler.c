@@ -153,7 +153,7 @@ static void lift_one_wait(scheduler *s, task *t, span_cause why)
 
 static span_cause by_planner(void)
 {
-    return (span_cause){CAUSE_DIRECTOR, 0, clock_now()};
+    return (span_cause){CAUSE_LEADER, 0, clock_now()};
 }
 
 static bool make_room(scheduler *s)
@@ -277,7 +277,7 @@ static size_t fair_share(const scheduler *s)
     return share < most ? share : most;
 }
 
-static void note_turn(turn *taken, size_t connection)
+static void note_turn(task_batch *taken, size_t connection)
 {
     for (size_t i = 0; i < taken->count; i++) {
         task *t = taken->tasks[i];
@@ -289,7 +289,7 @@ static void note_turn(turn *taken, size_t connection)
     }
 }
 
-static void choose_turn(turn *out, scheduler *s, size_t connection)
+static void choose_turn(task_batch *out, scheduler *s, size_t connection)
 {
     task *joined = best_to_join(s);
     size_t share = fair_share(s);
@@ -308,7 +308,7 @@ static void choose_turn(turn *out, scheduler *s, size_t connection)
     note_turn(out, connection);
 }
 
-int scheduler_wait(turn *own, span_cause *woken, scheduler *s, bool (*is_met)(void *context),
+int scheduler_wait(task_batch *own, span_cause *woken, scheduler *s, bool (*is_met)(void *context),
                    void *context, error *err)
 {
     own->count = 0;
@@ -350,7 +350,7 @@ bool scheduler_await(scheduler *s)
     return has_work;
 }
 
-void scheduler_take(turn *out, scheduler *s, size_t connection)
+void scheduler_take(task_batch *out, scheduler *s, size_t connection)
 {
     pthread_mutex_lock(&s->lock);
     choose_turn(out, s, connection);
@@ -399,11 +399,11 @@ bool scheduler_leave(scheduler *s, task *t)
     return is_last;
 }
 
-void scheduler_finish(scheduler *s, task *t, const trail *by)
+void scheduler_finish(scheduler *s, task *t, const span_writer *by)
 {
     pthread_mutex_lock(&s->lock);
     t->done = true;
-    s->latest = trail_cause(by);
+    s->latest = span_writer_cause(by);
     s->unfinished--;
     for (size_t i = 0; i < TASK_RESOURCES; i++)
         let_go(s, t->uses[i]);

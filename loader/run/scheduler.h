@@ -44,12 +44,12 @@ struct task {
 };
 
 /* Several small tasks, one large one, or a share in one that another worker began. */
-typedef struct turn {
+typedef struct task_batch {
     task *tasks[TURN_LIMIT];
     size_t count;
     bool joins;
     span_cause ready; /* of the task that was ready first */
-} turn;
+} task_batch;
 
 typedef struct scheduler {
     run *run;
@@ -92,7 +92,7 @@ void scheduler_set_solo(scheduler *s, bool is_solo);
  * planner works alone, this may instead return a turn for it to take, and is then called again.
  * *woken is what ended the wait, or is zeroed if there was none.
  */
-int scheduler_wait(turn *own, span_cause *woken, scheduler *s, bool (*is_met)(void *context),
+int scheduler_wait(task_batch *own, span_cause *woken, scheduler *s, bool (*is_met)(void *context),
                    void *context, error *err);
 
 /* Sends the workers home. */
@@ -102,7 +102,7 @@ void scheduler_close(scheduler *s);
 
 /* False at the end. Otherwise there was work, and the caller is busy until it rests or retires. */
 bool scheduler_await(scheduler *s);
-void scheduler_take(turn *out, scheduler *s, size_t connection);
+void scheduler_take(task_batch *out, scheduler *s, size_t connection);
 void scheduler_rest(scheduler *s);
 void scheduler_retire(scheduler *s);
 
@@ -111,7 +111,7 @@ void scheduler_share(scheduler *s, task *t, size_t width);
 
 /* Nobody joins a task that someone has left. True for the last member, who then finishes it. */
 bool scheduler_leave(scheduler *s, task *t);
-void scheduler_finish(scheduler *s, task *t, const trail *by);
+void scheduler_finish(scheduler *s, task *t, const span_writer *by);
 
 /* Has the planner look at its condition again, because of a task that is under way. */
 void scheduler_notify(scheduler *s, const task *t);

@@ -4,15 +4,15 @@
 
 #include "loader/run/run.h"
 
-typedef struct team {
+typedef struct thread_group {
     run *run;
     size_t size;
     void (*work)(void *context, size_t index); /* must return soon after the run is stopped */
     void (*tick)(void *context);               /* about five times a second; may be NULL */
     void *context;
-} team;
+} thread_group;
 
 /* Returns when every thread has. A thread that can't be started fails the run. */
-void team_run(const team *t);
+void run_threads(const thread_group *threads);
 
 #endif

@@ -35,16 +35,16 @@ enum {
     LOG_TAIL_BYTES = 65536,
 };
 
-struct scratch {
+struct scratch_cluster {
     arena pool;
     const char *bindir, *superuser, *directory, *home, *data, *conninfo;
     process_user other_user;
     const process_user *user; /* NULL if the server runs as the caller */
-    int log, claim;
+    int log, lock_file;
     process server;
 };
 
-static int check_settings(const scratch_options *options, error *err)
+static int check_settings(const cluster_options *options, error *err)
 {
     for (size_t i = 0; i < options->setting_count; i++) {
         const char *setting = options->settings[i];
@@ -55,7 +55,7 @@ static int check_settings(const scratch_options *options, error *err)
     return 0;
 }
 
-static int choose_user(scratch *cluster, error *err)
+static int choose_user(scratch_cluster *cluster, error *err)
 {
     struct passwd entry, *found = NULL;
     char strings[4096];
@@ -71,33 +71,33 @@ static int choose_user(scratch *cluster, error *err)
     return 0;
 }
 
-const char *scratch_parent(const char *wanted)
+const char *cluster_parent(const char *wanted)
 {
     const char *parent = wanted ? wanted : getenv("TMPDIR");
 
     return parent && *parent ? parent : "/tmp";
 }
 
-static int make_directory(scratch *cluster, const char *parent, error *err)
+static int make_directory(scratch_cluster *cluster, const char *parent, error *err)
 {
     char *real = realpath(parent, NULL);
     if (!real)
         return error_system(err, errno, "could not use the directory \"%s\"", parent);
-    char *path = (char *)arena_printf(&cluster->pool, "%s/" SCRATCH_PREFIX "XXXXXX", real);
+    char *path = (char *)arena_printf(&cluster->pool, "%s/" CLUSTER_PREFIX "XXXXXX", real);
     free(real);
     if (arena_check(&cluster->pool, err) < 0)
         return -1;
     if (!mkdtemp(path))
         return error_system(err, errno, "could not make a directory in \"%s\"", parent);
     cluster->directory = path;
-    return claim_take(&cluster->claim, path, err);
+    return lock_file_take(&cluster->lock_file, path, err);
 }
 
 /* libpq splits a host at commas, and initdb puts its paths into shell commands. */
 static int check_home(const char *home, error *err)
 {
     const size_t room =
-        sizeof((struct sockaddr_un *)0)->sun_path - sizeof "/.s.PGSQL." SCRATCH_PORT;
+        sizeof((struct sockaddr_un *)0)->sun_path - sizeof "/.s.PGSQL." CLUSTER_PORT;
 
     if (strlen(home) > room)
         error_set(err, "the path \"%s\" is too long to hold a socket", home);
@@ -108,7 +108,7 @@ static int check_home(const char *home, error *err)
     return error_hint(err, "choose another directory with --scratch-dir");
 }
 
-static int furnish_directory(scratch *cluster, error *err)
+static int furnish_directory(scratch_cluster *cluster, error *err)
 {
     arena *pool = &cluster->pool;
     const char *log = arena_printf(pool, "%s/server.log", cluster->directory);
@@ -118,7 +118,7 @@ static int furnish_directory(scratch *cluster, error *err)
     cluster->data = arena_printf(pool, "%s/data", cluster->home);
     /* The empty values keep PGHOSTADDR and PGOPTIONS from applying. */
     cluster->conninfo = arena_printf(
-        pool, "host='%s' hostaddr='' port=" SCRATCH_PORT " user=%s dbname=postgres options=''",
+        pool, "host='%s' hostaddr='' port=" CLUSTER_PORT " user=%s dbname=postgres options=''",
         cluster->home, cluster->superuser);
     if (arena_check(pool, err) < 0 || check_home(cluster->home, err) < 0)
         return -1;
@@ -135,7 +135,7 @@ static int furnish_directory(scratch *cluster, error *err)
     return 0;
 }
 
-static int launch(process *out, scratch *cluster, const char *const *argv, error *err)
+static int launch(process *out, scratch_cluster *cluster, const char *const *argv, error *err)
 {
     process_spec spec = {
         .argv = argv,
@@ -156,7 +156,7 @@ static int launch(process *out, scratch *cluster, const char *const *argv, error
     return -1;
 }
 
-static int run_initdb(scratch *cluster, const atomic_bool *stop, error *err)
+static int run_initdb(scratch_cluster *cluster, const atomic_bool *stop, error *err)
 {
     const char *argv[] = {
         arena_printf(&cluster->pool, "%s/initdb", cluster->bindir),
@@ -179,13 +179,13 @@ static int run_initdb(scratch *cluster, const atomic_bool *stop, error *err)
     return process_explain(err, cluster->log);
 }
 
-static int launch_server(scratch *cluster, const scratch_options *options, error *err)
+static int launch_server(scratch_cluster *cluster, const cluster_options *options, error *err)
 {
     arena *pool = &cluster->pool;
     /* These come last, so that no setting can expose the server or aim it at other data. */
     const char *fixed[] = {
         "listen_addresses=",
-        arena_printf(pool, "port=%s", SCRATCH_PORT),
+        arena_printf(pool, "port=%s", CLUSTER_PORT),
         arena_printf(pool, "unix_socket_directories=\"%s\"", cluster->home),
         arena_printf(pool, "data_directory=%s", cluster->data),
     };
@@ -227,7 +227,7 @@ static bool says_ready(const char *pid_file)
     return strncmp(line, "ready", strlen("ready")) == 0;
 }
 
-static int await_server(scratch *cluster, const atomic_bool *stop, error *err)
+static int await_server(scratch_cluster *cluster, const atomic_bool *stop, error *err)
 {
     const char *pid_file = arena_printf(&cluster->pool, "%s/postmaster.pid", cluster->data);
     double started = clock_now();
@@ -248,7 +248,7 @@ static int await_server(scratch *cluster, const atomic_bool *stop, error *err)
     return 0;
 }
 
-static int find_programs(scratch *cluster, const char *wanted, error *err)
+static int find_programs(scratch_cluster *cluster, const char *wanted, error *err)
 {
     server_programs found;
     int status = programs_find_server(&found, &cluster->pool, wanted, 0, err);
@@ -257,48 +257,48 @@ static int find_programs(scratch *cluster, const char *wanted, error *err)
     return status;
 }
 
-int scratch_start(scratch **out, const scratch_options *options, error *err)
+int cluster_start(scratch_cluster **out, const cluster_options *options, error *err)
 {
-    scratch *cluster = calloc(1, sizeof *cluster);
+    scratch_cluster *cluster = calloc(1, sizeof *cluster);
 
     *out = NULL;
     if (!cluster)
         return error_no_memory(err);
-    cluster->log = cluster->claim = -1;
+    cluster->log = cluster->lock_file = -1;
     cluster->superuser =
-        arena_text(&cluster->pool, options->superuser ? options->superuser : SCRATCH_SUPERUSER);
+        arena_text(&cluster->pool, options->superuser ? options->superuser : CLUSTER_SUPERUSER);
     if (check_settings(options, err) < 0 || find_programs(cluster, options->bindir, err) < 0 ||
         choose_user(cluster, err) < 0 ||
-        make_directory(cluster, scratch_parent(options->parent), err) < 0 ||
+        make_directory(cluster, cluster_parent(options->parent), err) < 0 ||
         furnish_directory(cluster, err) < 0 || run_initdb(cluster, options->stop, err) < 0 ||
         launch_server(cluster, options, err) < 0 || await_server(cluster, options->stop, err) < 0) {
         error secondary;
 
-        scratch_remove(cluster, &secondary);
+        cluster_remove(cluster, &secondary);
         return -1;
     }
     *out = cluster;
     return 0;
 }
 
-int scratch_restart(scratch *cluster, const scratch_options *options, error *err)
+int cluster_restart(scratch_cluster *cluster, const cluster_options *options, error *err)
 {
     process_end(&cluster->server, SIGINT, START_SECONDS);
     return launch_server(cluster, options, err) < 0 ? -1
                                                     : await_server(cluster, options->stop, err);
 }
 
-const char *scratch_conninfo(const scratch *cluster)
+const char *cluster_conninfo(const scratch_cluster *cluster)
 {
     return cluster->conninfo;
 }
 
-const char *scratch_bindir(const scratch *cluster)
+const char *cluster_bindir(const scratch_cluster *cluster)
 {
     return cluster->bindir;
 }
 
-const char *scratch_directory(const scratch *cluster)
+const char *cluster_directory(const scratch_cluster *cluster)
 {
     return cluster->directory;
 }
@@ -325,7 +325,7 @@ static void read_last_words(buffer *out, int log)
     free(tail);
 }
 
-int scratch_check(scratch *cluster, error *err)
+int cluster_check(scratch_cluster *cluster, error *err)
 {
     buffer kept = {0};
     bool running;
@@ -345,32 +345,32 @@ int scratch_check(scratch *cluster, error *err)
     return -1;
 }
 
-static void let_go(scratch *cluster)
+static void let_go(scratch_cluster *cluster)
 {
     if (cluster->log >= 0)
         close(cluster->log);
-    if (cluster->claim >= 0)
-        close(cluster->claim);
+    if (cluster->lock_file >= 0)
+        close(cluster->lock_file);
     arena_free(&cluster->pool);
     free(cluster);
 }
 
-int scratch_keep(scratch *cluster, error *err)
+int cluster_keep(scratch_cluster *cluster, error *err)
 {
-    int status = claim_give_up(cluster->directory, err);
+    int status = lock_file_release(cluster->directory, err);
 
     let_go(cluster);
     return status;
 }
 
-int scratch_remove(scratch *cluster, error *err)
+int cluster_remove(scratch_cluster *cluster, error *err)
 {
     if (!cluster)
         return 0;
 
     /* An immediate shutdown, as a checkpoint would only write what is about to be removed. */
     process_end(&cluster->server, SIGQUIT, STOP_SECONDS);
-    int result = cluster->directory ? claim_remove(cluster->directory, err) : 0;
+    int result = cluster->directory ? lock_file_remove(cluster->directory, err) : 0;
     let_go(cluster);
     return result;
 }

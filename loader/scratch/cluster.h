@@ -12,43 +12,43 @@
 
 #include "formats/base/error.h"
 
-#define SCRATCH_SUPERUSER "postgres"
+#define CLUSTER_SUPERUSER "postgres"
 
-typedef struct scratch scratch;
+typedef struct scratch_cluster scratch_cluster;
 
 /* Zero and NULL choose the defaults. */
-typedef struct scratch_options {
+typedef struct cluster_options {
     const char *bindir;          /* the server's programs; by default the newest installed */
     const char *parent;          /* where to make the directory; by default $TMPDIR or /tmp */
-    const char *superuser;       /* needs no quotes; by default SCRATCH_SUPERUSER */
+    const char *superuser;       /* needs no quotes; by default CLUSTER_SUPERUSER */
     const char *const *settings; /* each NAME=VALUE; a later one overrides an earlier */
     size_t setting_count;
     const atomic_bool *stop; /* ends the wait for the server, with ERROR_STOPPED */
-} scratch_options;
+} cluster_options;
 
 /* The directory that `parent` stands for. */
-const char *scratch_parent(const char *wanted);
+const char *cluster_parent(const char *wanted);
 
 /* Returns once the server takes connections. A failure leaves nothing behind. */
-int scratch_start(scratch **out, const scratch_options *options, error *err);
+int cluster_start(scratch_cluster **out, const cluster_options *options, error *err);
 
 /* Starts its server again, with these settings in place of the first ones. */
-int scratch_restart(scratch *cluster, const scratch_options *options, error *err);
+int cluster_restart(scratch_cluster *cluster, const cluster_options *options, error *err);
 
 /* Reaches the database "postgres", in UTF8 with the C locale, as the superuser. */
-const char *scratch_conninfo(const scratch *cluster);
-const char *scratch_bindir(const scratch *cluster);
+const char *cluster_conninfo(const scratch_cluster *cluster);
+const char *cluster_bindir(const scratch_cluster *cluster);
 
 /* The caller may keep files here, to be removed with the cluster. "server*" names are taken. */
-const char *scratch_directory(const scratch *cluster);
+const char *cluster_directory(const scratch_cluster *cluster);
 
 /* Fails if the server has ended, with the last of what it logged about itself as the detail. */
-int scratch_check(scratch *cluster, error *err);
+int cluster_check(scratch_cluster *cluster, error *err);
 
 /* Frees `cluster`, and leaves the server running and its directory for the user to remove. */
-int scratch_keep(scratch *cluster, error *err);
+int cluster_keep(scratch_cluster *cluster, error *err);
 
 /* Stops the server, removes the directory and frees `cluster`, even on failure. Takes NULL. */
-int scratch_remove(scratch *cluster, error *err);
+int cluster_remove(scratch_cluster *cluster, error *err);
 
 #endif

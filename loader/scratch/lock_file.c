@@ -20,7 +20,7 @@
 #include "loader/scratch/process.h"
 #include "loader/scratch/rmtree.h"
 
-#define CLAIM_FILE "server.lock"
+#define LOCK_FILE "server.lock"
 #define STOP_SECONDS 30
 
 typedef struct path {
@@ -37,10 +37,10 @@ static path join(const char *directory, const char *name)
 }
 
 /* It gets its name only once it is locked, or a sweep could take it for a dead process's. */
-int claim_take(int *fd, const char *directory, error *err)
+int lock_file_take(int *fd, const char *directory, error *err)
 {
-    path draft = join(directory, CLAIM_FILE ".new");
-    path final = join(directory, CLAIM_FILE);
+    path draft = join(directory, LOCK_FILE ".new");
+    path final = join(directory, LOCK_FILE);
 
     *fd = open(draft.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (*fd < 0 || flock(*fd, LOCK_EX | LOCK_NB) < 0 || rename(draft.text, final.text) < 0)
@@ -48,15 +48,15 @@ int claim_take(int *fd, const char *directory, error *err)
     return 0;
 }
 
-int claim_give_up(const char *directory, error *err)
+int lock_file_release(const char *directory, error *err)
 {
-    path file = join(directory, CLAIM_FILE);
+    path file = join(directory, LOCK_FILE);
 
     return unlink(file.text) < 0 ? error_system(err, errno, "could not remove \"%s\"", file.text)
                                  : 0;
 }
 
-int claim_remove(const char *directory, error *err)
+int lock_file_remove(const char *directory, error *err)
 {
     path home = join(directory, "server");
 
@@ -82,7 +82,7 @@ static pid_t find_server(const char *home)
 
     if (fd < 0)
         return 0;
-    if (snprintf(address.sun_path, sizeof address.sun_path, "%s/.s.PGSQL." SCRATCH_PORT, home) <
+    if (snprintf(address.sun_path, sizeof address.sun_path, "%s/.s.PGSQL." CLUSTER_PORT, home) <
             (int)sizeof address.sun_path &&
         lstat(address.sun_path, &owner) == 0 && S_ISSOCK(owner.st_mode) &&
         connect(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
@@ -119,7 +119,7 @@ static bool clear_if_dead(const char *directory)
         status.st_mode & (S_IWGRP | S_IWOTH))
         return false;
 
-    int fd = open(join(directory, CLAIM_FILE).text, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    int fd = open(join(directory, LOCK_FILE).text, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return false;
 
@@ -128,19 +128,19 @@ static bool clear_if_dead(const char *directory)
     if (is_dead)
         stop_server(directory);
 
-    bool is_cleared = is_dead && claim_remove(directory, &ignored) == 0;
+    bool is_cleared = is_dead && lock_file_remove(directory, &ignored) == 0;
     close(fd);
     return is_cleared;
 }
 
-void claim_sweep(text_list *removed, arena *pool, const char *parent)
+void lock_file_remove_stale(text_list *removed, arena *pool, const char *parent)
 {
     DIR *listing = opendir(parent);
 
     if (!listing)
         return;
     for (const struct dirent *entry; (entry = readdir(listing));) {
-        if (strncmp(entry->d_name, SCRATCH_PREFIX, strlen(SCRATCH_PREFIX)) != 0)
+        if (strncmp(entry->d_name, CLUSTER_PREFIX, strlen(CLUSTER_PREFIX)) != 0)
             continue;
 
         path directory = join(parent, entry->d_name);

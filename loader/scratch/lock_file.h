@@ -8,22 +8,22 @@
 #include "formats/base/arena.h"
 #include "formats/base/text_list.h"
 
-#define SCRATCH_PREFIX "pghaul-"
-#define SCRATCH_PORT "5432"
+#define CLUSTER_PREFIX "pghaul-"
+#define CLUSTER_PORT "5432"
 
 /* The claim lasts until *fd is closed. */
-int claim_take(int *fd, const char *directory, error *err);
+int lock_file_take(int *fd, const char *directory, error *err);
 
 /* The directory then stays until the user removes it. */
-int claim_give_up(const char *directory, error *err);
+int lock_file_release(const char *directory, error *err);
 
 /* The claim's file goes last, so that a removal that is cut short is finished by a later sweep. */
-int claim_remove(const char *directory, error *err);
+int lock_file_remove(const char *directory, error *err);
 
 /*
  * Stops and removes the clusters in `parent` that this user's dead processes left, and adds their
  * paths to `removed`. One that can't be removed is left for the next time.
  */
-void claim_sweep(text_list *removed, arena *pool, const char *parent);
+void lock_file_remove_stale(text_list *removed, arena *pool, const char *parent);
 
 #endif

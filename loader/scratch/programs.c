@@ -75,14 +75,14 @@ static int ask_version(arena *pool, const char *directory)
     return has_answered ? (int)strtol(line + strcspn(line, "0123456789"), NULL, 10) : 0;
 }
 
-typedef struct choice {
+typedef struct program_choice {
     arena *pool;
     int suited;
     server_programs best;
-} choice;
+} program_choice;
 
 /* The oldest that is new enough; failing that, or with no version to suit, the newest. */
-static void consider(choice *c, const char *directory)
+static void consider(program_choice *c, const char *directory)
 {
     int version =
         directory && holds_server(c->pool, directory) ? ask_version(c->pool, directory) : 0;
@@ -92,7 +92,7 @@ static void consider(choice *c, const char *directory)
         c->best = (server_programs){arena_text(c->pool, directory), version};
 }
 
-static void consider_packaged(choice *c)
+static void consider_packaged(program_choice *c)
 {
     for (size_t i = 0; i < COUNT_OF(packaged_directories); i++) {
         glob_t found = {0};
@@ -115,7 +115,7 @@ static const char *server_on_path(arena *pool)
 int programs_find_server(server_programs *out, arena *pool, const char *wanted, int suited,
                          error *err)
 {
-    choice c = {.pool = pool, .suited = suited};
+    program_choice c = {.pool = pool, .suited = suited};
 
     if (!wanted)
         consider_packaged(&c);

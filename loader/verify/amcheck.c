@@ -36,19 +36,19 @@ typedef struct relation {
     bool is_index;
     uint64_t faults;
     const char *first_fault;
-    mishap failure;
+    saved_error failure;
 } relation;
 
-static void add_probes(probe_list *list, relation *rel, const PGresult *res, int row)
+static void add_probes(query_batch *list, relation *rel, const PGresult *res, int row)
 {
     const char *oid = PQgetvalue(res, row, 0), *schema = PQgetvalue(res, row, 4);
-    uint64_t pages = (uint64_t)pg_get_int(res, row, 3), stride = probe_stride(pages);
+    uint64_t pages = (uint64_t)pg_get_int(res, row, 3), stride = query_stride(pages);
 
     *rel = (relation){.name = PQgetvalue(res, row, 1), .is_index = pg_get_bool(res, row, 2)};
     if (rel->is_index) {
         buffer_printf(&list->sql, "SELECT 0 FROM %s.bt_index_check('%s'::regclass, true)", schema,
                       oid);
-        probe_add(list, pages, rel);
+        query_batch_add(list, pages, rel);
         return;
     }
     for (uint64_t first = 0; first < pages; first += stride) {
@@ -63,16 +63,16 @@ static void add_probes(probe_list *list, relation *rel, const PGresult *res, int
         if (first + size < pages)
             buffer_printf(&list->sql, ", endblock => %" PRIu64, first + size - 1);
         buffer_putc(&list->sql, ')');
-        probe_add(list, size, rel);
+        query_batch_add(list, size, rel);
     }
 }
 
-static void judge(verifier *v, const expected_database *db, const relation *rel)
+static void compare(verifier *v, const expected_database *db, const relation *rel)
 {
     /* No script accounts for corruption. */
     const expected_database place = {.name = db->name};
     subject about = {.db = &place, .text = rel->name};
-    const mishap *failure = &rel->failure;
+    const saved_error *failure = &rel->failure;
 
     if (failure->message && !rel->faults && strncmp(failure->sqlstate, "XX", 2) != 0) {
         finding_remark(&v->amcheck, REMARK_UNCHECKED, about, "%s", failure->message);
@@ -89,7 +89,7 @@ static void judge(verifier *v, const expected_database *db, const relation *rel)
 
 static int check_relations(verifier *v, const expected_database *db, pg_conn *conn, error *err)
 {
-    probe_list list = {0};
+    query_batch list = {0};
     PGresult *res;
 
     if (pg_query(&res, conn, relations_query, 0, NULL, err))
@@ -100,9 +100,9 @@ static int check_relations(verifier *v, const expected_database *db, pg_conn *co
     for (int row = 0; all && row < count; row++)
         add_probes(&list, &all[row], res, row);
 
-    int status = probe_run(&list, v, db, err);
+    int status = query_batch_run(&list, v, db, err);
     for (size_t i = 0; status == 0 && i < list.count; i++) {
-        const probe *p = &list.items[i];
+        const batched_query *p = &list.items[i];
         relation *rel = p->subject;
 
         rel->faults += p->found.rows;
@@ -110,8 +110,8 @@ static int check_relations(verifier *v, const expected_database *db, pg_conn *co
         rel->failure = p->failure.message ? p->failure : rel->failure;
     }
     for (int row = 0; all && status == 0 && row < count; row++)
-        judge(v, db, &all[row]);
-    probe_list_free(&list);
+        compare(v, db, &all[row]);
+    query_batch_free(&list);
     PQclear(res);
     return status;
 }

@@ -25,7 +25,8 @@ static void begin_row(blob_writer *writer)
 
 static void end_row(blob_writer *writer)
 {
-    digest_add(&writer->blob.dumped, digest_of_row(writer->row.data, writer->row.length));
+    row_checksum_add(&writer->blob.dumped,
+                     row_checksum_of_row(writer->row.data, writer->row.length));
     begin_row(writer);
 }
 
@@ -65,11 +66,11 @@ static void write_bytea(blob_writer *writer, const char *text)
     PQfreemem(bytes);
 }
 
-void blobs_note(blob_writer *writer, walk *w)
+void blobs_note(blob_writer *writer, dump_iterator *iterator)
 {
-    const char *oid = w->step.about.object.name;
+    const char *oid = iterator->step.about.object.name;
     expected_blob named = {.oid = oid ? (uint32_t)strtoul(oid, NULL, 10) : 0};
-    tokenizer tokens = walk_tokens(w);
+    tokenizer tokens = dump_iterator_tokens(iterator);
     token call;
 
     do
@@ -78,7 +79,7 @@ void blobs_note(blob_writer *writer, walk *w)
            !token_is_among(call, "lo_create lo_open lowrite lo_close lo_unlink"));
 
     if (token_is_word(call, "lo_create")) {
-        buffer_append(&w->db->blobs, &named, sizeof named);
+        buffer_append(&iterator->db->blobs, &named, sizeof named);
     } else if (token_is_word(call, "lo_open")) {
         writer->is_open = named.has_data = true;
         writer->blob = named;
@@ -86,13 +87,13 @@ void blobs_note(blob_writer *writer, walk *w)
     } else if (token_is_word(call, "lo_close") && writer->is_open) {
         end_row(writer);
         writer->is_open = false;
-        buffer_append(&w->db->blobs, &writer->blob, sizeof writer->blob);
-    } else if (token_is_word(call, "lowrite") && writer->is_open && w->v->request->is_full) {
+        buffer_append(&iterator->db->blobs, &writer->blob, sizeof writer->blob);
+    } else if (token_is_word(call, "lowrite") && writer->is_open && iterator->v->request->is_full) {
         while (call.kind != TOKEN_END && call.kind != TOKEN_STRING)
             call = token_next(&tokens);
-        write_bytea(writer, token_value(&w->memory, call, &w->context));
+        write_bytea(writer, token_value(&iterator->memory, call, &iterator->context));
     }
-    w->memory.broken |= writer->row.broken || w->db->blobs.broken;
+    iterator->memory.broken |= writer->row.broken || iterator->db->blobs.broken;
 }
 
 static int compare_blobs(const void *a, const void *b)
@@ -155,19 +156,19 @@ static int find_missing(verifier *v, const expected_database *db, expected_blob 
     return 0;
 }
 
-static void judge_contents(verifier *v, const expected_database *db, const probe *p)
+static void check_contents(verifier *v, const expected_database *db, const batched_query *p)
 {
     const expected_blob *blob = p->subject;
     char name[16];
     subject about = subject_of(name, db, blob);
 
     if (p->failure.message) {
-        finding_mishap(&v->contents, about, &p->failure);
+        finding_saved_error(&v->contents, about, &p->failure);
         return;
     }
     v->counts.blob_contents++;
     v->contents.checked++;
-    if (!digest_equals(blob->dumped, p->found))
+    if (!row_checksum_equals(blob->dumped, p->found))
         finding_remark(&v->contents, REMARK_DIFFERS, about,
                        "expected checksum %016" PRIx64 ", found %016" PRIx64, blob->dumped.high,
                        p->found.high);
@@ -176,7 +177,7 @@ static void judge_contents(verifier *v, const expected_database *db, const probe
 static int compare_contents(verifier *v, const expected_database *db, expected_blob *blobs,
                             size_t count, error *err)
 {
-    probe_list list = {0};
+    query_batch list = {0};
     char name[16];
 
     for (expected_blob *blob = blobs; blob < blobs + count; blob++) {
@@ -187,14 +188,14 @@ static int compare_contents(verifier *v, const expected_database *db, expected_b
                           "COPY (SELECT n, encode(lo_get('%" PRIu32 "', n, %d), 'hex')"
                           " FROM generate_series(0::int8, %" PRIu64 ", %d) n) TO STDOUT",
                           blob->oid, CHUNK_BYTES, blob->size, CHUNK_BYTES);
-            probe_add(&list, blob->size / PAGE_BYTES, blob);
+            query_batch_add(&list, blob->size / PAGE_BYTES, blob);
         }
     }
 
-    int status = probe_run(&list, v, db, err);
+    int status = query_batch_run(&list, v, db, err);
     for (size_t i = 0; status == 0 && i < list.count; i++)
-        judge_contents(v, db, &list.items[i]);
-    probe_list_free(&list);
+        check_contents(v, db, &list.items[i]);
+    query_batch_free(&list);
     return status;
 }
 

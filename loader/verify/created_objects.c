@@ -9,77 +9,82 @@ static bool is_type(const statement *about, const char *type)
 }
 
 /* `table` is used only by a kind that has one. It leaves the name NULL if there is none. */
-static expected_object identify(walk *w, const char *type, sql_name object, sql_name table)
+static expected_object identify(dump_iterator *iterator, const char *type, sql_name object,
+                                sql_name table)
 {
     expected_object like = {.kind = object_kind_find(type), .schema = "", .table = ""};
 
     if (!like.kind || !object.name || (like.kind->place == PLACE_TABLE && !table.name))
         return like;
-    like.name = walk_text(w, object.name);
+    like.name = dump_iterator_text(iterator, object.name);
     if (like.kind->place == PLACE_SCHEMA) {
-        like.schema = walk_name(w, object).schema;
+        like.schema = dump_iterator_name(iterator, object).schema;
     } else if (like.kind->place == PLACE_TABLE) {
-        table = walk_name(w, table);
+        table = dump_iterator_name(iterator, table);
         like.schema = table.schema;
         like.table = table.name;
     }
     return like;
 }
 
-static expected_object *add(walk *w, const char *type, sql_name object, sql_name table)
+static expected_object *add(dump_iterator *iterator, const char *type, sql_name object,
+                            sql_name table)
 {
-    expected_object like = identify(w, type, object, table);
+    expected_object like = identify(iterator, type, object, table);
 
-    w->db->unnamed += !like.name;
-    return like.name ? expected_add_object(&w->v->expected, w->db, &like) : NULL;
+    iterator->db->unnamed += !like.name;
+    return like.name ? expected_add_object(&iterator->v->expected, iterator->db, &like) : NULL;
 }
 
-static expected_object *find(walk *w, const char *type, sql_name object, sql_name table)
+static expected_object *find(dump_iterator *iterator, const char *type, sql_name object,
+                             sql_name table)
 {
-    expected_object like = identify(w, type, object, table);
+    expected_object like = identify(iterator, type, object, table);
 
-    return like.name ? expected_find_object(&w->v->expected, w->db, &like) : NULL;
+    return like.name ? expected_find_object(&iterator->v->expected, iterator->db, &like) : NULL;
 }
 
-bool declare_is_undone(walk *w)
+bool created_object_is_dropped(dump_iterator *iterator)
 {
-    const statement *about = &w->step.about;
+    const statement *about = &iterator->step.about;
     const object_kind *kind = object_kind_find(about->type);
 
     if (!kind || kind->stem_end || kind->place == PLACE_TABLE || is_type(about, "SCHEMA") ||
         !about->object.name)
-        return w->db->first_object != NULL;
-    return find(w, about->type, about->object, about->table) != NULL;
+        return iterator->db->first_object != NULL;
+    return find(iterator, about->type, about->object, about->table) != NULL;
 }
 
-static const char *name_of(walk *w, token tok)
+static const char *name_of(dump_iterator *iterator, token tok)
 {
-    return token_name(&w->memory, tok, &w->context);
+    return token_name(&iterator->memory, tok, &iterator->context);
 }
 
 /* pg_dump writes a valid CHECK inside its table or domain, and always with its name. */
-static void add_inner_checks(walk *w, const char *type)
+static void add_inner_checks(dump_iterator *iterator, const char *type)
 {
-    tokenizer tokens = walk_tokens(w);
+    tokenizer tokens = dump_iterator_tokens(iterator);
     token earlier = {0}, last = {0};
 
     for (token tok = token_next(&tokens); tok.kind != TOKEN_END; tok = token_next(&tokens)) {
         if (token_is_word(tok, "CHECK") && token_is_word(earlier, "CONSTRAINT"))
-            add(w, type, (sql_name){.name = name_of(w, last)}, w->step.about.object);
+            add(iterator, type, (sql_name){.name = name_of(iterator, last)},
+                iterator->step.about.object);
         earlier = last;
         last = tok;
     }
 }
 
-static expected_table *get_table(walk *w)
+static expected_table *get_table(dump_iterator *iterator)
 {
-    return expected_get_table(&w->v->expected, w->db, walk_name(w, w->step.about.table));
+    return expected_get_table(&iterator->v->expected, iterator->db,
+                              dump_iterator_name(iterator, iterator->step.about.table));
 }
 
-static void add_table(walk *w)
+static void add_table(dump_iterator *iterator)
 {
-    const statement *about = &w->step.about;
-    expected_table *t = get_table(w);
+    const statement *about = &iterator->step.about;
+    expected_table *t = get_table(iterator);
 
     if (!t)
         return;
@@ -92,62 +97,62 @@ static void add_table(walk *w)
 }
 
 /* It gives a view its query. An old pg_dump has first created the view as a table. */
-static void add_return_rule(walk *w)
+static void add_return_rule(dump_iterator *iterator)
 {
-    const statement *about = &w->step.about;
-    expected_object *table = find(w, "TABLE", about->table, about->table);
-    expected_table *t = table ? get_table(w) : NULL;
+    const statement *about = &iterator->step.about;
+    expected_object *table = find(iterator, "TABLE", about->table, about->table);
+    expected_table *t = table ? get_table(iterator) : NULL;
 
     if (t) {
         table->is_withdrawn = true;
         t->is_created = false;
     }
-    add(w, "VIEW", about->table, about->table);
+    add(iterator, "VIEW", about->table, about->table);
 }
 
-static void add_created(walk *w)
+static void add_created(dump_iterator *iterator)
 {
-    const statement *about = &w->step.about;
-    bool is_generated = w->dump->info.is_generated;
+    const statement *about = &iterator->step.about;
+    bool is_generated = iterator->dump->info.is_generated;
 
     if (about->kind == STATEMENT_OTHER && is_type(about, "RULE") && about->table.name) {
-        add_return_rule(w);
+        add_return_rule(iterator);
         return;
     }
     /* An archive gives such a statement its entry's tag, which need not be a name. */
-    if (about->kind == STATEMENT_OTHER && w->dump->preview) {
-        w->db->unnamed++;
+    if (about->kind == STATEMENT_OTHER && iterator->dump->preview) {
+        iterator->db->unnamed++;
         return;
     }
 
-    expected_object *o = add(w, about->type, about->object, about->table);
+    expected_object *o = add(iterator, about->type, about->object, about->table);
     if (!o)
         return;
     o->is_only = about->is_only;
     if (is_type(about, "TABLE") || is_type(about, "MATERIALIZED VIEW"))
-        add_table(w);
+        add_table(iterator);
     if (is_generated && (is_type(about, "TABLE") || is_type(about, "FOREIGN TABLE")))
-        add_inner_checks(w, "CONSTRAINT");
+        add_inner_checks(iterator, "CONSTRAINT");
     else if (is_generated && is_type(about, "DOMAIN"))
-        add_inner_checks(w, "DOMAIN CONSTRAINT");
+        add_inner_checks(iterator, "DOMAIN CONSTRAINT");
 }
 
-static void add_key_index(walk *w, expected_object *key, sql_name name)
+static void add_key_index(dump_iterator *iterator, expected_object *key, sql_name name)
 {
-    expected_object *index = add(w, "INDEX", name, name);
+    expected_object *index = add(iterator, "INDEX", name, name);
 
     key->is_key = true;
     if (index) {
         index->is_implied = true;
-        index->is_only = w->step.about.is_only;
+        index->is_only = iterator->step.about.is_only;
     }
 }
 
 /* The statement's description lacks a domain's name, so this reads `owner ADD CONSTRAINT name`. */
-static void add_constraint(walk *w)
+static void add_constraint(dump_iterator *iterator)
 {
-    const statement *about = &w->step.about;
-    tokenizer tokens = walk_tokens(w);
+    const statement *about = &iterator->step.about;
+    tokenizer tokens = dump_iterator_tokens(iterator);
     token earlier = {0}, last = {0}, tok = token_next(&tokens);
 
     while (tok.kind != TOKEN_END &&
@@ -157,27 +162,28 @@ static void add_constraint(walk *w)
         tok = token_next(&tokens);
     }
     if (tok.kind == TOKEN_END) {
-        w->db->unnamed++;
+        iterator->db->unnamed++;
         return;
     }
 
-    sql_name name = {about->object.schema, name_of(w, token_next(&tokens))};
-    expected_object *o = about->table.name ? add(w, "CONSTRAINT", name, about->table)
-                                           : add(w, "DOMAIN CONSTRAINT", name,
-                                                 (sql_name){name.schema, name_of(w, earlier)});
+    sql_name name = {about->object.schema, name_of(iterator, token_next(&tokens))};
+    expected_object *o = about->table.name
+                             ? add(iterator, "CONSTRAINT", name, about->table)
+                             : add(iterator, "DOMAIN CONSTRAINT", name,
+                                   (sql_name){name.schema, name_of(iterator, earlier)});
     if (o)
         o->is_not_valid = about->is_not_valid;
     if (o && about->kind == STATEMENT_KEY)
-        add_key_index(w, o, name);
+        add_key_index(iterator, o, name);
 }
 
-static void attach_index(walk *w)
+static void attach_index(dump_iterator *iterator)
 {
-    const statement *about = &w->step.about;
-    expected_object *child = find(w, "INDEX", about->object, about->object);
-    expected_object *parent = find(w, "INDEX", about->referenced, about->referenced);
+    const statement *about = &iterator->step.about;
+    expected_object *child = find(iterator, "INDEX", about->object, about->object);
+    expected_object *parent = find(iterator, "INDEX", about->referenced, about->referenced);
 
-    add(w, about->type, about->object, about->table);
+    add(iterator, about->type, about->object, about->table);
     if (!child || !parent || child->parent)
         return;
     for (const expected_object *above = parent; above; above = above->parent)
@@ -189,9 +195,9 @@ static void attach_index(walk *w)
 }
 
 /* The server stores no default for a plain NULL, with or without a cast. */
-static bool sets_null_default(const walk *w)
+static bool sets_null_default(const dump_iterator *iterator)
 {
-    tokenizer tokens = walk_tokens(w);
+    tokenizer tokens = dump_iterator_tokens(iterator);
 
     for (token tok = token_next(&tokens); tok.kind != TOKEN_END; tok = token_next(&tokens))
         if (token_is_word(tok, "DEFAULT"))
@@ -199,29 +205,29 @@ static bool sets_null_default(const walk *w)
     return false;
 }
 
-static void add_altered(walk *w)
+static void add_altered(dump_iterator *iterator)
 {
-    const statement *about = &w->step.about;
+    const statement *about = &iterator->step.about;
 
     if (is_type(about, "CONSTRAINT") || is_type(about, "CHECK CONSTRAINT"))
-        add_constraint(w);
+        add_constraint(iterator);
     else if (is_type(about, "INDEX ATTACH"))
-        attach_index(w);
+        attach_index(iterator);
     else if (is_type(about, "SEQUENCE") || is_type(about, "TABLE ATTACH") ||
              is_type(about, "ROW SECURITY") || is_type(about, "PUBLICATION TABLE") ||
              is_type(about, "PUBLICATION TABLES IN SCHEMA") ||
-             (is_type(about, "DEFAULT") && !sets_null_default(w)))
-        add(w, about->type, about->object, about->table);
+             (is_type(about, "DEFAULT") && !sets_null_default(iterator)))
+        add(iterator, about->type, about->object, about->table);
 }
 
-void declare_objects(walk *w)
+void created_objects_add(dump_iterator *iterator)
 {
-    const statement *about = &w->step.about;
+    const statement *about = &iterator->step.about;
 
     if (about->kind == STATEMENT_KEY || about->kind == STATEMENT_FOREIGN_KEY)
-        add_constraint(w);
+        add_constraint(iterator);
     else if (about->kind == STATEMENT_ALTER)
-        add_altered(w);
+        add_altered(iterator);
     else if (about->creates && about->kind != STATEMENT_SESSION)
-        add_created(w);
+        add_created(iterator);
 }

@@ -12,29 +12,29 @@ static const char *const setting_names[WALK_SETTING_COUNT] = {
     "array_nulls",
 };
 
-int walk_blame(const walk *w, error *err)
+int dump_iterator_blame(const dump_iterator *iterator, error *err)
 {
     if (err->kind == ERROR_FAILED && !err->file[0])
-        error_at(err, w->v->request->file, err->line);
+        error_at(err, iterator->v->request->file, err->line);
     return -1;
 }
 
-static void enter_database(walk *w, const char *name)
+static void enter_database(dump_iterator *iterator, const char *name)
 {
-    w->db = expected_get_database(&w->v->expected, name);
-    w->encoding = NULL;
-    w->context = (sql_context){0};
-    buffer_clear(&w->schema);
+    iterator->db = expected_get_database(&iterator->v->expected, name);
+    iterator->encoding = NULL;
+    iterator->context = (sql_context){0};
+    buffer_clear(&iterator->schema);
     for (size_t i = 0; i < WALK_SETTING_COUNT; i++)
-        buffer_clear(&w->settings[i]);
+        buffer_clear(&iterator->settings[i]);
 }
 
-int walk_open(walk *w, verifier *v, error *err)
+int dump_iterator_open(dump_iterator *iterator, verifier *v, error *err)
 {
-    *w = (walk){.v = v};
-    enter_database(w, NULL);
-    if (dump_open(&w->dump, v->request->path, v->request->parts, v->run->stop_fds[0], err))
-        return walk_blame(w, err);
+    *iterator = (dump_iterator){.v = v};
+    enter_database(iterator, NULL);
+    if (dump_open(&iterator->dump, v->request->path, v->request->parts, v->run->stop_fds[0], err))
+        return dump_iterator_blame(iterator, err);
     return arena_check(&v->expected.memory, err);
 }
 
@@ -45,88 +45,90 @@ static bool is_off(const char *value)
     return value && token_is_among(word, "off false no 0");
 }
 
-static int note_setting(walk *w, error *err)
+static int note_setting(dump_iterator *iterator, error *err)
 {
-    const char *name = w->step.about.object.name, *value = w->step.about.value;
+    const char *name = iterator->step.about.object.name, *value = iterator->step.about.value;
 
     if (strcmp(name, "client_encoding") == 0) {
-        w->encoding = value ? charset_find(value) : NULL;
-        w->context.leads = w->encoding ? w->encoding->leads : LEADS_NONE;
+        iterator->encoding = value ? charset_find(value) : NULL;
+        iterator->context.leads = iterator->encoding ? iterator->encoding->leads : LEADS_NONE;
     } else if (strcmp(name, "standard_conforming_strings") == 0) {
-        w->context.backslash_escapes = is_off(value);
+        iterator->context.backslash_escapes = is_off(value);
     } else if (strcmp(name, "search_path") == 0) {
-        buffer_clear(&w->schema);
+        buffer_clear(&iterator->schema);
         if (value && strcmp(value, "$user") != 0)
-            buffer_puts(&w->schema, walk_text(w, value));
+            buffer_puts(&iterator->schema, dump_iterator_text(iterator, value));
     }
     for (size_t i = 0; i < WALK_SETTING_COUNT; i++) {
         if (strcmp(name, setting_names[i]) == 0) {
-            buffer_clear(&w->settings[i]);
-            buffer_printf(&w->settings[i], "%s\n;", w->step.text);
-            w->memory.broken |= w->settings[i].broken;
+            buffer_clear(&iterator->settings[i]);
+            buffer_printf(&iterator->settings[i], "%s\n;", iterator->step.text);
+            iterator->memory.broken |= iterator->settings[i].broken;
         }
     }
-    return buffer_check(&w->schema, err);
+    return buffer_check(&iterator->schema, err);
 }
 
-int walk_next(walk *w, error *err)
+int dump_iterator_next(dump_iterator *iterator, error *err)
 {
-    if (arena_check(&w->memory, err))
+    if (arena_check(&iterator->memory, err))
         return -1;
-    arena_free(&w->memory);
-    if (verifier_is_stopping(w->v))
+    arena_free(&iterator->memory);
+    if (verifier_is_stopping(iterator->v))
         return error_stopped(err);
-    if (dump_next(&w->step, w->dump, err))
-        return walk_blame(w, err);
-    if (w->step.kind == STEP_CONNECT) {
-        enter_database(w, w->step.text ? w->step.text : w->db->name);
-        return w->db ? 0 : error_no_memory(err);
+    if (dump_next(&iterator->step, iterator->dump, err))
+        return dump_iterator_blame(iterator, err);
+    if (iterator->step.kind == STEP_CONNECT) {
+        enter_database(iterator, iterator->step.text ? iterator->step.text : iterator->db->name);
+        return iterator->db ? 0 : error_no_memory(err);
     }
-    return w->step.kind == STEP_SQL && w->step.about.kind == STATEMENT_SET ? note_setting(w, err)
-                                                                           : 0;
+    return iterator->step.kind == STEP_SQL && iterator->step.about.kind == STATEMENT_SET
+               ? note_setting(iterator, err)
+               : 0;
 }
 
-void walk_close(walk *w)
+void dump_iterator_close(dump_iterator *iterator)
 {
-    dump_close(w->dump);
-    arena_free(&w->memory);
-    buffer_free(&w->schema);
+    dump_close(iterator->dump);
+    arena_free(&iterator->memory);
+    buffer_free(&iterator->schema);
     for (size_t i = 0; i < WALK_SETTING_COUNT; i++)
-        buffer_free(&w->settings[i]);
+        buffer_free(&iterator->settings[i]);
 }
 
-const char *walk_text(walk *w, const char *text)
+const char *dump_iterator_text(dump_iterator *iterator, const char *text)
 {
     const char *at = text;
     buffer converted = {0};
 
     while (*at && (unsigned char)*at < 0x80)
         at++;
-    if (!*at || !w->encoding || strcmp(w->encoding->name, "UTF8") == 0)
+    if (!*at || !iterator->encoding || strcmp(iterator->encoding->name, "UTF8") == 0)
         return text;
-    charset_append_utf8(&converted, w->encoding, text, strlen(text));
-    text = arena_text(&w->memory, buffer_text(&converted));
-    w->memory.broken |= converted.broken;
+    charset_append_utf8(&converted, iterator->encoding, text, strlen(text));
+    text = arena_text(&iterator->memory, buffer_text(&converted));
+    iterator->memory.broken |= converted.broken;
     buffer_free(&converted);
     return text;
 }
 
-sql_name walk_name(walk *w, sql_name name)
+sql_name dump_iterator_name(dump_iterator *iterator, sql_name name)
 {
-    const char *likeliest = w->schema.length ? buffer_text(&w->schema) : "public";
+    const char *likeliest = iterator->schema.length ? buffer_text(&iterator->schema) : "public";
 
-    return (sql_name){name.schema ? walk_text(w, name.schema) : likeliest, walk_text(w, name.name)};
+    return (sql_name){name.schema ? dump_iterator_text(iterator, name.schema) : likeliest,
+                      dump_iterator_text(iterator, name.name)};
 }
 
-void walk_settings(buffer *first, buffer *rest, const walk *w)
+void dump_iterator_settings(buffer *first, buffer *rest, const dump_iterator *iterator)
 {
     for (size_t i = 0; i < WALK_SETTING_COUNT; i++)
-        if (w->settings[i].length)
-            buffer_append(i < READING_SETTING_COUNT ? first : rest, w->settings[i].data,
-                          w->settings[i].length);
+        if (iterator->settings[i].length)
+            buffer_append(i < READING_SETTING_COUNT ? first : rest, iterator->settings[i].data,
+                          iterator->settings[i].length);
 }
 
-tokenizer walk_tokens(const walk *w)
+tokenizer dump_iterator_tokens(const dump_iterator *iterator)
 {
-    return tokenizer_start(w->step.text, w->step.length, &w->context);
+    return tokenizer_start(iterator->step.text, iterator->step.length, &iterator->context);
 }

@@ -9,7 +9,7 @@
 #define WALK_SETTING_COUNT 9
 
 /* One thread uses it at a time. */
-typedef struct walk {
+typedef struct dump_iterator {
     verifier *v;
     dump *dump;
     step step;
@@ -20,23 +20,23 @@ typedef struct walk {
     sql_context context;
     buffer schema;                       /* the first of search_path, if that has been set */
     buffer settings[WALK_SETTING_COUNT]; /* the last SET of each that bears on values */
-} walk;
+} dump_iterator;
 
 /* The caller closes it, whatever the outcome. */
-int walk_open(walk *w, verifier *v, error *err);
-int walk_next(walk *w, error *err);
-void walk_close(walk *w);
+int dump_iterator_open(dump_iterator *iterator, verifier *v, error *err);
+int dump_iterator_next(dump_iterator *iterator, error *err);
+void dump_iterator_close(dump_iterator *iterator);
 
 /* Gives the dump's name to an error in reading it, and returns -1. */
-int walk_blame(const walk *w, error *err);
+int dump_iterator_blame(const dump_iterator *iterator, error *err);
 
 /* These are in UTF-8, and last for one step. A name with no schema is given the likeliest. */
-const char *walk_text(walk *w, const char *text);
-sql_name walk_name(walk *w, sql_name name);
+const char *dump_iterator_text(dump_iterator *iterator, const char *text);
+sql_name dump_iterator_name(dump_iterator *iterator, sql_name name);
 
 /* The SETs so far: those that the server must have run before it reads more SQL, and the rest. */
-void walk_settings(buffer *first, buffer *rest, const walk *w);
+void dump_iterator_settings(buffer *first, buffer *rest, const dump_iterator *iterator);
 
-tokenizer walk_tokens(const walk *w);
+tokenizer dump_iterator_tokens(const dump_iterator *iterator);
 
 #endif

@@ -28,10 +28,10 @@ struct expected_object {
 };
 
 /* Why something couldn't be read. A NULL message is no failure. */
-typedef struct mishap {
+typedef struct saved_error {
     const char *message;
     char sqlstate[6];
-} mishap;
+} saved_error;
 
 typedef struct expected_table expected_table;
 struct expected_table {
@@ -45,7 +45,7 @@ struct expected_table {
     const char *damage;      /* why its data couldn't be read */
     const char *columns;     /* quoted, with commas; NULL for all that can be stored in */
     const charset *encoding;
-    digest dumped;
+    row_checksum dumped;
     expected_table *next;
 
     char kind; /* relkind, or NUL if the server has no such relation */
@@ -57,19 +57,19 @@ struct expected_table {
     const char *condition;  /* an extension's, for the rows that pg_dump takes from its table */
     expected_table *parent; /* of a partition */
     expected_table *owner;  /* itself, or the partitioned table through which it was loaded */
-    digest found;
-    mishap unread;
+    row_checksum found;
+    saved_error unread;
 
     bool is_disputed; /* only the server's reading of the dump's text can tell if they agree */
-    digest reparsed;
-    mishap unparsed;
+    row_checksum reparsed;
+    saved_error unparsed;
 };
 
 typedef struct expected_blob {
     uint32_t oid;
     bool has_data, is_missing;
     uint64_t size;
-    digest dumped;
+    row_checksum dumped;
 } expected_blob;
 
 typedef struct expected_database expected_database;

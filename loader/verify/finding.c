@@ -20,7 +20,7 @@ static void describe(buffer *out, subject about)
     for (size_t i = 0; i < 3; i++) {
         if (parts[i] && *parts[i]) {
             buffer_puts(out, separator);
-            target_write_name(out, (sql_name){.name = parts[i]});
+            write_table_name(out, (sql_name){.name = parts[i]});
             separator = ".";
         }
     }
@@ -28,11 +28,11 @@ static void describe(buffer *out, subject about)
         buffer_printf(out, "%s%s", separator, about.text);
     if (about.db->name) {
         buffer_puts(out, " in database ");
-        target_write_name(out, (sql_name){.name = about.db->name});
+        write_table_name(out, (sql_name){.name = about.db->name});
     }
 }
 
-void finding_remark(finding *f, remark_kind kind, subject about, const char *format, ...)
+void finding_remark(verify_finding *f, remark_kind kind, subject about, const char *format, ...)
 {
     va_list args;
 
@@ -52,7 +52,7 @@ void finding_remark(finding *f, remark_kind kind, subject about, const char *for
     buffer_putc(list, ')');
 }
 
-void finding_mishap(finding *f, subject about, const mishap *what)
+void finding_saved_error(verify_finding *f, subject about, const saved_error *what)
 {
     bool is_refused = strcmp(what->sqlstate, SQLSTATE_NO_PRIVILEGE) == 0;
 
@@ -60,7 +60,7 @@ void finding_mishap(finding *f, subject about, const mishap *what)
                    "could not be read: %s", what->message);
 }
 
-static check_outcome judge(const finding *f)
+static check_outcome compare(const verify_finding *f)
 {
     if (f->counts[REMARK_DIFFERS])
         return CHECK_FAILED;
@@ -71,7 +71,7 @@ static check_outcome judge(const finding *f)
     return CHECK_PASSED;
 }
 
-int finding_conclude(finding *f, run *r, const char *kind, const char *name, buffer *summary,
+int finding_conclude(verify_finding *f, run *r, const char *kind, const char *name, buffer *summary,
                      error *err)
 {
     static const char *const labels[] = {"wrong", "different, perhaps as the script meant",
@@ -91,7 +91,7 @@ int finding_conclude(finding *f, run *r, const char *kind, const char *name, buf
 
     result_check check = {.kind = kind,
                           .name = name,
-                          .outcome = judge(f),
+                          .outcome = compare(f),
                           .detail = buffer_text(&detail),
                           .seconds = f->seconds};
     int status = buffer_check(summary, err) || buffer_check(&detail, err) ? -1 : 0;
@@ -104,7 +104,7 @@ int finding_conclude(finding *f, run *r, const char *kind, const char *name, buf
     return status;
 }
 
-void finding_free(finding *f)
+void finding_free(verify_finding *f)
 {
     for (size_t i = 0; i < REMARK_KIND_COUNT; i++)
         buffer_free(&f->lists[i]);

@@ -12,12 +12,12 @@ typedef enum remark_kind {
     REMARK_KIND_COUNT,
 } remark_kind;
 
-typedef struct finding {
+typedef struct verify_finding {
     uint64_t checked;
     double seconds;
     uint64_t counts[REMARK_KIND_COUNT];
     buffer lists[REMARK_KIND_COUNT]; /* the first few of each */
-} finding;
+} verify_finding;
 
 /* What a remark is about. Any part may be NULL or "". */
 typedef struct subject {
@@ -28,17 +28,17 @@ typedef struct subject {
 } subject;
 
 /* A difference is only doubtful in a database where a script's effects couldn't be followed. */
-void finding_remark(finding *f, remark_kind kind, subject about, const char *format, ...)
+void finding_remark(verify_finding *f, remark_kind kind, subject about, const char *format, ...)
     PRINTF_LIKE(4, 5);
 
 /* For what couldn't be read. A missing privilege is no fault of the restore's. */
-void finding_mishap(finding *f, subject about, const mishap *what);
+void finding_saved_error(verify_finding *f, subject about, const saved_error *what);
 
 /* Adds the check to the run's result. `summary` begins its detail. */
-int finding_conclude(finding *f, run *r, const char *kind, const char *name, buffer *summary,
+int finding_conclude(verify_finding *f, run *r, const char *kind, const char *name, buffer *summary,
                      error *err);
 
-void finding_free(finding *f);
+void finding_free(verify_finding *f);
 
 static inline subject subject_of_table(const expected_database *db, const expected_table *t)
 {

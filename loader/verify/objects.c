@@ -4,15 +4,15 @@
 #include "formats/base/clock.h"
 #include "loader/verify/private.h"
 
-typedef struct search {
+typedef struct object_search {
     verifier *v;
     expected_database *db;
     pg_conn *conn;
     arena memory;
     name_map spares; /* by stem, how many of the catalog's objects the dump hasn't accounted for */
-} search;
+} object_search;
 
-static size_t *count_spares(search *s, const expected_object *like)
+static size_t *count_spares(object_search *s, const expected_object *like)
 {
     const char *end = strchr(like->name, like->kind->stem_end);
     const char *key =
@@ -24,7 +24,7 @@ static size_t *count_spares(search *s, const expected_object *like)
     return count;
 }
 
-static void match_row(search *s, const object_kind *kind, const PGresult *res, int row)
+static void match_row(object_search *s, const object_kind *kind, const PGresult *res, int row)
 {
     expected_object like = {.kind = kind,
                             .schema = PQgetvalue(res, row, 0),
@@ -44,7 +44,7 @@ static void match_row(search *s, const object_kind *kind, const PGresult *res, i
     }
 }
 
-static int look_up(search *s, const object_kind *kind, error *err)
+static int look_up(object_search *s, const object_kind *kind, error *err)
 {
     const expected_object *o = s->db->first_object;
     PGresult *res;
@@ -73,7 +73,7 @@ static subject subject_of(const expected_database *db, const expected_object *o)
     return about;
 }
 
-static void judge_presence(search *s, expected_object *o)
+static void check_presence(object_search *s, expected_object *o)
 {
     size_t *spares;
 
@@ -100,7 +100,7 @@ static bool should_be_valid(const expected_object *index)
     return valid >= index->partitions;
 }
 
-static void judge_validity(verifier *v, const expected_database *db, const expected_object *o)
+static void check_validity(verifier *v, const expected_database *db, const expected_object *o)
 {
     const char *type = o->kind->type;
     bool is_index = strcmp(type, "INDEX") == 0;
@@ -121,15 +121,15 @@ static void judge_validity(verifier *v, const expected_database *db, const expec
 
 int objects_check(verifier *v, expected_database *db, error *err)
 {
-    search s = {.v = v, .db = db};
+    object_search s = {.v = v, .db = db};
     double started = clock_now();
     int status = db->first_object ? verifier_connect(&s.conn, v, db, err) : 0;
 
     for (size_t i = 0; status == 0 && i < object_kind_count; i++)
         status = look_up(&s, &object_kinds[i], err);
     for (expected_object *o = db->first_object; status == 0 && o; o = o->next) {
-        judge_presence(&s, o);
-        judge_validity(v, db, o);
+        check_presence(&s, o);
+        check_validity(v, db, o);
     }
     if (status == 0 && (arena_check(&s.memory, err) || arena_check(&v->expected.memory, err)))
         status = -1;

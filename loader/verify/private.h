@@ -5,13 +5,13 @@
 #include "loader/verify/dump_iterator.h"
 
 /* survey.c: reads the whole dump into the verifier's `expected`. */
-int survey_dump(verifier *v, error *err);
+int scan_dump(verifier *v, error *err);
 
 /* declare.c: notes the objects that the step creates. Running out of memory breaks the arena. */
-void declare_objects(walk *w);
+void created_objects_add(dump_iterator *iterator);
 
 /* Whether the step drops something that the dump may have created. */
-bool declare_is_undone(walk *w);
+bool created_object_is_dropped(dump_iterator *iterator);
 
 /* objects.c: "objects" and "validity". */
 int objects_check(verifier *v, expected_database *db, error *err);
@@ -20,7 +20,7 @@ int objects_check(verifier *v, expected_database *db, error *err);
 int tables_read(verifier *v, expected_database *db, error *err);
 
 /* Judges "contents", once the disputed tables have been reparsed. */
-void tables_judge_contents(verifier *v, const expected_database *db);
+void tables_check_contents(verifier *v, const expected_database *db);
 
 /* Appends the COPY that writes a relation's rows as `t`'s are compared, up to the relation. */
 void tables_begin_copy(buffer *sql, const expected_table *t);
@@ -37,7 +37,7 @@ typedef struct blob_writer {
     buffer row;
 } blob_writer;
 
-void blobs_note(blob_writer *writer, walk *w);
+void blobs_note(blob_writer *writer, dump_iterator *iterator);
 
 /* Large objects' part of "rows" and of "contents". */
 int blobs_check(verifier *v, expected_database *db, error *err);

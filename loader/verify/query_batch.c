@@ -8,48 +8,48 @@
 
 #define MOST_STRIDES 1024
 
-typedef struct probing {
+typedef struct batch_run {
     verifier *v;
     const expected_database *db;
-    probe_list *list;
+    query_batch *list;
     size_t taken; /* under the verifier's lock */
-} probing;
+} batch_run;
 
-void probe_add(probe_list *list, uint64_t pages, void *about)
+void query_batch_add(query_batch *list, uint64_t pages, void *about)
 {
     arena *memory = &list->memory;
-    probe *items = arena_extend(memory, list->items, list->count, sizeof *items);
+    batched_query *items = arena_extend(memory, list->items, list->count, sizeof *items);
 
     if (items) {
         list->items = items;
-        items[list->count++] = (probe){
+        items[list->count++] = (batched_query){
             .sql = arena_text(memory, buffer_text(&list->sql)), .pages = pages, .subject = about};
     }
     memory->broken |= list->sql.broken;
     buffer_clear(&list->sql);
 }
 
-void probe_list_free(probe_list *list)
+void query_batch_free(query_batch *list)
 {
     arena_free(&list->memory);
     buffer_free(&list->sql);
-    *list = (probe_list){0};
+    *list = (query_batch){0};
 }
 
-uint64_t probe_stride(uint64_t pages)
+uint64_t query_stride(uint64_t pages)
 {
     return pages / MOST_STRIDES > PROBE_PAGES ? pages / MOST_STRIDES : PROBE_PAGES;
 }
 
 /* The server sends each row of a COPY as one message. */
-static int read_rows(digest *sum, pg_conn *conn, error *err)
+static int read_rows(row_checksum *sum, pg_conn *conn, error *err)
 {
     for (;;) {
         char *row;
         int length = PQgetCopyData(conn->raw, &row, 1);
 
         if (length > 0) {
-            digest_add(sum, digest_of_row(row, (size_t)length - 1));
+            row_checksum_add(sum, row_checksum_of_row(row, (size_t)length - 1));
             PQfreemem(row);
         } else if (length < 0) {
             return length == -1 ? 0 : pg_broken(conn, err);
@@ -60,7 +60,7 @@ static int read_rows(digest *sum, pg_conn *conn, error *err)
 }
 
 /* Gives the statement's last result. After a failure it has read all of the query's. */
-static int read_answer(PGresult **out, digest *sum, pg_conn *conn, error *err)
+static int read_answer(PGresult **out, row_checksum *sum, pg_conn *conn, error *err)
 {
     error later;
 
@@ -80,7 +80,7 @@ static int read_answer(PGresult **out, digest *sum, pg_conn *conn, error *err)
     return -1;
 }
 
-int probe_copy(digest *sum, pg_conn *conn, const char *sql, error *err)
+int query_copy(row_checksum *sum, pg_conn *conn, const char *sql, error *err)
 {
     PGresult *res;
 
@@ -90,7 +90,7 @@ int probe_copy(digest *sum, pg_conn *conn, const char *sql, error *err)
     return pg_collect(NULL, conn, err);
 }
 
-static int read_probe(probe *p, probing *all, pg_conn *conn, error *err)
+static int read_probe(batched_query *p, batch_run *all, pg_conn *conn, error *err)
 {
     PGresult *res;
 
@@ -108,11 +108,12 @@ static int read_probe(probe *p, probing *all, pg_conn *conn, error *err)
 }
 
 /* Moves *next past those that were answered. A failure keeps the rest from running. */
-static int run_bundle(probe **next, probe *end, probing *all, pg_conn *conn, error *err)
+static int run_bundle(batched_query **next, batched_query *end, batch_run *all, pg_conn *conn,
+                      error *err)
 {
     buffer sql = {0};
 
-    for (probe *p = *next; p < end; p++)
+    for (batched_query *p = *next; p < end; p++)
         buffer_printf(&sql, "%s;", p->sql);
 
     int status = buffer_check(&sql, err) || pg_send(conn, buffer_text(&sql), err);
@@ -120,21 +121,21 @@ static int run_bundle(probe **next, probe *end, probing *all, pg_conn *conn, err
     if (status)
         return -1;
     while (*next < end) {
-        probe *p = (*next)++;
+        batched_query *p = (*next)++;
 
         if (read_probe(p, all, conn, err) == 0)
             continue;
         if (err->kind != ERROR_FAILED)
             return -1;
-        verifier_keep_mishap(&p->failure, all->v, &all->list->memory, err);
+        verifier_keep_saved_error(&p->failure, all->v, &all->list->memory, err);
         return 0;
     }
     return pg_collect(NULL, conn, err);
 }
 
-static probe *take_bundle(probe **end, probing *all)
+static batched_query *take_bundle(batched_query **end, batch_run *all)
 {
-    probe_list *list = all->list;
+    query_batch *list = all->list;
     uint64_t pages = 0;
 
     pthread_mutex_lock(&all->v->lock);
@@ -148,8 +149,8 @@ static probe *take_bundle(probe **end, probing *all)
 
 static int work(void *context, size_t worker, error *err)
 {
-    probing *all = context;
-    probe *next = NULL, *end = NULL;
+    batch_run *all = context;
+    batched_query *next = NULL, *end = NULL;
     pg_conn *conn;
 
     while (!verifier_is_stopping(all->v)) {
@@ -166,14 +167,14 @@ static int work(void *context, size_t worker, error *err)
 
 static int compare_sizes(const void *a, const void *b)
 {
-    const probe *first = a, *second = b;
+    const batched_query *first = a, *second = b;
 
     return (first->pages < second->pages) - (first->pages > second->pages);
 }
 
-int probe_run(probe_list *list, verifier *v, const expected_database *db, error *err)
+int query_batch_run(query_batch *list, verifier *v, const expected_database *db, error *err)
 {
-    probing all = {.v = v, .db = db, .list = list};
+    batch_run all = {.v = v, .db = db, .list = list};
 
     if (arena_check(&list->memory, err))
         return -1;

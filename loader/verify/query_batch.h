@@ -9,37 +9,37 @@
 #define PROBE_PAGES 1024
 
 /* A COPY TO, or a SELECT of one row: a count, and perhaps a text. */
-typedef struct probe {
+typedef struct batched_query {
     const char *sql;
     uint64_t pages; /* that it reads */
     void *subject;
 
-    digest found; /* a SELECT's count is its `rows` */
+    row_checksum found; /* a SELECT's count is its `rows` */
     const char *text;
-    mishap failure;
-} probe;
+    saved_error failure;
+} batched_query;
 
 /* A zeroed list is empty. */
-typedef struct probe_list {
+typedef struct query_batch {
     arena memory;
-    probe *items;
+    batched_query *items;
     size_t count;
     buffer sql; /* of the next */
-} probe_list;
+} query_batch;
 
-/* Takes the list's `sql`, and empties it. Running out of memory makes probe_run() fail. */
-void probe_add(probe_list *list, uint64_t pages, void *about);
+/* Takes the list's `sql`, and empties it. Running out of memory makes query_batch_run() fail. */
+void query_batch_add(query_batch *list, uint64_t pages, void *about);
 
 /* Changes their order. A statement that the server fails is no failure of this. */
-int probe_run(probe_list *list, verifier *v, const expected_database *db, error *err);
+int query_batch_run(query_batch *list, verifier *v, const expected_database *db, error *err);
 
 /* Leaves the list empty. */
-void probe_list_free(probe_list *list);
+void query_batch_free(query_batch *list);
 
 /* How many of a relation's pages one probe should read. */
-uint64_t probe_stride(uint64_t pages);
+uint64_t query_stride(uint64_t pages);
 
 /* Runs one COPY TO, and adds its rows to *sum. */
-int probe_copy(digest *sum, pg_conn *conn, const char *sql, error *err);
+int query_copy(row_checksum *sum, pg_conn *conn, const char *sql, error *err);
 
 #endif

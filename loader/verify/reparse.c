@@ -15,39 +15,39 @@
 
 #define STAND_IN "pg_temp.pghaul_reparsed"
 
-typedef struct piece {
+typedef struct row_range {
     const expected_database *db;
     expected_table *table; /* NULL once there is no more */
     buffer settings;       /* that must be made before `statements` is sent */
     buffer statements;
     batch rows; /* of a COPY; it has no records otherwise */
-} piece;
+} row_range;
 
 /* A worker holds `lock` to take a piece. It guards the members below it. */
 typedef struct reparsing {
     verifier *v;
     pthread_mutex_t lock;
-    walk walk;
+    dump_iterator iterator;
     bool has_step;      /* the walk's step has yet to be dealt with */
     bool has_failed;    /* so the walk can't go on */
     uint64_t rows_left; /* after which the rest of the dump needn't be read */
 } reparsing;
 
-static expected_table *wanted_table(walk *w)
+static expected_table *wanted_table(dump_iterator *w)
 {
     if (w->step.kind != STEP_COPY &&
         (w->step.kind != STEP_SQL || w->step.about.kind != STATEMENT_INSERT))
         return NULL;
 
-    sql_name name = walk_name(w, w->step.about.table);
+    sql_name name = dump_iterator_name(w, w->step.about.table);
     expected_table *t = name_map_get(&w->db->tables_by_name, name.schema, name.name);
     return t && t->owner->is_disputed ? t : NULL;
 }
 
 /* Appends the step's COPY or INSERT, with the stand-in for its table. */
-static void redirect(buffer *sql, const walk *w)
+static void redirect(buffer *sql, const dump_iterator *iterator)
 {
-    tokenizer tokens = walk_tokens(w);
+    tokenizer tokens = dump_iterator_tokens(iterator);
     bool is_insert = token_is_word(token_next(&tokens), "INSERT");
     token after;
 
@@ -58,15 +58,16 @@ static void redirect(buffer *sql, const walk *w)
         after = token_next(&tokens);
     } while (token_is_symbol(after, '.'));
     buffer_puts(sql, is_insert ? "INSERT INTO " STAND_IN " " : "COPY " STAND_IN " ");
-    buffer_append(sql, after.text, (size_t)(w->step.text + w->step.length - after.text));
+    buffer_append(sql, after.text,
+                  (size_t)(iterator->step.text + iterator->step.length - after.text));
     buffer_puts(sql, "\n;");
 }
 
-static void begin_piece(piece *p, const walk *w, expected_table *t)
+static void begin_piece(row_range *p, const dump_iterator *iterator, expected_table *t)
 {
-    p->db = w->db;
+    p->db = iterator->db;
     p->table = t;
-    walk_settings(&p->settings, &p->statements, w);
+    dump_iterator_settings(&p->settings, &p->statements, iterator);
 }
 
 static void count_taken(reparsing *all, uint64_t rows)
@@ -75,22 +76,22 @@ static void count_taken(reparsing *all, uint64_t rows)
 }
 
 /* Unwanted data is read here too: the dump would pass over it without looking for a stop. */
-static int take_rows(piece *p, reparsing *all, expected_table *t, error *err)
+static int take_rows(row_range *p, reparsing *all, expected_table *t, error *err)
 {
-    dump_data *data = all->walk.step.data;
+    dump_data *data = all->iterator.step.data;
 
     if ((t || data->access != DATA_ANY_TIME) &&
         data->next(&p->rows, data, (cut_limit){.bytes = PIECE_BYTES}, err)) {
         if (t || data->is_fatal || err->kind != ERROR_FAILED)
-            return walk_blame(&all->walk, err);
+            return dump_iterator_blame(&all->iterator, err);
         p->rows.records = 0;
     }
     if (!p->rows.records) {
         data->close(data);
         all->has_step = false;
     } else if (t) {
-        begin_piece(p, &all->walk, t);
-        redirect(&p->statements, &all->walk);
+        begin_piece(p, &all->iterator, t);
+        redirect(&p->statements, &all->iterator);
         count_taken(all, p->rows.records);
     }
     return 0;
@@ -98,39 +99,39 @@ static int take_rows(piece *p, reparsing *all, expected_table *t, error *err)
 
 static int advance(reparsing *all, error *err)
 {
-    int status = all->has_step ? 0 : walk_next(&all->walk, err);
+    int status = all->has_step ? 0 : dump_iterator_next(&all->iterator, err);
 
     all->has_step = status == 0;
     return status;
 }
 
-static int take_inserts(piece *p, reparsing *all, expected_table *t, error *err)
+static int take_inserts(row_range *p, reparsing *all, expected_table *t, error *err)
 {
-    walk *w = &all->walk;
+    dump_iterator *iterator = &all->iterator;
 
-    begin_piece(p, w, t);
+    begin_piece(p, iterator, t);
     do {
-        redirect(&p->statements, w);
-        count_taken(all, 1 + w->step.about.more_rows);
+        redirect(&p->statements, iterator);
+        count_taken(all, 1 + iterator->step.about.more_rows);
         all->has_step = false;
         if (advance(all, err))
             return -1;
-    } while (p->statements.length < INSERT_BYTES && w->step.kind == STEP_SQL &&
-             wanted_table(w) == t);
+    } while (p->statements.length < INSERT_BYTES && iterator->step.kind == STEP_SQL &&
+             wanted_table(iterator) == t);
     return 0;
 }
 
-static int find_piece(piece *p, reparsing *all, error *err)
+static int find_piece(row_range *p, reparsing *all, error *err)
 {
     while (!p->table && all->rows_left && !verifier_is_stopping(all->v)) {
         if (advance(all, err))
             return -1;
 
-        expected_table *t = wanted_table(&all->walk);
+        expected_table *t = wanted_table(&all->iterator);
         p->rows.records = 0;
-        if (all->walk.step.kind == STEP_END)
+        if (all->iterator.step.kind == STEP_END)
             break;
-        if (all->walk.step.kind == STEP_COPY) {
+        if (all->iterator.step.kind == STEP_COPY) {
             if (take_rows(p, all, t, err))
                 return -1;
         } else if (t) {
@@ -142,7 +143,7 @@ static int find_piece(piece *p, reparsing *all, error *err)
     return 0;
 }
 
-static int take_piece(piece *p, reparsing *all, error *err)
+static int take_piece(row_range *p, reparsing *all, error *err)
 {
     p->table = NULL;
     buffer_clear(&p->settings);
@@ -155,7 +156,7 @@ static int take_piece(piece *p, reparsing *all, error *err)
     return status || buffer_check(&p->settings, err) || buffer_check(&p->statements, err) ? -1 : 0;
 }
 
-static int fill_stand_in(piece *p, pg_conn *conn, buffer *sql, error *err)
+static int fill_stand_in(row_range *p, pg_conn *conn, buffer *sql, error *err)
 {
     uint64_t count;
 
@@ -172,7 +173,7 @@ static int fill_stand_in(piece *p, pg_conn *conn, buffer *sql, error *err)
     return pg_copy_end(&count, sql, conn, err);
 }
 
-static int sum_piece(digest *sum, piece *p, pg_conn *conn, error *err)
+static int sum_piece(row_checksum *sum, row_range *p, pg_conn *conn, error *err)
 {
     buffer own_settings = {0}, sql = {0};
 
@@ -183,16 +184,16 @@ static int sum_piece(digest *sum, piece *p, pg_conn *conn, error *err)
     tables_begin_copy(&sql, p->table->owner);
     buffer_puts(&sql, STAND_IN);
     tables_end_copy(&sql, p->table->owner);
-    status = status || buffer_check(&sql, err) || probe_copy(sum, conn, buffer_text(&sql), err);
+    status = status || buffer_check(&sql, err) || query_copy(sum, conn, buffer_text(&sql), err);
     buffer_free(&own_settings);
     buffer_free(&sql);
     return status ? -1 : 0;
 }
 
-static int reparse_piece(piece *p, verifier *v, size_t worker, error *err)
+static int reparse_piece(row_range *p, verifier *v, size_t worker, error *err)
 {
     expected_table *owner = p->table->owner;
-    digest sum = {0};
+    row_checksum sum = {0};
     pg_conn *conn;
 
     if (verifier_connect_worker(&conn, v, worker, p->db, err))
@@ -200,10 +201,10 @@ static int reparse_piece(piece *p, verifier *v, size_t worker, error *err)
     if (sum_piece(&sum, p, conn, err)) {
         if (err->kind != ERROR_FAILED)
             return -1;
-        verifier_keep_mishap(&owner->unparsed, v, &v->expected.memory, err);
+        verifier_keep_saved_error(&owner->unparsed, v, &v->expected.memory, err);
     }
     pthread_mutex_lock(&v->lock);
-    digest_add(&owner->reparsed, sum);
+    row_checksum_add(&owner->reparsed, sum);
     pthread_mutex_unlock(&v->lock);
     return pg_execute(conn, "ROLLBACK", err);
 }
@@ -211,7 +212,7 @@ static int reparse_piece(piece *p, verifier *v, size_t worker, error *err)
 static int work(void *context, size_t worker, error *err)
 {
     reparsing *all = context;
-    piece p = {0};
+    row_range p = {0};
     int status;
 
     while ((status = take_piece(&p, all, err)) == 0 && p.table &&
@@ -237,10 +238,11 @@ int reparse_disputed(verifier *v, error *err)
     if (code)
         return error_system(err, code, "could not create a lock");
 
-    int status = walk_open(&all.walk, v, err) || verifier_share(v, v->jobs, work, &all, err);
-    if (all.has_step && all.walk.step.kind == STEP_COPY)
-        all.walk.step.data->close(all.walk.step.data);
-    walk_close(&all.walk);
+    int status =
+        dump_iterator_open(&all.iterator, v, err) || verifier_share(v, v->jobs, work, &all, err);
+    if (all.has_step && all.iterator.step.kind == STEP_COPY)
+        all.iterator.step.data->close(all.iterator.step.data);
+    dump_iterator_close(&all.iterator);
     pthread_mutex_destroy(&all.lock);
     return status ? -1 : arena_check(&v->expected.memory, err);
 }

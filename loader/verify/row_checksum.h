@@ -7,12 +7,12 @@
 #include <xxhash.h>
 
 /* The checksum is a sum, not an XOR, so that two equal rows don't cancel out. */
-typedef struct digest {
+typedef struct row_checksum {
     uint64_t rows;
     uint64_t high, low;
-} digest;
+} row_checksum;
 
-static inline void digest_add(digest *to, digest more)
+static inline void row_checksum_add(row_checksum *to, row_checksum more)
 {
     to->rows += more.rows;
     to->low += more.low;
@@ -20,14 +20,14 @@ static inline void digest_add(digest *to, digest more)
 }
 
 /* `row` is without its line ending. */
-static inline digest digest_of_row(const char *row, size_t length)
+static inline row_checksum row_checksum_of_row(const char *row, size_t length)
 {
     XXH128_hash_t hash = XXH3_128bits(row, length);
 
-    return (digest){.rows = 1, .high = hash.high64, .low = hash.low64};
+    return (row_checksum){.rows = 1, .high = hash.high64, .low = hash.low64};
 }
 
-static inline bool digest_equals(digest a, digest b)
+static inline bool row_checksum_equals(row_checksum a, row_checksum b)
 {
     return a.rows == b.rows && a.high == b.high && a.low == b.low;
 }

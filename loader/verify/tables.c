@@ -95,7 +95,7 @@ static void find_owner(expected_table *t)
     if (owner == t || !t->has_rows)
         return;
     expected_add_shape(owner, t->columns, t->encoding);
-    digest_add(&owner->dumped, t->dumped);
+    row_checksum_add(&owner->dumped, t->dumped);
     owner->is_irregular |= t->is_irregular;
     owner->is_by_hand |= t->is_by_hand;
     owner->damage = owner->damage ? owner->damage : t->damage;
@@ -142,9 +142,9 @@ void tables_end_copy(buffer *sql, const expected_table *t)
 }
 
 /* Before 14, each range of pages would cost a scan of the whole table. */
-static void add_probes(probe_list *list, const expected_table *t, bool is_full, bool can_split)
+static void add_probes(query_batch *list, const expected_table *t, bool is_full, bool can_split)
 {
-    uint64_t stride = can_split && !t->condition ? probe_stride(t->pages) : UINT64_MAX;
+    uint64_t stride = can_split && !t->condition ? query_stride(t->pages) : UINT64_MAX;
     buffer *sql = &list->sql;
 
     for (uint64_t first = 0;; first += stride) {
@@ -165,7 +165,11 @@ static void add_probes(probe_list *list, const expected_table *t, bool is_full, 
             tables_end_copy(sql, t->owner);
 
         /* A condition goes alone, since one that doesn't parse would fail a whole query. */
-        probe_add(list, t->condition ? UINT32_MAX : is_last ? t->pages - first : stride, t->owner);
+        query_batch_add(list,
+                        t->condition ? UINT32_MAX
+                        : is_last    ? t->pages - first
+                                     : stride,
+                        t->owner);
         if (is_last)
             return;
     }
@@ -173,29 +177,29 @@ static void add_probes(probe_list *list, const expected_table *t, bool is_full, 
 
 static int read_back(verifier *v, expected_database *db, pg_conn *conn, error *err)
 {
-    probe_list list = {0};
+    query_batch list = {0};
 
     for (const expected_table *t = db->first_table; t; t = t->next)
         if (t->kind == 'r' && is_judged(t->owner) && !why_unread(t->owner))
             add_probes(&list, t, v->request->is_full, PQserverVersion(conn->raw) >= 140000);
 
-    int status = probe_run(&list, v, db, err);
+    int status = query_batch_run(&list, v, db, err);
     for (size_t i = 0; status == 0 && i < list.count; i++) {
-        const probe *p = &list.items[i];
+        const batched_query *p = &list.items[i];
         expected_table *t = p->subject;
 
-        digest_add(&t->found, p->found);
+        row_checksum_add(&t->found, p->found);
         if (p->failure.message && !t->unread.message) {
             t->unread = p->failure;
             t->unread.message = arena_text(&v->expected.memory, p->failure.message);
         }
     }
-    probe_list_free(&list);
+    query_batch_free(&list);
     return status ? -1 : arena_check(&v->expected.memory, err);
 }
 
 /* True if the table has as many rows as the dump. Otherwise it tells the finding what is amiss. */
-static bool compare_counts(finding *f, const expected_database *db, const expected_table *t)
+static bool compare_counts(verify_finding *f, const expected_database *db, const expected_table *t)
 {
     subject about = subject_of_table(db, t);
     uint64_t wanted = t->dumped.rows, found = t->found.rows;
@@ -209,7 +213,7 @@ static bool compare_counts(finding *f, const expected_database *db, const expect
     else if (why_unread(t))
         finding_remark(f, REMARK_UNCHECKED, about, "%s", why_unread(t));
     else if (t->unread.message)
-        finding_mishap(f, about, &t->unread);
+        finding_saved_error(f, about, &t->unread);
     else if (found > wanted && !t->is_created)
         finding_remark(f, REMARK_UNCHECKED, about,
                        "the dump adds %" PRIu64
@@ -223,7 +227,7 @@ static bool compare_counts(finding *f, const expected_database *db, const expect
     return false;
 }
 
-static void judge_view(verifier *v, const expected_database *db, const expected_table *t)
+static void check_view(verifier *v, const expected_database *db, const expected_table *t)
 {
     const char *found = !t->kind ? "no view" : t->is_populated ? "populated" : "not populated";
 
@@ -240,13 +244,13 @@ static bool is_comparable(const expected_table *t)
     return !(t->is_by_hand && t->is_irregular);
 }
 
-static void judge_rows(verifier *v, const expected_database *db, expected_table *t)
+static void check_rows(verifier *v, const expected_database *db, expected_table *t)
 {
     uint64_t unchecked = v->rows.counts[REMARK_UNCHECKED];
 
     if (compare_counts(&v->rows, db, t))
         t->is_disputed = v->request->is_full && is_comparable(t) &&
-                         (t->is_irregular || !digest_equals(t->dumped, t->found));
+                         (t->is_irregular || !row_checksum_equals(t->dumped, t->found));
     if (unchecked == v->rows.counts[REMARK_UNCHECKED]) {
         v->rows.checked++;
         v->counts.tables++;
@@ -270,19 +274,19 @@ int tables_read(verifier *v, expected_database *db, error *err)
         return -1;
     for (expected_table *t = db->first_table; t; t = t->next) {
         if (t->is_view)
-            judge_view(v, db, t);
+            check_view(v, db, t);
         else if (is_judged(t))
-            judge_rows(v, db, t);
+            check_rows(v, db, t);
     }
     (v->request->is_full ? &v->contents : &v->rows)->seconds += clock_now() - started;
     return 0;
 }
 
-static void judge_contents(verifier *v, const expected_database *db, const expected_table *t)
+static void check_contents(verifier *v, const expected_database *db, const expected_table *t)
 {
-    finding *f = &v->contents;
+    verify_finding *f = &v->contents;
     subject about = subject_of_table(db, t);
-    digest wanted = t->is_disputed ? t->reparsed : t->dumped;
+    row_checksum wanted = t->is_disputed ? t->reparsed : t->dumped;
 
     /* A person's value may be 'now', or depend on a setting that isn't followed. */
     remark_kind difference = t->is_by_hand ? REMARK_DOUBTFUL : REMARK_DIFFERS;
@@ -297,16 +301,16 @@ static void judge_contents(verifier *v, const expected_database *db, const expec
     } else {
         f->checked++;
         ++*(t->is_disputed ? &v->counts.by_reparsing : &v->counts.by_bytes);
-        if (!digest_equals(wanted, t->found))
+        if (!row_checksum_equals(wanted, t->found))
             finding_remark(f, difference, about,
                            "expected checksum %016" PRIx64 ", found %016" PRIx64, wanted.high,
                            t->found.high);
     }
 }
 
-void tables_judge_contents(verifier *v, const expected_database *db)
+void tables_check_contents(verifier *v, const expected_database *db)
 {
     for (const expected_table *t = db->first_table; t; t = t->next)
         if (is_judged(t) && compare_counts(&v->contents, db, t))
-            judge_contents(v, db, t);
+            check_contents(v, db, t);
 }

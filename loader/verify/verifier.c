@@ -128,13 +128,13 @@ static void do_share(void *context, size_t index)
 int verifier_share(verifier *v, size_t most, verifier_work work, void *context, error *err)
 {
     shared_work shared = {v, work, context};
-    team workers = {.run = v->run,
-                    .size = most < v->jobs ? most : v->jobs,
-                    .work = do_share,
-                    .context = &shared};
+    thread_group workers = {.run = v->run,
+                            .size = most < v->jobs ? most : v->jobs,
+                            .work = do_share,
+                            .context = &shared};
 
     if (workers.size)
-        team_run(&workers);
+        run_threads(&workers);
     if (atomic_load(&v->has_failed)) {
         *err = v->failure;
         return -1;
@@ -142,7 +142,7 @@ int verifier_share(verifier *v, size_t most, verifier_work work, void *context, 
     return run_is_stopping(v->run) ? error_stopped(err) : 0;
 }
 
-void verifier_keep_mishap(mishap *out, verifier *v, arena *memory, const error *what)
+void verifier_keep_saved_error(saved_error *out, verifier *v, arena *memory, const error *what)
 {
     pthread_mutex_lock(&v->lock);
     if (!out->message) {

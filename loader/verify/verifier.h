@@ -23,7 +23,7 @@ typedef struct verifier {
     error failure;
 
     /* Only the calling thread uses the rest. */
-    finding rows, objects, validity, contents, amcheck;
+    verify_finding rows, objects, validity, contents, amcheck;
     struct {
         uint64_t tables, rows, views, blobs;
         uint64_t indexes, constraints, not_valid;
@@ -55,6 +55,6 @@ static inline bool verifier_is_stopping(verifier *v)
 }
 
 /* Keeps a server's error in `memory`. It takes the lock, for the arena's sake. */
-void verifier_keep_mishap(mishap *out, verifier *v, arena *memory, const error *what);
+void verifier_keep_saved_error(saved_error *out, verifier *v, arena *memory, const error *what);
 
 #endif

@@ -85,7 +85,7 @@ static int check_contents(verifier *v, buffer *text, error *err)
     if (reparse_disputed(v, err))
         return -1;
     for (const expected_database *db = v->expected.first; db; db = db->next)
-        tables_judge_contents(v, db);
+        tables_check_contents(v, db);
     v->contents.seconds += clock_now() - started;
 
     add_count(text, "", v->counts.by_bytes, "table", "tables");
@@ -111,7 +111,7 @@ static int check_all(verifier *v, buffer *text, error *err)
 {
     double started = clock_now();
 
-    if (survey_dump(v, err))
+    if (scan_dump(v, err))
         return -1;
     v->rows.seconds = clock_now() - started;
     for (expected_database *db = v->expected.first; db; db = db->next)

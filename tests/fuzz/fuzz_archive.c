@@ -40,10 +40,11 @@ static int read_both_ways(buffer *out, const void *data, size_t size, size_t ste
     return successes;
 }
 
-static recipe choose_recipe(uint8_t kind, uint8_t chunk)
+static restore_order choose_restore_order(uint8_t kind, uint8_t chunk)
 {
     bool is_tar = kind % 8 == 7;
-    recipe how = sample_recipe(is_tar ? ARCHIVE_TAR : ARCHIVE_CUSTOM, is_tar ? 0 : kind % 4);
+    restore_order how =
+        sample_restore_order(is_tar ? ARCHIVE_TAR : ARCHIVE_CUSTOM, is_tar ? 0 : kind % 4);
 
     how.has_offsets = kind & 8;
     how.has_wide_integers = kind & 16;
@@ -53,7 +54,7 @@ static recipe choose_recipe(uint8_t kind, uint8_t chunk)
 }
 
 /* An edit is two bytes of place, and the byte to put there. */
-static void edit_sample(const recipe *how, const uint8_t *edits, size_t size, size_t step)
+static void edit_sample(const restore_order *how, const uint8_t *edits, size_t size, size_t step)
 {
     buffer bytes = {0}, out = {0};
 
@@ -65,7 +66,8 @@ static void edit_sample(const recipe *how, const uint8_t *edits, size_t size, si
     buffer_free(&out);
 }
 
-static void round_trip(recipe how, const uint8_t *data, size_t size, size_t step, uint64_t seed)
+static void round_trip(restore_order how, const uint8_t *data, size_t size, size_t step,
+                       uint64_t seed)
 {
     const item items[] = {{1, "TABLE DATA", "t", (const char *)data, size, .file = NULL},
                           {2, "BLOBS", "BLOBS", (const char *)data, size, .oids = {5, 6}}};
@@ -92,7 +94,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     read_both_ways(&out, data, size, size % 16);
     buffer_free(&out);
 
-    recipe how = choose_recipe(data[0], data[1]);
+    restore_order how = choose_restore_order(data[0], data[1]);
     edit_sample(&how, data + 3, size - 3, data[2]);
     round_trip(how, data + 3, size - 3, data[2], size * 256 + data[size - 1]);
     return 0;

@@ -122,7 +122,7 @@ static uint32_t take_word(const char **at)
 }
 
 /* Reads a value as the server would, and returns its end. */
-static const char *check_framing(const char *at, const type_shape *type)
+static const char *check_framing(const char *at, const type_tree *type)
 {
     uint32_t length = take_word(&at);
     uint64_t count = type->part_count;
@@ -147,7 +147,7 @@ static const char *check_framing(const char *at, const type_shape *type)
         require(take_word(&at) == count);
     }
     for (uint64_t i = 0; i < count; i++) {
-        const type_shape *part = &type->parts[type->kind == TYPE_RECORD ? i : 0];
+        const type_tree *part = &type->parts[type->kind == TYPE_RECORD ? i : 0];
 
         require(type->kind != TYPE_RECORD || take_word(&at) == part->oid);
         at = check_framing(at, part);
@@ -156,7 +156,7 @@ static const char *check_framing(const char *at, const type_shape *type)
     return end;
 }
 
-static void try_compound(const type_shape *type, const uint8_t *data, size_t length)
+static void try_compound(const type_tree *type, const uint8_t *data, size_t length)
 {
     const type_context context = {.has_lead_bytes = length % 2};
     char *text = malloc(length + ENCODE_OVERREAD);
@@ -180,12 +180,12 @@ static void try_compound(const type_shape *type, const uint8_t *data, size_t len
     buffer_free(&second);
 }
 
-static const type_shape scalars[] = {
+static const type_tree scalars[] = {
     {TYPE_SCALAR, 25, -1, encode_text, NULL, 0},
     {TYPE_SCALAR, 1700, -1, encode_numeric, NULL, 0},
 };
 
-static const type_shape compounds[] = {
+static const type_tree compounds[] = {
     {TYPE_ARRAY, 1009, -1, compound_decline, &scalars[0], 1},
     {TYPE_RANGE, 20000, -1, compound_decline, &scalars[0], 1},
     {TYPE_ARRAY, 1231, -1, compound_decline, &scalars[1], 1},

@@ -22,7 +22,7 @@ typedef struct world {
     resource resources[RESOURCES];
     int needs[TASKS]; /* an earlier task, or -1 */
     bool is_running[TASKS], is_done[TASKS];
-    turn turns[WORKERS];
+    task_batch turns[WORKERS];
 } world;
 
 static bool is_small(const task *t)
@@ -69,7 +69,7 @@ static bool could_start(const world *w, size_t index)
            (w->needs[index] < 0 || w->is_done[w->needs[index]]);
 }
 
-static void take_turn(world *w, turn *next)
+static void take_turn(world *w, task_batch *next)
 {
     scheduler_take(next, &w->scheduler, 1);
     for (size_t i = 0; i < next->count; i++) {
@@ -82,9 +82,9 @@ static void take_turn(world *w, turn *next)
         assert_false(could_start(w, index));
 }
 
-static size_t end_turn(world *w, turn *taken)
+static size_t end_turn(world *w, task_batch *taken)
 {
-    trail by = {.run = &w->run};
+    span_writer by = {.run = &w->run};
     size_t count = taken->count;
 
     for (size_t i = 0; i < count; i++) {
@@ -112,7 +112,7 @@ static void no_task_runs_too_soon_and_no_worker_idles_needlessly(void **state)
         scheduler_init(&w.scheduler, &w.run, WORKERS);
         plan(&w, &dice);
         for (int step = 0; done < TASKS && step < 100 * TASKS; step++) {
-            turn *chosen = &w.turns[rng_between(&dice, 0, WORKERS - 1)];
+            task_batch *chosen = &w.turns[rng_between(&dice, 0, WORKERS - 1)];
 
             if (chosen->count)
                 done += end_turn(&w, chosen);

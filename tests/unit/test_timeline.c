@@ -66,7 +66,7 @@ static void samples_keep_the_rate(void **state)
 static void expect_advice(const char *kind, result res, const char *codec, uint64_t text_batches)
 {
     res.connections = 4;
-    res.circumstances.processors += 4;
+    res.advice_inputs.processors += 4;
     res.waits.server = 40 - res.waits.input;
     result_add_input(&res, &(result_input){"in", codec, NULL, NULL});
     result_add_table(&res, &(result_table){"t", .bytes = 1000000000, .text_batches = text_batches,
@@ -81,13 +81,13 @@ static void advice_follows_the_measurements(void **state)
 {
     (void)state;
     expect_advice("processors", (result){0}, "gzip", 1);
-    expect_advice("jobs", (result){.circumstances.processors = 12}, NULL, 0);
+    expect_advice("jobs", (result){.advice_inputs.processors = 12}, NULL, 0);
     expect_advice("compression", (result){.waits.input = 25}, "gzip", 0);
     expect_advice("input", (result){.waits.input = 25}, NULL, 0);
     expect_advice("text", (result){0}, NULL, 95);
-    expect_advice("commit_size", (result){.circumstances.commits = 9000}, NULL, 0);
-    expect_advice("defer_indexes", (result){.circumstances.keeps_indexes = true}, NULL, 0);
-    expect_advice("server", (result){.circumstances.needs_one_connection = true}, NULL, 0);
+    expect_advice("commit_size", (result){.advice_inputs.commits = 9000}, NULL, 0);
+    expect_advice("defer_indexes", (result){.advice_inputs.keeps_indexes = true}, NULL, 0);
+    expect_advice("server", (result){.advice_inputs.needs_one_connection = true}, NULL, 0);
     expect_advice("none", (result){.status = STATUS_FAILED}, NULL, 0);
 }
 

@@ -29,7 +29,7 @@ static void a_number_has_a_reading_for_each_mark_that_fits(void **state)
 {
     static const struct {
         const char *text;
-        number_shape shape;
+        number_pattern shape;
         const char *with_point, *with_comma;
     } cases[] = {
         {"12", NUMBER_WHOLE, "12", "12"},
@@ -94,7 +94,7 @@ static void a_date_shows_its_order_or_does_not(void **state)
 {
     static const struct {
         const char *text;
-        date_shape shape;
+        date_pattern shape;
         const char *plain; /* with the day first, unless it shows otherwise */
     } cases[] = {
         {"25.03.2024", DATE_DAY_FIRST, "2024-03-25"},

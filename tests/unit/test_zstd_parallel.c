@@ -16,22 +16,22 @@
 static char sample[2 * ROOM];
 static options opts;
 static run shared_run;
-static unpackers threads;
+static decompress_pool threads;
 static buffer packed, plain;
 static error err;
 
 /* The real pool, but for a note of what is asked of it. */
-static errand_pool watched;
+static task_pool watched;
 static size_t posts;
 
-static void post(errand_pool *pool, errand *work)
+static void post(task_pool *pool, pool_task *work)
 {
     (void)pool;
     posts++;
     threads.pool.post(&threads.pool, work);
 }
 
-static void collect(errand_pool *pool, errand *work, bool at_once)
+static void collect(task_pool *pool, pool_task *work, bool at_once)
 {
     (void)pool;
     threads.pool.collect(&threads.pool, work, at_once);
@@ -47,8 +47,8 @@ static int set_up(void **state)
     opts.jobs = 3;
     if (run_init(&shared_run, "load", &opts, &err))
         return -1;
-    unpackers_init(&threads, &shared_run);
-    watched = (errand_pool){threads.pool.width, ROOM, post, collect};
+    decompress_pool_init(&threads, &shared_run);
+    watched = (task_pool){threads.pool.width, ROOM, post, collect};
     posts = 0;
     return 0;
 }
@@ -56,7 +56,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     (void)state;
-    unpackers_free(&threads);
+    decompress_pool_free(&threads);
     run_free(&shared_run);
     buffer_free(&packed);
     buffer_free(&plain);
@@ -109,7 +109,7 @@ static bool is_sometimes_ready(stream *in)
 }
 
 /* Reads `packed` as from a file, or from a pipe with reads of `piece` bytes. */
-static int read_all(buffer *out, errand_pool *pool, size_t piece, error *failure)
+static int read_all(buffer *out, task_pool *pool, size_t piece, error *failure)
 {
     static const stream_kind moody = {.read = trickle_read, .is_ready = is_sometimes_ready};
     stream *in = trickle_open(packed.data, packed.length, piece);
@@ -205,7 +205,7 @@ static void looking_ahead_is_bounded_and_is_not_progress(void **state)
     assert_in_range(stream_origin_position(in), 5 * frame / 2 - 1, 5 * frame / 2 + 1);
     assert_in_range(source->at, 5 * frame, 8 * frame);
 
-    /* A run that is stopping gives its errands up, which loses nothing. */
+    /* A run that is stopping gives its tasks up, which loses nothing. */
     run_cancel(&shared_run);
     assert_int_equal(stream_fill(&ours, in, 10 * length, &err), 0);
     assert_true(holds_bytes(&ours, plain.data, 25 * length / 2));

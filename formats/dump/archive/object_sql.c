@@ -21,8 +21,8 @@
 #define DIGITS "0123456789"
 
 /* In place of SQL, a BLOB METADATA entry holds the OIDs of a group of large objects. */
-static int add_per_object(recipe *r, const choice *source, const archive_entry *group,
-                          const char *after, error *err)
+static int add_per_object(restore_order *order, const toc_choice *source,
+                          const archive_entry *group, const char *after, error *err)
 {
     const char *oids = group->create ? group->create : "";
 
@@ -34,7 +34,7 @@ static int add_per_object(recipe *r, const choice *source, const archive_entry *
             return error_set(err, "the list of large objects is damaged");
     }
 
-    piece *added = recipe_add(r, PIECE_PER_OBJECT, source);
+    sql_fragment *added = restore_order_add(order, FRAGMENT_PER_OBJECT, source);
     if (added) {
         added->oids = oids;
         added->after = after;
@@ -42,10 +42,11 @@ static int add_per_object(recipe *r, const choice *source, const archive_entry *
     return 0;
 }
 
-static const archive_entry *group_of(const recipe *r, const archive_entry *privileges)
+static const archive_entry *group_of(const restore_order *order, const archive_entry *privileges)
 {
-    const choice *group =
-        privileges->dependency_count ? contents_find(r->all, privileges->dependencies[0]) : NULL;
+    const toc_choice *group = privileges->dependency_count
+                                  ? toc_select_find(order->all, privileges->dependencies[0])
+                                  : NULL;
 
     return group && entry_is(group->entry, "BLOB METADATA") ? group->entry : NULL;
 }
@@ -63,30 +64,30 @@ static token find_oid(const char *text, size_t length, const sql_context *contex
 }
 
 /* The entry holds the statements for the group's first object, which stand for all of them. */
-static int add_group_privileges(recipe *r, const choice *one, error *err)
+static int add_group_privileges(restore_order *order, const toc_choice *one, error *err)
 {
-    const archive_entry *group = group_of(r, one->entry);
+    const archive_entry *group = group_of(order, one->entry);
     const char *text = one->entry->create ? one->entry->create : "";
     size_t length = strlen(text), start, end;
 
     if (!group)
         return error_set(err, "the archive doesn't say which large objects these are");
-    for (; (end = statement_find(&start, text, length, &r->all->context)) > start;
+    for (; (end = statement_find(&start, text, length, &order->all->context)) > start;
          text += end, length -= end) {
-        token oid = find_oid(text + start, end - start, &r->all->context);
+        token oid = find_oid(text + start, end - start, &order->all->context);
 
         /* A SET SESSION AUTHORIZATION for the grantor, or the RESET after it. */
         if (oid.kind != TOKEN_NUMBER) {
-            buffer_append(&r->sql, text + start, end - start);
-            buffer_putc(&r->sql, '\n');
-            recipe_add(r, PIECE_SQL, one);
+            buffer_append(&order->sql, text + start, end - start);
+            buffer_putc(&order->sql, '\n');
+            restore_order_add(order, FRAGMENT_SQL, one);
             continue;
         }
 
         const char *after = oid.text + oid.length;
-        buffer_append(&r->sql, text + start, (size_t)(oid.text - (text + start)));
-        if (add_per_object(r, one, group,
-                           arena_slice(&r->memory, after, (size_t)(text + end - after)), err))
+        buffer_append(&order->sql, text + start, (size_t)(oid.text - (text + start)));
+        if (add_per_object(order, one, group,
+                           arena_slice(&order->memory, after, (size_t)(text + end - after)), err))
             return -1;
     }
     return 0;
@@ -98,26 +99,26 @@ static bool is_ready_made_schema(const archive_entry *entry)
     return entry_is(entry, "SCHEMA") && begins_with(entry->create, "--");
 }
 
-static int add_creation(recipe *r, const choice *one, error *err)
+static int add_creation(restore_order *order, const toc_choice *one, error *err)
 {
     const archive_entry *entry = one->entry;
 
     if (entry_is(entry, "BLOB METADATA")) {
-        buffer_puts(&r->sql, "SELECT pg_catalog.lo_create('");
-        return add_per_object(r, one, entry, "');", err);
+        buffer_puts(&order->sql, "SELECT pg_catalog.lo_create('");
+        return add_per_object(order, one, entry, "');", err);
     }
     if (entry_is(entry, "ACL") && begins_with(entry->tag, "LARGE OBJECTS"))
-        return add_group_privileges(r, one, err);
+        return add_group_privileges(order, one, err);
     /* An old archive names the owner in CREATE SCHEMA itself. */
-    if (r->all->opts->no_owner && entry_is(entry, "SCHEMA") && !is_ready_made_schema(entry)) {
-        buffer_puts(&r->sql, "CREATE SCHEMA ");
-        spell_name(&r->sql, entry->tag);
-        buffer_puts(&r->sql, ";\n\n\n");
+    if (order->all->opts->no_owner && entry_is(entry, "SCHEMA") && !is_ready_made_schema(entry)) {
+        buffer_puts(&order->sql, "CREATE SCHEMA ");
+        spell_name(&order->sql, entry->tag);
+        buffer_puts(&order->sql, ";\n\n\n");
     } else if (entry->create && *entry->create) {
-        buffer_puts(&r->sql, entry->create);
-        buffer_puts(&r->sql, "\n\n");
+        buffer_puts(&order->sql, entry->create);
+        buffer_puts(&order->sql, "\n\n");
     }
-    recipe_add(r, PIECE_SQL, one);
+    restore_order_add(order, FRAGMENT_SQL, one);
     return 0;
 }
 
@@ -157,38 +158,40 @@ static void put_owner(buffer *sql, const archive_entry *entry)
     buffer_putc(sql, ';');
 }
 
-static int add_owner(recipe *r, const choice *one, error *err)
+static int add_owner(restore_order *order, const toc_choice *one, error *err)
 {
     if (entry_is(one->entry, "BLOB METADATA")) {
-        put_owner(&r->sql, one->entry);
+        put_owner(&order->sql, one->entry);
 
-        const char *after = arena_text(&r->memory, buffer_text(&r->sql));
-        r->sql.length = 0;
-        buffer_puts(&r->sql, "ALTER LARGE OBJECT ");
-        return add_per_object(r, one, one->entry, after, err);
+        const char *after = arena_text(&order->memory, buffer_text(&order->sql));
+        order->sql.length = 0;
+        buffer_puts(&order->sql, "ALTER LARGE OBJECT ");
+        return add_per_object(order, one, one->entry, after, err);
     }
-    buffer_puts(&r->sql, "ALTER ");
-    if (put_owned_object(&r->sql, one->entry, err))
+    buffer_puts(&order->sql, "ALTER ");
+    if (put_owned_object(&order->sql, one->entry, err))
         return -1;
-    put_owner(&r->sql, one->entry);
-    buffer_puts(&r->sql, "\n\n");
-    recipe_add(r, PIECE_SQL, one);
+    put_owner(&order->sql, one->entry);
+    buffer_puts(&order->sql, "\n\n");
+    restore_order_add(order, FRAGMENT_SQL, one);
     return 0;
 }
 
-int recipe_add_definition(recipe *r, const choice *one, error *err)
+int restore_order_add_definition(restore_order *order, const toc_choice *one, error *err)
 {
     const archive_entry *entry = one->entry;
 
-    if (add_creation(r, one, err) || (needs_owner(entry, r->all->opts) && add_owner(r, one, err)))
+    if (add_creation(order, one, err) ||
+        (needs_owner(entry, order->all->opts) && add_owner(order, one, err)))
         return -1;
-    if (entry->relkind == 'p' && entry->access_method && !r->all->opts->no_table_access_method) {
-        buffer_puts(&r->sql, "ALTER TABLE ");
-        spell_qualified(&r->sql, entry->schema, entry->tag);
-        buffer_puts(&r->sql, " SET ACCESS METHOD ");
-        spell_name(&r->sql, entry->access_method);
-        buffer_puts(&r->sql, ";\n\n");
-        recipe_add(r, PIECE_SQL, one);
+    if (entry->relkind == 'p' && entry->access_method &&
+        !order->all->opts->no_table_access_method) {
+        buffer_puts(&order->sql, "ALTER TABLE ");
+        spell_qualified(&order->sql, entry->schema, entry->tag);
+        buffer_puts(&order->sql, " SET ACCESS METHOD ");
+        spell_name(&order->sql, entry->access_method);
+        buffer_puts(&order->sql, ";\n\n");
+        restore_order_add(order, FRAGMENT_SQL, one);
     }
     return 0;
 }
@@ -226,21 +229,21 @@ static void put_drop_if_exists(buffer *sql, const archive_entry *entry, const sq
     buffer_puts(sql, place ? place : text);
 }
 
-int recipe_add_drop(recipe *r, const choice *one, error *err)
+int restore_order_add_drop(restore_order *order, const toc_choice *one, error *err)
 {
     const archive_entry *entry = one->entry;
-    bool if_exists = r->all->opts->if_exists;
+    bool if_exists = order->all->opts->if_exists;
 
     if (entry_is(entry, "BLOB METADATA")) {
-        buffer_puts(&r->sql, if_exists ? UNLINK_IF_EXISTS : "SELECT pg_catalog.lo_unlink('");
-        return add_per_object(r, one, entry, if_exists ? "';" : "');", err);
+        buffer_puts(&order->sql, if_exists ? UNLINK_IF_EXISTS : "SELECT pg_catalog.lo_unlink('");
+        return add_per_object(order, one, entry, if_exists ? "';" : "');", err);
     }
     if (!if_exists || !*entry->drop)
-        buffer_puts(&r->sql, entry->drop);
+        buffer_puts(&order->sql, entry->drop);
     else if (entry_is(entry, "BLOB"))
-        buffer_printf(&r->sql, UNLINK_IF_EXISTS "%" PRIu32 "';\n", entry->oid);
+        buffer_printf(&order->sql, UNLINK_IF_EXISTS "%" PRIu32 "';\n", entry->oid);
     else
-        put_drop_if_exists(&r->sql, entry, &r->all->context);
-    recipe_add(r, PIECE_SQL, one);
+        put_drop_if_exists(&order->sql, entry, &order->all->context);
+    restore_order_add(order, FRAGMENT_SQL, one);
     return 0;
 }

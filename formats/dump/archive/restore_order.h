@@ -7,56 +7,57 @@
 
 #include "formats/dump/archive/toc_select.h"
 
-typedef enum piece_kind {
-    PIECE_SQL,        /* `text` is any number of statements, and comments */
-    PIECE_PER_OBJECT, /* for each line of `oids`, the statement `text`, that OID, and `after` */
-    PIECE_CONNECT,    /* `text` is the database */
-    PIECE_COPY,       /* `text` is the statement, and the entry's data its rows */
-    PIECE_INSERTS,    /* the entry's data is SQL */
-    PIECE_LARGE_OBJECTS,
-    PIECE_END,
-} piece_kind;
+typedef enum fragment_kind {
+    FRAGMENT_SQL,        /* `text` is any number of statements, and comments */
+    FRAGMENT_PER_OBJECT, /* for each line of `oids`, the statement `text`, that OID, and `after` */
+    FRAGMENT_CONNECT,    /* `text` is the database */
+    FRAGMENT_COPY,       /* `text` is the statement, and the entry's data its rows */
+    FRAGMENT_INSERTS,    /* the entry's data is SQL */
+    FRAGMENT_LARGE_OBJECTS,
+    FRAGMENT_END,
+} fragment_kind;
 
-typedef struct piece {
-    piece_kind kind;
-    const choice *source; /* NULL for what only prepares the session */
+typedef struct sql_fragment {
+    fragment_kind kind;
+    const toc_choice *source; /* NULL for what only prepares the session */
     const char *text, *oids, *after;
-} piece;
+} sql_fragment;
 
-typedef enum recipe_stage {
+typedef enum restore_order_stage {
     STAGE_OPENING,
     STAGE_DROPS,
     STAGE_MAIN,
     STAGE_PRIVILEGES,
     STAGE_LAST, /* what must see the privileges, and not the restore: event triggers, refreshes */
     STAGE_CLOSING,
-} recipe_stage;
+} restore_order_stage;
 
 /* The session's settings so far. NULL is one that isn't known. */
-typedef struct recipe_session {
+typedef struct restore_order_session {
     const char *user, *schema, *tablespace, *access_method;
-} recipe_session;
+} restore_order_session;
 
 /* Starts zeroed, but for `all`. */
-typedef struct recipe {
-    const contents *all;
-    recipe_stage stage;
+typedef struct restore_order {
+    const toc_selection *all;
+    restore_order_stage stage;
     size_t visited; /* entries, in this stage */
-    recipe_session session;
+    restore_order_session session;
 
     arena memory; /* of the pieces */
-    piece *pieces;
+    sql_fragment *pieces;
     size_t count, given;
     buffer sql; /* the text of the piece in the making */
-} recipe;
+} restore_order;
 
-/* The piece's strings are valid until the next call. PIECE_END is given again and again. */
-int recipe_next(piece *out, recipe *r, error *err);
-void recipe_free(recipe *r);
+/* The piece's strings are valid until the next call. FRAGMENT_END is given again and again. */
+int restore_order_next(sql_fragment *out, restore_order *order, error *err);
+void restore_order_free(restore_order *order);
 
-/* For recipe*.c. The first ends the piece whose text is in r->sql; NULL if memory ran out. */
-piece *recipe_add(recipe *r, piece_kind kind, const choice *source);
-int recipe_add_drop(recipe *r, const choice *one, error *err);
-int recipe_add_definition(recipe *r, const choice *one, error *err);
+/* For restore order*.c. The first ends the piece whose text is in r->sql; NULL if memory ran out.
+ */
+sql_fragment *restore_order_add(restore_order *order, fragment_kind kind, const toc_choice *source);
+int restore_order_add_drop(restore_order *order, const toc_choice *one, error *err);
+int restore_order_add_definition(restore_order *order, const toc_choice *one, error *err);
 
 #endif

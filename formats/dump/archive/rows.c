@@ -88,8 +88,8 @@ static void rows_close(dump_data *data)
     free(rows);
 }
 
-int archive_rows_open(dump_data **out, archive *ar, const contents *all, const archive_entry *entry,
-                      error *err)
+int archive_rows_open(dump_data **out, archive *ar, const toc_selection *all,
+                      const archive_entry *entry, error *err)
 {
     archive_rows *rows = calloc(1, sizeof *rows);
 

@@ -6,7 +6,7 @@
 #include "formats/dump/dump.h"
 
 /* The archive must outlive the data. */
-int archive_rows_open(dump_data **out, archive *ar, const contents *all, const archive_entry *entry,
-                      error *err);
+int archive_rows_open(dump_data **out, archive *ar, const toc_selection *all,
+                      const archive_entry *entry, error *err);
 
 #endif

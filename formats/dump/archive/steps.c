@@ -1,4 +1,5 @@
-/* Cuts an archive's recipe into steps of one statement each, and reads the data that is SQL. */
+/* Cuts an archive's restore order into steps of one statement each, and reads the data that is SQL.
+ */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -15,14 +16,14 @@
 #define OPEN_FOR_WRITING 0x20000
 
 /* One pass over the steps. A preview has no archive, and passes over the data. */
-typedef struct walk {
+typedef struct step_position {
     archive *ar;
-    const contents *all;
-    recipe recipe;
+    const toc_selection *all;
+    restore_order order;
     bool has_data_out; /* DATA_IN_ORDER that may still be open */
 
     /* The current piece, and how far it has come. */
-    piece piece;
+    sql_fragment fragment;
     bool has_piece;
     const char *rest, *end; /* of its text, or of its OIDs */
     dump *inserts;
@@ -34,36 +35,36 @@ typedef struct walk {
     bool has_step;
     buffer text, remark, chunk;
     arena memory;
-} walk;
+} step_position;
 
 typedef struct archive_dump {
     dump base;
-    contents all;
-    walk walk;
+    toc_selection all;
+    step_position walk;
 } archive_dump;
 
-static const archive_entry *current_entry(const walk *w)
+static const archive_entry *current_entry(const step_position *position)
 {
-    return w->piece.source ? w->piece.source->entry : NULL;
+    return position->fragment.source ? position->fragment.source->entry : NULL;
 }
 
-static void add_remark(walk *w, const char *text, size_t length)
+static void add_remark(step_position *position, const char *text, size_t length)
 {
-    if (w->all->opts->for_script)
-        buffer_append(&w->remark, text, length);
+    if (position->all->opts->for_script)
+        buffer_append(&position->remark, text, length);
 }
 
-static void give(walk *w, step_kind kind)
+static void give(step_position *position, step_kind kind)
 {
-    w->has_step = true;
-    w->out->kind = kind;
-    w->out->text = buffer_text(&w->text);
-    w->out->length = w->text.length;
-    w->out->remark = w->all->opts->for_script ? buffer_text(&w->remark) : NULL;
+    position->has_step = true;
+    position->out->kind = kind;
+    position->out->text = buffer_text(&position->text);
+    position->out->length = position->text.length;
+    position->out->remark = position->all->opts->for_script ? buffer_text(&position->remark) : NULL;
 }
 
 /* So that an error can name even a statement that the classifier doesn't know. */
-static void describe_from_entry(statement *about, const choice *source)
+static void describe_from_entry(statement *about, const toc_choice *source)
 {
     bool is_unknown = about->kind == STATEMENT_OTHER;
 
@@ -79,118 +80,122 @@ static void describe_from_entry(statement *about, const choice *source)
 }
 
 /* The statement is in w->text. */
-static void give_statement(walk *w, step_kind kind)
+static void give_statement(step_position *position, step_kind kind)
 {
-    sql_context context = contents_context(w->all, current_entry(w));
+    sql_context context = toc_select_context(position->all, current_entry(position));
 
-    give(w, kind);
-    statement_classify(&w->out->about, &w->memory, w->out->text, w->out->length, &context);
-    if (w->piece.source)
-        describe_from_entry(&w->out->about, w->piece.source);
+    give(position, kind);
+    statement_classify(&position->out->about, &position->memory, position->out->text,
+                       position->out->length, &context);
+    if (position->fragment.source)
+        describe_from_entry(&position->out->about, position->fragment.source);
 }
 
 /* Moves the piece's next statement to w->text, and what precedes it to the remark. */
-static bool take_statement(walk *w)
+static bool take_statement(step_position *position)
 {
     size_t start,
-        end = statement_find(&start, w->rest, (size_t)(w->end - w->rest), &w->all->context);
+        end = statement_find(&start, position->rest, (size_t)(position->end - position->rest),
+                             &position->all->context);
 
-    add_remark(w, w->rest, start);
-    buffer_append(&w->text, w->rest + start, end - start);
-    w->rest += end;
+    add_remark(position, position->rest, start);
+    buffer_append(&position->text, position->rest + start, end - start);
+    position->rest += end;
     return start < end;
 }
 
 /* Makes the rest of the piece this text, which must hold no statement. */
-static void end_with(walk *w, const char *blank)
+static void end_with(step_position *position, const char *blank)
 {
-    w->piece.kind = PIECE_SQL;
-    w->rest = blank;
-    w->end = blank + strlen(blank);
+    position->fragment.kind = FRAGMENT_SQL;
+    position->rest = blank;
+    position->end = blank + strlen(blank);
 }
 
-static void continue_sql(walk *w)
+static void continue_sql(step_position *position)
 {
-    if (take_statement(w))
-        give_statement(w, STEP_SQL);
+    if (take_statement(position))
+        give_statement(position, STEP_SQL);
     else
-        w->has_piece = false;
+        position->has_piece = false;
 }
 
-static void continue_per_object(walk *w)
+static void continue_per_object(step_position *position)
 {
-    size_t digits = strcspn(w->rest, "\n");
+    size_t digits = strcspn(position->rest, "\n");
 
-    if (w->rest != w->piece.oids)
-        add_remark(w, "\n", 1);
+    if (position->rest != position->fragment.oids)
+        add_remark(position, "\n", 1);
     if (digits == 0) {
-        end_with(w, "\n");
+        end_with(position, "\n");
         return;
     }
-    buffer_puts(&w->text, w->piece.text);
-    buffer_append(&w->text, w->rest, digits);
-    buffer_puts(&w->text, w->piece.after);
-    w->rest += digits + 1;
-    give_statement(w, STEP_SQL);
+    buffer_puts(&position->text, position->fragment.text);
+    buffer_append(&position->text, position->rest, digits);
+    buffer_puts(&position->text, position->fragment.after);
+    position->rest += digits + 1;
+    give_statement(position, STEP_SQL);
 }
 
-static void give_connect(walk *w)
+static void give_connect(step_position *position)
 {
-    buffer_puts(&w->text, w->piece.text);
-    give(w, STEP_CONNECT);
-    w->has_piece = false;
+    buffer_puts(&position->text, position->fragment.text);
+    give(position, STEP_CONNECT);
+    position->has_piece = false;
 }
 
-static int give_copy(walk *w, error *err)
+static int give_copy(step_position *position, error *err)
 {
-    const archive_entry *entry = current_entry(w);
-    statement *about = &w->out->about;
+    const archive_entry *entry = current_entry(position);
+    statement *about = &position->out->about;
     size_t start;
 
-    if (!take_statement(w) ||
-        statement_find(&start, w->rest, (size_t)(w->end - w->rest), &w->all->context) != start)
+    if (!take_statement(position) ||
+        statement_find(&start, position->rest, (size_t)(position->end - position->rest),
+                       &position->all->context) != start)
         return error_set(err, "the archive's COPY statement is damaged");
-    give_statement(w, STEP_COPY);
+    give_statement(position, STEP_COPY);
     /* Such as COPY ... WITH OIDS, which only the server can judge. */
     if (about->kind != STATEMENT_COPY) {
         about->table = about->object;
         about->has_options = true;
     }
-    end_with(w, "\n\n");
-    w->has_data_out = !w->all->header->is_seekable;
-    if (buffer_check(&w->text, err) || buffer_check(&w->remark, err) ||
-        arena_check(&w->memory, err))
+    end_with(position, "\n\n");
+    position->has_data_out = !position->all->header->is_seekable;
+    if (buffer_check(&position->text, err) || buffer_check(&position->remark, err) ||
+        arena_check(&position->memory, err))
         return -1;
-    return archive_rows_open(&w->out->data, w->ar, w->all, entry, err);
+    return archive_rows_open(&position->out->data, position->ar, position->all, entry, err);
 }
 
-static int open_inserts(walk *w, error *err)
+static int open_inserts(step_position *position, error *err)
 {
-    sql_context context = contents_context(w->all, current_entry(w));
+    sql_context context = toc_select_context(position->all, current_entry(position));
     stream *in;
 
-    if (archive_open_data(&in, w->ar, current_entry(w), err))
+    if (archive_open_data(&in, position->ar, current_entry(position), err))
         return -1;
-    return script_open(&w->inserts, in, &context, w->all->opts, err);
+    return script_open(&position->inserts, in, &context, position->all->opts, err);
 }
 
-static void end_inserts(walk *w)
+static void end_inserts(step_position *position)
 {
-    dump_close(w->inserts);
-    w->inserts = NULL;
-    w->has_piece = false;
+    dump_close(position->inserts);
+    position->inserts = NULL;
+    position->has_piece = false;
 }
 
-static int continue_inserts(walk *w, error *err)
+static int continue_inserts(step_position *position, error *err)
 {
     step inner;
 
-    if ((!w->inserts && open_inserts(w, err)) || dump_next(&inner, w->inserts, err))
+    if ((!position->inserts && open_inserts(position, err)) ||
+        dump_next(&inner, position->inserts, err))
         return -1;
     if (inner.remark)
-        add_remark(w, inner.remark, strlen(inner.remark));
+        add_remark(position, inner.remark, strlen(inner.remark));
     if (inner.kind == STEP_END) {
-        end_inserts(w);
+        end_inserts(position);
         return 0;
     }
     if (inner.kind != STEP_SQL || inner.text[inner.length - 1] != ';') {
@@ -201,162 +206,164 @@ static int continue_inserts(walk *w, error *err)
         err->line = inner.line;
         return -1;
     }
-    give(w, STEP_SQL);
-    w->out->text = inner.text;
-    w->out->length = inner.length;
-    w->out->about = inner.about;
-    describe_from_entry(&w->out->about, w->piece.source);
+    give(position, STEP_SQL);
+    position->out->text = inner.text;
+    position->out->length = inner.length;
+    position->out->about = inner.about;
+    describe_from_entry(&position->out->about, position->fragment.source);
     return 0;
 }
 
-static int write_chunk(walk *w, error *err)
+static int write_chunk(step_position *position, error *err)
 {
-    buffer_clear(&w->chunk);
-    if (stream_fill(&w->chunk, w->blob, w->all->opts->for_script ? SCRIPT_CHUNK : SERVER_CHUNK,
-                    err))
+    buffer_clear(&position->chunk);
+    if (stream_fill(&position->chunk, position->blob,
+                    position->all->opts->for_script ? SCRIPT_CHUNK : SERVER_CHUNK, err))
         return -1;
-    add_remark(w, "\n", 1);
-    if (w->chunk.length == 0) {
-        buffer_puts(&w->text, "SELECT pg_catalog.lo_close(0);");
-        w->blob = NULL;
+    add_remark(position, "\n", 1);
+    if (position->chunk.length == 0) {
+        buffer_puts(&position->text, "SELECT pg_catalog.lo_close(0);");
+        position->blob = NULL;
         return 0;
     }
-    buffer_puts(&w->text, "SELECT pg_catalog.lowrite(0, ");
-    spell_bytea(&w->text, w->chunk.data, w->chunk.length, &w->all->context);
-    buffer_puts(&w->text, ");");
+    buffer_puts(&position->text, "SELECT pg_catalog.lowrite(0, ");
+    spell_bytea(&position->text, position->chunk.data, position->chunk.length,
+                &position->all->context);
+    buffer_puts(&position->text, ");");
     return 0;
 }
 
-static int open_next_blob(walk *w, error *err)
+static int open_next_blob(step_position *position, error *err)
 {
     uint32_t oid;
 
-    if (archive_next_blob(&oid, &w->blob, w->blobs, err))
+    if (archive_next_blob(&oid, &position->blob, position->blobs, err))
         return -1;
-    add_remark(w, "\n\n", 2);
-    if (w->blob) {
-        buffer_printf(&w->text, "SELECT pg_catalog.lo_open('%" PRIu32 "', %d);", oid,
+    add_remark(position, "\n\n", 2);
+    if (position->blob) {
+        buffer_printf(&position->text, "SELECT pg_catalog.lo_open('%" PRIu32 "', %d);", oid,
                       OPEN_FOR_WRITING);
         return 0;
     }
-    archive_close_blobs(w->blobs);
-    w->blobs = NULL;
-    buffer_puts(&w->text, "COMMIT;");
-    end_with(w, "\n\n");
+    archive_close_blobs(position->blobs);
+    position->blobs = NULL;
+    buffer_puts(&position->text, "COMMIT;");
+    end_with(position, "\n\n");
     return 0;
 }
 
 /* A descriptor lasts only as long as its transaction. With one open at a time, it is always 0. */
-static int continue_large_objects(walk *w, error *err)
+static int continue_large_objects(step_position *position, error *err)
 {
-    if (!w->blobs) {
-        if (archive_open_blobs(&w->blobs, w->ar, current_entry(w), err))
+    if (!position->blobs) {
+        if (archive_open_blobs(&position->blobs, position->ar, current_entry(position), err))
             return -1;
-        buffer_puts(&w->text, "BEGIN;");
-    } else if (w->blob ? write_chunk(w, err) : open_next_blob(w, err)) {
+        buffer_puts(&position->text, "BEGIN;");
+    } else if (position->blob ? write_chunk(position, err) : open_next_blob(position, err)) {
         return -1;
     }
-    give_statement(w, STEP_SQL);
+    give_statement(position, STEP_SQL);
     return 0;
 }
 
-static int give_end(walk *w, error *err)
+static int give_end(step_position *position, error *err)
 {
-    if (w->ar && w->rest != w->end && archive_finish(w->ar, err))
+    if (position->ar && position->rest != position->end && archive_finish(position->ar, err))
         return -1;
-    add_remark(w, w->rest, (size_t)(w->end - w->rest));
-    w->rest = w->end;
-    give(w, STEP_END);
+    add_remark(position, position->rest, (size_t)(position->end - position->rest));
+    position->rest = position->end;
+    give(position, STEP_END);
     return 0;
 }
 
-static int take_piece(walk *w, error *err)
+static int take_piece(step_position *position, error *err)
 {
-    if (recipe_next(&w->piece, &w->recipe, err))
+    if (restore_order_next(&position->fragment, &position->order, err))
         return -1;
 
-    piece_kind kind = w->piece.kind;
-    w->has_piece =
-        w->ar || (kind != PIECE_COPY && kind != PIECE_INSERTS && kind != PIECE_LARGE_OBJECTS);
-    w->rest = kind == PIECE_PER_OBJECT ? w->piece.oids : w->piece.text;
-    w->end = w->rest + strlen(w->rest);
+    fragment_kind kind = position->fragment.kind;
+    position->has_piece = position->ar || (kind != FRAGMENT_COPY && kind != FRAGMENT_INSERTS &&
+                                           kind != FRAGMENT_LARGE_OBJECTS);
+    position->rest =
+        kind == FRAGMENT_PER_OBJECT ? position->fragment.oids : position->fragment.text;
+    position->end = position->rest + strlen(position->rest);
 
     /* The remark so far belongs to a later step. */
-    if (w->has_data_out &&
-        (kind == PIECE_INSERTS || kind == PIECE_LARGE_OBJECTS || kind == PIECE_END)) {
-        w->has_data_out = false;
-        w->has_step = true;
-        w->out->kind = STEP_DATA_IS_NEEDED;
+    if (position->has_data_out &&
+        (kind == FRAGMENT_INSERTS || kind == FRAGMENT_LARGE_OBJECTS || kind == FRAGMENT_END)) {
+        position->has_data_out = false;
+        position->has_step = true;
+        position->out->kind = STEP_DATA_IS_NEEDED;
     }
     return 0;
 }
 
 /* May give no step. */
-static int continue_piece(walk *w, error *err)
+static int continue_piece(step_position *position, error *err)
 {
-    switch (w->piece.kind) {
-    case PIECE_SQL:
-        continue_sql(w);
+    switch (position->fragment.kind) {
+    case FRAGMENT_SQL:
+        continue_sql(position);
         return 0;
-    case PIECE_PER_OBJECT:
-        continue_per_object(w);
+    case FRAGMENT_PER_OBJECT:
+        continue_per_object(position);
         return 0;
-    case PIECE_CONNECT:
-        give_connect(w);
+    case FRAGMENT_CONNECT:
+        give_connect(position);
         return 0;
-    case PIECE_COPY:
-        return give_copy(w, err);
-    case PIECE_INSERTS:
-        return continue_inserts(w, err);
-    case PIECE_LARGE_OBJECTS:
-        return continue_large_objects(w, err);
+    case FRAGMENT_COPY:
+        return give_copy(position, err);
+    case FRAGMENT_INSERTS:
+        return continue_inserts(position, err);
+    case FRAGMENT_LARGE_OBJECTS:
+        return continue_large_objects(position, err);
     default:
-        return give_end(w, err);
+        return give_end(position, err);
     }
 }
 
-static int walk_next(step *out, walk *w, error *err)
+static int walk_next(step *out, step_position *position, error *err)
 {
     *out = (step){.about.type = ""};
-    w->out = out;
-    w->has_step = false;
-    buffer_clear(&w->text);
-    arena_free(&w->memory);
-    while (!w->has_step) {
-        if (!w->has_piece) {
-            if (take_piece(w, err))
+    position->out = out;
+    position->has_step = false;
+    buffer_clear(&position->text);
+    arena_free(&position->memory);
+    while (!position->has_step) {
+        if (!position->has_piece) {
+            if (take_piece(position, err))
                 return -1;
-        } else if (continue_piece(w, err)) {
-            return current_entry(w) ? entry_blame(err, current_entry(w)) : -1;
+        } else if (continue_piece(position, err)) {
+            return current_entry(position) ? entry_blame(err, current_entry(position)) : -1;
         }
     }
-    if (buffer_check(&w->text, err) || buffer_check(&w->remark, err))
+    if (buffer_check(&position->text, err) || buffer_check(&position->remark, err))
         return -1;
     /* The step's remark stays where it is until the next is written over it. */
     if (out->kind != STEP_DATA_IS_NEEDED)
-        buffer_clear(&w->remark);
-    return arena_check(&w->memory, err);
+        buffer_clear(&position->remark);
+    return arena_check(&position->memory, err);
 }
 
-static void walk_free(walk *w)
+static void walk_free(step_position *position)
 {
-    dump_close(w->inserts);
-    if (w->blobs)
-        archive_close_blobs(w->blobs);
-    recipe_free(&w->recipe);
-    buffer_free(&w->text);
-    buffer_free(&w->remark);
-    buffer_free(&w->chunk);
-    arena_free(&w->memory);
+    dump_close(position->inserts);
+    if (position->blobs)
+        archive_close_blobs(position->blobs);
+    restore_order_free(&position->order);
+    buffer_free(&position->text);
+    buffer_free(&position->remark);
+    buffer_free(&position->chunk);
+    arena_free(&position->memory);
 }
 
 /* Found out before the first step, so that nothing is half restored. */
-static int check_data_order(const contents *all, error *err)
+static int check_data_order(const toc_selection *all, error *err)
 {
-    const choice *last = NULL;
+    const toc_choice *last = NULL;
 
     for (size_t i = 0; i < all->count && !all->header->is_seekable; i++) {
-        const choice *one = all->order[i];
+        const toc_choice *one = all->order[i];
 
         if (!(one->parts & PART_DATA) || !one->entry->has_data)
             continue;
@@ -378,7 +385,7 @@ static int steps_next(step *out, dump *d, error *err)
 {
     archive_dump *self = (archive_dump *)d;
 
-    if (self->walk.recipe.stage == STAGE_OPENING && check_data_order(&self->all, err))
+    if (self->walk.order.stage == STAGE_OPENING && check_data_order(&self->all, err))
         return -1;
     return walk_next(out, &self->walk, err);
 }
@@ -386,7 +393,7 @@ static int steps_next(step *out, dump *d, error *err)
 static int steps_preview(dump *d, step_visitor visit, void *context, error *err)
 {
     archive_dump *self = (archive_dump *)d;
-    walk ahead = {.all = &self->all, .recipe.all = &self->all};
+    step_position ahead = {.all = &self->all, .order.all = &self->all};
     int status = check_data_order(&self->all, err);
     step seen;
 
@@ -398,7 +405,7 @@ static int steps_preview(dump *d, step_visitor visit, void *context, error *err)
 
 static int steps_list(buffer *out, dump *d, error *err)
 {
-    contents_list(out, &((archive_dump *)d)->all);
+    toc_list(out, &((archive_dump *)d)->all);
     return buffer_check(out, err);
 }
 
@@ -407,12 +414,12 @@ static void steps_close(dump *d)
     archive_dump *self = (archive_dump *)d;
 
     walk_free(&self->walk);
-    contents_free(&self->all);
+    toc_select_free(&self->all);
     archive_close(self->walk.ar);
     free(self);
 }
 
-static dump_info describe(const contents *all)
+static dump_info describe(const toc_selection *all)
 {
     static const char *const formats[] = {
         [ARCHIVE_CUSTOM] = "custom", [ARCHIVE_DIRECTORY] = "directory", [ARCHIVE_TAR] = "tar"};
@@ -437,8 +444,8 @@ int archive_steps_open(dump **out, archive *ar, const dump_options *opts, error 
         archive_close(ar);
         return error_no_memory(err);
     }
-    self->walk = (walk){.ar = ar, .all = &self->all, .recipe.all = &self->all};
-    if (contents_choose(&self->all, archive_describe(ar), opts, err)) {
+    self->walk = (step_position){.ar = ar, .all = &self->all, .order.all = &self->all};
+    if (toc_select(&self->all, archive_describe(ar), opts, err)) {
         steps_close(&self->base);
         return -1;
     }

@@ -22,12 +22,12 @@ enum {
 #define LARGEST_MEMBER (UINT64_C(1) << 62)
 #define UNPACK_HINT "if it holds a dump, unpack it and name the dump's file or directory"
 
-typedef struct member {
+typedef struct tar_member {
     char name[NAME_LENGTH + 1];
     uint64_t size;
     bool is_file;
     bool is_end; /* the header is all zeros */
-} member;
+} tar_member;
 
 static bool parse_octal(uint64_t *out, const char *field, size_t length)
 {
@@ -66,12 +66,12 @@ bool archive_is_tar_header(const char *block)
     return parse_octal(&recorded, block + CHECKSUM_AT, CHECKSUM_LENGTH) && recorded == sum;
 }
 
-static int peek_member(member *out, archive_cursor *cur, error *err)
+static int peek_member(tar_member *out, archive_cursor *cur, error *err)
 {
     static const char zeros[TAR_BLOCK];
     const char *block;
 
-    *out = (member){0};
+    *out = (tar_member){0};
     if (cursor_peek(&block, NULL, cur, TAR_BLOCK, err) < 0)
         return -1;
     out->is_end = memcmp(block, zeros, TAR_BLOCK) == 0;
@@ -86,7 +86,7 @@ static int peek_member(member *out, archive_cursor *cur, error *err)
     return 0;
 }
 
-static void enter_member(archive_cursor *cur, const member *next)
+static void enter_member(archive_cursor *cur, const tar_member *next)
 {
     stream_skip(cur->in, TAR_BLOCK);
     cur->left = next->size;
@@ -111,7 +111,7 @@ static int tar_read(size_t *got, archive_cursor *cur, char *into, size_t size, e
 }
 
 /* What is between `prefix` and `suffix` in a file's name, or NULL. */
-static const char *name_between(size_t *length, const member *file, const char *prefix,
+static const char *name_between(size_t *length, const tar_member *file, const char *prefix,
                                 const char *suffix)
 {
     size_t whole = strlen(file->name), before = strlen(prefix), after = strlen(suffix);
@@ -123,7 +123,7 @@ static const char *name_between(size_t *length, const member *file, const char *
     return file->name + before;
 }
 
-static bool is_blob(uint32_t *oid, const member *file)
+static bool is_blob(uint32_t *oid, const tar_member *file)
 {
     size_t length;
     const char *digits = name_between(&length, file, "blob_", ".dat");
@@ -131,7 +131,7 @@ static bool is_blob(uint32_t *oid, const member *file)
     return digits && archive_parse_number(oid, digits, length) && *oid != 0;
 }
 
-static bool begins_blobs(const member *file)
+static bool begins_blobs(const tar_member *file)
 {
     size_t length;
     uint32_t oid;
@@ -158,7 +158,7 @@ static int enter_blobs(archive_slot **out, archive_cursor *cur, error *err)
 /* Two headers of zeros end the archive. Whatever follows them only fills a tape's record. */
 static int pass_end(archive_cursor *cur, error *err)
 {
-    member second;
+    tar_member second;
 
     stream_skip(cur->in, TAR_BLOCK);
     if (peek_member(&second, cur, err) < 0)
@@ -172,7 +172,7 @@ static int pass_end(archive_cursor *cur, error *err)
 static int tar_enter(archive_slot **out, archive_cursor *cur, error *err)
 {
     for (;;) {
-        member next;
+        tar_member next;
 
         cur->block_start = cur->in->position;
         if (peek_member(&next, cur, err) < 0)
@@ -224,7 +224,7 @@ static int check_blob_list(archive_cursor *cur, error *err)
 static int tar_next_blob(uint32_t *oid, archive_cursor *cur, error *err)
 {
     char list[ARCHIVE_NAME_SIZE];
-    member next;
+    tar_member next;
 
     if (peek_member(&next, cur, err) < 0)
         return -1;
@@ -265,7 +265,7 @@ static int index_members(archive *ar, error *err)
 int archive_read_tar_toc(archive *ar, error *err)
 {
     archive_cursor *cur = &ar->walk;
-    member first;
+    tar_member first;
 
     if (peek_member(&first, cur, err) < 0)
         return -1;

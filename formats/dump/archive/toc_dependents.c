@@ -16,60 +16,60 @@
 #define FITTING_TYPES                                                                              \
     INDEX_TYPES ",CHECK CONSTRAINT,FK CONSTRAINT,DEFAULT,TRIGGER,RULE,POLICY,STATISTICS"
 
-typedef struct member {
-    choice *choice;
-    struct member *host, *first_guest, *next_guest;
-    struct member *next_to_visit;
-} member;
+typedef struct dependent {
+    toc_choice *choice;
+    struct dependent *host, *first_guest, *next_guest;
+    struct dependent *next_to_visit;
+} dependent;
 
-typedef struct family {
-    contents *all;
+typedef struct dependents {
+    toc_selection *all;
     arena memory;
-    member *members; /* beside all->choices */
+    dependent *members; /* beside all->choices */
     name_map relations;
-} family;
+} dependents;
 
-static member *member_of(const family *f, const choice *one)
+static dependent *member_of(const dependents *found, const toc_choice *one)
 {
-    return one ? &f->members[one - f->all->choices] : NULL;
+    return one ? &found->members[one - found->all->choices] : NULL;
 }
 
-static member *find_relation(const family *f, sql_name name)
+static dependent *find_relation(const dependents *found, sql_name name)
 {
-    return name.name ? name_map_get(&f->relations, name.schema, name.name) : NULL;
+    return name.name ? name_map_get(&found->relations, name.schema, name.name) : NULL;
 }
 
-static member *namesake(const family *f, const archive_entry *entry)
+static dependent *namesake(const dependents *found, const archive_entry *entry)
 {
-    return find_relation(f, (sql_name){entry->schema, entry->tag});
+    return find_relation(found, (sql_name){entry->schema, entry->tag});
 }
 
-static member *first_table_needed(const family *f, const archive_entry *entry)
+static dependent *first_table_needed(const dependents *found, const archive_entry *entry)
 {
     for (size_t i = 0; i < entry->dependency_count; i++) {
-        const choice *needed = contents_find(f->all, entry->dependencies[i]);
+        const toc_choice *needed = toc_select_find(found->all, entry->dependencies[i]);
 
         if (needed && entry_is(needed->entry, TABLE_TYPES))
-            return member_of(f, needed);
+            return member_of(found, needed);
     }
     return NULL;
 }
 
-static sql_name read_name(family *f, tokenizer from)
+static sql_name read_name(dependents *found, tokenizer from)
 {
     sql_name name = {from.context->default_schema,
-                     token_name(&f->memory, token_next(&from), from.context)};
+                     token_name(&found->memory, token_next(&from), from.context)};
 
     if (token_is_symbol(token_next(&from), '.'))
-        name = (sql_name){name.name, token_name(&f->memory, token_next(&from), from.context)};
+        name = (sql_name){name.name, token_name(&found->memory, token_next(&from), from.context)};
     return name;
 }
 
 /* Reads PARTITION OF parent, or ALTER TABLE ONLY parent ATTACH PARTITION. */
-static member *partition_parent(family *f, const archive_entry *entry)
+static dependent *partition_parent(dependents *found, const archive_entry *entry)
 {
     const char *text = entry->create ? entry->create : "";
-    sql_context context = contents_context(f->all, entry);
+    sql_context context = toc_select_context(found->all, entry);
     tokenizer from = tokenizer_start(text, strlen(text), &context), altered = from;
     token last = {TOKEN_END, text, 0};
 
@@ -77,26 +77,26 @@ static member *partition_parent(family *f, const archive_entry *entry)
         if (token_is_word(tok, "only"))
             altered = from;
         else if (token_is_word(last, "partition") && token_is_word(tok, "of"))
-            return find_relation(f, read_name(f, from));
+            return find_relation(found, read_name(found, from));
         else if (token_is_word(last, "attach") && token_is_word(tok, "partition"))
-            return find_relation(f, read_name(f, altered));
+            return find_relation(found, read_name(found, altered));
     }
     return NULL;
 }
 
-static statement classify_first(family *f, const archive_entry *entry)
+static statement classify_first(dependents *found, const archive_entry *entry)
 {
     const char *text = entry->create ? entry->create : "";
-    sql_context context = contents_context(f->all, entry);
+    sql_context context = toc_select_context(found->all, entry);
     size_t start, end = statement_find(&start, text, strlen(text), &context);
     statement about = {0};
 
     if (start < end)
-        statement_classify(&about, &f->memory, text + start, end - start, &context);
+        statement_classify(&about, &found->memory, text + start, end - start, &context);
     return about;
 }
 
-static void adopt(member *guest, member *host)
+static void adopt(dependent *guest, dependent *host)
 {
     if (!guest || !host || guest->host)
         return;
@@ -105,29 +105,29 @@ static void adopt(member *guest, member *host)
     host->first_guest = guest;
 }
 
-static void find_host(family *f, member *guest)
+static void find_host(dependents *found, dependent *guest)
 {
     const archive_entry *entry = guest->choice->entry;
 
     if (entry_is(entry, "TABLE,FOREIGN TABLE")) {
-        adopt(guest, partition_parent(f, entry));
+        adopt(guest, partition_parent(found, entry));
     } else if (entry_is(entry, "TABLE ATTACH")) {
-        adopt(guest, partition_parent(f, entry));
-        adopt(namesake(f, entry), guest->host);
+        adopt(guest, partition_parent(found, entry));
+        adopt(namesake(found, entry), guest->host);
     } else if (entry_is(entry, "SEQUENCE")) {
-        adopt(guest, first_table_needed(f, entry));
+        adopt(guest, first_table_needed(found, entry));
     } else if (entry_is(entry, "SEQUENCE OWNED BY")) {
         /* Not the sequence itself: alone, that has no table to be owned by. */
-        member *sequence = namesake(f, entry);
+        dependent *sequence = namesake(found, entry);
 
-        adopt(guest, sequence ? first_table_needed(f, sequence->choice->entry) : NULL);
+        adopt(guest, sequence ? first_table_needed(found, sequence->choice->entry) : NULL);
     } else if (entry_is(entry, NAMESAKE_TYPES)) {
-        adopt(guest, namesake(f, entry));
+        adopt(guest, namesake(found, entry));
     } else if (entry_is(entry, FITTING_TYPES)) {
-        statement about = classify_first(f, entry);
+        statement about = classify_first(found, entry);
 
-        adopt(guest,
-              about.table.name ? find_relation(f, about.table) : first_table_needed(f, entry));
+        adopt(guest, about.table.name ? find_relation(found, about.table)
+                                      : first_table_needed(found, entry));
     }
 }
 
@@ -139,16 +139,16 @@ static bool is_in_wanted_schema(const dump_options *opts, const archive_entry *e
            (opts->schemas.count == 0 || text_list_has(&opts->schemas, schema));
 }
 
-static void name_guests(const family *f, member *root)
+static void name_guests(const dependents *found, dependent *root)
 {
     root->next_to_visit = NULL;
-    for (member *pending = root; pending;) {
-        member *guest = pending->first_guest;
+    for (dependent *pending = root; pending;) {
+        dependent *guest = pending->first_guest;
 
         pending->first_guest = NULL; /* so that it is visited once, even in a cycle */
         pending = pending->next_to_visit;
         for (; guest; guest = guest->next_guest) {
-            if (!is_in_wanted_schema(f->all->opts, guest->choice->entry))
+            if (!is_in_wanted_schema(found->all->opts, guest->choice->entry))
                 continue;
             guest->choice->is_named = true;
             guest->next_to_visit = pending;
@@ -158,12 +158,12 @@ static void name_guests(const family *f, member *root)
 }
 
 /* Whether the entry needs at least one of these types, and all that it needs of them are named. */
-static bool needs_only_named(const family *f, const archive_entry *entry, const char *types)
+static bool needs_only_named(const dependents *found, const archive_entry *entry, const char *types)
 {
     bool needs_any = false;
 
     for (size_t i = 0; i < entry->dependency_count; i++) {
-        const choice *needed = contents_find(f->all, entry->dependencies[i]);
+        const toc_choice *needed = toc_select_find(found->all, entry->dependencies[i]);
 
         if (needed && entry_is(needed->entry, types)) {
             if (!needed->is_named)
@@ -174,49 +174,50 @@ static bool needs_only_named(const family *f, const archive_entry *entry, const 
     return needs_any;
 }
 
-static bool is_named(const member *relation)
+static bool is_named(const dependent *relation)
 {
     return relation && relation->choice->is_named;
 }
 
 /* An entry that joins two relations comes only if both do. */
-static void settle_link(family *f, choice *one)
+static void settle_link(dependents *found, toc_choice *one)
 {
     const archive_entry *entry = one->entry;
 
     if (entry_is(entry, "INDEX ATTACH")) {
-        one->is_named = needs_only_named(f, entry, INDEX_TYPES);
+        one->is_named = needs_only_named(found, entry, INDEX_TYPES);
     } else if (one->is_named && entry_is(entry, "FK CONSTRAINT")) {
-        statement about = classify_first(f, entry);
+        statement about = classify_first(found, entry);
 
-        one->is_named = about.referenced.name ? is_named(find_relation(f, about.referenced))
-                                              : needs_only_named(f, entry, TABLE_TYPES);
+        one->is_named = about.referenced.name ? is_named(find_relation(found, about.referenced))
+                                              : needs_only_named(found, entry, TABLE_TYPES);
     }
 }
 
-int contents_name_dependents(contents *all, error *err)
+int toc_name_dependents(toc_selection *all, error *err)
 {
-    family f = {.all = all};
+    dependents found = {.all = all};
 
-    f.members = arena_alloc(&f.memory, all->count, sizeof *f.members);
-    if (!f.members)
+    found.members = arena_alloc(&found.memory, all->count, sizeof *found.members);
+    if (!found.members)
         return error_no_memory(err);
     for (size_t i = 0; i < all->count; i++) {
         const archive_entry *entry = all->choices[i].entry;
 
-        f.members[i].choice = &all->choices[i];
+        found.members[i].choice = &all->choices[i];
         if (entry_is(entry, RELATION_TYPES))
-            name_map_put(&f.relations, &f.memory, entry->schema, entry->tag, &f.members[i]);
+            name_map_put(&found.relations, &found.memory, entry->schema, entry->tag,
+                         &found.members[i]);
     }
     for (size_t i = 0; i < all->count; i++)
-        find_host(&f, &f.members[i]);
+        find_host(&found, &found.members[i]);
     for (size_t i = 0; i < all->count; i++)
         if (all->choices[i].is_named)
-            name_guests(&f, &f.members[i]);
+            name_guests(&found, &found.members[i]);
     for (size_t i = 0; i < all->count; i++)
-        settle_link(&f, &all->choices[i]);
+        settle_link(&found, &all->choices[i]);
 
-    int status = arena_check(&f.memory, err);
-    arena_free(&f.memory);
+    int status = arena_check(&found.memory, err);
+    arena_free(&found.memory);
     return status;
 }

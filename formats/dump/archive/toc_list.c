@@ -54,7 +54,7 @@ static void list_entry(buffer *out, const archive_entry *entry, bool verbose)
     buffer_putc(out, '\n');
 }
 
-void contents_list(buffer *out, const contents *all)
+void toc_list(buffer *out, const toc_selection *all)
 {
     list_header(out, all->header);
     for (size_t i = 0; i < all->count; i++)
@@ -88,7 +88,7 @@ static int read_line(char *line, size_t size, bool *ended, stream *in, error *er
 }
 
 /* Of a line, only the number counts. An entry that is listed twice keeps its first place. */
-static int take_line(contents *all, size_t *listed, const char *line, error *err)
+static int take_line(toc_selection *all, size_t *listed, const char *line, error *err)
 {
     char *end;
     long long id = strtoll(line, &end, 10);
@@ -100,7 +100,7 @@ static int take_line(contents *all, size_t *listed, const char *line, error *err
         return error_hint(err, "a comment begins with a semicolon");
     }
 
-    choice *one = id > 0 && id <= INT_MAX ? contents_find(all, (int)id) : NULL;
+    toc_choice *one = id > 0 && id <= INT_MAX ? toc_select_find(all, (int)id) : NULL;
     if (!one)
         return error_set(err, "the archive has no entry %.*s", (int)(end - line), line);
     if (!one->is_listed)
@@ -110,17 +110,17 @@ static int take_line(contents *all, size_t *listed, const char *line, error *err
 }
 
 /* Unlisted entries go first: the database's own may still be wanted, and must precede the rest. */
-static void put_unlisted_first(contents *all, size_t listed)
+static void put_unlisted_first(toc_selection *all, size_t listed)
 {
     size_t placed = 0;
 
-    memmove(all->order + (all->count - listed), all->order, listed * sizeof(choice *));
+    memmove(all->order + (all->count - listed), all->order, listed * sizeof(toc_choice *));
     for (size_t i = 0; i < all->count; i++)
         if (!all->choices[i].is_listed)
             all->order[placed++] = &all->choices[i];
 }
 
-int contents_read_list(contents *all, const char *path, error *err)
+int toc_read_list(toc_selection *all, const char *path, error *err)
 {
     size_t listed = 0;
     bool ended = false;

@@ -50,20 +50,20 @@ int entry_blame(error *err, const archive_entry *entry)
 
 static int compare_ids(const void *one, const void *other)
 {
-    int a = (*(choice *const *)one)->entry->id, b = (*(choice *const *)other)->entry->id;
+    int a = (*(toc_choice *const *)one)->entry->id, b = (*(toc_choice *const *)other)->entry->id;
 
     return (a > b) - (a < b);
 }
 
-choice *contents_find(const contents *all, int id)
+toc_choice *toc_select_find(const toc_selection *all, int id)
 {
-    const choice *key = &(choice){.entry = &(archive_entry){.id = id}};
-    choice **found = bsearch(&key, all->by_id, all->count, sizeof(choice *), compare_ids);
+    const toc_choice *key = &(toc_choice){.entry = &(archive_entry){.id = id}};
+    toc_choice **found = bsearch(&key, all->by_id, all->count, sizeof(toc_choice *), compare_ids);
 
     return found ? *found : NULL;
 }
 
-sql_context contents_context(const contents *all, const archive_entry *entry)
+sql_context toc_select_context(const toc_selection *all, const archive_entry *entry)
 {
     sql_context context = all->context;
 
@@ -72,30 +72,30 @@ sql_context contents_context(const contents *all, const archive_entry *entry)
     return context;
 }
 
-static int index_entries(contents *all, error *err)
+static int index_entries(toc_selection *all, error *err)
 {
-    all->choices = arena_alloc(&all->memory, all->count, sizeof(choice));
-    all->order = arena_alloc(&all->memory, all->count, sizeof(choice *));
-    all->by_id = arena_alloc(&all->memory, all->count, sizeof(choice *));
+    all->choices = arena_alloc(&all->memory, all->count, sizeof(toc_choice));
+    all->order = arena_alloc(&all->memory, all->count, sizeof(toc_choice *));
+    all->by_id = arena_alloc(&all->memory, all->count, sizeof(toc_choice *));
     if (arena_check(&all->memory, err))
         return -1;
     for (size_t i = 0; i < all->count; i++) {
-        all->choices[i] = (choice){&all->header->entries[i], .is_listed = !all->opts->use_list};
+        all->choices[i] = (toc_choice){&all->header->entries[i], .is_listed = !all->opts->use_list};
         all->order[i] = all->by_id[i] = &all->choices[i];
     }
-    qsort(all->by_id, all->count, sizeof(choice *), compare_ids);
+    qsort(all->by_id, all->count, sizeof(toc_choice *), compare_ids);
     return 0;
 }
 
 /* The value in an entry like SET client_encoding = 'UTF8'. */
-static const char *setting_of(contents *all, const archive_entry *entry)
+static const char *setting_of(toc_selection *all, const archive_entry *entry)
 {
     const char *quote = entry->create ? strchr(entry->create, '\'') : NULL;
 
     return quote ? arena_slice(&all->memory, quote + 1, strcspn(quote + 1, "'")) : "";
 }
 
-static int read_setting(contents *all, const archive_entry *entry, error *err)
+static int read_setting(toc_selection *all, const archive_entry *entry, error *err)
 {
     if (entry_is(entry, "ENCODING")) {
         const char *name = setting_of(all, entry);
@@ -115,7 +115,7 @@ static int read_setting(contents *all, const archive_entry *entry, error *err)
     return 0;
 }
 
-static int read_settings(contents *all, error *err)
+static int read_settings(toc_selection *all, error *err)
 {
     all->encoding = charset_find("SQL_ASCII");
     all->context.backslash_escapes = true;
@@ -166,7 +166,7 @@ static bool is_in_wanted_schema(const name_sets *sets, const archive_entry *entr
 }
 
 /* A name is matched by the whole archive, even by an entry that --section, say, then leaves out. */
-static void match_names(choice *one, const name_sets *sets)
+static void match_names(toc_choice *one, const name_sets *sets)
 {
     const archive_entry *entry = one->entry;
 
@@ -228,10 +228,10 @@ static bool is_left_out_by_type(const archive_entry *entry, const dump_options *
 }
 
 /* A column's privileges also depend on its table's, which doesn't make those their object. */
-static bool has_wanted_object(const contents *all, const archive_entry *entry)
+static bool has_wanted_object(const toc_selection *all, const archive_entry *entry)
 {
     for (size_t i = 0; i < entry->dependency_count; i++) {
-        const choice *object = contents_find(all, entry->dependencies[i]);
+        const toc_choice *object = toc_select_find(all, entry->dependencies[i]);
 
         if (object && object->parts && !entry_is(object->entry, "ACL"))
             return true;
@@ -240,12 +240,12 @@ static bool has_wanted_object(const contents *all, const archive_entry *entry)
 }
 
 /* Statistics follow their relation's name, even where its definition is left out. */
-static bool is_named(const contents *all, const choice *one)
+static bool is_named(const toc_selection *all, const toc_choice *one)
 {
     if (!entry_is(one->entry, STATISTICS_TYPES))
         return one->is_named;
     for (size_t i = 0; i < one->entry->dependency_count; i++) {
-        const choice *relation = contents_find(all, one->entry->dependencies[i]);
+        const toc_choice *relation = toc_select_find(all, one->entry->dependencies[i]);
 
         if (relation && relation->is_named)
             return true;
@@ -253,7 +253,8 @@ static bool is_named(const contents *all, const choice *one)
     return false;
 }
 
-static bool is_selected_by_name(const contents *all, const choice *one, const name_sets *sets)
+static bool is_selected_by_name(const toc_selection *all, const toc_choice *one,
+                                const name_sets *sets)
 {
     const archive_entry *entry = one->entry;
 
@@ -285,7 +286,7 @@ static unsigned parts_held(const archive_entry *entry)
     return definition;
 }
 
-static unsigned parts_wanted(const contents *all, const choice *one, const name_sets *sets)
+static unsigned parts_wanted(const toc_selection *all, const toc_choice *one, const name_sets *sets)
 {
     const dump_options *opts = all->opts;
 
@@ -301,12 +302,12 @@ static unsigned parts_wanted(const contents *all, const choice *one, const name_
            ~(opts->no_data ? PART_DATA : 0u);
 }
 
-static void choose_parts(contents *all, const name_sets *sets)
+static void choose_parts(toc_selection *all, const name_sets *sets)
 {
     dump_section section = SECTION_PRE_DATA;
 
     for (size_t i = 0; i < all->count; i++) {
-        choice *one = all->order[i];
+        toc_choice *one = all->order[i];
 
         if (one->entry->section != SECTION_NONE)
             section = one->entry->section;
@@ -316,24 +317,24 @@ static void choose_parts(contents *all, const name_sets *sets)
     }
 }
 
-int contents_choose(contents *out, const archive_header *header, const dump_options *opts,
-                    error *err)
+int toc_select(toc_selection *out, const archive_header *header, const dump_options *opts,
+               error *err)
 {
-    *out = (contents){.header = header, .opts = opts, .count = header->entry_count};
+    *out = (toc_selection){.header = header, .opts = opts, .count = header->entry_count};
 
     name_sets sets = make_sets(&out->memory, opts);
     if (index_entries(out, err) || read_settings(out, err) ||
-        (opts->use_list && contents_read_list(out, opts->use_list, err)))
+        (opts->use_list && toc_read_list(out, opts->use_list, err)))
         return -1;
     for (size_t i = 0; i < out->count; i++)
         match_names(&out->choices[i], &sets);
-    if (check_sets(&sets, err) || (opts->with_dependents && contents_name_dependents(out, err)))
+    if (check_sets(&sets, err) || (opts->with_dependents && toc_name_dependents(out, err)))
         return -1;
     choose_parts(out, &sets);
     return arena_check(&out->memory, err);
 }
 
-void contents_free(contents *all)
+void toc_select_free(toc_selection *all)
 {
     arena_free(&all->memory);
 }

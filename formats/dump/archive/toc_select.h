@@ -14,47 +14,47 @@ typedef enum entry_part {
     PART_SETTING = 1 << 3, /* goes into the opening SETs, whatever is selected */
 } entry_part;
 
-typedef struct choice {
+typedef struct toc_choice {
     const archive_entry *entry;
     unsigned parts;       /* the wanted ones: a mask of entry_part */
     dump_section section; /* the entry's, or that of the last one before it that has one */
     bool is_listed;       /* by --use-list, or there is none */
     bool is_named;        /* by --table, --index and the like, or it is a dependent of one */
-} choice;
+} toc_choice;
 
-typedef struct contents {
+typedef struct toc_selection {
     const archive_header *header;
     const dump_options *opts;
     arena memory;
 
     size_t count;
-    choice *choices; /* in the archive's order */
-    choice **order;  /* in the order of the restore */
-    choice **by_id;
+    toc_choice *choices; /* in the archive's order */
+    toc_choice **order;  /* in the order of the restore */
+    toc_choice **by_id;
 
     const charset *encoding;
     const char *search_path; /* the SQL that sets it; NULL where each entry needs its own */
     sql_context context;
     bool has_schema; /* any entry's definition is wanted */
-} contents;
+} toc_selection;
 
 /* The header and the options must outlive it. Free it whatever the outcome. */
-int contents_choose(contents *out, const archive_header *header, const dump_options *opts,
-                    error *err);
-void contents_free(contents *all);
+int toc_select(toc_selection *out, const archive_header *header, const dump_options *opts,
+               error *err);
+void toc_select_free(toc_selection *all);
 
 /* NULL if no entry has that id. */
-choice *contents_find(const contents *all, int id);
+toc_choice *toc_select_find(const toc_selection *all, int id);
 
 /* How an entry's SQL is read. `entry` may be NULL. */
-sql_context contents_context(const contents *all, const archive_entry *entry);
+sql_context toc_select_context(const toc_selection *all, const archive_entry *entry);
 
 /* Writes what pg_restore -l would. */
-void contents_list(buffer *out, const contents *all);
+void toc_list(buffer *out, const toc_selection *all);
 
-/* Parts of contents_choose(). The first sets `order` and `is_listed`; the second, `is_named`. */
-int contents_read_list(contents *all, const char *path, error *err);
-int contents_name_dependents(contents *all, error *err);
+/* Parts of toc_select(). The first sets `order` and `is_listed`; the second, `is_named`. */
+int toc_read_list(toc_selection *all, const char *path, error *err);
+int toc_name_dependents(toc_selection *all, error *err);
 
 /* Whether the entry's type is one of a list like "TABLE,TABLE DATA". */
 bool entry_is(const archive_entry *entry, const char *types);

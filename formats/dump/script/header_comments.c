@@ -64,7 +64,7 @@ static int check_is_text(const char *data, size_t length, error *err)
     return -1;
 }
 
-int frame_start(script *s, error *err)
+int header_comments_start(script *s, error *err)
 {
     const size_t mark = strlen(BYTE_ORDER_MARK);
     const char *data;
@@ -85,9 +85,9 @@ int frame_start(script *s, error *err)
         data += mark;
         length -= mark;
     }
-    s->frame.in_opening = length && data[0] == '-' &&
-                          (is_start_of("--\n--" DUMP_OPENING, data, length) ||
-                           is_start_of("--\n--" CLUSTER_OPENING, data, length));
+    s->comments.in_opening = length && data[0] == '-' &&
+                             (is_start_of("--\n--" DUMP_OPENING, data, length) ||
+                              is_start_of("--\n--" CLUSTER_OPENING, data, length));
     return 0;
 }
 
@@ -164,42 +164,42 @@ static void note_facts(script *s, const char *comment)
         info->writer_version = major_version(writer);
     if (started && !info->created)
         info->created = parse_time(started);
-    s->frame.has_no_closing |= heads_entry_of_version_7(comment);
+    s->comments.has_no_closing |= heads_entry_of_version_7(comment);
 }
 
-static bool awaits_closing(const script_frame *frame)
+static bool awaits_closing(const header_comments *comments)
 {
-    return frame->in_dump && !frame->has_no_closing;
+    return comments->in_dump && !comments->has_no_closing;
 }
 
 static int note_comment(script *s, const char *comment, error *err)
 {
-    script_frame *frame = &s->frame;
+    header_comments *comments = &s->comments;
     bool opens_dump = strcmp(comment, DUMP_OPENING) == 0;
     bool opens_cluster = strcmp(comment, CLUSTER_OPENING) == 0;
     bool closes_cluster = strcmp(comment, CLUSTER_OPENING CLOSING) == 0;
 
-    if ((awaits_closing(frame) && (opens_dump || opens_cluster || closes_cluster)) ||
-        (frame->in_cluster && opens_cluster))
+    if ((awaits_closing(comments) && (opens_dump || opens_cluster || closes_cluster)) ||
+        (comments->in_cluster && opens_cluster))
         return say_cut(err, s->text_line, "another goes on here, before its closing comment");
     if (opens_dump || opens_cluster) {
-        *(opens_dump ? &frame->in_dump : &frame->in_cluster) = true;
-        frame->has_opened = true;
-        frame->has_no_closing = false;
+        *(opens_dump ? &comments->in_dump : &comments->in_cluster) = true;
+        comments->has_opened = true;
+        comments->has_no_closing = false;
         s->base.info.is_cluster |= opens_cluster;
     } else if (closes_cluster) {
-        frame->in_cluster = frame->in_dump = false;
+        comments->in_cluster = comments->in_dump = false;
     } else if (strcmp(comment, DUMP_OPENING CLOSING) == 0) {
-        frame->in_dump = false;
+        comments->in_dump = false;
         session_set_schema(s, NULL);
-    } else if (frame->in_dump || frame->in_cluster) {
+    } else if (comments->in_dump || comments->in_cluster) {
         note_facts(s, comment);
     }
-    s->base.info.is_generated = frame->in_dump || frame->in_cluster;
+    s->base.info.is_generated = comments->in_dump || comments->in_cluster;
     return 0;
 }
 
-int frame_read_comment(script *s, error *err)
+int header_comments_read_comment(script *s, error *err)
 {
     char comment[LONGEST_COMMENT] = "";
     size_t kept = 0, length, used;
@@ -219,25 +219,25 @@ int frame_read_comment(script *s, error *err)
         input_skip(&s->input, data, used);
     } while (length && used == length);
 
-    if (length == 0 && kept > 1 && s->frame.has_opened &&
+    if (length == 0 && kept > 1 && s->comments.has_opened &&
         (after_prefix(DUMP_OPENING, comment) || after_prefix(CLUSTER_OPENING, comment))) {
-        s->frame.in_opening = !s->frame.in_dump && !s->frame.in_cluster;
+        s->comments.in_opening = !s->comments.in_dump && !s->comments.in_cluster;
         return 0;
     }
     return note_comment(s, comment, err);
 }
 
-int frame_check_end(const script *s, error *err)
+int header_comments_check_end(const script *s, error *err)
 {
     uint64_t line = input_last_line(&s->input);
 
-    if (s->frame.in_opening)
+    if (s->comments.in_opening)
         return say_cut(err, line, "it ends inside its opening comment");
-    if (awaits_closing(&s->frame))
+    if (awaits_closing(&s->comments))
         return say_cut(err, line, "it ends before pg_dump's closing comment");
-    if (s->frame.in_cluster)
+    if (s->comments.in_cluster)
         return say_cut(err, line, "it ends before pg_dumpall's closing comment");
-    if (s->frame.restrict_key)
+    if (s->comments.restrict_key)
         return say_cut(err, line, "it ends before the \\unrestrict that matches its \\restrict");
     return 0;
 }

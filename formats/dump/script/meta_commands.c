@@ -156,7 +156,7 @@ static void follow_encoding(command *c)
         return;
     }
     /* pg_dump's is part of the \connect that comes next, which a script's writer spells anew. */
-    if (c->from->for_script && (c->from->frame.in_dump || c->from->frame.in_cluster) &&
+    if (c->from->for_script && (c->from->comments.in_dump || c->from->comments.in_cluster) &&
         strcmp(set->name, "SQL_ASCII") == 0) {
         c->from->context.leads = set->leads;
         return;
@@ -176,14 +176,14 @@ static void follow_restrict(command *c)
         refuse(c, "it needs a key");
         return;
     }
-    c->from->frame.restrict_key = strdup(key.text ? key.text : "");
-    c->from->memory.broken |= !c->from->frame.restrict_key;
+    c->from->comments.restrict_key = strdup(key.text ? key.text : "");
+    c->from->memory.broken |= !c->from->comments.restrict_key;
 }
 
 /* The key is the whole of the line, as it stands, so that nothing can be smuggled in beside it. */
 static void follow_unrestrict(command *c)
 {
-    char **key = &c->from->frame.restrict_key;
+    char **key = &c->from->comments.restrict_key;
     const char *start = c->line.at, *end = c->line.end;
 
     while (start < end && strchr(" \t\r\f\v", *start))
@@ -273,7 +273,7 @@ static bool has_ordinary_arguments(const char *name)
 /* Returns whether the line may go on after the command's arguments. */
 static bool follow_or_refuse(command *c)
 {
-    if (c->from->frame.restrict_key && strcmp(c->name, "unrestrict") != 0) {
+    if (c->from->comments.restrict_key && strcmp(c->name, "unrestrict") != 0) {
         refuse(c, "after \\restrict, only \\unrestrict is allowed");
         return false;
     }
@@ -343,7 +343,7 @@ static int pass_spacing(command *c, error *err)
 {
     script *s = c->from;
     bool has_blank = c->out->kind == STEP_END && is_among(c->name, "restrict unrestrict") &&
-                     !(s->follows_connect && s->frame.restrict_key);
+                     !(s->follows_connect && s->comments.restrict_key);
 
     if (!s->for_script || s->lex.has_begun || c->out->kind == STEP_SQL || c->line.at < c->line.end)
         return 0;
@@ -373,7 +373,7 @@ int command_read(bool *is_step, step *out, script *s, error *err)
         contain_refusal(&c);
 
     /* A command that is cut short may name something else. */
-    if (arena_check(&s->memory, err) || (!is_whole && frame_check_end(s, err)))
+    if (arena_check(&s->memory, err) || (!is_whole && header_comments_check_end(s, err)))
         return -1;
     input_skip(&s->input, text, (size_t)(c.line.at - text));
     *is_step = out->kind != STEP_END;

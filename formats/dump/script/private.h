@@ -20,18 +20,18 @@ typedef struct script_input {
 } script_input;
 
 /* The signs that more of the script must follow. */
-typedef struct script_frame {
+typedef struct header_comments {
     bool in_dump, in_cluster; /* between an opening comment and its closing one */
     bool has_opened;          /* there has been an opening comment */
     bool has_no_closing;      /* the pg_dump that wrote this was too old to write one */
     bool in_opening;          /* the input ends in what could be an opening comment */
     char *restrict_key;       /* NULL unless \restrict is in force */
-} script_frame;
+} header_comments;
 
 typedef struct script {
     dump base;
     script_input input;
-    script_frame frame;
+    header_comments comments;
     bool for_script;
 
     sql_context context;
@@ -41,7 +41,7 @@ typedef struct script {
     char database[256], server_version[160];
 
     /* The statement so far, which a backslash command may interrupt. */
-    lexer lex;
+    statement_splitter lex;
     buffer text;
     uint64_t text_line; /* where it began; before that, where the last comment did */
     bool is_joined;     /* it has a `\;` */
@@ -79,16 +79,16 @@ int input_fail_at_nul(const script_input *input, error *err);
 int input_fail_too_long(const script_input *input, const char *what, uint64_t line, error *err);
 uint64_t count_newlines(const char *text, size_t length);
 
-/* script_frame.c */
+/* header_comments.c */
 
 /* Refuses what is no SQL at all, and passes over a byte-order mark. */
-int frame_start(script *s, error *err);
+int header_comments_start(script *s, error *err);
 
 /* Reads a comment between statements, from just after its dashes to the end of its line. */
-int frame_read_comment(script *s, error *err);
+int header_comments_read_comment(script *s, error *err);
 
 /* At the end of the input, fails if there should have been more. */
-int frame_check_end(const script *s, error *err);
+int header_comments_check_end(const script *s, error *err);
 
 /* script_session.c */
 

@@ -28,7 +28,7 @@ int script_add_remark(script *s, const char *text, size_t length, error *err)
 
 void script_drop_statement(script *s)
 {
-    s->lex = (lexer){0};
+    s->lex = (statement_splitter){0};
     s->is_joined = false;
     buffer_clear(&s->text);
 }
@@ -36,7 +36,7 @@ void script_drop_statement(script *s)
 /* Keeps the statement at the front of the text, and alone there. */
 static int set_spare_aside(script *s, error *err)
 {
-    size_t spare = lexer_spare(&s->lex);
+    size_t spare = statement_splitter_spare(&s->lex);
 
     if (spare == 0)
         return 0;
@@ -44,23 +44,25 @@ static int set_spare_aside(script *s, error *err)
         return -1;
     s->text.length -= spare;
     memmove(s->text.data, s->text.data + spare, s->text.length);
-    lexer_drop_spare(&s->lex);
+    statement_splitter_drop_spare(&s->lex);
     return 0;
 }
 
 static int fail_too_long(script *s, error *err)
 {
-    const char *open = lexer_finish(&s->lex);
+    const char *open = statement_splitter_finish(&s->lex);
 
     input_fail_too_long(&s->input, "statement", s->text_line, err);
     return open ? error_detail(err, "%s in it is still open", open) : -1;
 }
 
 /*
- * Only the lexer can tell where the statement ends, so a piece is copied on a guess, and what lies
- * beyond the end is forgotten. The guess grows with the statement, which keeps the waste linear.
+ * Only the splitter can tell where the statement ends, so a piece is copied on a guess, and what
+ * lies beyond the end is forgotten. The guess grows with the statement, which keeps the waste
+ * linear.
  */
-static int lex_piece(lexer_event *event, script *s, const char *data, size_t length, error *err)
+static int lex_piece(statement_splitter_event *event, script *s, const char *data, size_t length,
+                     error *err)
 {
     size_t before = s->text.length, guess = SMALLEST_PIECE + before / 2;
     bool had_begun = s->lex.has_begun;
@@ -71,11 +73,11 @@ static int lex_piece(lexer_event *event, script *s, const char *data, size_t len
     buffer_append(&s->text, data, length);
     if (buffer_check(&s->text, err))
         return -1;
-    *event = lexer_run(&s->lex, s->text.data, s->text.length, &s->context);
+    *event = statement_splitter_run(&s->lex, s->text.data, s->text.length, &s->context);
     s->text.length = s->lex.at;
 
-    if (*event == LEXER_COMMENT || (s->lex.has_begun && !had_begun)) {
-        size_t spare = lexer_spare(&s->lex);
+    if (*event == SPLIT_COMMENT || (s->lex.has_begun && !had_begun)) {
+        size_t spare = statement_splitter_spare(&s->lex);
 
         s->text_line =
             input_line(&s->input) + count_newlines(data, spare > before ? spare - before : 0);
@@ -139,7 +141,7 @@ static int take_escaped(script *s, const char *data, error *err)
     input_skip(&s->input, data, 2);
     if (buffer_check(&s->text, err))
         return -1;
-    lexer_accept(&s->lex, s->text.data, kept);
+    statement_splitter_accept(&s->lex, s->text.data, kept);
     return s->text.length > s->input.limit ? fail_too_long(s, err) : 0;
 }
 
@@ -158,7 +160,7 @@ static int take_backslash(bool *is_step, step *out, script *s, error *err)
 static int take_line_comment(script *s, error *err)
 {
     script_drop_statement(s);
-    return frame_read_comment(s, err);
+    return header_comments_read_comment(s, err);
 }
 
 /* A last statement with no semicolon is run, unless it may be the stump of a longer one. */
@@ -167,7 +169,7 @@ static int give_last(step *out, script *s, error *err)
     if (!s->lex.has_begun && s->text.length)
         s->text_line = s->input.line; /* of a lone dash or slash */
 
-    const char *open = lexer_finish(&s->lex);
+    const char *open = statement_splitter_finish(&s->lex);
     if (open) {
         error_set(err, "the dump is cut off: it ends inside %s", open);
         if (s->lex.has_begun)
@@ -175,7 +177,7 @@ static int give_last(step *out, script *s, error *err)
         err->line = s->text_line;
         return -1;
     }
-    if (frame_check_end(s, err))
+    if (header_comments_check_end(s, err))
         return -1;
     if (!s->lex.has_begun) {
         out->line = input_last_line(&s->input);
@@ -189,7 +191,7 @@ static int read_step(step *out, script *s, error *err)
     bool is_step = false;
 
     while (!is_step) {
-        lexer_event event = LEXER_MORE;
+        statement_splitter_event event = SPLIT_MORE;
         const char *data;
         size_t length;
 
@@ -199,11 +201,11 @@ static int read_step(step *out, script *s, error *err)
             return give_last(out, s, err);
         if (lex_piece(&event, s, data, length, err))
             return -1;
-        if (event == LEXER_END)
+        if (event == SPLIT_END)
             return give_statement(out, s, err);
-        if (event == LEXER_BACKSLASH && take_backslash(&is_step, out, s, err))
+        if (event == SPLIT_BACKSLASH && take_backslash(&is_step, out, s, err))
             return -1;
-        if (event == LEXER_COMMENT && s->lex.state == IN_LINE_COMMENT && take_line_comment(s, err))
+        if (event == SPLIT_COMMENT && s->lex.state == IN_LINE_COMMENT && take_line_comment(s, err))
             return -1;
     }
     return 0;
@@ -221,7 +223,7 @@ static int script_next(step *out, dump *d, error *err)
     arena_free(&s->memory);
     buffer_clear(&s->remark);
     s->remark_line = input_line(&s->input);
-    if ((s->steps++ == 0 && frame_start(s, err)) || data_pass_over(s, err) ||
+    if ((s->steps++ == 0 && header_comments_start(s, err)) || data_pass_over(s, err) ||
         read_step(out, s, err))
         return script_fail(s, err);
     s->follows_connect = out->kind == STEP_CONNECT;
@@ -239,7 +241,7 @@ static void script_close(dump *d)
     buffer_free(&s->text);
     buffer_free(&s->remark);
     arena_free(&s->memory);
-    free(s->frame.restrict_key);
+    free(s->comments.restrict_key);
     free(s);
 }
 

@@ -55,8 +55,8 @@ static void follow_setting(script *s, const char *name, const char *value, token
             s->context.backslash_escapes = !is_on;
     } else if (strcmp(name, "search_path") == 0) {
         /* An old pg_dump puts first the schema that the next objects are in. */
-        bool is_known =
-            s->frame.in_dump && token_is_word(first, "set") && value && strcmp(value, "$user") != 0;
+        bool is_known = s->comments.in_dump && token_is_word(first, "set") && value &&
+                        strcmp(value, "$user") != 0;
 
         session_set_schema(s, is_known ? value : NULL);
     }

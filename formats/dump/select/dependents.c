@@ -1,16 +1,16 @@
 #include "formats/dump/select/dependents.h"
 
-struct family_tie {
-    relative *dependent;
-    struct family_tie *next;
+struct dependents_tie {
+    dependent_object *dependent;
+    struct dependents_tie *next;
 };
 
-relative *family_find(family *fam, arena *memory, sql_name name)
+dependent_object *dependents_find(script_dependents *fam, arena *memory, sql_name name)
 {
     if (!name.name)
         return NULL;
 
-    relative *found = name_map_get(&fam->relatives, name.schema, name.name);
+    dependent_object *found = name_map_get(&fam->relatives, name.schema, name.name);
     if (!found && (found = arena_alloc(memory, 1, sizeof *found))) {
         found->name = arena_text(memory, name.name);
         name_map_put(&fam->relatives, memory, name.schema, name.name, found);
@@ -18,7 +18,7 @@ relative *family_find(family *fam, arena *memory, sql_name name)
     return found;
 }
 
-static void admit(relative **to_visit, family *fam, relative *who)
+static void admit(dependent_object **to_visit, script_dependents *fam, dependent_object *who)
 {
     if (!who || who->is_member)
         return;
@@ -30,30 +30,31 @@ static void admit(relative **to_visit, family *fam, relative *who)
 }
 
 /* The input decides how long a chain of ties is, so this doesn't recurse. */
-void family_join(family *fam, relative *who)
+void dependents_join(script_dependents *fam, dependent_object *who)
 {
-    relative *to_visit = NULL;
+    dependent_object *to_visit = NULL;
 
     admit(&to_visit, fam, who);
     while (to_visit) {
-        const relative *owner = to_visit;
+        const dependent_object *owner = to_visit;
 
         to_visit = owner->next_to_visit;
-        for (const struct family_tie *tie = owner->dependents; tie; tie = tie->next)
+        for (const struct dependents_tie *tie = owner->dependents; tie; tie = tie->next)
             admit(&to_visit, fam, tie->dependent);
     }
 }
 
-void family_tie(family *fam, arena *memory, relative *dependent, relative *owner)
+void dependents_tie(script_dependents *fam, arena *memory, dependent_object *dependent,
+                    dependent_object *owner)
 {
-    struct family_tie *tie;
+    struct dependents_tie *tie;
 
     if (!dependent || !owner || dependent == owner)
         return;
     if (owner->is_member) {
-        family_join(fam, dependent);
+        dependents_join(fam, dependent);
     } else if ((tie = arena_alloc(memory, 1, sizeof *tie))) {
-        *tie = (struct family_tie){dependent, owner->dependents};
+        *tie = (struct dependents_tie){dependent, owner->dependents};
         owner->dependents = tie;
     }
 }

@@ -7,25 +7,26 @@
 #include "formats/sql/statement.h"
 
 /* A table, view, sequence or index. It may join at any time, and never leaves. */
-typedef struct relative {
+typedef struct dependent_object {
     const char *name;
     bool is_member;
     bool was_left_out; /* a statement about it has been passed over for good */
-    struct family_tie *dependents;
-    struct relative *next_to_visit;
-} relative;
+    struct dependents_tie *dependents;
+    struct dependent_object *next_to_visit;
+} dependent_object;
 
 /* A zeroed family is empty. Its relatives live in the caller's arena, which the caller checks. */
-typedef struct family {
+typedef struct script_dependents {
     name_map relatives;
-    const relative *late; /* one that joined after it was left out */
-} family;
+    const dependent_object *late; /* one that joined after it was left out */
+} script_dependents;
 
 /* Adds the relation if it is new. NULL for no name, or no memory. */
-relative *family_find(family *fam, arena *memory, sql_name name);
+dependent_object *dependents_find(script_dependents *fam, arena *memory, sql_name name);
 
 /* Both accept NULL, and then do nothing. */
-void family_join(family *fam, relative *who);
-void family_tie(family *fam, arena *memory, relative *dependent, relative *owner);
+void dependents_join(script_dependents *fam, dependent_object *who);
+void dependents_tie(script_dependents *fam, arena *memory, dependent_object *dependent,
+                    dependent_object *owner);
 
 #endif

@@ -5,13 +5,13 @@
 #include "formats/base/bytes.h"
 #include "formats/dump/select/edit.h"
 
-static void give(outlet *out, const step *st)
+static void give(emitter *out, const step *st)
 {
     out->ready[out->ready_count++] = *st;
 }
 
 /* A statement of our own, which stands at the line of the one that called for it. */
-static step compose(outlet *out, const char *text, const step *cause)
+static step compose(emitter *out, const char *text, const step *cause)
 {
     step made = {.kind = STEP_SQL, .text = text, .length = strlen(text), .line = cause->line};
 
@@ -20,7 +20,7 @@ static step compose(outlet *out, const char *text, const step *cause)
     return made;
 }
 
-static void give_text(outlet *out, const char *text, const step *cause)
+static void give_text(emitter *out, const char *text, const step *cause)
 {
     step made = compose(out, text, cause);
 
@@ -35,7 +35,7 @@ static void postpone(postponed *slot, const step *st)
     slot->is_present = true;
 }
 
-static void give_copy(outlet *out, const postponed *slot)
+static void give_copy(emitter *out, const postponed *slot)
 {
     step copy = slot->step;
 
@@ -43,7 +43,7 @@ static void give_copy(outlet *out, const postponed *slot)
     give(out, &copy);
 }
 
-static void release(outlet *out, postponed *slot)
+static void release(emitter *out, postponed *slot)
 {
     if (slot->is_present)
         give_copy(out, slot);
@@ -54,14 +54,14 @@ static void release(outlet *out, postponed *slot)
  * pg_dump sets these two for the objects that follow. The target may well lack a tablespace or an
  * access method that no selected object uses. In other scripts a ROLLBACK may tie them to a place.
  */
-static postponed *storage_slot(outlet *out, const step *st)
+static postponed *storage_slot(emitter *out, const step *st)
 {
     if (step_sets(st, "default_tablespace"))
         return &out->tablespace;
     return step_sets(st, "default_table_access_method") ? &out->access_method : NULL;
 }
 
-static void give_storage(outlet *out, const step *st)
+static void give_storage(emitter *out, const step *st)
 {
     const char *type = st->about.type;
     bool is_table =
@@ -74,7 +74,7 @@ static void give_storage(outlet *out, const step *st)
         release(out, &out->access_method);
 }
 
-static void become_self(outlet *out, const step *cause)
+static void become_self(emitter *out, const step *cause)
 {
     if (out->is_authorized)
         give_text(out, "RESET SESSION AUTHORIZATION;", cause);
@@ -85,7 +85,7 @@ static void become_self(outlet *out, const step *cause)
  * pg_dump writes an owner as a string, and a grantor as a name. -O keeps the grantor, since a grant
  * by anyone else would be another grant.
  */
-static bool needs_authorization(const outlet *out, const step *st)
+static bool needs_authorization(const emitter *out, const step *st)
 {
     const statement *set = &out->authorization.step.about;
 
@@ -94,7 +94,7 @@ static bool needs_authorization(const outlet *out, const step *st)
             (step_is(st, STATEMENT_PRIVILEGE) && set->role_count && !set->roles[0].is_literal));
 }
 
-static void give_authorization(outlet *out, const step *st)
+static void give_authorization(emitter *out, const step *st)
 {
     if (!needs_authorization(out, st)) {
         become_self(out, st);
@@ -104,7 +104,7 @@ static void give_authorization(outlet *out, const step *st)
     }
 }
 
-static void change_authorization(outlet *out, const step *st)
+static void change_authorization(emitter *out, const step *st)
 {
     out->authorization.is_present = out->is_authorization_given = false;
     if (st->about.value) {
@@ -117,7 +117,7 @@ static void change_authorization(outlet *out, const step *st)
 }
 
 /* Only a superuser may switch a foreign key's triggers. */
-static void switch_triggers(outlet *out, const char *how, const step *cause)
+static void switch_triggers(emitter *out, const char *how, const step *cause)
 {
     become_self(out, cause);
     give_text(out,
@@ -126,7 +126,7 @@ static void switch_triggers(outlet *out, const char *how, const step *cause)
 }
 
 /* A run of INSERTs into one table shares one pair of statements. */
-static void enable_triggers_before(outlet *out, const step *st)
+static void enable_triggers_before(emitter *out, const step *st)
 {
     if (!out->quiet_table ||
         (step_has_rows(st, out->context) &&
@@ -137,7 +137,7 @@ static void enable_triggers_before(outlet *out, const step *st)
     arena_free(&out->quiet_memory);
 }
 
-static void disable_triggers_for(outlet *out, const step *st)
+static void disable_triggers_for(emitter *out, const step *st)
 {
     if (out->quiet_table)
         return;
@@ -145,7 +145,7 @@ static void disable_triggers_for(outlet *out, const step *st)
     switch_triggers(out, "DISABLE", st);
 }
 
-static void edit(outlet *out, step *st)
+static void edit(emitter *out, step *st)
 {
     const char *type = st->about.type;
 
@@ -163,7 +163,7 @@ static void edit(outlet *out, step *st)
     }
 }
 
-static void give_statement(outlet *out, step *st, bool disables_triggers)
+static void give_statement(emitter *out, step *st, bool disables_triggers)
 {
     release(out, &out->begin);
     if (disables_triggers)
@@ -180,7 +180,7 @@ static void give_statement(outlet *out, step *st, bool disables_triggers)
     }
 }
 
-void outlet_put(outlet *out, step *st, bool disables_triggers)
+void emitter_put(emitter *out, step *st, bool disables_triggers)
 {
     postponed *slot = storage_slot(out, st);
 
@@ -207,13 +207,13 @@ void outlet_put(outlet *out, step *st, bool disables_triggers)
     }
 }
 
-void outlet_wind_up(outlet *out)
+void emitter_finish(emitter *out)
 {
     enable_triggers_before(out,
                            &(step){.kind = STEP_END, .remark = out->opts->for_script ? "" : NULL});
 }
 
-bool outlet_take(step *st, outlet *out)
+bool emitter_take(step *st, emitter *out)
 {
     if (out->ready_at < out->ready_count) {
         *st = out->ready[out->ready_at++];
@@ -224,7 +224,7 @@ bool outlet_take(step *st, outlet *out)
     return false;
 }
 
-int outlet_check(const outlet *out, error *err)
+int emitter_check(const emitter *out, error *err)
 {
     const arena *all[] = {
         &out->scratch,           &out->begin.memory,         &out->authorization.memory,
@@ -236,7 +236,7 @@ int outlet_check(const outlet *out, error *err)
     return 0;
 }
 
-void outlet_free(outlet *out)
+void emitter_free(emitter *out)
 {
     for (size_t i = out->ready_at; i < out->ready_count; i++)
         step_close_data(&out->ready[i]);

@@ -12,7 +12,7 @@ typedef struct postponed {
 } postponed;
 
 /* Set the first three, which must outlive it, and zero the rest. */
-typedef struct outlet {
+typedef struct emitter {
     const dump_options *opts;
     const dump_info *info;
     const sql_context *context;
@@ -32,19 +32,19 @@ typedef struct outlet {
     step ready[9];
     size_t ready_count, ready_at;
     arena scratch; /* holds what they don't borrow */
-} outlet;
+} emitter;
 
-/* These two need an empty outlet. The step's strings must last until it is empty again. */
-void outlet_put(outlet *out, step *st, bool disables_triggers);
+/* These two need an empty emitter. The step's strings must last until it is empty again. */
+void emitter_put(emitter *out, step *st, bool disables_triggers);
 
 /* Leaves no table with its triggers disabled. */
-void outlet_wind_up(outlet *out);
+void emitter_finish(emitter *out);
 
 /* False if it is empty. The step is valid until the next call. */
-bool outlet_take(step *st, outlet *out);
+bool emitter_take(step *st, emitter *out);
 
 /* Fails if it has run out of memory. */
-int outlet_check(const outlet *out, error *err);
-void outlet_free(outlet *out);
+int emitter_check(const emitter *out, error *err);
+void emitter_free(emitter *out);
 
 #endif

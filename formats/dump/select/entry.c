@@ -22,7 +22,7 @@ static bool is_attribute(const statement *about)
 }
 
 /* Relations and indexes share a name space, and statistics don't say which they are about. */
-static const char *key_of(entry_finder *finder, const entry *e)
+static const char *key_of(entry_finder *finder, const script_entry *e)
 {
     const char *table = e->step->about.table.name;
 
@@ -37,13 +37,13 @@ static const char *key_of(entry_finder *finder, const entry *e)
                         type_is_among(e->type, ROUTINES) ? "routine" : e->type, e->name.name);
 }
 
-static bool is_post_data(const entry_finder *finder, const entry *e)
+static bool is_post_data(const entry_finder *finder, const script_entry *e)
 {
     return e->key && name_map_get(&finder->post_data, e->name.schema, e->key);
 }
 
 /* pg_dump puts off what depends on a post-data object, such as a view that needs a primary key. */
-static void place_in_section(entry_finder *finder, entry *e)
+static void place_in_section(entry_finder *finder, script_entry *e)
 {
     const statement *about = &e->step->about;
     bool is_late = finder->is_past_data && finder->info->is_generated;
@@ -75,7 +75,7 @@ static bool attaches_within_table(const dump_info *info)
 }
 
 /* Where the statement alone doesn't tell its entry's type. */
-static void correct_type(entry_finder *finder, entry *e)
+static void correct_type(entry_finder *finder, script_entry *e)
 {
     const step *st = e->step;
 
@@ -83,12 +83,12 @@ static void correct_type(entry_finder *finder, entry *e)
         e->type = "DATABASE PROPERTIES";
     } else if (type_is_among(e->type, "RULE|") && !finder->info->is_generated &&
                step_begins_with(st, "CREATE OR REPLACE VIEW", finder->context)) {
-        *e = (entry){st, "VIEW", st->about.table, .section = SECTION_PRE_DATA};
+        *e = (script_entry){st, "VIEW", st->about.table, .section = SECTION_PRE_DATA};
     } else if (type_is_among(e->type, "TABLE ATTACH|") && attaches_within_table(finder->info)) {
         e->type = "TABLE";
     } else if (type_is_among(e->type, "INDEX|") && st->about.kind == STATEMENT_ALTER) {
         /* CLUSTER ON, say, may name the index of a key. */
-        entry key = *e;
+        script_entry key = *e;
 
         key.type = "CONSTRAINT";
         key.key = key_of(finder, &key);
@@ -97,10 +97,10 @@ static void correct_type(entry_finder *finder, entry *e)
     }
 }
 
-entry entry_of(entry_finder *finder, const step *st)
+script_entry entry_of(entry_finder *finder, const step *st)
 {
     const statement *about = &st->about;
-    entry e = {st, about->type, about->object, .section = about->section};
+    script_entry e = {st, about->type, about->object, .section = about->section};
 
     if (about->table.name && (!e.name.name || type_is_among(e.type, "COLUMN|")))
         e.name = about->table;

@@ -26,7 +26,7 @@ typedef enum part {
 } part;
 
 /* The archive entry that a statement would be in, or that it would follow and depend on. */
-typedef struct entry {
+typedef struct script_entry {
     const step *step;
     const char *type;
     sql_name name;   /* a routine's has its arguments */
@@ -34,7 +34,7 @@ typedef struct entry {
     dump_section section;
     part part;
     sql_name parent; /* of a table that the statement makes a partition */
-} entry;
+} script_entry;
 
 /* What the statements so far have shown of one database. The caller checks the arenas. */
 typedef struct entry_finder {
@@ -46,7 +46,7 @@ typedef struct entry_finder {
 } entry_finder;
 
 /* Call it once for each statement, in order. */
-entry entry_of(entry_finder *finder, const step *st);
+script_entry entry_of(entry_finder *finder, const step *st);
 
 bool type_is_among(const char *type, const char *types);
 

@@ -49,7 +49,7 @@ static bool is_switched_off(const selector *rules, const step *st)
            (opts->no_table_access_method && step_only_sets(st, "ACCESS METHOD", rules->context));
 }
 
-static bool is_part_wanted(const dump_options *opts, const entry *e)
+static bool is_part_wanted(const dump_options *opts, const script_entry *e)
 {
     if (opts->sections && !(opts->sections & e->section))
         return false;
@@ -67,7 +67,7 @@ static bool matches(selector *rules, const char *noun, const text_list *names, c
     return true;
 }
 
-static bool matches_routine(selector *rules, const entry *e)
+static bool matches_routine(selector *rules, const script_entry *e)
 {
     const text_list *names = &rules->opts->functions;
     const char *name = e->name.name;
@@ -81,7 +81,7 @@ static bool matches_routine(selector *rules, const entry *e)
 }
 
 /* An archive calls a trigger by its table's name and its own. */
-static bool matches_trigger(selector *rules, const entry *e)
+static bool matches_trigger(selector *rules, const script_entry *e)
 {
     const text_list *names = &rules->opts->triggers;
     const char *table = e->step->about.table.name;
@@ -90,7 +90,7 @@ static bool matches_trigger(selector *rules, const entry *e)
                             arena_printf(&rules->scratch, "%s %s", table, e->name.name));
 }
 
-static bool matches_type_and_name(selector *rules, const entry *e)
+static bool matches_type_and_name(selector *rules, const script_entry *e)
 {
     const dump_options *opts = rules->opts;
 
@@ -109,7 +109,7 @@ static bool matches_type_and_name(selector *rules, const entry *e)
 }
 
 /* As in an archive, a schema is not in itself: -n doesn't create it, and -N does. */
-static bool matches_schemas(selector *rules, const entry *e)
+static bool matches_schemas(selector *rules, const script_entry *e)
 {
     const dump_options *opts = rules->opts;
     bool is_schema = type_is_among(e->type, "SCHEMA|");
@@ -121,19 +121,19 @@ static bool matches_schemas(selector *rules, const entry *e)
     return (is_included || !opts->schemas.count) && !is_excluded;
 }
 
-static relative *find(selector *rules, sql_name name)
+static dependent_object *find(selector *rules, sql_name name)
 {
-    return family_find(&rules->family, &rules->memory, name);
+    return dependents_find(&rules->dependents, &rules->memory, name);
 }
 
 static void tie(selector *rules, sql_name dependent, sql_name owner)
 {
-    family_tie(&rules->family, &rules->memory, find(rules, dependent), find(rules, owner));
+    dependents_tie(&rules->dependents, &rules->memory, find(rules, dependent), find(rules, owner));
 }
 
 /* Learns what the statement ties together, and returns the relation that it stands or falls with.
  */
-static relative *learn_family(selector *rules, const entry *e)
+static dependent_object *learn_family(selector *rules, const script_entry *e)
 {
     const statement *about = &e->step->about;
 
@@ -164,26 +164,27 @@ static bool drops_database(const selector *rules, const step *st)
            step_begins_with(st, "UPDATE", rules->context);
 }
 
-static verdict judge_names(selector *rules, const entry *e)
+static select_verdict judge_names(selector *rules, const script_entry *e)
 {
     const dump_options *opts = rules->opts;
     const statement *about = &e->step->about;
 
     /* As under -C. But dropping the database would destroy all that isn't selected. */
     if (type_is_among(e->type, DATABASES))
-        return (verdict){.is_wanted = !selects_by_name(opts) || !drops_database(rules, e->step)};
+        return (select_verdict){.is_wanted =
+                                    !selects_by_name(opts) || !drops_database(rules, e->step)};
 
     bool is_in_schemas = matches_schemas(rules, e);
     bool is_named = is_in_schemas && (!selects_by_type(opts) || matches_type_and_name(rules, e));
     if (!opts->with_dependents || !opts->tables.count || !is_in_schemas)
-        return (verdict){.is_wanted = is_named};
+        return (select_verdict){.is_wanted = is_named};
 
-    relative *owner = learn_family(rules, e);
+    dependent_object *owner = learn_family(rules, e);
     if (is_named && type_is_among(e->type, RELATIONS CONTENTS))
-        family_join(&rules->family, find(rules, e->name));
+        dependents_join(&rules->dependents, find(rules, e->name));
     if (is_named || !owner)
-        return (verdict){.is_wanted = is_named};
-    return (verdict){.is_wanted = true, .needs = {owner, find(rules, about->referenced)}};
+        return (select_verdict){.is_wanted = is_named};
+    return (select_verdict){.is_wanted = true, .needs = {owner, find(rules, about->referenced)}};
 }
 
 static bool mentions_any(const step *st, const text_list *names)
@@ -194,32 +195,32 @@ static bool mentions_any(const step *st, const text_list *names)
     return false;
 }
 
-static verdict refuse(const char *reason)
+static select_verdict refuse(const char *reason)
 {
-    return (verdict){.is_wanted = true, .refusal = reason};
+    return (select_verdict){.is_wanted = true, .refusal = reason};
 }
 
 /*
  * It may define things, change rows or both, so under a choice between those neither running it
  * nor passing over it in silence is safe.
  */
-static verdict judge_unknown(const selector *rules, const step *st)
+static select_verdict judge_unknown(const selector *rules, const step *st)
 {
     const dump_options *opts = rules->opts;
 
     if (selects_by_type(opts) || opts->schemas.count) {
         if (!mentions_any(st, opts->tables.count ? &opts->tables : &opts->schemas))
-            return (verdict){.is_wanted = false};
+            return (select_verdict){.is_wanted = false};
         return refuse("it has a selected name in it, but what it acts on is not known");
     }
     if (opts->excluded_schemas.count)
         return refuse("the schema that it acts on is not known");
     if (selects_by_part(opts))
         return refuse("whether it is a definition or data is not known");
-    return (verdict){.is_wanted = true};
+    return (select_verdict){.is_wanted = true};
 }
 
-static bool lacks_schema(const selector *rules, const entry *e)
+static bool lacks_schema(const selector *rules, const script_entry *e)
 {
     const dump_options *opts = rules->opts;
 
@@ -238,19 +239,21 @@ static bool restores_only_data(const selector *rules)
  * pg_dump may send a partition's rows through its root, and then says which partition they are from
  * only in a comment. True for the first such statement of a root that has a selected partition.
  */
-static bool hides_selected_rows(selector *rules, const entry *e, const verdict *judged)
+static bool hides_selected_rows(selector *rules, const script_entry *e,
+                                const select_verdict *judged)
 {
-    family *ancestors = &rules->ancestors;
+    script_dependents *ancestors = &rules->ancestors;
     bool is_selected = judged->is_wanted && !verdict_is_open(judged);
 
     if (!selects_by_name(rules->opts) ||
         !type_is_among(e->type, "TABLE|FOREIGN TABLE|TABLE ATTACH|TABLE DATA|"))
         return false;
 
-    relative *table = family_find(ancestors, &rules->memory, e->name);
-    family_tie(ancestors, &rules->memory, family_find(ancestors, &rules->memory, e->parent), table);
+    dependent_object *table = dependents_find(ancestors, &rules->memory, e->name);
+    dependents_tie(ancestors, &rules->memory, dependents_find(ancestors, &rules->memory, e->parent),
+                   table);
     if (is_selected && e->step->about.creates)
-        family_join(ancestors, table);
+        dependents_join(ancestors, table);
     if (is_selected || !table || !table->is_member || table->was_left_out ||
         !step_has_rows(e->step, rules->context))
         return false;
@@ -258,23 +261,24 @@ static bool hides_selected_rows(selector *rules, const entry *e, const verdict *
     return true;
 }
 
-static verdict judge_entry(selector *rules, const step *st)
+static select_verdict judge_entry(selector *rules, const step *st)
 {
-    entry e = entry_of(&rules->entries, st);
+    script_entry e = entry_of(&rules->entries, st);
     bool is_wanted = is_part_wanted(rules->opts, &e) && !is_switched_off(rules, st);
 
     if (lacks_schema(rules, &e)) {
         bool is_named = !selects_by_type(rules->opts) || matches_type_and_name(rules, &e);
 
-        return is_wanted && is_named ? refuse("it doesn't name its object's schema") : (verdict){0};
+        return is_wanted && is_named ? refuse("it doesn't name its object's schema")
+                                     : (select_verdict){0};
     }
 
-    verdict judged = judge_names(rules, &e);
+    select_verdict judged = judge_names(rules, &e);
     if (hides_selected_rows(rules, &e, &judged) && is_wanted)
         return refuse("it fills a table that isn't selected, but whose partition is");
     rules->has_definitions |= e.part == PART_DEFINITION && !type_is_among(e.type, DATABASES);
     if (!is_wanted)
-        return (verdict){.is_wanted = false};
+        return (select_verdict){.is_wanted = false};
     judged.disables_triggers = rules->opts->disable_triggers && restores_only_data(rules) &&
                                step_has_rows(st, rules->context);
     return judged;
@@ -298,7 +302,7 @@ static bool is_attributed(const selector *rules, const step *st)
              selects_by_part(rules->opts));
 }
 
-static verdict judge_statement(selector *rules, const step *st)
+static select_verdict judge_statement(selector *rules, const step *st)
 {
     switch (st->about.kind) {
     case STATEMENT_SET:
@@ -306,25 +310,25 @@ static verdict judge_statement(selector *rules, const step *st)
     case STATEMENT_BEGIN:
     case STATEMENT_COMMIT:
     case STATEMENT_ROLLBACK:
-        return (verdict){.is_wanted = !is_switched_off(rules, st)};
+        return (select_verdict){.is_wanted = !is_switched_off(rules, st)};
     default:
         if (is_attributed(rules, st))
             return judge_entry(rules, st);
-        return is_switched_off(rules, st) ? (verdict){0} : judge_unknown(rules, st);
+        return is_switched_off(rules, st) ? (select_verdict){0} : judge_unknown(rules, st);
     }
 }
 
 static void enter_database(selector *rules)
 {
-    rules->family = rules->ancestors = (family){0};
+    rules->dependents = rules->ancestors = (script_dependents){0};
     rules->entries =
         (entry_finder){rules->info, rules->context, &rules->memory, .scratch = &rules->scratch};
     rules->has_definitions = false;
 }
 
-int selector_judge(verdict *out, selector *rules, const step *st, error *err)
+int selector_judge(select_verdict *out, selector *rules, const step *st, error *err)
 {
-    *out = (verdict){.is_wanted = true};
+    *out = (select_verdict){.is_wanted = true};
     if (st->kind == STEP_CONNECT && st->text)
         enter_database(rules);
     if (st->kind != STEP_SQL && st->kind != STEP_COPY)
@@ -332,8 +336,8 @@ int selector_judge(verdict *out, selector *rules, const step *st, error *err)
 
     arena_free(&rules->scratch);
     *out = judge_statement(rules, st);
-    if (rules->family.late) {
-        const char *name = rules->family.late->name;
+    if (rules->dependents.late) {
+        const char *name = rules->dependents.late->name;
 
         error_set(err, "\"%s\" is tied to a selected table only after it was left out", name);
         error_hint(err, "select it too, with --table (-t)");
@@ -389,7 +393,7 @@ void selector_free(selector *rules)
     arena_free(&rules->scratch);
 }
 
-bool verdict_is_open(const verdict *judged)
+bool verdict_is_open(const select_verdict *judged)
 {
     for (size_t i = 0; i < COUNT_OF(judged->needs); i++)
         if (judged->needs[i] && !judged->needs[i]->is_member)
@@ -397,7 +401,7 @@ bool verdict_is_open(const verdict *judged)
     return false;
 }
 
-bool verdict_settle(const verdict *judged)
+bool verdict_settle(const select_verdict *judged)
 {
     if (!verdict_is_open(judged))
         return judged->is_wanted;

@@ -5,12 +5,12 @@
 #include "formats/dump/select/dependents.h"
 #include "formats/dump/select/entry.h"
 
-typedef struct verdict {
+typedef struct select_verdict {
     bool is_wanted;
-    relative *needs[2];  /* but only if these, where they aren't NULL, join the family */
-    const char *refusal; /* why it can't be judged; the user is to be told so in its place */
+    dependent_object *needs[2]; /* but only if these, where they aren't NULL, join the family */
+    const char *refusal;        /* why it can't be judged; the user is to be told so in its place */
     bool disables_triggers;
-} verdict;
+} select_verdict;
 
 typedef struct selector {
     const dump_options *opts;
@@ -20,8 +20,8 @@ typedef struct selector {
     arena memory;
 
     /* Of the database that the script is in. */
-    family family;
-    family ancestors; /* the selected tables, and those that they are partitions of */
+    script_dependents dependents;
+    script_dependents ancestors; /* the selected tables, and those that they are partitions of */
     entry_finder entries;
     bool has_definitions;
 
@@ -33,16 +33,16 @@ bool selects_by_name(const dump_options *opts);
 /* The arguments must outlive the selector, and may change as the dump is read. */
 void selector_start(selector *out, const dump_options *opts, const dump_info *info,
                     const sql_context *context);
-int selector_judge(verdict *out, selector *rules, const step *st, error *err);
+int selector_judge(select_verdict *out, selector *rules, const step *st, error *err);
 
 /* At the end of the dump: fails if a name has matched nothing. */
 int selector_finish(selector *rules, error *err);
 void selector_free(selector *rules);
 
 /* Whether a later statement could still change it. */
-bool verdict_is_open(const verdict *judged);
+bool verdict_is_open(const select_verdict *judged);
 
 /* Whether the statement is wanted, as things stand. There is no going back on a no. */
-bool verdict_settle(const verdict *judged);
+bool verdict_settle(const select_verdict *judged);
 
 #endif

@@ -18,7 +18,7 @@
 
 typedef struct waiting {
     step step;
-    verdict verdict;
+    select_verdict verdict;
     bool follows_gap; /* something before it was left out without joining the line */
     struct waiting *next;
 } waiting;
@@ -34,9 +34,9 @@ typedef struct selection {
     bool is_moving, has_gap;
     arena line_memory;
 
-    outlet outlet;
+    emitter emitter;
 
-    /* A failure waits until the outlet has wound up. */
+    /* A failure waits until the emitter has wound up. */
     bool has_failed;
     error failure;
 } selection;
@@ -46,13 +46,13 @@ static int leave_line(selection *sel, error *err)
     waiting *next = sel->first;
 
     sel->first = next->next;
-    sel->outlet.has_left_out |= next->follows_gap;
+    sel->emitter.has_left_out |= next->follows_gap;
     if (next->step.kind == STEP_END && selector_finish(&sel->rules, err))
         return -1;
     if (verdict_settle(&next->verdict)) {
-        outlet_put(&sel->outlet, &next->step, next->verdict.disables_triggers);
+        emitter_put(&sel->emitter, &next->step, next->verdict.disables_triggers);
     } else {
-        sel->outlet.has_left_out = true;
+        sel->emitter.has_left_out = true;
         step_close_data(&next->step);
     }
     return 0;
@@ -77,7 +77,7 @@ static bool ends_wait(const selection *sel, const waiting *newest)
     return sel->first == newest && !verdict_is_open(&newest->verdict);
 }
 
-static void join_line(selection *sel, step *st, verdict judged)
+static void join_line(selection *sel, step *st, select_verdict judged)
 {
     waiting *newest = arena_alloc(&sel->line_memory, 1, sizeof *newest);
 
@@ -120,7 +120,7 @@ static void follow_settings(selection *sel, const step *st)
 
 static int read_step(selection *sel, error *err)
 {
-    verdict judged;
+    select_verdict judged;
     step st;
 
     if (!sel->first)
@@ -151,7 +151,7 @@ static int selection_next(step *out, dump *d, error *err)
 {
     selection *sel = (selection *)d;
 
-    while (!outlet_take(out, &sel->outlet)) {
+    while (!emitter_take(out, &sel->emitter)) {
         if (sel->has_failed) {
             *err = sel->failure;
             return -1;
@@ -159,9 +159,9 @@ static int selection_next(step *out, dump *d, error *err)
         if (sel->first && sel->is_moving ? leave_line(sel, &sel->failure)
                                          : read_step(sel, &sel->failure)) {
             sel->has_failed = true;
-            outlet_wind_up(&sel->outlet);
+            emitter_finish(&sel->emitter);
         }
-        if (arena_check(&sel->line_memory, err) || outlet_check(&sel->outlet, err))
+        if (arena_check(&sel->line_memory, err) || emitter_check(&sel->emitter, err))
             return -1;
     }
     return 0;
@@ -171,7 +171,7 @@ static void selection_close(dump *d)
 {
     selection *sel = (selection *)d;
 
-    outlet_free(&sel->outlet);
+    emitter_free(&sel->emitter);
     for (waiting *next = sel->first; next; next = next->next)
         step_close_data(&next->step);
     sel->inner->close(sel->inner);
@@ -232,7 +232,7 @@ int script_select(dump **d, const dump_options *opts, error *err)
     }
     sel->base = (dump){.info = inner->info, .next = selection_next, .close = selection_close};
     sel->inner = inner;
-    sel->outlet = (outlet){.opts = opts, .info = &inner->info, .context = &sel->context};
+    sel->emitter = (emitter){.opts = opts, .info = &inner->info, .context = &sel->context};
     selector_start(&sel->rules, opts, &inner->info, &sel->context);
     *d = &sel->base;
     return 0;

@@ -17,7 +17,7 @@ static const struct {
 } delimiters[DELIMITER_COUNT] = {{',', "comma"}, {';', "semicolon"}, {'\t', "tab"}, {'|', "pipe"}};
 
 /* What the sample looks like with one delimiter. */
-typedef struct reading {
+typedef struct delimiter_reading {
     dialect dialect;
     header_grade grade;
     const char *header;   /* where the likeliest one begins */
@@ -27,7 +27,7 @@ typedef struct reading {
     size_t padded;        /* of the wide ones: those that only --pad-short-rows makes so */
     size_t split_numbers; /* rows whose every comma stands between digits */
     size_t first_width;
-} reading;
+} delimiter_reading;
 
 const char *delimiter_name(char delimiter)
 {
@@ -37,7 +37,7 @@ const char *delimiter_name(char delimiter)
     return NULL;
 }
 
-size_t layout_candidates(dialect *out, const shape *file, const load_options *given)
+size_t delimiter_candidates(dialect *out, const file_format *file, const load_options *given)
 {
     size_t count = 1;
     error ignored;
@@ -51,7 +51,7 @@ size_t layout_candidates(dialect *out, const shape *file, const load_options *gi
     return count;
 }
 
-int layout_take_sep_line(shape *file, sample *s, const load_options *given, error *err)
+int delimiter_take_sep_line(file_format *file, sample *s, const load_options *given, error *err)
 {
     const char *at = s->text.data.data;
     const char *end = at + s->text.data.length;
@@ -76,7 +76,7 @@ int layout_take_sep_line(shape *file, sample *s, const load_options *given, erro
     return sample_take(s, SAMPLE_GLANCE, err);
 }
 
-int layout_widen(sample *s, error *err)
+int delimiter_widen(sample *s, error *err)
 {
     const buffer *text = &s->text.data;
 
@@ -88,7 +88,7 @@ int layout_widen(sample *s, error *err)
     return sample_take(s, SAMPLE_LARGEST, err);
 }
 
-int layout_fail_two_delimiters(const shape *file, char one, char other, error *err)
+int delimiter_fail_two_delimiters(const file_format *file, char one, char other, error *err)
 {
     error_set(err, "the delimiter could be a %s or a %s", delimiter_name(one),
               delimiter_name(other));
@@ -97,7 +97,7 @@ int layout_fail_two_delimiters(const shape *file, char one, char other, error *e
 }
 
 /* One name alone is a header at the top. Further down it is a value, if it can be one. */
-static header_grade grade_row(layout_target *t, const row *r, bool is_first)
+static header_grade grade_row(delimiter_target *t, const row *r, bool is_first)
 {
     header_grade grade = t->given->no_header ? HEADER_NOT : header_judge(t->headers, r);
 
@@ -108,7 +108,7 @@ static header_grade grade_row(layout_target *t, const row *r, bool is_first)
     if (r->count == 1 && t->columns->count > 1)
         return HEADER_NOT;
 
-    row_fit fit = fit_row(r, t->columns);
+    row_fit fit = row_fit_score(r, t->columns);
     return fit.has_width && !fit.clashing ? HEADER_NOT : grade;
 }
 
@@ -130,13 +130,14 @@ static bool has_only_decimal_commas(const row *r)
     return true;
 }
 
-static int take_reading(reading *out, sample *s, layout_target *t, const dialect *d, error *err)
+static int take_reading(delimiter_reading *out, sample *s, delimiter_target *t, const dialect *d,
+                        error *err)
 {
     bool skips_empty = t->columns->count > 1;
     size_t records = 0;
     row r;
 
-    *out = (reading){.dialect = *d};
+    *out = (delimiter_reading){.dialect = *d};
     if (sample_rewind(s, d, err))
         return -1;
     while (out->grade != HEADER_SURE && sample_next(&r, s)) {
@@ -154,7 +155,7 @@ static int take_reading(reading *out, sample *s, layout_target *t, const dialect
             out->header_width = r.count;
         }
 
-        row_fit fit = fit_row(&r, t->columns);
+        row_fit fit = row_fit_score(&r, t->columns);
         out->first_width = out->rows++ ? out->first_width : r.count;
         bool is_padded = d->pads && r.count > 1 && r.count < t->columns->count;
         fit.has_width |= is_padded;
@@ -176,7 +177,7 @@ static bool has_other_delimiter(const row *r, const dialect *d)
 }
 
 /* Most files show by their first record that there is nothing to detect. */
-static bool is_settled_at_once(shape *file, sample *s, layout_target *t)
+static bool is_settled_at_once(file_format *file, sample *s, delimiter_target *t)
 {
     row r;
 
@@ -187,7 +188,7 @@ static bool is_settled_at_once(shape *file, sample *s, layout_target *t)
         return true;
     }
 
-    row_fit fit = fit_row(&r, t->columns);
+    row_fit fit = row_fit_score(&r, t->columns);
     if (!fit.has_width || row_filled_count(&r) * 2 <= r.count ||
         has_other_delimiter(&r, &file->dialect))
         return false;
@@ -197,14 +198,14 @@ static bool is_settled_at_once(shape *file, sample *s, layout_target *t)
 }
 
 /* Takes every reading, and says whether the first delimiter needs no larger sample. */
-static int take_readings(bool *is_enough, reading *out, sample *s, layout_target *t,
+static int take_readings(bool *is_enough, delimiter_reading *out, sample *s, delimiter_target *t,
                          const dialect *candidates, size_t count, error *err)
 {
     const buffer *text = &s->text.data;
 
     *is_enough = s->is_whole;
     for (size_t i = 0; i < count; i++) {
-        out[i] = (reading){.dialect = candidates[i]};
+        out[i] = (delimiter_reading){.dialect = candidates[i]};
         if (i && !memchr(text->data, candidates[i].delimiter, text->length))
             continue;
         if (take_reading(&out[i], s, t, &candidates[i], err))
@@ -217,12 +218,12 @@ static int take_readings(bool *is_enough, reading *out, sample *s, layout_target
 }
 
 /* Short of a sure header, nothing outweighs a reading in which every record is a row. */
-static const reading *choose_by_header(const reading *all, size_t count)
+static const delimiter_reading *choose_by_header(const delimiter_reading *all, size_t count)
 {
-    const reading *best = all;
+    const delimiter_reading *best = all;
 
     for (size_t i = 1; i < count; i++) {
-        const reading *next = &all[i];
+        const delimiter_reading *next = &all[i];
 
         if (next->grade != HEADER_SURE && all->rows && all->good == all->rows)
             continue;
@@ -233,7 +234,7 @@ static const reading *choose_by_header(const reading *all, size_t count)
     return best->grade ? best : NULL;
 }
 
-static int compare_fit(const reading *a, const reading *b)
+static int compare_fit(const delimiter_reading *a, const delimiter_reading *b)
 {
     if (a->good != b->good)
         return a->good > b->good ? 1 : -1;
@@ -243,10 +244,10 @@ static int compare_fit(const reading *a, const reading *b)
 }
 
 /* The default wins a tie, since that is how COPY would read the file, but not over `Kiwi;0,99`. */
-static int choose_by_rows(shape *file, const reading *all, size_t count, error *err)
+static int choose_by_rows(file_format *file, const delimiter_reading *all, size_t count, error *err)
 {
-    const reading *best = all;
-    const reading *rival = NULL;
+    const delimiter_reading *best = all;
+    const delimiter_reading *rival = NULL;
 
     for (size_t i = 1; i < count; i++) {
         int order = all[i].wide * 2 > all[i].rows ? compare_fit(&all[i], best) : -1;
@@ -259,8 +260,8 @@ static int choose_by_rows(shape *file, const reading *all, size_t count, error *
         }
     }
     if (rival)
-        return layout_fail_two_delimiters(file, best->dialect.delimiter, rival->dialect.delimiter,
-                                          err);
+        return delimiter_fail_two_delimiters(file, best->dialect.delimiter,
+                                             rival->dialect.delimiter, err);
 
     /* Nothing fits. The error will make more sense with a delimiter that the file has. */
     if (best == all && !all->wide && all->first_width == 1)
@@ -270,8 +271,8 @@ static int choose_by_rows(shape *file, const reading *all, size_t count, error *
     return 0;
 }
 
-static int fail_data_above(const shape *file, const sample *s, const char *data, const char *header,
-                           error *err)
+static int fail_data_above(const file_format *file, const sample *s, const char *data,
+                           const char *header, error *err)
 {
     uint64_t above = file->lines_above + sample_lines_before(s, header);
 
@@ -285,7 +286,8 @@ static int fail_data_above(const shape *file, const sample *s, const char *data,
 }
 
 /* Takes the reading's header, unless that would drop what could be data. */
-static int take_header(shape *file, sample *s, layout_target *t, const reading *chosen, error *err)
+static int take_header(file_format *file, sample *s, delimiter_target *t,
+                       const delimiter_reading *chosen, error *err)
 {
     uint64_t rows = 0;
     row r;
@@ -311,44 +313,44 @@ static int take_header(shape *file, sample *s, layout_target *t, const reading *
     return 0;
 }
 
-int layout_detect(shape *file, sample *s, layout_target *target, error *err)
+int delimiter_detect(file_format *file, sample *s, delimiter_target *target, error *err)
 {
     const load_options *given = target->given;
     bool has_one_field = target->columns->count < 2 && !given->ignored_columns.count &&
                          !given->ignore_unknown_columns;
     dialect candidates[DELIMITER_COUNT];
-    reading readings[DELIMITER_COUNT];
+    delimiter_reading readings[DELIMITER_COUNT];
     bool is_enough;
 
     if (sample_take(s, SAMPLE_GLANCE, err) ||
-        (!(has_one_field && given->no_header) && layout_take_sep_line(file, s, given, err)) ||
+        (!(has_one_field && given->no_header) && delimiter_take_sep_line(file, s, given, err)) ||
         sample_rewind(s, &file->dialect, err))
         return -1;
     if (is_settled_at_once(file, s, target))
         return 0;
 
-    size_t count = has_one_field ? 1 : layout_candidates(candidates, file, given);
+    size_t count = has_one_field ? 1 : delimiter_candidates(candidates, file, given);
     candidates[0] = file->dialect;
     if (take_readings(&is_enough, readings, s, target, candidates, count, err))
         return -1;
-    if (!is_enough && (layout_widen(s, err) ||
+    if (!is_enough && (delimiter_widen(s, err) ||
                        take_readings(&is_enough, readings, s, target, candidates, count, err)))
         return -1;
 
-    const reading *chosen = choose_by_header(readings, count);
+    const delimiter_reading *chosen = choose_by_header(readings, count);
     if (chosen && take_header(file, s, target, chosen, err))
         return -1;
     return file->has_header ? 0 : choose_by_rows(file, readings, count, err);
 }
 
-int layout_detect_last_delimiter(shape *file, sample *s, bool header_has_one, error *err)
+int delimiter_detect_last_delimiter(file_format *file, sample *s, bool header_has_one, error *err)
 {
     size_t with = 0, without = 0;
     row r;
 
     if (sample_take(s, SAMPLE_GLANCE, err) || sample_rewind(s, &file->dialect, err))
         return -1;
-    if (!sample_next(&r, s) && !s->is_whole && layout_widen(s, err))
+    if (!sample_next(&r, s) && !s->is_whole && delimiter_widen(s, err))
         return -1;
     if (sample_rewind(s, &file->dialect, err))
         return -1;
@@ -384,8 +386,8 @@ static int weigh_spaces(const row *r, const dialect *d)
     return verdict;
 }
 
-int layout_detect_spaces(shape *file, sample *s, const row *header, const load_options *given,
-                         error *err)
+int delimiter_detect_spaces(file_format *file, sample *s, const row *header,
+                            const load_options *given, error *err)
 {
     dialect *d = &file->dialect;
     size_t with = 0, without = 0;
@@ -407,11 +409,11 @@ int layout_detect_spaces(shape *file, sample *s, const row *header, const load_o
 }
 
 /* A quote that nothing closes, or that a later value's quote closes, encloses no value. */
-int layout_check_skip(const shape *file, sample s, uint64_t lines, const load_options *given,
-                      error *err)
+int delimiter_check_skip(const file_format *file, sample s, uint64_t lines,
+                         const load_options *given, error *err)
 {
     dialect candidates[DELIMITER_COUNT];
-    size_t count = layout_candidates(candidates, file, given);
+    size_t count = delimiter_candidates(candidates, file, given);
     sample after = s;
     row r;
 

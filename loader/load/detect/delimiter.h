@@ -7,22 +7,22 @@
 #include "loader/load/input/header.h"
 
 /* What a file is held against. Keep it off the stack. */
-typedef struct layout_target {
+typedef struct delimiter_target {
     const load_options *given;
     header_reader *headers;
     const column_list *columns; /* of a file with no header */
     column_list sketch;         /* room to work in */
-} layout_target;
+} delimiter_target;
 
 /*
  * `s` begins after file->lines_above, which this adds to, as it fills in the delimiter, has_header
  * (for one that may yet be refused), has_sep_line and rows_above. An error has its line.
  */
-int layout_detect(shape *file, sample *s, layout_target *target, error *err);
+int delimiter_detect(file_format *file, sample *s, delimiter_target *target, error *err);
 
 /* Sets has_last_delimiter. `s` begins at the first row of data, and the file has its field_count.
  */
-int layout_detect_last_delimiter(shape *file, sample *s, bool header_has_one, error *err);
+int delimiter_detect_last_delimiter(file_format *file, sample *s, bool header_has_one, error *err);
 
 /* The rest is shared with the detection that has no table. */
 
@@ -30,15 +30,15 @@ int layout_detect_last_delimiter(shape *file, sample *s, bool header_has_one, er
  * Sets dialect.skips_space if the header and most rows have a space after each delimiter. `s`
  * begins at the header or the first row. With no header it takes more rows, and wider ones.
  */
-int layout_detect_spaces(shape *file, sample *s, const row *header, const load_options *given,
-                         error *err);
+int delimiter_detect_spaces(file_format *file, sample *s, const row *header,
+                            const load_options *given, error *err);
 
 /* The lines before the end of --skip that are searched for a quote that is still open there. */
 #define SKIP_LINES_SEARCHED 100
 
 /* `s` begins `lines` before the end of --skip. Fails if that lies within a quoted value. */
-int layout_check_skip(const shape *file, sample s, uint64_t lines, const load_options *given,
-                      error *err);
+int delimiter_check_skip(const file_format *file, sample s, uint64_t lines,
+                         const load_options *given, error *err);
 
 #define DELIMITER_COUNT 4
 
@@ -46,15 +46,15 @@ int layout_check_skip(const shape *file, sample s, uint64_t lines, const load_op
 #define MOST_ROWS_ABOVE 50
 
 /* Fills `out` with the dialects that the flags leave open, the default first. Returns how many. */
-size_t layout_candidates(dialect *out, const shape *file, const load_options *given);
+size_t delimiter_candidates(dialect *out, const file_format *file, const load_options *given);
 
 /* Passes over Excel's line `sep=;`, if the sample begins with it, and follows it. */
-int layout_take_sep_line(shape *file, sample *s, const load_options *given, error *err);
+int delimiter_take_sep_line(file_format *file, sample *s, const load_options *given, error *err);
 
 /* Takes a sample that holds enough records to compare, if any of bounded size does. */
-int layout_widen(sample *s, error *err);
+int delimiter_widen(sample *s, error *err);
 
-int layout_fail_two_delimiters(const shape *file, char one, char other, error *err);
+int delimiter_fail_two_delimiters(const file_format *file, char one, char other, error *err);
 
 /* Such as "semicolon". NULL for one that is never detected. */
 const char *delimiter_name(char delimiter);

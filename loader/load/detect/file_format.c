@@ -9,19 +9,19 @@
 #include "loader/load/input/input.h"
 
 /* How regular the sample is with one delimiter. */
-typedef struct survey {
+typedef struct format_scan {
     size_t width;   /* in fields, of most rows */
     size_t rows;    /* that aren't empty */
     size_t regular; /* those of that width */
-} survey;
+} format_scan;
 
 /* The first pass is a majority vote, and the second counts the winner's rows. */
-static int take_survey(survey *out, sample *s, const dialect *d, error *err)
+static int take_survey(format_scan *out, sample *s, const dialect *d, error *err)
 {
     size_t lead = 0;
     row r;
 
-    *out = (survey){0};
+    *out = (format_scan){0};
     if (sample_rewind(s, d, err))
         return -1;
     while (sample_next(&r, s)) {
@@ -46,22 +46,22 @@ static int take_survey(survey *out, sample *s, const dialect *d, error *err)
     }
     if ((out->regular * 2 <= out->rows || out->width == 1) && last > 1 && streak > 1 &&
         out->rows < MOST_ROWS_ABOVE)
-        *out = (survey){last, out->rows, streak};
+        *out = (format_scan){last, out->rows, streak};
     return 0;
 }
 
-static int choose_delimiter(survey *out, shape *file, sample *s, const load_options *given,
-                            error *err)
+static int choose_delimiter(format_scan *out, file_format *file, sample *s,
+                            const load_options *given, error *err)
 {
     dialect candidates[DELIMITER_COUNT];
     size_t count =
-        file->dialect.format == ROWS_CSV ? layout_candidates(candidates, file, given) : 1;
+        file->dialect.format == ROWS_CSV ? delimiter_candidates(candidates, file, given) : 1;
     char rival = 0;
 
     if (take_survey(out, s, &file->dialect, err))
         return -1;
     for (size_t i = 1; i < count; i++) {
-        survey next;
+        format_scan next;
 
         if (take_survey(&next, s, &candidates[i], err))
             return -1;
@@ -75,32 +75,32 @@ static int choose_delimiter(survey *out, shape *file, sample *s, const load_opti
             rival = candidates[i].delimiter;
         }
     }
-    return rival ? layout_fail_two_delimiters(file, file->dialect.delimiter, rival, err) : 0;
+    return rival ? delimiter_fail_two_delimiters(file, file->dialect.delimiter, rival, err) : 0;
 }
 
-static int detect(shape *file, sample *s, const load_options *given, error *err)
+static int detect(file_format *file, sample *s, const load_options *given, error *err)
 {
     uint64_t searched = given->skip < SKIP_LINES_SEARCHED ? given->skip : SKIP_LINES_SEARCHED;
-    survey found;
+    format_scan found;
 
     file->lines_above = given->skip;
     if (sample_pass_lines(s, given->skip - searched, err) ||
-        layout_check_skip(file, *s, searched, given, err) || sample_pass_lines(s, searched, err) ||
-        sample_take(s, SAMPLE_GLANCE, err) ||
-        (file->dialect.format == ROWS_CSV && layout_take_sep_line(file, s, given, err)) ||
-        layout_widen(s, err) || choose_delimiter(&found, file, s, given, err) ||
-        shape_find_header(file, s, given, found.width, err))
+        delimiter_check_skip(file, *s, searched, given, err) ||
+        sample_pass_lines(s, searched, err) || sample_take(s, SAMPLE_GLANCE, err) ||
+        (file->dialect.format == ROWS_CSV && delimiter_take_sep_line(file, s, given, err)) ||
+        delimiter_widen(s, err) || choose_delimiter(&found, file, s, given, err) ||
+        file_format_find_header(file, s, given, found.width, err))
         return -1;
     file->dialect.width = file->field_count + file->has_last_delimiter;
     return decode_check(s, file, file->lines_above + 1, given->rejects != NULL, err);
 }
 
-int shape_open(shape *out, const char *path, const options *opts, const charset *assumed,
-               int stop_fd, error *err)
+int file_format_open(file_format *out, const char *path, const options *opts,
+                     const charset *assumed, int stop_fd, error *err)
 {
     const load_options *given = &opts->load;
 
-    *out = (shape){0};
+    *out = (file_format){0};
     if (decode_choose_charset(&out->charset, given, assumed, err) ||
         input_given_dialect(&out->dialect, given, out->charset, err) ||
         decode_open(out, path, opts, NULL, stop_fd, err))
@@ -117,7 +117,7 @@ int shape_open(shape *out, const char *path, const options *opts, const charset 
 }
 
 /* A cutter over a copy of the bytes finds the line ending and the end-of-data marker as ever. */
-static int cut_sample(batch *out, const sample *s, const shape *file, error *err)
+static int cut_sample(batch *out, const sample *s, const file_format *file, error *err)
 {
     stream *copy;
     cutter cut;
@@ -141,7 +141,7 @@ static int cut_sample(batch *out, const sample *s, const shape *file, error *err
     return status;
 }
 
-int shape_sample(batch *out, const shape *file, size_t size, error *err)
+int file_format_sample(batch *out, const file_format *file, size_t size, error *err)
 {
     sample s = {.in = file->stream};
 

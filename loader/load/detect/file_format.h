@@ -8,7 +8,7 @@
 #include "formats/rows/cutter.h"
 #include "loader/run/options.h"
 
-typedef struct shape {
+typedef struct file_format {
     stream *stream;          /* decompressed, decoded, and past any byte-order mark */
     const char *compression; /* or NULL */
     const char *decoded;     /* the encoding that the stream turns into UTF-8, or NULL */
@@ -20,21 +20,21 @@ typedef struct shape {
     bool has_header;
     bool has_last_delimiter;
     bool has_sep_line;
-} shape;
+} file_format;
 
 /*
  * Opens a file for which there is no table. `assumed` is its character set unless --encoding or the
  * file says otherwise. The stream is left before all of `lines_above`, so that after any peeks it
- * can be loaded as an intake's `held`. An error has its file. Whatever the outcome, the caller
- * closes out->stream.
+ * can be loaded as an input context's `held`. An error has its file. Whatever the outcome, the
+ * caller closes out->stream.
  */
-int shape_open(shape *out, const char *path, const options *opts, const charset *assumed,
-               int stop_fd, error *err);
+int file_format_open(file_format *out, const char *path, const options *opts,
+                     const charset *assumed, int stop_fd, error *err);
 
 /*
  * Copies the whole records that begin at the header, or else the first row, and end within the
  * stream's next `size` bytes. Consumes nothing. The caller frees out->data.
  */
-int shape_sample(batch *out, const shape *file, size_t size, error *err);
+int file_format_sample(batch *out, const file_format *file, size_t size, error *err);
 
 #endif

@@ -14,7 +14,7 @@ static size_t count_figures(const row *r)
     return count;
 }
 
-static int fail_unclear_start(const shape *file, uint64_t lines, error *err)
+static int fail_unclear_start(const file_format *file, uint64_t lines, error *err)
 {
     error_set(err,
               "this could be a title or the header, since the rows from line %" PRIu64
@@ -40,7 +40,8 @@ static bool could_be_title(const row *r, size_t width)
  * With no types to go by, rows are taken for titles only if the record after them has words alone,
  * and is set off by an empty row or followed by figures.
  */
-static int find_start(shape *file, sample *s, const load_options *given, size_t width, error *err)
+static int find_start(file_format *file, sample *s, const load_options *given, size_t width,
+                      error *err)
 {
     bool has_titles = false, is_set_off = false;
     uint64_t rows = 0;
@@ -99,11 +100,11 @@ static bool has_words_over_figures(const row *first, sample *s)
     return words > 1 && words > own_figures;
 }
 
-static int find_header(shape *file, sample *s, const load_options *given, error *err)
+static int find_header(file_format *file, sample *s, const load_options *given, error *err)
 {
     row r;
 
-    if (layout_widen(s, err) || sample_rewind(s, &file->dialect, err))
+    if (delimiter_widen(s, err) || sample_rewind(s, &file->dialect, err))
         return -1;
     if (!sample_next(&r, s))
         return 0;
@@ -113,7 +114,7 @@ static int find_header(shape *file, sample *s, const load_options *given, error 
     return 0;
 }
 
-static int read_first_record(shape *file, sample *s, const load_options *given, error *err)
+static int read_first_record(file_format *file, sample *s, const load_options *given, error *err)
 {
     row r;
 
@@ -128,10 +129,11 @@ static int read_first_record(shape *file, sample *s, const load_options *given, 
     while (file->has_last_delimiter && sample_next(&r, s))
         file->has_last_delimiter = r.count != file->field_count || row_ends_with_delimiter(&r);
     file->field_count -= file->has_last_delimiter;
-    return layout_detect_spaces(file, s, file->has_header ? &first : NULL, given, err);
+    return delimiter_detect_spaces(file, s, file->has_header ? &first : NULL, given, err);
 }
 
-int shape_find_header(shape *file, sample *s, const load_options *given, size_t width, error *err)
+int file_format_find_header(file_format *file, sample *s, const load_options *given, size_t width,
+                            error *err)
 {
     if (find_start(file, s, given, width, err) || find_header(file, s, given, err))
         return -1;

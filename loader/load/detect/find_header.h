@@ -9,6 +9,7 @@
  * `s` begins after file->lines_above, and `width` is the number of fields in most of its rows.
  * Fills in the rest of the shape, and leaves `s` at the header, or else at the first row.
  */
-int shape_find_header(shape *file, sample *s, const load_options *given, size_t width, error *err);
+int file_format_find_header(file_format *file, sample *s, const load_options *given, size_t width,
+                            error *err);
 
 #endif

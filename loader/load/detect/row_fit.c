@@ -116,7 +116,7 @@ static bool could_be(const field *value, value_class kind)
     }
 }
 
-row_fit fit_row(const row *r, const column_list *columns)
+row_fit row_fit_score(const row *r, const column_list *columns)
 {
     row_fit fit = {.has_width = r->count == columns->count ||
                                 (r->count == columns->count + 1 && row_ends_with_delimiter(r))};
@@ -144,7 +144,7 @@ static bool lacks_required_value(const row *r, const column_list *columns)
 
 bool fit_could_be_data(const row *r, const column_list *columns)
 {
-    row_fit fit = fit_row(r, columns);
+    row_fit fit = row_fit_score(r, columns);
 
     if (!fit.has_width)
         return r->count > 1 && fit.agreeing > fit.clashing;

@@ -10,7 +10,7 @@ typedef struct row_fit {
     size_t agreeing, clashing;
 } row_fit;
 
-row_fit fit_row(const row *r, const column_list *columns);
+row_fit row_fit_score(const row *r, const column_list *columns);
 
 /* Whether dropping the record might lose a row, be it a damaged one. */
 bool fit_could_be_data(const row *r, const column_list *columns);

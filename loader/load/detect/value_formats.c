@@ -17,24 +17,24 @@
 #define PIPE_SAMPLE_BYTES (16 * SAMPLE_BYTES)
 
 typedef struct candidate {
-    spelling spelling;
+    value_format format;
     bool is_sampled;
     bool is_decided; /* by the user or by --create, so that the sample is only looked at */
     votes seen;
 } candidate;
 
-typedef struct inquiry {
-    intake *in;
-    source *from;
+typedef struct format_votes {
+    input_context *in;
+    input_file *from;
     candidate *columns;
     size_t count;
     file_votes file;
-} inquiry;
+} format_votes;
 
 /* What is known beforehand */
 
 /* --create has seen more of the input than a sample has. */
-static void follow_draft(candidate *c, unsigned choice)
+static void follow_inferred_table(candidate *c, unsigned choice)
 {
     static const struct {
         unsigned choice;
@@ -46,19 +46,19 @@ static void follow_draft(candidate *c, unsigned choice)
 
     for (size_t i = 0; i < sizeof spelt / sizeof *spelt; i++)
         if (choice & spelt[i].choice) {
-            c->spelling.is_guess = c->spelling.is_guess || c->spelling.reading != spelt[i].reading;
-            c->spelling.reading = spelt[i].reading;
+            c->format.is_guess = c->format.is_guess || c->format.reading != spelt[i].reading;
+            c->format.reading = spelt[i].reading;
             c->is_decided = true;
         }
 }
 
-/* Text format is COPY's own, and is respelled only on request. */
-static void begin_candidate(candidate *c, const inquiry *q)
+/* Text format is COPY's own, and is normalized only on request. */
+static void begin_candidate(candidate *c, const format_votes *tally)
 {
-    const load_options *given = &q->in->run->options->load;
-    const date_order *order = &q->in->date_order;
-    bool is_csv = q->from->dialect.format == ROWS_CSV;
-    spelling *s = &c->spelling;
+    const load_options *given = &tally->in->run->options->load;
+    const date_order *order = &tally->in->date_order;
+    bool is_csv = tally->from->dialect.format == ROWS_CSV;
+    value_format *s = &c->format;
 
     s->is_integer = c->seen.family == FAMILY_INTEGER;
     s->empty_is_null = is_csv && !s->info->takes_empty && !s->rule.force_not_null;
@@ -81,70 +81,70 @@ static void begin_candidate(candidate *c, const inquiry *q)
     c->is_decided = !s->is_guess;
 }
 
-static void list_candidates(inquiry *q)
+static void list_candidates(format_votes *tally)
 {
-    const copy_plan *plan = q->from->plan;
+    const copy_plan *plan = tally->from->plan;
 
     for (size_t i = 0; i < plan->column_count; i++) {
         const column_info *info = plan->columns[i].info;
         size_t number = (size_t)(info - plan->table->columns);
-        candidate *c = &q->columns[q->count];
-        const spelling *s = &c->spelling;
+        candidate *c = &tally->columns[tally->count];
+        const value_format *s = &c->format;
 
         *c = (candidate){
-            .spelling = {info, plan->columns[i].field, .rule = q->in->column_rules[number]},
+            .format = {info, plan->columns[i].field, .rule = tally->in->column_rules[number]},
             .seen.family = type_find_family(info->base_type)};
-        begin_candidate(c, q);
-        if (c->is_sampled && q->in->inferred)
-            follow_draft(c, q->in->inferred[number]);
-        q->count += s->reading != READ_AS_IS || s->empty_is_null || s->rule.force_null ||
-                    s->rule.force_not_null;
+        begin_candidate(c, tally);
+        if (c->is_sampled && tally->in->inferred)
+            follow_inferred_table(c, tally->in->inferred[number]);
+        tally->count += s->reading != READ_AS_IS || s->empty_is_null || s->rule.force_null ||
+                        s->rule.force_not_null;
     }
 }
 
 /* Gathering evidence */
 
-static void see_row(inquiry *q, const row *r)
+static void see_row(format_votes *tally, const row *r)
 {
-    for (candidate *c = q->columns; c < q->columns + q->count; c++) {
-        const field *value = &r->fields[c->spelling.field];
+    for (candidate *c = tally->columns; c < tally->columns + tally->count; c++) {
+        const field *value = &r->fields[c->format.field];
 
         if (c->is_sampled && value->kind == FIELD_VALUE && value->length)
             votes_add(&c->seen, span_trimmed(value->text, value->length), r->line,
-                      q->from->spellings.is_latin);
+                      tally->from->formats.is_latin);
     }
 }
 
-static int see_batch(inquiry *q, const batch *rows, const dialect *d, error *err)
+static int see_batch(format_votes *tally, const batch *rows, const dialect *d, error *err)
 {
     row r;
 
-    if (splitter_start(&q->in->split, rows, d, NULL, err))
+    if (splitter_start(&tally->in->split, rows, d, NULL, err))
         return -1;
-    while (splitter_next(&r, &q->in->split))
-        if (source_fits_row(q->from, &r))
-            see_row(q, &r);
-    q->file = (file_votes){.is_semicolon_found = q->file.is_semicolon_found};
-    for (const candidate *c = q->columns; c < q->columns + q->count; c++)
-        file_votes_add(&q->file, &c->seen);
+    while (splitter_next(&r, &tally->in->split))
+        if (source_fits_row(tally->from, &r))
+            see_row(tally, &r);
+    tally->file = (file_votes){.is_semicolon_found = tally->file.is_semicolon_found};
+    for (const candidate *c = tally->columns; c < tally->columns + tally->count; c++)
+        file_votes_add(&tally->file, &c->seen);
     return 0;
 }
 
-static void forget_evidence(inquiry *q)
+static void forget_evidence(format_votes *tally)
 {
-    for (candidate *c = q->columns; c < q->columns + q->count; c++)
+    for (candidate *c = tally->columns; c < tally->columns + tally->count; c++)
         c->seen = (votes){.family = c->seen.family};
 }
 
 /* A column that is empty so far is worth waiting for only in a file that isn't plain. */
-static bool wants_more(const inquiry *q, bool waits_for_values)
+static bool wants_more(const format_votes *tally, bool waits_for_values)
 {
-    for (const candidate *c = q->columns; c < q->columns + q->count; c++) {
+    for (const candidate *c = tally->columns; c < tally->columns + tally->count; c++) {
         bool is_foreign = c->seen.family == FAMILY_DATE
-                              ? q->file.orders[0] || q->file.orders[1]
-                              : c->seen.family == FAMILY_FRACTIONAL && q->file.commas;
+                              ? tally->file.orders[0] || tally->file.orders[1]
+                              : c->seen.family == FAMILY_FRACTIONAL && tally->file.commas;
 
-        if (!c->is_decided && (!votes_weigh(&c->seen, &q->file).is_settled ||
+        if (!c->is_decided && (!votes_weigh(&c->seen, &tally->file).is_settled ||
                                (waits_for_values && is_foreign && !c->seen.values)))
             return true;
     }
@@ -153,26 +153,26 @@ static bool wants_more(const inquiry *q, bool waits_for_values)
 
 /* Reading ahead */
 
-static int see_start(bool *is_all, inquiry *q, input *file, cut_limit limit, error *err)
+static int see_start(bool *is_all, format_votes *tally, input *file, cut_limit limit, error *err)
 {
-    batch *rows = &q->in->first;
+    batch *rows = &tally->in->first;
 
-    forget_evidence(q);
+    forget_evidence(tally);
     if (cutter_next(rows, &file->cutter, limit, err))
-        return error_at(err, q->from->name, err->line);
+        return error_at(err, tally->from->name, err->line);
     *is_all = file->cutter.ended;
-    if (rows->records && see_batch(q, rows, &file->cutter.dialect, err))
+    if (rows->records && see_batch(tally, rows, &file->cutter.dialect, err))
         return -1;
     return cutter_undo(&file->cutter, rows, err);
 }
 
 /* A second reading of the file, of which nothing has to be kept. */
-static int see_further(inquiry *q, const char *path, error *err)
+static int see_further(format_votes *tally, const char *path, error *err)
 {
-    intake *in = q->in;
+    input_context *in = tally->in;
     input again;
 
-    forget_evidence(q);
+    forget_evidence(tally);
     in->is_sampling = true;
     int status = input_open(&again, in, path, err);
     in->is_sampling = false;
@@ -183,91 +183,92 @@ static int see_further(inquiry *q, const char *path, error *err)
         else if (input_next(&in->first, &again, (cut_limit){.bytes = SAMPLE_BYTES}, err))
             status = -1;
         else if (in->first.records)
-            status = see_batch(q, &in->first, &again.cutter.dialect, err);
-        goes_on = in->first.records && wants_more(q, true);
+            status = see_batch(tally, &in->first, &again.cutter.dialect, err);
+        goes_on = in->first.records && wants_more(tally, true);
     }
     input_close(&again);
     return status;
 }
 
-static int take_sample(inquiry *q, input *file, const char *path, error *err)
+static int take_sample(format_votes *tally, input *file, const char *path, error *err)
 {
     bool is_all = true;
 
-    for (size_t i = 0; i < q->count; i++)
-        is_all = is_all && !q->columns[i].is_sampled;
-    if (!is_all && see_start(&is_all, q, file, (cut_limit){SAMPLE_RECORDS, SAMPLE_BYTES}, err))
+    for (size_t i = 0; i < tally->count; i++)
+        is_all = is_all && !tally->columns[i].is_sampled;
+    if (!is_all && see_start(&is_all, tally, file, (cut_limit){SAMPLE_RECORDS, SAMPLE_BYTES}, err))
         return -1;
-    if (is_all || !wants_more(q, true))
+    if (is_all || !wants_more(tally, true))
         return 0;
     /* Another shard may have a pipe, and must see the same evidence. */
-    if (reader_can_reread(path) && !q->in->run->options->load.shard.count)
-        return see_further(q, path, err);
+    if (reader_can_reread(path) && !tally->in->run->options->load.shard.count)
+        return see_further(tally, path, err);
     for (uint64_t bytes = SAMPLE_BYTES;
-         bytes <= PIPE_SAMPLE_BYTES && !is_all && wants_more(q, false); bytes *= 4)
-        if (see_start(&is_all, q, file, (cut_limit){.bytes = bytes}, err))
+         bytes <= PIPE_SAMPLE_BYTES && !is_all && wants_more(tally, false); bytes *= 4)
+        if (see_start(&is_all, tally, file, (cut_limit){.bytes = bytes}, err))
             return -1;
     return 0;
 }
 
 /* Deciding */
 
-static int fail_at(const example *value, const candidate *c, const inquiry *q, error *err)
+static int fail_at(const example *value, const candidate *c, const format_votes *tally, error *err)
 {
-    error_column(err, c->spelling.info->name);
-    return error_at(err, q->from->name, value->line);
+    error_column(err, c->format.info->name);
+    return error_at(err, tally->from->name, value->line);
 }
 
 /* A DateStyle was set with no thought of this file, so a file that is plainly against it is
  * refused. */
-static int check_date_style(const candidate *c, const inquiry *q, const verdict *found, error *err)
+static int check_date_style(const candidate *c, const format_votes *tally, const vote_result *found,
+                            error *err)
 {
     bool is_day_first = found->reading == READ_DMY;
     const example *value = &c->seen.first_clear[is_day_first ? SIDE_DAY : SIDE_MONTH];
 
-    if (found->support < 2 || found->reading == c->spelling.reading)
+    if (found->support < 2 || found->reading == c->format.reading)
         return 0;
     error_set(err, "dates such as \"%.*s\" have the %s first, but DateStyle has been set to %s",
               (int)value->length, value->text, is_day_first ? "day" : "month",
               is_day_first ? "MDY" : "DMY");
     error_hint(err, "use --date-order %s", is_day_first ? "dmy" : "mdy");
-    return fail_at(value, c, q, err);
+    return fail_at(value, c, tally, err);
 }
 
 /* In an integer column with no mark, no value has two readings that could both be stored. */
-static void watch_guess(candidate *c, const inquiry *q, const verdict *found)
+static void watch_guess(candidate *c, const format_votes *tally, const vote_result *found)
 {
-    spelling *s = &c->spelling;
+    value_format *s = &c->format;
 
     if (s->reading == READ_PLAIN_DATE || s->reading == READ_CLEAR_NUMBER ||
         (s->is_integer && s->reading == READ_PLAIN_NUMBER))
         return;
-    s->totals = arena_alloc(q->in->memory, 1, sizeof *s->totals);
+    s->totals = arena_alloc(tally->in->memory, 1, sizeof *s->totals);
     if (s->totals && found->reading == s->reading) {
         s->totals->sampled = found->support;
         s->totals->must_outnumber = found->must_outnumber && !c->is_decided;
     }
 }
 
-static int decide_column(candidate *c, const inquiry *q, error *err)
+static int decide_column(candidate *c, const format_votes *tally, error *err)
 {
-    verdict found = votes_weigh(&c->seen, &q->file);
+    vote_result found = votes_weigh(&c->seen, &tally->file);
     const example *question = found.question;
 
-    if (!c->spelling.is_guess && check_date_style(c, q, &found, err))
+    if (!c->format.is_guess && check_date_style(c, tally, &found, err))
         return -1;
-    if (!c->is_decided && question && !q->in->inferred) {
-        respell_fail_ambiguous(&(field){question->text, question->length, FIELD_VALUE},
-                               c->seen.family == FAMILY_DATE, err);
-        return fail_at(question, c, q, err);
+    if (!c->is_decided && question && !tally->in->inferred) {
+        normalize_fail_ambiguous(&(field){question->text, question->length, FIELD_VALUE},
+                                 c->seen.family == FAMILY_DATE, err);
+        return fail_at(question, c, tally, err);
     }
 
     /* What --create found to be plain has no question left. */
     if (!c->is_decided && !question) {
-        c->spelling.reading = found.reading;
-        c->spelling.refuses_groups = found.refuses_groups;
+        c->format.reading = found.reading;
+        c->format.refuses_groups = found.refuses_groups;
     }
-    watch_guess(c, q, &found);
+    watch_guess(c, tally, &found);
     return 0;
 }
 
@@ -279,7 +280,7 @@ static bool has_local_dates(const votes *seen)
 /* An encoder would misread the first kinds, and would keep declining the others. */
 static bool is_eager(const candidate *c)
 {
-    const spelling *s = &c->spelling;
+    const value_format *s = &c->format;
     const votes *seen = &c->seen;
     type_encoder encode = s->info->shape.encode;
 
@@ -301,9 +302,9 @@ static bool is_eager(const candidate *c)
  * Ledgers hold the seed, so a reading that stores the same rows as another has the same code. No
  * value means one thing in a plain column and another where a point was shown.
  */
-static uint64_t hash_spelling(const candidate *c, uint64_t seed)
+static uint64_t hash_value_format(const candidate *c, uint64_t seed)
 {
-    const spelling *s = &c->spelling;
+    const value_format *s = &c->format;
     char code = (char)(s->reading == READ_POINT ? READ_PLAIN_NUMBER : s->reading);
     char forced[] = {(char)s->rule.force_null, (char)s->rule.force_not_null, (char)s->field,
                      (char)(s->field >> 8)};
@@ -317,92 +318,92 @@ static uint64_t hash_spelling(const candidate *c, uint64_t seed)
     return forced[0] || forced[1] ? cursor_hash(forced, sizeof forced, seed) : seed;
 }
 
-static int publish(inquiry *q, error *err)
+static int publish(format_votes *tally, error *err)
 {
-    spellings *all = &q->from->spellings;
-    spelling *columns = arena_alloc(q->in->memory, q->count, sizeof *columns);
+    value_formats *all = &tally->from->formats;
+    value_format *columns = arena_alloc(tally->in->memory, tally->count, sizeof *columns);
 
     if (!columns)
         return error_no_memory(err);
-    for (size_t i = 0; i < q->count; i++)
-        if (is_eager(&q->columns[i]))
-            columns[all->count++] = q->columns[i].spelling;
+    for (size_t i = 0; i < tally->count; i++)
+        if (is_eager(&tally->columns[i]))
+            columns[all->count++] = tally->columns[i].format;
     all->eager_count = all->count;
-    for (size_t i = 0; i < q->count; i++)
-        if (!is_eager(&q->columns[i]))
-            columns[all->count++] = q->columns[i].spelling;
+    for (size_t i = 0; i < tally->count; i++)
+        if (!is_eager(&tally->columns[i]))
+            columns[all->count++] = tally->columns[i].format;
     all->columns = columns;
-    for (size_t i = 0; i < q->count; i++)
-        q->from->seed = hash_spelling(&q->columns[i], q->from->seed);
+    for (size_t i = 0; i < tally->count; i++)
+        tally->from->seed = hash_value_format(&tally->columns[i], tally->from->seed);
     return 0;
 }
 
 static const char *name_finding(const candidate *c)
 {
-    reading how = c->spelling.reading;
+    reading how = c->format.reading;
     const votes *seen = &c->seen;
 
-    if (!c->spelling.is_guess)
+    if (!c->format.is_guess)
         return NULL;
     if (how == READ_DMY || how == READ_MDY)
         return how == READ_DMY ? "day-first dates" : "month-first dates";
     if (seen->family == FAMILY_DATE)
         return seen->has_year_first ? "year-first dates" : NULL;
-    if (how == READ_COMMA && (seen->clear[SIDE_COMMA] || !c->spelling.is_integer))
+    if (how == READ_COMMA && (seen->clear[SIDE_COMMA] || !c->format.is_integer))
         return "decimal comma";
     return (how != READ_COMMA || seen->lone[SIDE_POINT]) && (seen->has_groups || how == READ_COMMA)
                ? "thousands separators"
                : NULL;
 }
 
-static int tell_findings(const inquiry *q, input *file, error *err)
+static int tell_findings(const format_votes *tally, input *file, error *err)
 {
     const char **detected = &file->found.detected;
 
-    for (size_t i = 0; i < q->count; i++) {
-        const char *finding = name_finding(&q->columns[i]);
+    for (size_t i = 0; i < tally->count; i++) {
+        const char *finding = name_finding(&tally->columns[i]);
 
         if (finding && !*detected)
             *detected = finding;
         else if (finding && !strstr(*detected, finding))
-            *detected = arena_printf(q->in->memory, "%s, %s", *detected, finding);
+            *detected = arena_printf(tally->in->memory, "%s, %s", *detected, finding);
     }
-    return arena_check(q->in->memory, err);
+    return arena_check(tally->in->memory, err);
 }
 
-static int inquire(inquiry *q, input *file, const char *path, error *err)
+static int inquire(format_votes *tally, input *file, const char *path, error *err)
 {
-    list_candidates(q);
-    if (q->count == 0)
+    list_candidates(tally);
+    if (tally->count == 0)
         return 0;
-    if (take_sample(q, file, path, err))
+    if (take_sample(tally, file, path, err))
         return -1;
-    for (size_t i = 0; i < q->count; i++)
-        if (q->columns[i].is_sampled && decide_column(&q->columns[i], q, err))
+    for (size_t i = 0; i < tally->count; i++)
+        if (tally->columns[i].is_sampled && decide_column(&tally->columns[i], tally, err))
             return -1;
-    return publish(q, err) ? -1 : tell_findings(q, file, err);
+    return publish(tally, err) ? -1 : tell_findings(tally, file, err);
 }
 
-int spellings_decide(input *file, intake *in, const char *path, error *err)
+int value_formats_decide(input *file, input_context *in, const char *path, error *err)
 {
     const options *opts = in->run->options;
-    source *from = file->source;
+    input_file *from = file->source;
 
     if (in->is_sampling)
         return 0;
-    from->spellings = (spellings){
+    from->formats = (value_formats){
         .is_latin = charset_is_latin(in->charset),
         .passes_short_years = !opts->load.date_order && in->date_order.given != READ_PLAIN_DATE,
         .server_order = in->date_order.server,
     };
 
-    inquiry q = {
+    format_votes tally = {
         .in = in,
         .from = from,
-        .columns = calloc(from->plan->column_count + 1, sizeof *q.columns),
+        .columns = calloc(from->plan->column_count + 1, sizeof *tally.columns),
         .file.is_semicolon_found = from->dialect.delimiter == ';' && !opts->load.delimiter,
     };
-    int status = q.columns ? inquire(&q, file, path, err) : error_no_memory(err);
-    free(q.columns);
+    int status = tally.columns ? inquire(&tally, file, path, err) : error_no_memory(err);
+    free(tally.columns);
     return status;
 }

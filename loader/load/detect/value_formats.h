@@ -8,6 +8,6 @@
  * For a file that stands at its first row, and does so again afterwards. Sets its source's
  * spellings, and adds to its seed and to what was detected. Fails if a column has two readings.
  */
-int spellings_decide(input *file, intake *in, const char *path, error *err);
+int value_formats_decide(input *file, input_context *in, const char *path, error *err);
 
 #endif

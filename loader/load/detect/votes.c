@@ -8,7 +8,7 @@ enum {
     FEW_RIVALS = 3,    /* as many numbers as a single one can speak for */
     DATE_MAJORITY = 4, /* times the other order's evidence */
 
-    /* Three in five dates have one reading. A far smaller share is of a sorted or spoilt stretch.
+    /* Three in five dates have one reading. A far smaller share is of a sorted or spoilt savepoint.
      */
     AMPLE_DATE_SHARE = 3,
 };
@@ -62,7 +62,7 @@ static void add_number(votes *column, span text, uint64_t line, bool is_latin)
         return;
     }
 
-    number_shape form = number_examine(text, is_latin);
+    number_pattern form = number_examine(text, is_latin);
     int side = form == NUMBER_COMMA || form == NUMBER_LONE_COMMA ? SIDE_COMMA : SIDE_POINT;
     if (form == NUMBER_POINT || form == NUMBER_COMMA) {
         add_clear(column, side, text, line);
@@ -100,7 +100,7 @@ static void add_date(votes *column, span text, uint64_t line)
     if (date_looks_plain(text.at, span_length(text)))
         return;
 
-    date_shape form = date_examine(&parts, text);
+    date_pattern form = date_examine(&parts, text);
     int side = form == DATE_DAY_FIRST ? SIDE_DAY : SIDE_MONTH;
     if ((form == DATE_DAY_FIRST || form == DATE_MONTH_FIRST) && is_possible(&parts, side)) {
         add_clear(column, side, text, line);
@@ -232,22 +232,22 @@ static int borrowed_mark(const votes *column, const file_votes *file)
     return file_agrees_on_comma(column, file) ? SIDE_COMMA : SIDE_NONE;
 }
 
-static verdict weigh_unmarked(const votes *column, const file_votes *file)
+static vote_result weigh_unmarked(const votes *column, const file_votes *file)
 {
     const uint64_t *lone = column->lone;
     uint64_t commas = column->clear[SIDE_COMMA];
     bool doubts = file_doubts_points(file);
     bool has_rival = commas > 1 && !is_stray(commas, lone[SIDE_POINT] + column->clear[SIDE_POINT]);
     uint64_t open_points = doubts || has_rival ? lone[SIDE_POINT] : 0;
-    verdict out = {.reading = doubts ? READ_CLEAR_NUMBER : READ_PLAIN_NUMBER,
-                   .is_settled = !commas && !lone[SIDE_COMMA] && !open_points};
+    vote_result out = {.reading = doubts ? READ_CLEAR_NUMBER : READ_PLAIN_NUMBER,
+                       .is_settled = !commas && !lone[SIDE_COMMA] && !open_points};
 
     if (!is_stray(lone[SIDE_COMMA] + open_points, column->values))
         out.question = &column->first_lone[lone[SIDE_COMMA] ? SIDE_COMMA : SIDE_POINT];
     return out;
 }
 
-static verdict weigh_number(const votes *column, const file_votes *file)
+static vote_result weigh_number(const votes *column, const file_votes *file)
 {
     int own = own_mark(column);
 
@@ -265,7 +265,7 @@ static verdict weigh_number(const votes *column, const file_votes *file)
         (side == SIDE_COMMA ? file->commas : file->points) - (own == side ? support : 0);
     bool is_fractional = column->family == FAMILY_FRACTIONAL;
     bool is_plain = side == SIDE_POINT && !column->clear[SIDE_COMMA] && !column->lone[SIDE_COMMA];
-    return (verdict){
+    return (vote_result){
         .reading = side == SIDE_POINT ? READ_POINT : READ_COMMA,
         .is_settled =
             is_plain || support >= AMPLE_VOTES || (others >= AMPLE_VOTES && !column->clear[!side]),
@@ -279,7 +279,7 @@ static verdict weigh_number(const votes *column, const file_votes *file)
     };
 }
 
-static verdict weigh_date(const votes *column, const file_votes *file)
+static vote_result weigh_date(const votes *column, const file_votes *file)
 {
     const uint64_t *clear = column->clear;
     int side = own_order(column);
@@ -287,19 +287,19 @@ static verdict weigh_date(const votes *column, const file_votes *file)
     /* It takes ample evidence to read a column against the file's other columns. */
     if (side != SIDE_NONE &&
         (clear[side] >= AMPLE_VOTES || clear[side] >= file->orders[!side] || !column->lone[0]))
-        return (verdict){.reading = side == SIDE_DAY ? READ_DMY : READ_MDY,
-                         .is_settled = clear[side] >= AMPLE_VOTES &&
-                                       clear[side] * AMPLE_DATE_SHARE >= count_ordered(column),
-                         .support = clear[side]};
+        return (vote_result){.reading = side == SIDE_DAY ? READ_DMY : READ_MDY,
+                             .is_settled = clear[side] >= AMPLE_VOTES &&
+                                           clear[side] * AMPLE_DATE_SHARE >= count_ordered(column),
+                             .support = clear[side]};
 
-    verdict out = {.reading = READ_PLAIN_DATE,
-                   .is_settled = !count_ordered(column) && !column->has_symmetric};
+    vote_result out = {.reading = READ_PLAIN_DATE,
+                       .is_settled = !count_ordered(column) && !column->has_symmetric};
     if (column->lone[0] && !is_stray(count_ordered(column), column->values))
         out.question = &column->first_lone[0];
     return out;
 }
 
-verdict votes_weigh(const votes *column, const file_votes *file)
+vote_result votes_weigh(const votes *column, const file_votes *file)
 {
     return column->family == FAMILY_DATE ? weigh_date(column, file) : weigh_number(column, file);
 }

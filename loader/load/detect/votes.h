@@ -55,14 +55,14 @@ void file_votes_add(file_votes *file, const votes *column);
 /* Whether the file gives a reason to doubt that 1.234 means what it does in SQL. */
 bool file_doubts_points(const file_votes *file);
 
-typedef struct verdict {
+typedef struct vote_result {
     reading reading;
     const example *question; /* if the column can't be read: a value with two readings */
     bool is_settled;         /* more of the file would hardly change it */
-    bool refuses_groups, must_outnumber; /* as respell.h has them */
+    bool refuses_groups, must_outnumber; /* as normalize.h has them */
     uint64_t support;
-} verdict;
+} vote_result;
 
-verdict votes_weigh(const votes *column, const file_votes *file);
+vote_result votes_weigh(const votes *column, const file_votes *file);
 
 #endif

@@ -32,14 +32,14 @@ static bool is_utf8(const charset *set)
 int decode_choose_charset(const charset **out, const load_options *given, const charset *assumed,
                           error *err)
 {
-    converter trial = {0};
+    converter savepoint = {0};
 
     *out = given->encoding ? charset_find(given->encoding) : assumed;
     if (*out)
         return 0;
-    if (!converter_open(&trial, given->encoding))
+    if (!converter_open(&savepoint, given->encoding))
         return error_usage(err, "--encoding: \"%s\" is not a known character set", given->encoding);
-    converter_close(&trial);
+    converter_close(&savepoint);
     *out = charset_find("UTF8");
     return 0;
 }
@@ -63,7 +63,7 @@ static bool names_form(const char *name, const char *form)
  * UTF-8's mark overrules an encoding that is converted here, because the rejects of such a file are
  * written in UTF-8, and have to load with the same flags.
  */
-static int follow_mark(shape *file, const order_mark *mark, const char *flag, error *err)
+static int follow_mark(file_format *file, const order_mark *mark, const char *flag, error *err)
 {
     bool is_wide = mark != &marks[0];
     bool takes_utf8 = is_utf8(file->charset) || strcmp(file->charset->name, "SQL_ASCII") == 0;
@@ -79,8 +79,8 @@ static int follow_mark(shape *file, const order_mark *mark, const char *flag, er
 }
 
 /*
- * The form of UTF-16 in which the sample has a line feed, or NULL. Those two bytes in the other
- * order are U+0A00, which is no character.
+ * The form of UTF-16 in which the sample has a line batch source, or NULL. Those two bytes in the
+ * other order are U+0A00, which is no character.
  */
 static const char *find_byte_order(const buffer *text)
 {
@@ -94,7 +94,7 @@ static const char *find_byte_order(const buffer *text)
 }
 
 /* iconv would take UTF-16 in either order, or in this machine's, without complaint. */
-static int follow_no_mark(shape *file, sample *s, error *err)
+static int follow_no_mark(file_format *file, sample *s, error *err)
 {
     const char *flag = file->decoded;
     const buffer *start = &s->text.data;
@@ -118,7 +118,7 @@ static int follow_no_mark(shape *file, sample *s, error *err)
     return 0;
 }
 
-static int choose_decoding(shape *file, const load_options *given, error *err)
+static int choose_decoding(file_format *file, const load_options *given, error *err)
 {
     const char *flag = given->encoding;
     sample s = {.in = file->stream};
@@ -194,8 +194,8 @@ int decode_refuse_text(stream *in, const load_options *given, bool allows_lines,
     return foreign_refuse_text(format, err);
 }
 
-int decode_open(shape *file, const char *path, const options *opts, converter *shared, int stop_fd,
-                error *err)
+int decode_open(file_format *file, const char *path, const options *opts, converter *shared,
+                int stop_fd, error *err)
 {
     const load_options *given = &opts->load;
     bool has_table = shared != NULL;
@@ -239,7 +239,7 @@ static bool has_only_bad_rows(sample *s)
     return bad > FEW_ROWS;
 }
 
-int decode_check(sample *s, const shape *file, uint64_t line, bool allows_some, error *err)
+int decode_check(sample *s, const file_format *file, uint64_t line, bool allows_some, error *err)
 {
     if (file->decoded || !is_utf8(file->charset))
         return 0;

@@ -15,14 +15,14 @@ int decode_choose_charset(const charset **out, const load_options *given, const 
  * as for stream_transcode(), and is NULL where there is no table yet. A format that isn't rows is
  * refused by name. An error has its file.
  */
-int decode_open(shape *file, const char *path, const options *opts, converter *shared, int stop_fd,
-                error *err);
+int decode_open(file_format *file, const char *path, const options *opts, converter *shared,
+                int stop_fd, error *err);
 
 /*
  * Refuses a file that should be UTF-8, if the records of a sample aren't. `line` is the sample's
  * first. With `allows_some`, bad rows pass unless they show that the whole file is in another set.
  */
-int decode_check(sample *s, const shape *file, uint64_t line, bool allows_some, error *err);
+int decode_check(sample *s, const file_format *file, uint64_t line, bool allows_some, error *err);
 
 /*
  * Refuses a stream that begins as JSON, XML or the like, unless a flag describes its layout. With

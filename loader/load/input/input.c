@@ -45,11 +45,12 @@ int input_given_dialect(dialect *out, const load_options *given, const charset *
     return dialect_check(out, err);
 }
 
-int intake_start(intake *in, const charset *session, const charset *chosen, error *err)
+int input_context_start(input_context *in, const charset *session, const charset *chosen,
+                        error *err)
 {
     const load_options *given = &in->run->options->load;
 
-    unpackers_init(&in->unpackers, in->run);
+    decompress_pool_init(&in->pool, in->run);
     if (decode_choose_charset(&in->charset, given, chosen ? chosen : session, err))
         return -1;
     in->rules.charset = in->charset == session ? NULL : in->charset;
@@ -66,10 +67,10 @@ int intake_start(intake *in, const charset *session, const charset *chosen, erro
     return column_rules_resolve(&in->column_rules, in->memory, in->rules.table, given, err);
 }
 
-void intake_free(intake *in)
+void input_context_free(input_context *in)
 {
     stream_close(in->held.stream);
-    unpackers_free(&in->unpackers);
+    decompress_pool_free(&in->pool);
     header_free(&in->headers);
     converter_close(&in->to_utf8);
     buffer_free(&in->preamble);
@@ -83,12 +84,12 @@ const char *input_name(const char *path)
     return strcmp(path, "-") == 0 ? "stdin" : path;
 }
 
-static int open_stream(input *file, intake *in, const char *path, error *err)
+static int open_stream(input *file, input_context *in, const char *path, error *err)
 {
-    shape *found = &file->shape;
+    file_format *found = &file->detected;
     int status = 0;
 
-    *found = (shape){.charset = in->charset, .dialect = in->dialect};
+    *found = (file_format){.charset = in->charset, .dialect = in->dialect};
     if (in->held.stream) {
         found->stream = in->held.stream;
         found->compression = in->held.compression;
@@ -99,7 +100,7 @@ static int open_stream(input *file, intake *in, const char *path, error *err)
             decode_open(found, path, in->run->options, &in->to_utf8, in->run->stop_fds[0], err);
     }
     if (status == 0)
-        stream_decode_ahead(found->stream, &in->unpackers.pool);
+        stream_decode_ahead(found->stream, &in->pool.pool);
     file->stream = found->stream;
     found->stream = NULL;
     file->found.compression = found->compression;
@@ -107,10 +108,10 @@ static int open_stream(input *file, intake *in, const char *path, error *err)
 }
 
 /* Leaves the cutter at the header, or else at the first row. */
-static int find_start(input *file, intake *in, error *err)
+static int find_start(input *file, input_context *in, error *err)
 {
     const options *opts = in->run->options;
-    shape *found = &file->shape;
+    file_format *found = &file->detected;
     sample s = {.in = file->stream, .split = &in->split};
 
     cutter_start(&file->cutter, file->stream, &in->dialect, options_record_limit(opts));
@@ -118,12 +119,12 @@ static int find_start(input *file, intake *in, error *err)
     uint64_t searched =
         opts->load.skip < SKIP_LINES_SEARCHED ? opts->load.skip : SKIP_LINES_SEARCHED;
     if (cutter_skip_lines(&file->cutter, opts->load.skip - searched, err) ||
-        layout_check_skip(found, s, searched, &opts->load, err) ||
+        delimiter_check_skip(found, s, searched, &opts->load, err) ||
         cutter_skip_lines(&file->cutter, searched, err))
         return -1;
 
     uint64_t skipped = found->lines_above = file->cutter.line - 1;
-    if (in->dialect.format == ROWS_CSV && layout_detect(found, &s, &in->target, err))
+    if (in->dialect.format == ROWS_CSV && delimiter_detect(found, &s, &in->target, err))
         return -1;
     file->cutter.dialect = found->dialect;
     file->skipped = found->rows_above;
@@ -133,15 +134,15 @@ static int find_start(input *file, intake *in, error *err)
     return cutter_skip_lines(&file->cutter, found->lines_above - skipped, err);
 }
 
-static int check_encoding(input *file, intake *in, bool allows_some, error *err)
+static int check_encoding(input *file, input_context *in, bool allows_some, error *err)
 {
     sample s = {.in = file->stream, .split = &in->split};
 
-    return decode_check(&s, &file->shape, file->cutter.line, allows_some, err);
+    return decode_check(&s, &file->detected, file->cutter.line, allows_some, err);
 }
 
 /* A name that matches no column may only be in another encoding. */
-static int explain_header(input *file, intake *in, const row *header, error *err)
+static int explain_header(input *file, input_context *in, const row *header, error *err)
 {
     error cause;
 
@@ -153,7 +154,7 @@ static int explain_header(input *file, intake *in, const row *header, error *err
 }
 
 /* What makes a file of some of these rows read as this one does, given the same flags. */
-static void write_preamble(intake *in, const shape *found, const row *header)
+static void write_preamble(input_context *in, const file_format *found, const row *header)
 {
     const load_options *given = &in->run->options->load;
     bool is_detected = found->dialect.delimiter != in->dialect.delimiter;
@@ -170,7 +171,7 @@ static void write_preamble(intake *in, const shape *found, const row *header)
 }
 
 /* --header with --columns passes over any first record, and one with figures may be like a row. */
-static bool could_be_repeated(intake *in, const row *header)
+static bool could_be_repeated(input_context *in, const row *header)
 {
     if (header->count > MAX_FIELDS || !row_filled_count(header))
         return false;
@@ -181,11 +182,11 @@ static bool could_be_repeated(intake *in, const row *header)
 }
 
 /* Reads as far as the first row of data, and settles all that is left of the file's shape. */
-static int read_start(const column_list **out, known_header *header, input *file, intake *in,
+static int read_start(const column_list **out, known_header *header, input *file, input_context *in,
                       error *err)
 {
     const load_options *given = &in->run->options->load;
-    shape *found = &file->shape;
+    file_format *found = &file->detected;
     sample s = {.in = file->stream, .split = &in->split};
     row first = {0};
 
@@ -208,9 +209,9 @@ static int read_start(const column_list **out, known_header *header, input *file
     bool header_has_one = found->has_header && first.count == found->field_count + 1 &&
                           row_ends_with_delimiter(&first);
     if (found->dialect.format == ROWS_CSV &&
-        layout_detect_last_delimiter(found, &s, header_has_one, err))
+        delimiter_detect_last_delimiter(found, &s, header_has_one, err))
         return -1;
-    if (layout_detect_spaces(found, &s, found->has_header ? &first : NULL, given, err))
+    if (delimiter_detect_spaces(found, &s, found->has_header ? &first : NULL, given, err))
         return -1;
     file->cutter.dialect.skips_space = found->dialect.skips_space;
     file->cutter.dialect.width = found->field_count + found->has_last_delimiter;
@@ -223,10 +224,10 @@ static void add_finding(buffer *list, const char *text)
 }
 
 /* What a flag gave was not detected, and is left out. */
-static void list_findings(input *file, intake *in)
+static void list_findings(input *file, input_context *in)
 {
     const load_options *given = &in->run->options->load;
-    const shape *found = &file->shape;
+    const file_format *found = &file->detected;
     const char *name = delimiter_name(found->dialect.delimiter);
     buffer *list = &in->findings;
 
@@ -269,7 +270,7 @@ static uint64_t hash_extensions(const dialect *d, uint64_t hash)
 }
 
 /* All that decides which rows the same bytes give. */
-static uint64_t hash_reading(const shape *found, const column_list *columns)
+static uint64_t hash_reading(const file_format *found, const column_list *columns)
 {
     const dialect *d = &found->dialect;
     const char *encoding = found->decoded ? found->decoded : found->charset->name;
@@ -287,7 +288,7 @@ static uint64_t hash_reading(const shape *found, const column_list *columns)
     return hash_extensions(d, hash);
 }
 
-static int make_source(input *file, intake *in, const column_list *columns,
+static int make_source(input *file, input_context *in, const column_list *columns,
                        const known_header *header, error *err)
 {
     const copy_plan *last = in->last_plan;
@@ -297,7 +298,7 @@ static int make_source(input *file, intake *in, const column_list *columns,
     if (!is_same &&
         plan_build(&in->last_plan, in->memory, &in->rules, columns->items, columns->count, err))
         return -1;
-    if (last && (last->one_statement || last->stage_bare_name) &&
+    if (last && (last->one_statement || last->staging_bare_name) &&
         strcmp(last->target, in->last_plan->target) != 0) {
         error_set(err,
                   "its columns differ from the earlier files', but %s takes a single statement",
@@ -314,8 +315,8 @@ static int make_source(input *file, intake *in, const column_list *columns,
     file->source->header = *header;
     file->source->first_line = file->cutter.line;
     file->source->trusts_server = !in->run->options->dry_run;
-    file->source->seed = hash_reading(&file->shape, columns);
-    file->source->has_last_delimiter = file->shape.has_last_delimiter;
+    file->source->seed = hash_reading(&file->detected, columns);
+    file->source->has_last_delimiter = file->detected.has_last_delimiter;
     if (in->run->options->load.rejects) {
         file->source->preamble =
             arena_slice(in->memory, buffer_text(&in->preamble), in->preamble.length);
@@ -324,7 +325,7 @@ static int make_source(input *file, intake *in, const column_list *columns,
     return buffer_check(&in->preamble, err) ? -1 : arena_check(in->memory, err);
 }
 
-int input_open(input *out, intake *in, const char *path, error *err)
+int input_open(input *out, input_context *in, const char *path, error *err)
 {
     const column_list *columns;
     known_header header = {0};
@@ -336,7 +337,8 @@ int input_open(input *out, intake *in, const char *path, error *err)
         return error_at(err, out->found.name, err->line);
     list_findings(out, in);
     out->preamble = out->stream->position;
-    return make_source(out, in, columns, &header, err) ? -1 : spellings_decide(out, in, path, err);
+    return make_source(out, in, columns, &header, err) ? -1
+                                                       : value_formats_decide(out, in, path, err);
 }
 
 /* The server would stop at the marker, and leave the rest out without a word. */
@@ -360,7 +362,7 @@ static int check_nothing_follows(input *file, error *err)
 
 int input_next(batch *out, input *file, cut_limit limit, error *err)
 {
-    source *from = file->source;
+    input_file *from = file->source;
 
     if (cutter_next(out, &file->cutter, limit, err))
         return error_at(err, from->name, err->line);

@@ -10,7 +10,7 @@
 #include "loader/run/run.h"
 
 /* What all the files of a load share. One thread uses it at a time. Keep it off the stack. */
-typedef struct intake {
+typedef struct input_context {
     run *run;
     arena *memory; /* of the sources and plans */
     plan_rules rules;
@@ -19,26 +19,26 @@ typedef struct intake {
     column_list columns;    /* of a file with no header */
     date_order date_order;
     const column_rule *column_rules; /* for each of the table's columns */
-    shape held;                      /* the first input, if it is open already */
+    file_format held;                /* the first input, if it is open already */
 
     const unsigned *inferred; /* for each column of a table that --create has just made, or NULL */
     const copy_plan *last_plan;
     column_list named;
     header_reader headers;
-    layout_target target;
+    delimiter_target target;
     converter to_utf8;
-    unpackers unpackers;
+    decompress_pool pool;
     buffer preamble, findings;
     batch first;
     splitter split;
     bool is_sampling; /* a file is being opened a second time, to decide its spellings */
-} intake;
+} input_context;
 
 typedef struct input {
     stream *stream;
-    shape shape; /* without its stream */
+    file_format detected; /* without its stream */
     cutter cutter;
-    source *source;
+    input_file *source;
     result_input found;
     uint64_t skipped;          /* titles and empty rows above the data */
     uint64_t preamble;         /* bytes before the data */
@@ -48,11 +48,12 @@ typedef struct input {
 } input;
 
 /* `rules.charset` is worked out here. `chosen` is the user's client_encoding, or NULL. */
-int intake_start(intake *in, const charset *session, const charset *chosen, error *err);
-void intake_free(intake *in);
+int input_context_start(input_context *in, const charset *session, const charset *chosen,
+                        error *err);
+void input_context_free(input_context *in);
 
 /* The caller closes *out, whatever the outcome. */
-int input_open(input *out, intake *in, const char *path, error *err);
+int input_open(input *out, input_context *in, const char *path, error *err);
 
 /* Gives a batch of no records at the end. An error has its file and line. */
 int input_next(batch *out, input *file, cut_limit limit, error *err);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 /* Leaves in->first with no records if there is none. */
-static int read_first_record(row *out, input *file, intake *in, error *err)
+static int read_first_record(row *out, input *file, input_context *in, error *err)
 {
     bool skips_blanks = in->dialect.format == ROWS_CSV && in->columns.count > 1;
 
@@ -36,13 +36,13 @@ static bool is_reordering(const column_list *a, const column_list *b)
     return shared == listed && in_place < shared;
 }
 
-static int take_header(const column_list **out, input *file, intake *in, const row *header,
+static int take_header(const column_list **out, input *file, input_context *in, const row *header,
                        error *err)
 {
     const load_options *given = &in->run->options->load;
     int status = header_read(&in->named, &in->headers, header, err);
 
-    file->shape.has_header = true;
+    file->detected.has_header = true;
     if (given->columns && header->fault == FAULT_NONE) {
         header_sketch(&in->named, &in->headers, header);
         file->is_reordered = is_reordering(&in->named, &in->columns);
@@ -56,7 +56,7 @@ static int take_header(const column_list **out, input *file, intake *in, const r
     return status;
 }
 
-static int fail_unclear(intake *in, const row *first, error *err)
+static int fail_unclear(input_context *in, const row *first, error *err)
 {
     error cause = {0};
 
@@ -69,13 +69,14 @@ static int fail_unclear(intake *in, const row *first, error *err)
     return -1;
 }
 
-int input_choose_columns(const column_list **out, row *first, input *file, intake *in, error *err)
+int input_choose_columns(const column_list **out, row *first, input *file, input_context *in,
+                         error *err)
 {
     const load_options *given = &in->run->options->load;
-    bool is_suspected = file->shape.has_header;
+    bool is_suspected = file->detected.has_header;
 
     *out = &in->columns;
-    file->shape.has_header = false;
+    file->detected.has_header = false;
     if (given->no_header)
         return 0;
     if (read_first_record(first, file, in, err))

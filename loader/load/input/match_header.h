@@ -6,8 +6,9 @@
 
 /*
  * Sets the file's has_header, and leaves its cutter at the first row of data. *first is the record
- * that was looked at, if any, and is valid until the intake's splitter is used again.
+ * that was looked at, if any, and is valid until the input context's splitter is used again.
  */
-int input_choose_columns(const column_list **out, row *first, input *file, intake *in, error *err);
+int input_choose_columns(const column_list **out, row *first, input *file, input_context *in,
+                         error *err);
 
 #endif

@@ -60,18 +60,18 @@ int reader_note_versions(reader *rd, run *r, arena *memory, error *err)
 /* A table that --create has made has the types that an earlier reading of the file called for. */
 static int check_version(const reader *rd, size_t index, const file_version *now, error *err)
 {
-    if (!rd->versions || !rd->intake->inferred ||
+    if (!rd->versions || !rd->context->inferred ||
         file_version_compare(&rd->versions[index], now, err) == 0)
         return 0;
-    return error_at(err, input_name(rd->intake->run->options->inputs.items[index]), 0);
+    return error_at(err, input_name(rd->context->run->options->inputs.items[index]), 0);
 }
 
 /* A document on each line can only be the rows of a single column. */
-static int open_input(input *file, intake *in, const char *path, error *err)
+static int open_input(input *file, input_context *in, const char *path, error *err)
 {
     if (input_open(file, in, path, err))
         return -1;
-    if (file->shape.field_count > 1 && !file->shape.has_header &&
+    if (file->detected.field_count > 1 && !file->detected.has_header &&
         decode_refuse_text(file->stream, &in->run->options->load, false, err))
         return error_at(err, file->found.name, 0);
     return 0;
@@ -80,7 +80,7 @@ static int open_input(input *file, intake *in, const char *path, error *err)
 static int try_input(reader *rd, const char *path, error *err)
 {
     input file;
-    int status = open_input(&file, rd->intake, path, err);
+    int status = open_input(&file, rd->context, path, err);
 
     input_close(&file);
     return status;
@@ -88,12 +88,12 @@ static int try_input(reader *rd, const char *path, error *err)
 
 int reader_survey(reader *rd, bool thoroughly, error *err)
 {
-    run *r = rd->intake->run;
+    run *r = rd->context->run;
     const text_list *paths = &r->options->inputs;
     uint64_t total = 0;
     bool is_known = true;
 
-    rd->last_lines = arena_alloc(rd->intake->memory, paths->count, sizeof *rd->last_lines);
+    rd->last_lines = arena_alloc(rd->context->memory, paths->count, sizeof *rd->last_lines);
     if (!rd->last_lines)
         return error_no_memory(err);
     for (size_t i = 0; i < paths->count; i++) {
@@ -113,7 +113,7 @@ int reader_survey(reader *rd, bool thoroughly, error *err)
 uint64_t reader_lines_left(const reader *rd, const char *name, uint64_t line)
 {
     for (size_t i = 0; i < rd->next; i++)
-        if (strcmp(input_name(rd->intake->run->options->inputs.items[i]), name) == 0)
+        if (strcmp(input_name(rd->context->run->options->inputs.items[i]), name) == 0)
             return rd->last_lines[i] >= line ? rd->last_lines[i] - line + 1 : 0;
     return 0;
 }
@@ -129,10 +129,10 @@ static void warn_at(run *r, const char *file, uint64_t line, const char *text)
 
 static int open_next(reader *rd, error *err)
 {
-    run *r = rd->intake->run;
+    run *r = rd->context->run;
     input *file = &rd->file;
 
-    if (open_input(file, rd->intake, r->options->inputs.items[rd->next++], err) ||
+    if (open_input(file, rd->context, r->options->inputs.items[rd->next++], err) ||
         check_version(rd, rd->next - 1, stream_origin_version(file->stream), err))
         return -1;
     result_add_input(run_lock(r), &file->found);
@@ -151,7 +151,7 @@ static int open_next(reader *rd, error *err)
     if (file->is_reordered)
         warn_at(r, file->found.name, 0,
                 "the header's names are in another order than --columns, which is followed");
-    if (file->shape.dialect.skips_space)
+    if (file->detected.dialect.skips_space)
         warn_at(r, file->found.name, 0,
                 "the space after each delimiter was dropped; with --delimiter, it is kept");
     if (file->unknown_names)
@@ -174,14 +174,14 @@ static void finish_file(reader *rd)
     if (file->stream->position)
         rd->saw_bytes = true;
     else
-        warn_at(rd->intake->run, file->found.name, 0, "the input is empty");
+        warn_at(rd->context->run, file->found.name, 0, "the input is empty");
     rd->finished_size += stream_origin_position(file->stream);
     input_close(file);
 }
 
 static bool is_ours(const reader *rd, uint64_t record)
 {
-    return shard_owns(rd->intake->run->options->load.shard, rd->next - 1,
+    return shard_owns(rd->context->run->options->load.shard, rd->next - 1,
                       record - rd->first_record);
 }
 
@@ -191,7 +191,7 @@ static cut_limit fit_to_stripe(const reader *rd, cut_limit limit)
     uint64_t record = rd->file.cutter.record;
     uint64_t left = shard_stripe_left(record - rd->first_record);
 
-    if (!rd->intake->run->options->load.shard.count)
+    if (!rd->context->run->options->load.shard.count)
         return limit;
     if (!is_ours(rd, record))
         return (cut_limit){left, PASSING_BYTES};
@@ -206,7 +206,7 @@ static int cut_file(batch *out, void *context, cut_limit limit, error *err)
     int status = input_next(out, &rd->file, fit_to_stripe(rd, limit), err);
 
     rd->last_lines[rd->next - 1] = rd->file.last_line;
-    atomic_store(&rd->intake->run->done,
+    atomic_store(&rd->context->run->done,
                  rd->finished_size + stream_origin_position(rd->file.stream));
     return status;
 }
@@ -215,15 +215,15 @@ static int cut_next(batch *out, reader *rd, error *err)
 {
     if (cursor_next(out, &rd->cursor, cut_file, rd, rd->limit, err))
         return error_at(err, rd->file.found.name, err->line);
-    atomic_store(&rd->feed->holds_commits,
+    atomic_store(&rd->batches->holds_commits,
                  rd->cursor.left || rd->checked < rd->ledger->range_count);
     return 0;
 }
 
-int reader_read(parcel *out, void *context, error *err)
+int reader_read(numbered_batch *out, void *context, error *err)
 {
     reader *rd = context;
-    run *r = rd->intake->run;
+    run *r = rd->context->run;
     input *file = &rd->file;
     const batch *cut = &out->batch;
 
@@ -274,5 +274,5 @@ void reader_close(reader *rd)
     XXH3_freeState(rd->digest);
     input_close(&rd->file);
     if (rd->next)
-        serial_record(rd->intake->run, rd->feed->serial_seconds);
+        serial_record(rd->context->run, rd->batches->serial_seconds);
 }

@@ -1,4 +1,4 @@
-/* The files of a load, one after another, as the batches of a feed. */
+/* The files of a load, one after another, as the batches of a batch source. */
 #ifndef PGHAUL_LOAD_INPUT_READER_H
 #define PGHAUL_LOAD_INPUT_READER_H
 
@@ -6,12 +6,12 @@
 #include "loader/ledger/resume_cursor.h"
 #include "loader/load/input/input.h"
 
-/* A zeroed reader, given its first four members, is ready. The feed's lock guards it. */
+/* A zeroed reader, given its first four members, is ready. The batch source's lock guards it. */
 typedef struct reader {
-    intake *intake;
+    input_context *context;
     cut_limit limit;
     const ledger *ledger;
-    feed *feed;
+    batch_source *batches;
 
     file_version *versions; /* of the inputs before --create read them, or NULL */
     uint64_t *last_lines;   /* of each input whose end has been read */
@@ -39,8 +39,8 @@ int reader_note_versions(reader *rd, run *r, arena *memory, error *err);
  */
 int reader_survey(reader *rd, bool thoroughly, error *err);
 
-/* A feed_reader. */
-int reader_read(parcel *out, void *context, error *err);
+/* A batch_reader. */
+int reader_read(numbered_batch *out, void *context, error *err);
 
 /* Call the first before any batch is read. The hash doesn't depend on where batches end. */
 int reader_start_hash(reader *rd, error *err);

@@ -7,7 +7,7 @@
 
 #include "loader/run/options.h"
 
-/* Whole runs of records are dealt out, so that a batch is still one stretch of its file. */
+/* Whole runs of records are dealt out, so that a batch is still one savepoint of its file. */
 #define STRIPE_RECORDS 4096
 
 /* `file` counts the inputs from 0, and `record` that file's records from 0, after its header. */

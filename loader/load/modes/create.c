@@ -16,15 +16,16 @@
 #define HASTY_SECONDS 1.0
 
 /* The server would read many a misfit, and store 007 as 7, or a timestamp without its offset. */
-static int check_row(bool *is_bad, row_screen *self, const row *r, const source *from, error *err)
+static int check_row(bool *is_bad, row_check *self, const row *r, const input_file *from,
+                     error *err)
 {
-    const draft *d = &((creation *)self)->draft;
+    const inferred_table *inferred = &((created_table *)self)->inferred;
     const copy_plan *plan = from->plan;
 
     for (size_t i = 0; i < plan->column_count && !*is_bad; i++) {
         const column_info *column = plan->columns[i].info;
         const field *value = &r->fields[plan->columns[i].field];
-        unsigned choice = d->choices[column - plan->table->columns];
+        unsigned choice = inferred->choices[column - plan->table->columns];
         bool cut = value->length > QUOTED_VALUE_LIMIT;
 
         if (!choice || value->kind == FIELD_NULL ||
@@ -40,10 +41,10 @@ static int check_row(bool *is_bad, row_screen *self, const row *r, const source 
     return 0;
 }
 
-row_screen *create_screen(creation *made)
+row_check *create_row_check(created_table *made)
 {
-    made->screen.check = check_row;
-    return made->is_made && made->draft.is_from_sample ? &made->screen : NULL;
+    made->check.check = check_row;
+    return made->is_made && made->inferred.is_from_sample ? &made->check : NULL;
 }
 
 /* Sets *name to NULL if the table is there, and otherwise to what it is to be called in SQL. */
@@ -87,14 +88,14 @@ static int write_key(buffer *sql, const char *list, error *err)
     return at && !*at ? 0 : error_usage(err, "--key must be names with commas between them");
 }
 
-static int write_statement(buffer *sql, const char *name, const draft *d, const char *key,
-                           error *err)
+static int write_statement(buffer *sql, const char *name, const inferred_table *inferred,
+                           const char *key, error *err)
 {
     buffer_printf(sql, "CREATE TABLE %s (", name);
-    for (size_t i = 0; i < d->count; i++) {
+    for (size_t i = 0; i < inferred->count; i++) {
         buffer_puts(sql, i ? ",\n    " : "\n    ");
-        quote_name(sql, d->names[i]);
-        buffer_printf(sql, " %s", d->types[i]);
+        quote_name(sql, inferred->names[i]);
+        buffer_printf(sql, " %s", inferred->types[i]);
     }
     if (key && write_key(sql, key, err))
         return -1;
@@ -146,8 +147,8 @@ static bool lost_race(const error *err)
            strcmp(err->sqlstate, SQLSTATE_DUPLICATE_KEY) == 0;
 }
 
-int create_table(table_info *out, creation *made, intake *in, connector *c, pg_conn *conn,
-                 error *err)
+int create_table(table_info *out, created_table *made, input_context *in, connector *c,
+                 pg_conn *conn, error *err)
 {
     run *r = c->run;
     arena *memory = in->memory;
@@ -160,10 +161,10 @@ int create_table(table_info *out, creation *made, intake *in, connector *c, pg_c
         return -1;
     if (!name)
         return take_existing(out, memory, r, conn, err);
-    if (draft_read(&made->draft, in, c->chosen ? c->chosen : session, err))
+    if (infer_table(&made->inferred, in, c->chosen ? c->chosen : session, err))
         return -1;
 
-    int status = write_statement(&sql, name, &made->draft, given->key, err);
+    int status = write_statement(&sql, name, &made->inferred, given->key, err);
     if (status == 0 && r->options->dry_run)
         status = print_statement(r, memory, buffer_text(&sql), err);
     if (status == 0)

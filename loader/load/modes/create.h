@@ -6,21 +6,21 @@
 #include "loader/run/connector.h"
 
 /* A zeroed creation is ready for use. It must not move. */
-typedef struct creation {
-    row_screen screen; /* refuses what doesn't fit a type that came from a sample */
-    draft draft;
+typedef struct created_table {
+    row_check check; /* refuses what doesn't fit a type that came from a sample */
+    inferred_table inferred;
     bool is_made; /* by this attempt; in a dry run, it has been rolled back since */
-} creation;
+} created_table;
 
 /*
  * Describes the table, after creating it if it isn't there. A dry run prints the statement. A pipe
- * that had to be sampled is left in the intake, as by draft_read().
+ * that had to be sampled is left in the input context, as by infer_table().
  */
-int create_table(table_info *out, creation *made, intake *in, connector *c, pg_conn *conn,
-                 error *err);
+int create_table(table_info *out, created_table *made, input_context *in, connector *c,
+                 pg_conn *conn, error *err);
 
 /* What the rows must pass, or NULL. */
-row_screen *create_screen(creation *made);
+row_check *create_row_check(created_table *made);
 
 /* After a run has failed, drops the table if the run created it, and it is empty. */
 void create_undo(run *r);

@@ -51,11 +51,12 @@ static const char parts_sql[] =
     " AND has_table_privilege(confrelid, 'REFERENCES') AND NOT EXISTS (SELECT FROM pg_trigger"
     "  WHERE tgconstraint = pg_constraint.oid AND tgenabled <> 'O') ORDER BY 5, 6";
 
-int defer_check(const deferral *d, bool is_one_transaction, pg_conn *conn, error *err)
+int defer_check(const deferred_indexes *deferred, bool is_one_transaction, pg_conn *conn,
+                error *err)
 {
     static const char sql[] = "SELECT pg_catalog.pg_has_role(relowner, 'USAGE')"
                               " FROM pg_catalog.pg_class WHERE oid = $1::pg_catalog.regclass";
-    const table_info *table = d->table;
+    const table_info *table = deferred->table;
     const char *why = NULL;
     PGresult *res;
 
@@ -72,7 +73,7 @@ int defer_check(const deferral *d, bool is_one_transaction, pg_conn *conn, error
         why = "it has triggers, which may need its indexes, and whose work can't be taken back";
     else if (table->is_distributed)
         why = "its rows are in shards, where the new ones could not be found and taken back";
-    else if (!is_one_transaction && !ledger_is_kept(d->ledger))
+    else if (!is_one_transaction && !ledger_is_kept(deferred->ledger))
         why = "there is no ledger to keep their definitions in";
     PQclear(res);
     if (!why)
@@ -81,47 +82,48 @@ int defer_check(const deferral *d, bool is_one_transaction, pg_conn *conn, error
     return error_hint(err, "leave out --defer-indexes");
 }
 
-static void add_step(deferral *d, const char *index, const char *sql)
+static void add_step(deferred_indexes *deferred, const char *index, const char *sql)
 {
-    text_list_add(&d->steps, &d->memory, arena_text(&d->memory, index));
-    text_list_add(&d->steps, &d->memory, arena_text(&d->memory, sql));
+    text_list_add(&deferred->steps, &deferred->memory, arena_text(&deferred->memory, index));
+    text_list_add(&deferred->steps, &deferred->memory, arena_text(&deferred->memory, sql));
 }
 
-int defer_recall(deferral *d, pg_conn *conn, error *err)
+int defer_recall(deferred_indexes *deferred, pg_conn *conn, error *err)
 {
-    if (!ledger_is_kept(d->ledger))
+    if (!ledger_is_kept(deferred->ledger))
         return 0;
 
-    const ledger_place *place = d->ledger->place;
-    const char *sql = arena_printf(
-        &d->memory, "SELECT pg_catalog.unnest(saved) FROM %s.pghaul_run WHERE number = %" PRIu64,
-        place->schema, place->number);
+    const ledger_location *place = deferred->ledger->place;
+    const char *sql =
+        arena_printf(&deferred->memory,
+                     "SELECT pg_catalog.unnest(saved) FROM %s.pghaul_run WHERE number = %" PRIu64,
+                     place->schema, place->number);
     PGresult *res;
 
-    if (arena_check(&d->memory, err) || pg_query(&res, conn, sql, 0, NULL, err))
+    if (arena_check(&deferred->memory, err) || pg_query(&res, conn, sql, 0, NULL, err))
         return -1;
     for (int i = 0; i + 1 < PQntuples(res); i += 2)
-        add_step(d, PQgetvalue(res, i, 0), PQgetvalue(res, i + 1, 0));
+        add_step(deferred, PQgetvalue(res, i, 0), PQgetvalue(res, i + 1, 0));
     PQclear(res);
-    return arena_check(&d->memory, err);
+    return arena_check(&deferred->memory, err);
 }
 
-static void write_saving(buffer *sql, const deferral *d, size_t count)
+static void write_saving(buffer *sql, const deferred_indexes *deferred, size_t count)
 {
-    if (!ledger_is_kept(d->ledger))
+    if (!ledger_is_kept(deferred->ledger))
         return;
-    buffer_printf(sql, "UPDATE %s.pghaul_run SET saved = ", d->ledger->place->schema);
+    buffer_printf(sql, "UPDATE %s.pghaul_run SET saved = ", deferred->ledger->place->schema);
     for (size_t i = 0; i < count; i++) {
         buffer_puts(sql, i ? ", " : "ARRAY[");
-        quote_literal(sql, d->steps.items[i]);
+        quote_literal(sql, deferred->steps.items[i]);
     }
     buffer_printf(sql, "%s WHERE number = %" PRIu64 ";", count ? "]" : "NULL",
-                  d->ledger->place->number);
+                  deferred->ledger->place->number);
 }
 
 /* A published table refuses a DELETE once its primary key has gone, so no row could be taken back.
  */
-static int find_parts(PGresult **out, const deferral *d, pg_conn *conn, error *err)
+static int find_parts(PGresult **out, const deferred_indexes *deferred, pg_conn *conn, error *err)
 {
     static const char sql[] =
         "SELECT EXISTS (SELECT FROM pg_publication_tables"
@@ -129,10 +131,10 @@ static int find_parts(PGresult **out, const deferral *d, pg_conn *conn, error *e
         " set_config('search_path', 'pg_catalog', true)";
     PGresult *facts;
 
-    if (pg_query(&facts, conn, sql, 1, &d->table->name, err))
+    if (pg_query(&facts, conn, sql, 1, &deferred->table->name, err))
         return -1;
 
-    const char *values[] = {d->table->name, PQgetvalue(facts, 0, 0)};
+    const char *values[] = {deferred->table->name, PQgetvalue(facts, 0, 0)};
     const char *path = PQgetvalue(facts, 0, 1);
     int status = pg_query(out, conn, parts_sql, 2, values, err) ||
                  pg_query(NULL, conn, "SELECT set_config('search_path', $1, true)", 1, &path, err);
@@ -140,54 +142,56 @@ static int find_parts(PGresult **out, const deferral *d, pg_conn *conn, error *e
     return status ? -1 : 0;
 }
 
-int defer_drop(deferral *d, pg_conn *conn, error *err)
+int defer_drop(deferred_indexes *deferred, pg_conn *conn, error *err)
 {
     bool is_enclosed = PQtransactionStatus(conn->raw) != PQTRANS_IDLE;
     PGresult *parts = NULL;
     buffer sql = {0};
 
-    if (d->steps.count)
+    if (deferred->steps.count)
         return 0;
 
     /* A dead attempt's drop may have landed since the ledger was read, but not since the lock. */
     if (pg_executef(conn, err, "%sLOCK TABLE ONLY %s", is_enclosed ? "" : "BEGIN;",
-                    d->table->name) ||
-        table_check(d->table, conn, err) || defer_recall(d, conn, err))
+                    deferred->table->name) ||
+        table_check(deferred->table, conn, err) || defer_recall(deferred, conn, err))
         return -1;
-    if (d->steps.count)
+    if (deferred->steps.count)
         return is_enclosed ? 0 : pg_execute(conn, "COMMIT", err);
-    if (find_parts(&parts, d, conn, err)) {
+    if (find_parts(&parts, deferred, conn, err)) {
         PQclear(parts);
         return -1;
     }
     for (int i = 0; i < PQntuples(parts); i++) {
         buffer_printf(&sql, "%s;", PQgetvalue(parts, i, 0));
         if (!PQgetisnull(parts, i, 1))
-            add_step(d, PQgetvalue(parts, i, 1), PQgetvalue(parts, i, 2));
+            add_step(deferred, PQgetvalue(parts, i, 1), PQgetvalue(parts, i, 2));
         if (*PQgetvalue(parts, i, 3))
-            add_step(d, "", PQgetvalue(parts, i, 3));
+            add_step(deferred, "", PQgetvalue(parts, i, 3));
     }
-    run_debug(d->connector->run, "%d indexes and constraints are deferred", PQntuples(parts));
+    run_debug(deferred->connector->run, "%d indexes and constraints are deferred",
+              PQntuples(parts));
     PQclear(parts);
-    write_saving(&sql, d, d->steps.count);
+    write_saving(&sql, deferred, deferred->steps.count);
     buffer_puts(&sql, is_enclosed ? "" : "COMMIT");
 
-    int status = arena_check(&d->memory, err) ? -1 : pg_execute_buffer(conn, &sql, err);
+    int status = arena_check(&deferred->memory, err) ? -1 : pg_execute_buffer(conn, &sql, err);
     buffer_free(&sql);
     return status;
 }
 
 /* The saved SQL names the table, so it runs only while a lock keeps that name on this table. */
-static int run_on_table(const deferral *d, const char *sql, pg_conn *conn, error *err)
+static int run_on_table(const deferred_indexes *deferred, const char *sql, pg_conn *conn,
+                        error *err)
 {
     bool is_enclosed = PQtransactionStatus(conn->raw) != PQTRANS_IDLE;
     error later;
 
     if (is_enclosed)
         return pg_execute(conn, sql, err);
-    if (pg_executef(conn, err, "BEGIN; LOCK TABLE ONLY %s IN ACCESS SHARE MODE", d->table->name) ==
-            0 &&
-        table_check_name(d->table, conn, err) == 0 &&
+    if (pg_executef(conn, err, "BEGIN; LOCK TABLE ONLY %s IN ACCESS SHARE MODE",
+                    deferred->table->name) == 0 &&
+        table_check_name(deferred->table, conn, err) == 0 &&
         pg_executef(conn, err, "%s; COMMIT", sql) == 0)
         return 0;
     if (err->kind == ERROR_FAILED && pg_execute(conn, "ROLLBACK", &later))
@@ -195,7 +199,8 @@ static int run_on_table(const deferral *d, const char *sql, pg_conn *conn, error
     return -1;
 }
 
-static int find_index(bool *exists, const deferral *d, const char *name, pg_conn *conn, error *err)
+static int find_index(bool *exists, const deferred_indexes *deferred, const char *name,
+                      pg_conn *conn, error *err)
 {
     static const char sql[] = "SELECT indrelid FROM pg_catalog.pg_index"
                               " WHERE indexrelid = pg_catalog.to_regclass($1) AND indisvalid";
@@ -203,89 +208,91 @@ static int find_index(bool *exists, const deferral *d, const char *name, pg_conn
 
     if (pg_query(&res, conn, sql, 1, &name, err))
         return -1;
-    *exists = PQntuples(res) && pg_get_int(res, 0, 0) == d->table->oid;
+    *exists = PQntuples(res) && pg_get_int(res, 0, 0) == deferred->table->oid;
     PQclear(res);
     return 0;
 }
 
 /* An earlier attempt may have got this far. */
-static int build_index(const deferral *d, const char *const *step, pg_conn *conn, error *err)
+static int build_index(const deferred_indexes *deferred, const char *const *step, pg_conn *conn,
+                       error *err)
 {
     bool exists;
 
-    if (find_index(&exists, d, step[0], conn, err))
+    if (find_index(&exists, deferred, step[0], conn, err))
         return -1;
-    if (!exists &&
-        (run_on_table(d, step[1], conn, err) || find_index(&exists, d, step[0], conn, err)))
+    if (!exists && (run_on_table(deferred, step[1], conn, err) ||
+                    find_index(&exists, deferred, step[0], conn, err)))
         return -1;
     return exists ? 0 : error_set(err, "index %s is missing after it was built", step[0]);
 }
 
-typedef struct builders {
-    deferral *deferral;
+typedef struct index_builders {
+    deferred_indexes *deferred;
     pg_conn *first;
     _Atomic size_t next;
     atomic_bool has_failed;
     error failure; /* written by whoever sets has_failed */
-} builders;
+} index_builders;
 
 /* A failure doesn't stop the run, which still has to put the table right. */
 static void build_some(void *context, size_t index)
 {
-    builders *b = context;
-    const text_list *steps = &b->deferral->steps;
-    trail work = trail_begin(b->deferral->connector->run, index);
+    index_builders *b = context;
+    const text_list *steps = &b->deferred->steps;
+    span_writer work = span_writer_begin(b->deferred->connector->run, index);
     pg_conn *conn = b->first;
     error err;
 
-    if (index && connector_open(&conn, b->deferral->connector, NULL, &err))
+    if (index && connector_open(&conn, b->deferred->connector, NULL, &err))
         return;
     for (size_t at;
          !atomic_load(&b->has_failed) && (at = atomic_fetch_add(&b->next, 2)) < steps->count;) {
         if (!*steps->items[at])
             continue;
-        if (build_index(b->deferral, &steps->items[at], conn, &err) &&
+        if (build_index(b->deferred, &steps->items[at], conn, &err) &&
             !atomic_exchange(&b->has_failed, true))
             b->failure = err;
-        trail_mark(&work, SPAN_INDEX, steps->items[at], 1);
+        span_writer_mark(&work, SPAN_INDEX, steps->items[at], 1);
     }
     if (index)
         pg_close(conn);
 }
 
-int defer_build(deferral *d, size_t jobs, pg_conn *conn, error *err)
+int defer_build(deferred_indexes *deferred, size_t jobs, pg_conn *conn, error *err)
 {
     bool is_enclosed = PQtransactionStatus(conn->raw) != PQTRANS_IDLE;
-    builders b = {.deferral = d, .first = conn};
+    index_builders b = {.deferred = deferred, .first = conn};
     size_t indexes = 0;
     buffer sql = {0};
 
-    if (d->steps.count == 0)
+    if (deferred->steps.count == 0)
         return 0;
-    for (size_t i = 0; i < d->steps.count; i += 2) {
-        indexes += *d->steps.items[i] != '\0';
-        if (!*d->steps.items[i])
-            buffer_printf(&sql, "%s;", d->steps.items[i + 1]);
+    for (size_t i = 0; i < deferred->steps.count; i += 2) {
+        indexes += *deferred->steps.items[i] != '\0';
+        if (!*deferred->steps.items[i])
+            buffer_printf(&sql, "%s;", deferred->steps.items[i + 1]);
     }
-    write_saving(&sql, d, 0);
-    team_run(&(team){d->connector->run,
-                     is_enclosed || !indexes ? 1
-                     : jobs < indexes        ? jobs
-                                             : indexes,
-                     build_some, NULL, &b});
+    write_saving(&sql, deferred, 0);
+    run_threads(&(thread_group){deferred->connector->run,
+                                is_enclosed || !indexes ? 1
+                                : jobs < indexes        ? jobs
+                                                        : indexes,
+                                build_some, NULL, &b});
     if (b.has_failed)
         *err = b.failure;
 
-    trail work = trail_begin(d->connector->run, 0);
+    span_writer work = span_writer_begin(deferred->connector->run, 0);
     int status = -1;
-    if (!b.has_failed && run_is_stopping(d->connector->run))
+    if (!b.has_failed && run_is_stopping(deferred->connector->run))
         error_stopped(err);
     else if (!b.has_failed)
-        status = buffer_check(&sql, err) ? -1 : run_on_table(d, buffer_text(&sql), conn, err);
-    trail_mark(&work, SPAN_SQL, "deferred constraints", 1);
+        status =
+            buffer_check(&sql, err) ? -1 : run_on_table(deferred, buffer_text(&sql), conn, err);
+    span_writer_mark(&work, SPAN_SQL, "deferred constraints", 1);
     buffer_free(&sql);
     if (status == 0)
-        d->steps.count = 0;
+        deferred->steps.count = 0;
     return status;
 }
 
@@ -294,9 +301,9 @@ int defer_build(deferral *d, size_t jobs, pg_conn *conn, error *err)
  * row could have one of these 32-bit ids too, after a wraparound, and someone may have changed a
  * new one. So the DELETE commits only if it found exactly as many rows as the parts counted.
  */
-int defer_take_back(deferral *d, pg_conn *conn, error *err)
+int defer_undo_rows(deferred_indexes *deferred, pg_conn *conn, error *err)
 {
-    const ledger_place *place = d->ledger->place;
+    const ledger_location *place = deferred->ledger->place;
     bool is_exact;
 
     if (pg_askf(&is_exact, conn, err,
@@ -307,8 +314,8 @@ int defer_take_back(deferral *d, pg_conn *conn, error *err)
                 "RETURNING 1)"
                 " SELECT (SELECT pg_catalog.count(*) FROM gone) = coalesce(pg_catalog.sum(rows), "
                 "0) FROM part",
-                place->schema, place->number, d->table->name) ||
-        table_check_name(d->table, conn, err) ||
+                place->schema, place->number, deferred->table->name) ||
+        table_check_name(deferred->table, conn, err) ||
         pg_execute(conn, is_exact ? "COMMIT" : "ROLLBACK", err))
         return -1;
     return is_exact
@@ -316,7 +323,7 @@ int defer_take_back(deferral *d, pg_conn *conn, error *err)
                : error_set(err, "the new rows can't be told from others: someone has changed them");
 }
 
-void defer_free(deferral *d)
+void defer_free(deferred_indexes *deferred)
 {
-    arena_free(&d->memory);
+    arena_free(&deferred->memory);
 }

@@ -5,24 +5,24 @@
 #include "formats/stream/utf8.h"
 #include "loader/load/input/names.h"
 
-static size_t find_like(draft_namer *namer, const char *name, likeness how)
+static size_t find_like(column_namer *namer, const char *name, likeness how)
 {
     const char **found = (const char **)name_map_get(&namer->keys, how == LIKE_BUT_CASE ? "" : "~",
                                                      name_key(&namer->key, name, how));
 
-    return found ? (size_t)(found - namer->draft->names) : NO_COLUMN;
+    return found ? (size_t)(found - namer->inferred->names) : NO_COLUMN;
 }
 
-static size_t find_column(draft_namer *namer, const char *name)
+static size_t find_column(column_namer *namer, const char *name)
 {
     return find_like(namer, name, LIKE_BUT_CASE);
 }
 
-static int add_column(draft_namer *namer, const char *name, error *err)
+static int add_column(column_namer *namer, const char *name, error *err)
 {
-    draft *d = namer->draft;
+    inferred_table *inferred = namer->inferred;
 
-    if (d->count == MOST_COLUMNS)
+    if (inferred->count == MOST_COLUMNS)
         return error_set(err, "a table can have at most %d columns", MOST_COLUMNS);
     if (utf8_valid_length(name, strlen(name)) < strlen(name)) {
         error_set(err, "the name \"%s\" is not valid UTF-8", name);
@@ -34,8 +34,8 @@ static int add_column(draft_namer *namer, const char *name, error *err)
     if (find_column(namer, name) != NO_COLUMN)
         return error_set(err, "two columns would be named \"%s\"", name);
 
-    void *place = (void *)&d->names[d->count];
-    d->names[d->count++] = name = arena_text(namer->memory, name);
+    void *place = (void *)&inferred->names[inferred->count];
+    inferred->names[inferred->count++] = name = arena_text(namer->memory, name);
     name_map_put(&namer->keys, namer->memory, "", name_key(&namer->key, name, LIKE_BUT_CASE),
                  place);
     name_map_put(&namer->keys, namer->memory, "~", name_key(&namer->key, name, LIKE_BUT_SPELLING),
@@ -43,7 +43,7 @@ static int add_column(draft_namer *namer, const char *name, error *err)
     return 0;
 }
 
-int draft_name_listed(draft_namer *namer, error *err)
+int infer_name_listed(column_namer *namer, error *err)
 {
     for (const char *at = namer->given->columns;; at++) {
         at += strspn(at, " ");
@@ -54,7 +54,7 @@ int draft_name_listed(draft_namer *namer, error *err)
             return error_usage(err, "--columns must be names with commas between them");
 
         bool is_gap = !is_quoted && strcmp(buffer_text(&namer->name), "-") == 0;
-        namer->listed[namer->listed_count++] = is_gap ? NO_COLUMN : namer->draft->count;
+        namer->listed[namer->listed_count++] = is_gap ? NO_COLUMN : namer->inferred->count;
         if (!is_gap && add_column(namer, buffer_text(&namer->name), err))
             return -1;
         if (!*at)
@@ -63,7 +63,7 @@ int draft_name_listed(draft_namer *namer, error *err)
 }
 
 /* The closest of a flag's values to a name, as its index. `is_pair` is for FROM=TO. */
-static likeness find_rule(size_t *index, draft_namer *namer, const text_list *rules, bool is_pair,
+static likeness find_rule(size_t *index, column_namer *namer, const text_list *rules, bool is_pair,
                           const char *name)
 {
     likeness best = LIKE_NOT;
@@ -81,7 +81,7 @@ static likeness find_rule(size_t *index, draft_namer *namer, const text_list *ru
     return best;
 }
 
-static const char *read_name(draft_namer *namer, const field *value)
+static const char *read_name(column_namer *namer, const field *value)
 {
     buffer_clear(&namer->name);
     charset_append_utf8(&namer->name, namer->file->charset, value->text, value->length);
@@ -90,7 +90,7 @@ static const char *read_name(draft_namer *namer, const field *value)
 }
 
 /* Fills namer->names after --map, with NULL for a field that is to be ignored. */
-static void name_fields(draft_namer *namer, const row *header)
+static void name_fields(column_namer *namer, const row *header)
 {
     const text_list *lists[] = {&namer->given->ignored_columns, &namer->given->map};
 
@@ -113,19 +113,19 @@ static void name_fields(draft_namer *namer, const row *header)
 }
 
 /* Whether a header's name needs no more than lower case and underscores. */
-static bool is_fit_for_column(draft_namer *namer, const char *name)
+static bool is_fit_for_column(column_namer *namer, const char *name)
 {
     return *name && strlen(name_make(&namer->name, name, 0, 1)) == strlen(name);
 }
 
-static bool is_reserved(draft_namer *namer, const name_map *reserved, const char *name)
+static bool is_reserved(column_namer *namer, const name_map *reserved, const char *name)
 {
     return name_map_get(reserved, NULL, name_key(&namer->key, name, LIKE_BUT_CASE)) ||
            find_column(namer, name) != NO_COLUMN;
 }
 
 /* A name that is made up gives way to all those that the header has, wherever they stand. */
-static int add_header(draft_namer *namer, error *err)
+static int add_header(column_namer *namer, error *err)
 {
     name_map reserved = {0};
 
@@ -156,7 +156,7 @@ static int add_header(draft_namer *namer, error *err)
     return 0;
 }
 
-static bool is_taken(const draft_namer *namer, size_t count, size_t column)
+static bool is_taken(const column_namer *namer, size_t count, size_t column)
 {
     for (size_t i = 0; i < count; i++)
         if (namer->columns[i] == column)
@@ -165,7 +165,7 @@ static bool is_taken(const draft_namer *namer, size_t count, size_t column)
 }
 
 /* Returns how many names have no column. A later file's are left for the load to refuse. */
-static size_t match_header(draft_namer *namer)
+static size_t match_header(column_namer *namer)
 {
     size_t unknown = 0;
 
@@ -186,11 +186,11 @@ static size_t match_header(draft_namer *namer)
     return unknown;
 }
 
-static int take_header(draft_namer *namer, error *err)
+static int take_header(column_namer *namer, error *err)
 {
     size_t next = 0;
 
-    if (namer->draft->count) {
+    if (namer->inferred->count) {
         match_header(namer);
         return 0;
     }
@@ -199,9 +199,9 @@ static int take_header(draft_namer *namer, error *err)
     return add_header(namer, err);
 }
 
-static int take_positions(draft_namer *namer, error *err)
+static int take_positions(column_namer *namer, error *err)
 {
-    bool is_first = namer->draft->count == 0;
+    bool is_first = namer->inferred->count == 0;
 
     for (size_t i = 0; i < namer->field_count; i++) {
         if (is_first && add_column(namer, arena_printf(namer->memory, "column%zu", i + 1), err))
@@ -209,12 +209,12 @@ static int take_positions(draft_namer *namer, error *err)
         if (namer->listed_count)
             namer->columns[i] = i < namer->listed_count ? namer->listed[i] : NO_COLUMN;
         else
-            namer->columns[i] = i < namer->draft->count ? i : NO_COLUMN;
+            namer->columns[i] = i < namer->inferred->count ? i : NO_COLUMN;
     }
     return 0;
 }
 
-static bool has_only_names(draft_namer *namer)
+static bool has_only_names(column_namer *namer)
 {
     for (size_t i = 0; i < namer->field_count && i < namer->listed_count; i++)
         if (namer->listed[i] == NO_COLUMN)
@@ -222,11 +222,11 @@ static bool has_only_names(draft_namer *namer)
     return match_header(namer) == 0;
 }
 
-int draft_name_fields(bool *is_header, draft_namer *namer, const row *first, error *err)
+int infer_name_fields(bool *is_header, column_namer *namer, const row *first, error *err)
 {
     const load_options *given = namer->given;
 
-    if (first->fault != FAULT_NONE && !namer->draft->count)
+    if (first->fault != FAULT_NONE && !namer->inferred->count)
         return row_explain_fault(first, err);
     namer->field_count =
         first->count < namer->file->field_count ? first->count : namer->file->field_count;
@@ -234,20 +234,20 @@ int draft_name_fields(bool *is_header, draft_namer *namer, const row *first, err
         return error_set(err, "a table can have at most %d columns", MOST_COLUMNS);
     name_fields(namer, first);
     *is_header = given->header || header_is_implied(given) ||
-                 (!given->no_header && (!namer->draft->count || has_only_names(namer)));
+                 (!given->no_header && (!namer->inferred->count || has_only_names(namer)));
     namer->header = (known_header){0};
     if (*is_header)
         known_header_init(&namer->header, namer->memory, first, namer->field_count);
     if (!*is_header || given->columns)
         return take_positions(namer, err);
-    if (!namer->file->has_header && !namer->draft->count) {
+    if (!namer->file->has_header && !namer->inferred->count) {
         error_set(err, "the first row looks like data, so it can't name the columns");
         return error_hint(err, "use --no-header or --columns; if it is a header, use --header");
     }
     return take_header(namer, err);
 }
 
-int draft_namer_finish(draft_namer *namer, error *err)
+int column_namer_finish(column_namer *namer, error *err)
 {
     int status = buffer_check(&namer->name, err) ? -1 : buffer_check(&namer->key, err);
 

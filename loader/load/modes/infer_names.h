@@ -9,31 +9,31 @@
 #define NO_COLUMN SIZE_MAX
 
 /* A zeroed namer, given its first four members, is ready. Keep it off the stack. */
-typedef struct draft_namer {
-    draft *draft; /* gets the names and their count */
+typedef struct column_namer {
+    inferred_table *inferred; /* gets the names and their count */
     arena *memory;
     run *run;
     const load_options *given;
 
-    const shape *file;          /* the one that is being read */
+    const file_format *file;    /* the one that is being read */
     size_t columns[MAX_FIELDS]; /* of each of its fields, or NO_COLUMN */
     size_t field_count;
     const char *own_names[MAX_FIELDS], *names[MAX_FIELDS]; /* before and after the flags */
     known_header header;                                   /* that file's, if it has one */
 
-    name_map keys;             /* from a column's name_key() to its place in draft->names */
+    name_map keys; /* from a column's name_key() to its place in inferred table->names */
     size_t listed[MAX_FIELDS]; /* the column of each name of --columns, or NO_COLUMN */
     size_t listed_count;
     buffer name, key;
-} draft_namer;
+} column_namer;
 
 /* Adds the columns of --columns. */
-int draft_name_listed(draft_namer *namer, error *err);
+int infer_name_listed(column_namer *namer, error *err);
 
 /* Finds the column of each field from a file's first record. The first file adds the columns. */
-int draft_name_fields(bool *is_header, draft_namer *namer, const row *first, error *err);
+int infer_name_fields(bool *is_header, column_namer *namer, const row *first, error *err);
 
 /* Fails if memory ran out on the way. */
-int draft_namer_finish(draft_namer *namer, error *err);
+int column_namer_finish(column_namer *namer, error *err);
 
 #endif

@@ -14,24 +14,24 @@ enum {
     BATCH_BYTES = 256 * 1024,
 };
 
-typedef struct drafter {
-    draft *draft;
+typedef struct table_inferrer {
+    inferred_table *inferred;
     arena *memory;
     run *run;
     const load_options *given;
 
-    draft_namer namer;
-    draft_column *columns; /* with `rules`, NULL until the columns have their names */
+    column_namer namer;
+    inferred_column *columns; /* with `rules`, NULL until the columns have their names */
     const column_rule *rules;
     bool awaits_first, found_semicolons;
 
     batch batch;
     splitter split;
-} drafter;
+} table_inferrer;
 
-static int begin_columns(drafter *dr, error *err)
+static int begin_columns(table_inferrer *dr, error *err)
 {
-    const draft *d = dr->draft;
+    const inferred_table *d = dr->inferred;
     column_info *named = arena_alloc(dr->memory, d->count + 1, sizeof *named);
     table_info table = {.name = dr->given->table, .columns = named, .column_count = d->count};
 
@@ -42,13 +42,13 @@ static int begin_columns(drafter *dr, error *err)
         return error_no_memory(err);
     for (size_t i = 0; i < d->count; i++) {
         named[i].name = d->names[i];
-        draft_column_init(&dr->columns[i]);
+        inferred_column_init(&dr->columns[i]);
     }
     return column_rules_resolve(&dr->rules, dr->memory, &table, dr->given, err);
 }
 
 /* A record that is no row is left for the load to report. */
-static void take_values(drafter *dr, const row *r, const dialect *d)
+static void take_values(table_inferrer *dr, const row *r, const dialect *d)
 {
     size_t count = dr->namer.field_count;
 
@@ -65,15 +65,15 @@ static void take_values(drafter *dr, const row *r, const dialect *d)
             continue;
 
         const column_rule *rule = &dr->rules[index];
-        respell_force_nulls(&value, rule, &dr->split);
+        normalize_force_nulls(&value, rule, &dr->split);
         if (field_is_quoted_empty(&value, r, d) && !rule->force_not_null)
             example_keep(&dr->columns[index].quoted_empty, (span){value.text, value.text}, r->line);
         else
-            draft_column_add(&dr->columns[index], &value, rule, r->line);
+            inferred_column_add(&dr->columns[index], &value, rule, r->line);
     }
 }
 
-static int take_batch(drafter *dr, const dialect *d, error *err)
+static int take_batch(table_inferrer *dr, const dialect *d, error *err)
 {
     row r;
 
@@ -82,7 +82,7 @@ static int take_batch(drafter *dr, const dialect *d, error *err)
     while (splitter_next(&r, &dr->split)) {
         bool is_header = false;
 
-        if (dr->awaits_first && draft_name_fields(&is_header, &dr->namer, &r, err)) {
+        if (dr->awaits_first && infer_name_fields(&is_header, &dr->namer, &r, err)) {
             err->line = r.line;
             return -1;
         }
@@ -95,7 +95,7 @@ static int take_batch(drafter *dr, const dialect *d, error *err)
     return 0;
 }
 
-static int read_whole(drafter *dr, const shape *file, error *err)
+static int read_whole(table_inferrer *dr, const file_format *file, error *err)
 {
     cutter cut;
 
@@ -114,11 +114,11 @@ static int read_whole(drafter *dr, const shape *file, error *err)
     }
 }
 
-static int read_sample(drafter *dr, const shape *file, error *err)
+static int read_sample(table_inferrer *dr, const file_format *file, error *err)
 {
-    dr->draft->is_from_sample = true;
+    dr->inferred->is_from_sample = true;
     buffer_free(&dr->batch.data);
-    if (shape_sample(&dr->batch, file, SAMPLE_BYTES, err))
+    if (file_format_sample(&dr->batch, file, SAMPLE_BYTES, err))
         return -1;
     return dr->batch.records ? take_batch(dr, &file->dialect, err) : 0;
 }
@@ -134,22 +134,22 @@ static off_t find_start(const char *path)
 }
 
 /* A later pipe isn't read ahead of its turn: one writer may be filling the pipes one by one. */
-static int read_input(drafter *dr, shape *held, const char *path, const charset *assumed,
-                      error *err)
+static int read_input(table_inferrer *dr, file_format *held, const char *path,
+                      const charset *assumed, error *err)
 {
     off_t start = find_start(path);
     bool can_reread = start >= 0 || reader_can_reread(path);
-    shape own = {0};
-    shape *file = can_reread ? &own : held;
+    file_format own = {0};
+    file_format *file = can_reread ? &own : held;
 
     if (!file) {
-        dr->draft->is_from_sample = true;
+        dr->inferred->is_from_sample = true;
         return 0;
     }
     dr->namer.file = file;
     dr->awaits_first = true;
 
-    int status = shape_open(file, path, dr->run->options, assumed, dr->run->stop_fds[0], err);
+    int status = file_format_open(file, path, dr->run->options, assumed, dr->run->stop_fds[0], err);
     if (status == 0 && (can_reread ? read_whole(dr, file, err) : read_sample(dr, file, err)))
         status = error_at(err, input_name(path), err->line);
     dr->found_semicolons |= file->dialect.delimiter == ';' && !dr->given->delimiter;
@@ -160,35 +160,35 @@ static int read_input(drafter *dr, shape *held, const char *path, const charset 
     return status;
 }
 
-int draft_read(draft *out, intake *in, const charset *assumed, error *err)
+int infer_table(inferred_table *out, input_context *in, const charset *assumed, error *err)
 {
     arena *memory = in->memory;
     run *r = in->run;
     const text_list *paths = &r->options->inputs;
 
-    *out = (draft){.names = arena_alloc(memory, MOST_COLUMNS, sizeof *out->names),
-                   .types = arena_alloc(memory, MOST_COLUMNS, sizeof *out->types),
-                   .choices = arena_alloc(memory, MOST_COLUMNS, sizeof *out->choices)};
-    drafter *dr = memory->broken ? NULL : calloc(1, sizeof *dr);
+    *out = (inferred_table){.names = arena_alloc(memory, MOST_COLUMNS, sizeof *out->names),
+                            .types = arena_alloc(memory, MOST_COLUMNS, sizeof *out->types),
+                            .choices = arena_alloc(memory, MOST_COLUMNS, sizeof *out->choices)};
+    table_inferrer *dr = memory->broken ? NULL : calloc(1, sizeof *dr);
     if (!dr)
         return error_no_memory(err);
-    dr->draft = out;
+    dr->inferred = out;
     dr->memory = memory;
     dr->run = r;
     dr->given = &r->options->load;
-    dr->namer = (draft_namer){.draft = out, .memory = memory, .run = r, .given = dr->given};
+    dr->namer = (column_namer){.inferred = out, .memory = memory, .run = r, .given = dr->given};
 
-    int status = dr->given->columns ? draft_name_listed(&dr->namer, err) : 0;
+    int status = dr->given->columns ? infer_name_listed(&dr->namer, err) : 0;
     for (size_t i = 0; status == 0 && i < paths->count; i++)
         status = read_input(dr, i ? NULL : &in->held, paths->items[i], assumed, err);
     if (status == 0 && out->count == 0)
         status = error_set(err, "the input has no columns to make a table of");
     if (status == 0)
         status = begin_columns(dr, err) ? -1 : arena_check(memory, err);
-    if (draft_namer_finish(&dr->namer, status ? &(error){0} : err))
+    if (column_namer_finish(&dr->namer, status ? &(error){0} : err))
         status = -1;
     if (status == 0)
-        draft_choose_types(out, dr->columns, dr->rules, dr->found_semicolons, in);
+        infer_choose_types(out, dr->columns, dr->rules, dr->found_semicolons, in);
     free(dr->columns);
     buffer_free(&dr->batch.data);
     splitter_free(&dr->split);

@@ -5,17 +5,18 @@
 #include "loader/load/detect/file_format.h"
 #include "loader/load/input/input.h"
 
-typedef struct draft {
+typedef struct inferred_table {
     const char **names, **types;
     unsigned *choices; /* as infer_choose() gives them */
     size_t count;
     bool is_from_sample; /* some of the input has not been seen */
-} draft;
+} inferred_table;
 
 /*
  * Reads all of each input that can be read twice. If the first can't, it is left open as the
- * intake's `held`, with nothing consumed. The intake needs only its run, memory and date order.
+ * input context's `held`, with nothing consumed. The input context needs only its run, memory and
+ * date order.
  */
-int draft_read(draft *out, intake *in, const charset *assumed, error *err);
+int infer_table(inferred_table *out, input_context *in, const charset *assumed, error *err);
 
 #endif

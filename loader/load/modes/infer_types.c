@@ -21,14 +21,14 @@ static const struct {
     {READS_UUID, "UUIDs"},
 };
 
-void draft_column_init(draft_column *column)
+void inferred_column_init(inferred_column *column)
 {
-    *column = (draft_column){
+    *column = (inferred_column){
         .readings = READS_ANY, .numbers.family = FAMILY_FRACTIONAL, .dates.family = FAMILY_DATE};
 }
 
 /* The class that most values are of, or TYPE_CLASSES. */
-static size_t find_majority(const draft_column *column)
+static size_t find_majority(const inferred_column *column)
 {
     size_t i = 0;
 
@@ -37,7 +37,7 @@ static size_t find_majority(const draft_column *column)
     return i;
 }
 
-static void add_comma(draft_column *column, span text)
+static void add_comma(inferred_column *column, span text)
 {
     const char *comma = memchr(text.at, ',', span_length(text));
 
@@ -47,7 +47,7 @@ static void add_comma(draft_column *column, span text)
     column->has_last_zero |= text.end[-1] == '0';
 }
 
-static void add_readings(draft_column *column, span text, uint64_t line)
+static void add_readings(inferred_column *column, span text, uint64_t line)
 {
     unsigned readings = infer_readings(text.at, span_length(text));
 
@@ -75,8 +75,8 @@ static void add_readings(draft_column *column, span text, uint64_t line)
 }
 
 /* A column that is plainly text is examined no further. */
-void draft_column_add(draft_column *column, const field *value, const column_rule *rule,
-                      uint64_t line)
+void inferred_column_add(inferred_column *column, const field *value, const column_rule *rule,
+                         uint64_t line)
 {
     span text = {value->text, value->text + value->length};
 
@@ -90,7 +90,7 @@ void draft_column_add(draft_column *column, const field *value, const column_rul
         add_readings(column, text, line);
 }
 
-static const char *name_formatted_type(const draft_column *column, const time_format *format)
+static const char *name_formatted_type(const inferred_column *column, const time_format *format)
 {
     if (!(format->parts & TIME_DATE))
         return format->parts & TIME_ZONE ? "timetz" : "time";
@@ -101,7 +101,7 @@ static const char *name_formatted_type(const draft_column *column, const time_fo
 }
 
 /* 3,10 and 3,1 may be lists. A program that writes fractions pads them all, or none. */
-static bool looks_like_fractions(const draft_column *column)
+static bool looks_like_fractions(const inferred_column *column)
 {
     const votes *seen = &column->numbers;
     uint64_t places = column->comma_places;
@@ -114,11 +114,11 @@ static bool looks_like_fractions(const draft_column *column)
 }
 
 /* The value that keeps a spelling from being taken on the column's evidence, or NULL. */
-static const example *find_doubt(const draft_column *column, unsigned choice,
-                                 const file_votes *file, bool has_fractions)
+static const example *find_value_check(const inferred_column *column, unsigned choice,
+                                       const file_votes *file, bool has_fractions)
 {
     const votes *seen = choice & READS_NUMERIC ? &column->numbers : &column->dates;
-    verdict found = votes_weigh(seen, file);
+    vote_result found = votes_weigh(seen, file);
     const example *lone = &seen->first_lone[choice & READS_POINT || !seen->lone[0]];
 
     if (choice & (READS_DMY | READS_MDY))
@@ -132,7 +132,7 @@ static const example *find_doubt(const draft_column *column, unsigned choice,
     return has_fractions || file->is_semicolon_found ? NULL : &seen->first_clear[SIDE_COMMA];
 }
 
-static void explain_misfit(const draft_column *column, const char *name, run *r)
+static void explain_misfit(const inferred_column *column, const char *name, run *r)
 {
     size_t most = find_majority(column);
 
@@ -157,27 +157,28 @@ static const example *find_stray_mark(const votes *seen)
     return NULL;
 }
 
-static void explain_text(const draft_column *column, const example *doubt, const char *name, run *r)
+static void explain_text(const inferred_column *column, const example *check, const char *name,
+                         run *r)
 {
     const votes *seen = column->readings & READS_NUMERIC ? &column->numbers : &column->dates;
 
-    if (!doubt && column->readings && seen->lone[0] + seen->lone[1])
-        doubt = &seen->first_lone[seen->lone[1] > 0];
+    if (!check && column->readings && seen->lone[0] + seen->lone[1])
+        check = &seen->first_lone[seen->lone[1] > 0];
     if (r->recovery.attempt)
         return;
 
-    const example *stray = doubt ? find_stray_mark(seen) : NULL;
+    const example *stray = check ? find_stray_mark(seen) : NULL;
     if (stray)
         run_note(r,
                  "column \"%s\" is text: \"%.*s\" on line %" PRIu64
                  " has another decimal mark than \"%.*s\" may have",
-                 name, (int)stray->length, stray->text, stray->line, (int)doubt->length,
-                 doubt->text);
-    else if (doubt)
+                 name, (int)stray->length, stray->text, stray->line, (int)check->length,
+                 check->text);
+    else if (check)
         run_note(r,
                  "column \"%s\" is text: \"%.*s\" on line %" PRIu64
                  " has two readings, and %s would choose one",
-                 name, (int)doubt->length, doubt->text, doubt->line,
+                 name, (int)check->length, check->text, check->line,
                  seen == &column->numbers ? "--decimal" : "--date-order");
     else if (column->readings && column->values && column->quoted_empty.line)
         run_note(r,
@@ -194,8 +195,8 @@ static const char *name_order(reading order)
 }
 
 /* 1.234 is read as in SQL, unless decimal commas, or semicolons, give a reason to doubt that. */
-static unsigned choose_type(const example **doubt, const draft_column *column,
-                            const file_votes *file, bool has_fractions, const intake *in)
+static unsigned choose_type(const example **check, const inferred_column *column,
+                            const file_votes *file, bool has_fractions, const input_context *in)
 {
     const char *decimal = in->run->options->load.decimal;
     const char *order = name_order(in->date_order.given);
@@ -215,17 +216,17 @@ static unsigned choose_type(const example **doubt, const draft_column *column,
 
     unsigned choice = infer_choose(readings, infer_allowed(decimal, order));
     if (choice & READS_NUMERIC ? !decimal : !order)
-        *doubt = find_doubt(column, choice, file, has_fractions);
-    return *doubt ? 0 : choice;
+        *check = find_value_check(column, choice, file, has_fractions);
+    return *check ? 0 : choice;
 }
 
-void draft_choose_types(draft *d, const draft_column *columns, const column_rule *rules,
-                        bool found_semicolons, const intake *in)
+void infer_choose_types(inferred_table *inferred, const inferred_column *columns,
+                        const column_rule *rules, bool found_semicolons, const input_context *in)
 {
     file_votes file = {.is_semicolon_found = found_semicolons};
     bool has_fractions = false;
 
-    for (const draft_column *c = columns; c < columns + d->count; c++) {
+    for (const inferred_column *c = columns; c < columns + inferred->count; c++) {
         bool has_commas = c->numbers.clear[SIDE_COMMA] > 0;
 
         if (!(c->readings & READS_NUMERIC) ||
@@ -234,16 +235,16 @@ void draft_choose_types(draft *d, const draft_column *columns, const column_rule
         file_votes_add(&file, &c->numbers);
         has_fractions |= has_commas;
     }
-    for (size_t i = 0; i < d->count; i++) {
-        const example *doubt = NULL;
+    for (size_t i = 0; i < inferred->count; i++) {
+        const example *check = NULL;
 
         if (rules[i].format.text) {
-            d->types[i] = name_formatted_type(&columns[i], &rules[i].format);
+            inferred->types[i] = name_formatted_type(&columns[i], &rules[i].format);
             continue;
         }
-        d->choices[i] = choose_type(&doubt, &columns[i], &file, has_fractions, in);
-        d->types[i] = infer_type_name(d->choices[i]);
-        if (!d->choices[i])
-            explain_text(&columns[i], doubt, d->names[i], in->run);
+        inferred->choices[i] = choose_type(&check, &columns[i], &file, has_fractions, in);
+        inferred->types[i] = infer_type_name(inferred->choices[i]);
+        if (!inferred->choices[i])
+            explain_text(&columns[i], check, inferred->names[i], in->run);
     }
 }

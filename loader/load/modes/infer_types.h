@@ -8,7 +8,7 @@
 #define TYPE_CLASSES 4 /* numbers, dates and times, booleans, uuids */
 
 /* What a column's values have shown so far. */
-typedef struct draft_column {
+typedef struct inferred_column {
     unsigned readings; /* that they all share */
     uint64_t values;
     bool has_null, has_fraction;
@@ -21,16 +21,16 @@ typedef struct draft_column {
     uint64_t fitting[TYPE_CLASSES];
     example misfit[TYPE_CLASSES]; /* the first value that is not of each class */
     example dissenter;            /* the first that is, but in another type or spelling */
-} draft_column;
+} inferred_column;
 
-void draft_column_init(draft_column *column);
+void inferred_column_init(inferred_column *column);
 
 /* The value's text is followed by ENCODE_OVERREAD readable bytes. */
-void draft_column_add(draft_column *column, const field *value, const column_rule *rule,
-                      uint64_t line);
+void inferred_column_add(inferred_column *column, const field *value, const column_rule *rule,
+                         uint64_t line);
 
-/* Fills in the draft's choices and types. */
-void draft_choose_types(draft *d, const draft_column *columns, const column_rule *rules,
-                        bool found_semicolons, const intake *in);
+/* Fills in the inferred table's choices and types. */
+void infer_choose_types(inferred_table *inferred, const inferred_column *columns,
+                        const column_rule *rules, bool found_semicolons, const input_context *in);
 
 #endif

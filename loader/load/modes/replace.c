@@ -21,7 +21,7 @@ static const char referrers_sql[] =
  * deletes and inserts. Any action would reach other tables' rows; or the new ones, unless the
  * DELETE is apart.
  */
-int replace_plan(stage *s, pg_conn *conn, error *err)
+int replace_plan(staging *s, pg_conn *conn, error *err)
 {
     PGresult *res;
     bool has_outsider = false;
@@ -42,12 +42,12 @@ int replace_plan(stage *s, pg_conn *conn, error *err)
 }
 
 /* The count in the WHERE makes the DELETE finish before the first row goes in. */
-void replace_write(buffer *sql, const stage *s)
+void replace_write(buffer *sql, const staging *s)
 {
     if (!s->deletes_apart)
         buffer_printf(sql, "WITH gone AS (DELETE FROM %s%s RETURNING 1) ", table_only(s->table),
                       s->table->name);
-    stage_write_insert(sql, s);
+    staging_write_insert(sql, s);
     buffer_puts(sql, s->name);
     if (!s->deletes_apart)
         buffer_puts(sql, " WHERE (SELECT pg_catalog.count(*) FROM gone) >= 0");
@@ -83,7 +83,7 @@ static int delete_apart(const table_info *table, bool is_checked, pg_conn *conn,
 }
 
 /* A trigger may drop some rows, as it would in COPY. COPY ignores rules, so no rule may. */
-static int check_new_rows(const stage *s, const interference *found, uint64_t staged,
+static int check_new_rows(const staging *s, const interference *found, uint64_t staged,
                           uint64_t written, pg_conn *conn, error *err)
 {
     uint64_t present, at_commit;
@@ -103,17 +103,17 @@ static int check_new_rows(const stage *s, const interference *found, uint64_t st
                : 0;
 }
 
-int replace_run(result_table *counts, const stage *s, uint64_t staged, pg_conn *conn, error *err)
+int replace_run(result_table *counts, const staging *s, uint64_t staged, pg_conn *conn, error *err)
 {
     const table_info *table = s->table;
-    stage checked_again = *s;
+    staging checked_again = *s;
     interference found;
     PGresult *res;
 
     if (exclusion_acquire(s->run, table, conn, err) ||
         pg_executef(conn, err, "LOCK TABLE %s%s IN EXCLUSIVE MODE", table_only(table),
                     table->name) ||
-        replace_plan(&checked_again, conn, err) || stage_find_interference(&found, s, conn, err))
+        replace_plan(&checked_again, conn, err) || staging_find_interference(&found, s, conn, err))
         return -1;
 
     bool is_checked = found.has_rules || found.has_triggers;

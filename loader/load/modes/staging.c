@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-int stage_plan(stage *out, arena *memory, const table_info *table, run *r, const ledger *lg,
-               pg_conn *conn, error *err)
+int staging_plan(staging *out, arena *memory, const table_info *table, run *r, const ledger *lg,
+                 pg_conn *conn, error *err)
 {
     const load_options *given = &r->options->load;
 
@@ -13,7 +13,7 @@ int stage_plan(stage *out, arena *memory, const table_info *table, run *r, const
     out->given = given;
     out->is_shared = ledger_is_kept(lg);
     out->bare_name =
-        arena_printf(memory, LEDGER_STAGE_NAME, out->is_shared ? lg->place->number : 0);
+        arena_printf(memory, LEDGER_STAGING_NAME, out->is_shared ? lg->place->number : 0);
     out->name = arena_printf(memory, "%s.%s", out->is_shared ? lg->place->schema : "pg_temp",
                              out->bare_name);
     if (!strchr("rp", table->kind) || table->has_foreign_part)
@@ -30,7 +30,7 @@ static void write_columns(buffer *sql, const copy_plan *plan)
         buffer_printf(sql, "%s%s", i ? ", " : "", plan->columns[i].info->quoted);
 }
 
-void stage_write_insert(buffer *sql, const stage *s)
+void staging_write_insert(buffer *sql, const staging *s)
 {
     buffer_printf(sql, "INSERT INTO %s (", s->table->name);
     write_columns(sql, s->plan);
@@ -41,7 +41,7 @@ void stage_write_insert(buffer *sql, const stage *s)
 
 /* With the target's checks, a bad row fails where its line is known. But a trigger might mend it.
  */
-static void write_creation(buffer *sql, const stage *s)
+static void write_creation(buffer *sql, const staging *s)
 {
     const table_info *table = s->table;
 
@@ -63,7 +63,7 @@ static void write_creation(buffer *sql, const stage *s)
 }
 
 /* The table's owner can then still dump the database. */
-static int write_grant(buffer *sql, const stage *s, pg_conn *conn, error *err)
+static int write_grant(buffer *sql, const staging *s, pg_conn *conn, error *err)
 {
     PGresult *res;
 
@@ -78,7 +78,7 @@ static int write_grant(buffer *sql, const stage *s, pg_conn *conn, error *err)
     return 0;
 }
 
-int stage_create(stage *s, arena *memory, const copy_plan *plan, pg_conn *conn, error *err)
+int staging_create(staging *s, arena *memory, const copy_plan *plan, pg_conn *conn, error *err)
 {
     buffer sql = {0};
     int status = 0;
@@ -103,7 +103,7 @@ int stage_create(stage *s, arena *memory, const copy_plan *plan, pg_conn *conn, 
 }
 
 /* suppress_redundant_updates_trigger() cancels only updates that would change nothing. */
-int stage_find_interference(interference *out, const stage *s, pg_conn *conn, error *err)
+int staging_find_interference(interference *out, const staging *s, pg_conn *conn, error *err)
 {
     uint32_t oid = s->table->oid;
     PGresult *res;
@@ -125,7 +125,7 @@ int stage_find_interference(interference *out, const stage *s, pg_conn *conn, er
 }
 
 /* Nothing else could show that a crash, or someone's TRUNCATE, had emptied it. */
-static int check_count(const stage *s, uint64_t staged, pg_conn *conn, error *err)
+static int check_count(const staging *s, uint64_t staged, pg_conn *conn, error *err)
 {
     PGresult *res;
 
@@ -141,22 +141,23 @@ static int check_count(const stage *s, uint64_t staged, pg_conn *conn, error *er
 }
 
 /* With row security off, a policy that would hide rows is an error. */
-int stage_merge(const stage *s, uint64_t staged, lane *l, error *err)
+int staging_merge(const staging *s, uint64_t staged, copy_writer *writer, error *err)
 {
     static const char settings[] =
         "SET LOCAL row_security = off; SET LOCAL jit = off; SELECT pg_catalog.set_config("
         "'work_mem', pg_catalog.current_setting('maintenance_work_mem'), true)";
     result_table counts = {0};
 
-    if (lane_begin(l, err) || check_count(s, staged, l->conn, err) ||
-        pg_execute(l->conn, settings, err) ||
-        (s->given->replace ? replace_run(&counts, s, staged, l->conn, err)
-                           : upsert_run(&counts, s, l->conn, err)) ||
-        (s->given->replace && ledger_note_deletion(l->ledger, s->table->oid, l->conn, err)) ||
-        table_check(s->table, l->conn, err))
+    if (copy_writer_begin(writer, err) || check_count(s, staged, writer->conn, err) ||
+        pg_execute(writer->conn, settings, err) ||
+        (s->given->replace ? replace_run(&counts, s, staged, writer->conn, err)
+                           : upsert_run(&counts, s, writer->conn, err)) ||
+        (s->given->replace &&
+         ledger_note_deletion(writer->ledger, s->table->oid, writer->conn, err)) ||
+        table_check(s->table, writer->conn, err))
         return -1;
-    l->pending.rows += counts.rows;
-    l->pending.updated += counts.updated;
-    l->pending.skipped += staged - counts.rows;
-    return pg_execute(l->conn, "SET CONSTRAINTS ALL IMMEDIATE", err);
+    writer->pending.rows += counts.rows;
+    writer->pending.updated += counts.updated;
+    writer->pending.skipped += staged - counts.rows;
+    return pg_execute(writer->conn, "SET CONSTRAINTS ALL IMMEDIATE", err);
 }

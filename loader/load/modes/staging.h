@@ -12,7 +12,7 @@
 #include "loader/copy/copy_writer.h"
 #include "loader/load/input/columns.h"
 
-typedef struct stage {
+typedef struct staging {
     run *run;
     const table_info *table;
     const load_options *given;
@@ -27,25 +27,26 @@ typedef struct stage {
     column_list key;
     bool has_distinct_nulls;
     const char *number_column;
-} stage;
+} staging;
 
-static inline bool stage_is_needed(const load_options *given)
+static inline bool staging_is_needed(const load_options *given)
 {
     return given->on_conflict || given->replace;
 }
 
 /* Finds the key, and refuses a table that can't be replaced safely. Changes nothing. */
-int stage_plan(stage *out, arena *memory, const table_info *table, run *r, const ledger *lg,
-               pg_conn *conn, error *err);
+int staging_plan(staging *out, arena *memory, const table_info *table, run *r, const ledger *lg,
+                 pg_conn *conn, error *err);
 
 /* Creates it with the plan's columns, and has the server check the statement that will empty it. */
-int stage_create(stage *s, arena *memory, const copy_plan *plan, pg_conn *conn, error *err);
+int staging_create(staging *s, arena *memory, const copy_plan *plan, pg_conn *conn, error *err);
 
 /*
- * Moves its `staged` rows into the target, in the lane's transaction, and adds the outcome to the
- * lane's pending counts. The stage is not dropped there, as that could wait with the target locked.
+ * Moves its `staged` rows into the target, in the writer's transaction, and adds the outcome to the
+ * writer's pending counts. The staging table is not dropped there, as that could wait with the
+ * target locked.
  */
-int stage_merge(const stage *s, uint64_t staged, lane *l, error *err);
+int staging_merge(const staging *s, uint64_t staged, copy_writer *writer, error *err);
 
 /* For replace.c and upsert.c. */
 
@@ -55,17 +56,17 @@ typedef struct interference {
     bool may_cancel_updates;
 } interference;
 
-int stage_find_interference(interference *out, const stage *s, pg_conn *conn, error *err);
+int staging_find_interference(interference *out, const staging *s, pg_conn *conn, error *err);
 
 /* Appends the INSERT of the plan's columns, as far as its FROM. */
-void stage_write_insert(buffer *sql, const stage *s);
+void staging_write_insert(buffer *sql, const staging *s);
 
-int replace_plan(stage *s, pg_conn *conn, error *err);
-void replace_write(buffer *sql, const stage *s);
-int replace_run(result_table *counts, const stage *s, uint64_t staged, pg_conn *conn, error *err);
+int replace_plan(staging *s, pg_conn *conn, error *err);
+void replace_write(buffer *sql, const staging *s);
+int replace_run(result_table *counts, const staging *s, uint64_t staged, pg_conn *conn, error *err);
 
-int upsert_plan(stage *s, arena *memory, pg_conn *conn, error *err);
-int upsert_write(buffer *sql, const stage *s, error *err);
-int upsert_run(result_table *counts, const stage *s, pg_conn *conn, error *err);
+int upsert_plan(staging *s, arena *memory, pg_conn *conn, error *err);
+int upsert_write(buffer *sql, const staging *s, error *err);
+int upsert_run(result_table *counts, const staging *s, pg_conn *conn, error *err);
 
 #endif

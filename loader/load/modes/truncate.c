@@ -9,11 +9,11 @@
 #include "loader/pg/quote.h"
 
 /* A search of the first batch for one row that can be parsed. */
-typedef struct search {
-    sifter sifter; /* first, so that a sifter is a search */
+typedef struct batch_search {
+    reject_hooks hooks; /* first, so that a hooks is a search */
     buffer places;
     error fault; /* the earliest so far, if it has a line */
-} search;
+} batch_search;
 
 /* A trigger could fill it again. Its size shows that without the right to read it. */
 static int check_empty(const table_info *table, pg_conn *conn, error *err)
@@ -55,22 +55,22 @@ static int check_not_routed(const table_info *table, pg_conn *conn, error *err)
 }
 
 /* COPY fills no table that inherits from this one, so none of them is emptied. */
-int truncate_within(lane *l, const table_info *table, error *err)
+int truncate_within(copy_writer *writer, const table_info *table, error *err)
 {
-    if (check_not_routed(table, l->conn, err) || lane_begin(l, err) ||
-        pg_executef(l->conn, err, "TRUNCATE %s%s", table_only(table), table->name) ||
-        lane_check_table(l, table, err) ||
-        (!table->is_distributed && check_empty(table, l->conn, err)))
+    if (check_not_routed(table, writer->conn, err) || copy_writer_begin(writer, err) ||
+        pg_executef(writer->conn, err, "TRUNCATE %s%s", table_only(table), table->name) ||
+        copy_writer_check_table(writer, table, err) ||
+        (!table->is_distributed && check_empty(table, writer->conn, err)))
         return -1;
-    l->freeze = table_is_plain(table);
+    writer->freeze = table_is_plain(table);
     return 0;
 }
 
-int truncate_check_none_diverted(const lane *l, const table_info *table, error *err)
+int truncate_check_none_diverted(const copy_writer *writer, const table_info *table, error *err)
 {
     bool has_diverted;
 
-    if (table_diverted_rows(&has_diverted, table, l->dropped > 0, l->conn, err))
+    if (table_diverted_rows(&has_diverted, table, writer->dropped > 0, writer->conn, err))
         return -1;
     if (!has_diverted)
         return 0;
@@ -81,7 +81,7 @@ int truncate_check_none_diverted(const lane *l, const table_info *table, error *
 }
 
 /* It has the real table's name, so that the server's errors read the same. */
-int truncate_create_stand_in(buffer *name, lane *l, const copy_plan *plan, error *err)
+int truncate_create_stand_in(buffer *name, copy_writer *writer, const copy_plan *plan, error *err)
 {
     buffer sql = {0};
 
@@ -93,136 +93,140 @@ int truncate_create_stand_in(buffer *name, lane *l, const copy_plan *plan, error
                       plan->columns[i].info->type_name);
     buffer_putc(&sql, ')');
 
-    int status = buffer_check(name, err) || lane_begin(l, err) ? -1 : 0;
+    int status = buffer_check(name, err) || copy_writer_begin(writer, err) ? -1 : 0;
     if (status == 0)
-        status = pg_execute_buffer(l->conn, &sql, err);
+        status = pg_execute_buffer(writer->conn, &sql, err);
     buffer_free(&sql);
     return status;
 }
 
-static void note_fault(search *s, const error *why)
+static void note_fault(batch_search *s, const error *why)
 {
     if (!s->fault.line || why->line < s->fault.line)
         s->fault = *why;
 }
 
-static int pass_over(sifter *self, const row *bad, error *err)
+static int pass_over(reject_hooks *self, const row *bad, error *err)
 {
     (void)bad;
-    note_fault((search *)self, err);
+    note_fault((batch_search *)self, err);
     return 0;
 }
 
-static int send_whole(lane *l, const payload *rows, error *err)
+static int send_whole(copy_writer *writer, const encoded_batch *rows, error *err)
 {
-    return lane_send(l, rows, err) || lane_end_copy(l, err) ? -1 : 0;
+    return copy_writer_send(writer, rows, err) || copy_writer_end_copy(writer, err) ? -1 : 0;
 }
 
-static int fail_no_row(const search *s, error *err)
+static int fail_no_row(const batch_search *s, error *err)
 {
     *err = s->fault;
     return error_hint(err, "no row of the first batch can be parsed, so --truncate was not done; "
                            "check the file and its format");
 }
 
-static int send_until_one_passes(lane *l, const payload *all, search *s, const char *file,
-                                 error *err)
+static int send_until_one_passes(copy_writer *writer, const encoded_batch *all, batch_search *s,
+                                 const char *file, error *err)
 {
     const row_place *places = (const row_place *)(const void *)s->places.data;
-    trial t = {.lane = l};
+    savepoint point = {.writer = writer};
 
-    if (trial_begin(&t, err))
+    if (savepoint_begin(&point, err))
         return -1;
     for (size_t i = 0; i < all->rows; i++) {
         line_run place = {0, places[i].line, file};
-        payload one = {.plan = all->plan, .rows = 1, .runs = &place, .run_count = 1};
+        encoded_batch one = {.plan = all->plan, .rows = 1, .runs = &place, .run_count = 1};
 
         one.data = all->data + places[i].offset;
         one.length = (i + 1 < all->rows ? places[i + 1].offset : all->length) - places[i].offset;
-        if (send_whole(l, &one, err) == 0)
+        if (send_whole(writer, &one, err) == 0)
             return 0;
-        if (!trial_blames_row(err))
+        if (!savepoint_blames_row(err))
             return -1;
         note_fault(s, err);
-        if (trial_undo(&t, err))
+        if (savepoint_undo(&point, err))
             return -1;
     }
     return s->fault.line ? fail_no_row(s, err) : 0;
 }
 
 /* Someone who may not make temporary tables gets only the client's checks. */
-static int try_on_stand_in(lane *l, payload rows, search *s, const char *file, error *err)
+static int try_on_stand_in(copy_writer *writer, encoded_batch rows, batch_search *s,
+                           const char *file, error *err)
 {
     copy_plan plan = *rows.plan;
     buffer name = {0};
-    int status = truncate_create_stand_in(&name, l, &plan, err);
+    int status = truncate_create_stand_in(&name, writer, &plan, err);
 
     plan.target = buffer_text(&name);
     rows.plan = &plan;
     if (status == 0)
-        status = s ? send_until_one_passes(l, &rows, s, file, err) : send_whole(l, &rows, err);
+        status =
+            s ? send_until_one_passes(writer, &rows, s, file, err) : send_whole(writer, &rows, err);
     else if (strcmp(err->sqlstate, "42501") == 0)
         status = s && s->fault.line && !rows.rows ? fail_no_row(s, err) : 0;
-    l->plan = NULL;
+    writer->plan = NULL;
     buffer_free(&name);
-    return status ? -1 : lane_rollback(l, err);
+    return status ? -1 : copy_writer_rollback(writer, err);
 }
 
 /* The right to empty a table is not the right to fill it, and row security forbids COPY. */
-static int try_empty_copy(lane *l, const copy_plan *plan, error *err)
+static int try_empty_copy(copy_writer *writer, const copy_plan *plan, error *err)
 {
     uint64_t rows;
 
-    buffer_clear(&l->sql);
-    buffer_printf(&l->sql, "COPY %s FROM STDIN", plan->target);
-    if (buffer_check(&l->sql, err) || pg_copy_begin(l->conn, buffer_text(&l->sql), err))
+    buffer_clear(&writer->sql);
+    buffer_printf(&writer->sql, "COPY %s FROM STDIN", plan->target);
+    if (buffer_check(&writer->sql, err) ||
+        pg_copy_begin(writer->conn, buffer_text(&writer->sql), err))
         return -1;
-    return pg_copy_end(&rows, &l->context, l->conn, err);
+    return pg_copy_end(&rows, &writer->context, writer->conn, err);
 }
 
 /* With no search, every row has to pass. */
-static int try_first_batch(lane *l, const batch *first, const source *from, search *s, error *err)
+static int try_first_batch(copy_writer *writer, const batch *first, const input_file *from,
+                           batch_search *s, error *err)
 {
     encoder *enc = calloc(1, sizeof *enc);
-    payload rows;
+    encoded_batch rows;
 
     if (!enc)
         return error_no_memory(err);
-    enc->sifter = s ? &s->sifter : NULL;
+    enc->hooks = s ? &s->hooks : NULL;
 
     int status = encode_batch(&rows, enc, first, from, err);
     if (status == 0 && s)
         status = buffer_check(&s->places, err);
     rows.range.count = 0;
     if (status == 0)
-        status = try_on_stand_in(l, rows, s, from->name, err);
+        status = try_on_stand_in(writer, rows, s, from->name, err);
     encoder_free(enc);
     free(enc);
     return status;
 }
 
-/* As text, the batch is encoded once, and the sifter is asked to judge nothing. */
-int truncate_check_any_row(lane *l, const parcel *first, error *err)
+/* As text, the batch is encoded once, and the hooks is asked to judge nothing. */
+int truncate_check_any_row(copy_writer *writer, const numbered_batch *first, error *err)
 {
     if (!first->from)
         return 0;
 
     copy_plan plan = *first->from->plan;
-    source as_text = source_with_plan(first->from, &plan);
-    search s = {.sifter = {.reject = pass_over, .places = &s.places}};
+    input_file as_text = source_with_plan(first->from, &plan);
+    batch_search s = {.hooks = {.reject = pass_over, .places = &s.places}};
 
     plan.wire = WIRE_TEXT;
-    int status = try_first_batch(l, &first->batch, &as_text, &s, err);
+    int status = try_first_batch(writer, &first->batch, &as_text, &s, err);
     buffer_free(&s.places);
     return status;
 }
 
-int truncate_before(lane *l, const parcel *first, bool has_rejects, error *err)
+int truncate_before(copy_writer *writer, const numbered_batch *first, bool has_rejects, error *err)
 {
     const copy_plan *plan = first->from->plan;
 
-    if ((!has_rejects && try_first_batch(l, &first->batch, first->from, NULL, err)) ||
-        truncate_within(l, plan->table, err) || try_empty_copy(l, plan, err))
+    if ((!has_rejects && try_first_batch(writer, &first->batch, first->from, NULL, err)) ||
+        truncate_within(writer, plan->table, err) || try_empty_copy(writer, plan, err))
         return -1;
-    return lane_commit(l, err);
+    return copy_writer_commit(writer, err);
 }

@@ -37,7 +37,7 @@ static void write_name_array(buffer *out, const column_list *columns)
     buffer_putc(out, '}');
 }
 
-static int fail_keyless(const stage *s, error *err)
+static int fail_keyless(const staging *s, error *err)
 {
     if (s->given->key)
         return error_set(err, "%s has no unique index on just the columns of --key",
@@ -47,7 +47,7 @@ static int fail_keyless(const stage *s, error *err)
     return error_hint(err, "name the columns of a unique index with --key");
 }
 
-static int find_key(stage *s, pg_conn *conn, error *err)
+static int find_key(staging *s, pg_conn *conn, error *err)
 {
     buffer names = {0};
     PGresult *res = NULL;
@@ -73,7 +73,7 @@ static int find_key(stage *s, pg_conn *conn, error *err)
     return s->key.count ? 0 : fail_keyless(s, err);
 }
 
-int upsert_plan(stage *s, arena *memory, pg_conn *conn, error *err)
+int upsert_plan(staging *s, arena *memory, pg_conn *conn, error *err)
 {
     bool has_rules;
 
@@ -94,12 +94,12 @@ int upsert_plan(stage *s, arena *memory, pg_conn *conn, error *err)
     return arena_check(memory, err) ? -1 : find_key(s, conn, err);
 }
 
-static bool updates(const stage *s)
+static bool updates(const staging *s)
 {
     return strcmp(s->given->on_conflict, "update") == 0;
 }
 
-static bool is_in_key(const stage *s, const column_info *column)
+static bool is_in_key(const staging *s, const column_info *column)
 {
     for (size_t i = 0; i < s->key.count; i++)
         if (s->key.items[i] == column)
@@ -107,14 +107,14 @@ static bool is_in_key(const stage *s, const column_info *column)
     return false;
 }
 
-static void write_key(buffer *sql, const stage *s, const char *prefix)
+static void write_key(buffer *sql, const staging *s, const char *prefix)
 {
     for (size_t i = 0; i < s->key.count; i++)
         buffer_printf(sql, "%s%s%s", i ? ", " : "", prefix, s->key.items[i]->quoted);
 }
 
 /* Rows with a NULL in their key conflict with nothing, so each is a group of its own. */
-static void write_grouping(buffer *sql, const stage *s)
+static void write_grouping(buffer *sql, const staging *s)
 {
     write_key(sql, s, "");
     if (!s->has_distinct_nulls)
@@ -128,7 +128,7 @@ static void write_grouping(buffer *sql, const stage *s)
  * Names each loaded column outside the key twice. The parts come before the first, before each
  * later one, between the two names, and after them. Returns how many there are.
  */
-static size_t write_others(buffer *sql, const stage *s, bool are_identity,
+static size_t write_others(buffer *sql, const staging *s, bool are_identity,
                            const char *const parts[4])
 {
     size_t count = 0;
@@ -143,7 +143,7 @@ static size_t write_others(buffer *sql, const stage *s, bool are_identity,
     return count;
 }
 
-static void write_join(buffer *sql, const stage *s, const char *rows)
+static void write_join(buffer *sql, const staging *s, const char *rows)
 {
     buffer_printf(sql, "(SELECT pg_catalog.count(*) FROM %s w JOIN %s%s t ON (", rows,
                   table_only(s->table), s->table->name);
@@ -154,7 +154,7 @@ static void write_join(buffer *sql, const stage *s, const char *rows)
 }
 
 /* Not every type has an equality, so values are compared as text. */
-static void write_differing(buffer *sql, const stage *s, const char *rows, bool are_identity)
+static void write_differing(buffer *sql, const staging *s, const char *rows, bool are_identity)
 {
     static const char *const parts[] = {"t.", " OR t.", "::pg_catalog.text IS DISTINCT FROM w.",
                                         "::pg_catalog.text"};
@@ -171,7 +171,7 @@ static void write_differing(buffer *sql, const stage *s, const char *rows, bool 
 }
 
 /* The statement's other parts see the table as it was before the INSERT. */
-static void write_counts(buffer *sql, const stage *s)
+static void write_counts(buffer *sql, const staging *s)
 {
     buffer_puts(
         sql,
@@ -197,7 +197,7 @@ static void write_counts(buffer *sql, const stage *s)
 
 /* Citus runs the parts of a WITH in turn, so there the rows to update are counted before the
  * INSERT. */
-int upsert_write(buffer *sql, const stage *s, error *err)
+int upsert_write(buffer *sql, const staging *s, error *err)
 {
     static const char *const assignment[] = {" DO UPDATE SET ", ", ", " = excluded.", ""};
     bool counts_first = s->table->is_distributed && updates(s);
@@ -217,7 +217,7 @@ int upsert_write(buffer *sql, const stage *s, error *err)
         buffer_puts(sql, "), ");
     }
     buffer_puts(sql, "written AS (");
-    stage_write_insert(sql, s);
+    staging_write_insert(sql, s);
     buffer_printf(sql, "winner ORDER BY %s ON CONFLICT (", s->number_column);
     write_key(sql, s, "");
     buffer_putc(sql, ')');
@@ -234,7 +234,7 @@ int upsert_write(buffer *sql, const stage *s, error *err)
     return 0;
 }
 
-static int analyze_stage(const stage *s, pg_conn *conn, error *err)
+static int analyze_staging_table(const staging *s, pg_conn *conn, error *err)
 {
     buffer sql = {0};
 
@@ -248,14 +248,14 @@ static int analyze_stage(const stage *s, pg_conn *conn, error *err)
 }
 
 /* A trigger may drop a new row, as it would in COPY, but may not leave an old one in its place. */
-static int check_effect(const PGresult *res, const stage *s, pg_conn *conn, error *err)
+static int check_effect(const PGresult *res, const staging *s, pg_conn *conn, error *err)
 {
     const char *name = s->table->name;
     int64_t lost = pg_get_int(res, 0, KEYS_LOST), stale = pg_get_int(res, 0, KEYS_STALE);
     interference found = {0};
     bool has_diverted = false;
 
-    if ((stale && stage_find_interference(&found, s, conn, err)) ||
+    if ((stale && staging_find_interference(&found, s, conn, err)) ||
         table_diverted_rows(&has_diverted, s->table, lost > 0, conn, err))
         return -1;
     if (has_diverted)
@@ -274,11 +274,11 @@ static int check_effect(const PGresult *res, const stage *s, pg_conn *conn, erro
     return 0;
 }
 
-int upsert_run(result_table *counts, const stage *s, pg_conn *conn, error *err)
+int upsert_run(result_table *counts, const staging *s, pg_conn *conn, error *err)
 {
     PGresult *res;
 
-    if (analyze_stage(s, conn, err) || pg_query(&res, conn, s->merge, 0, NULL, err))
+    if (analyze_staging_table(s, conn, err) || pg_query(&res, conn, s->merge, 0, NULL, err))
         return -1;
 
     uint64_t updated = (uint64_t)pg_get_int(res, 0, KEYS_UPDATED);

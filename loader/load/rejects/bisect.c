@@ -11,7 +11,8 @@
 #include "loader/load/rejects/orphans.h"
 #include "loader/load/rejects/precheck.h"
 
-/* A stretch doubles while all goes well. Each costs a savepoint, and a failure costs it all again.
+/* A savepoint doubles while all goes well. Each costs a savepoint, and a failure costs it all
+ * again.
  */
 #define MOST_BATCHES 256
 #define MOST_BYTES ((uint64_t)16 * 1024 * 1024)
@@ -23,31 +24,31 @@
 /* Suspicion ends once it has been wrong this many times more than it has been right. */
 #define MOST_FALSE_ALARMS 16
 
-/* A row that has been set aside, and is not yet in the bundle. */
-typedef struct aside {
+/* A row that has been set aside, and is not yet in the block. */
+typedef struct rejected_row {
     uint64_t batch, line;
     size_t offset, length; /* in `packed` */
-} aside;
+} rejected_row;
 
 /* A row that was left out on trust. The doubt's text and then its value are in `held_texts`. */
-typedef struct held {
-    const parcel *parcel;
+typedef struct pending_check {
+    const numbered_batch *numbered;
     const char *raw;
     size_t raw_length;
-    doubt doubt;
-} held;
+    value_check check;
+} pending_check;
 
-typedef struct sieve {
-    sifter sifter; /* first, so that a sifter is a sieve */
-    pump *pump;
-    feed *feed;
-    trial trial;
+typedef struct reject_bisect {
+    reject_hooks hooks; /* first, so that a hooks is a bisection */
+    copy_worker *worker;
+    batch_source *batches;
+    savepoint savepoint;
     rejects *rejects;
     amount commit_size;
     orphans orphans;
     double since;
 
-    parcel stretch[MOST_BATCHES];
+    numbered_batch in_savepoint[MOST_BATCHES];
     size_t count, goal;
     uint64_t bytes;
     size_t stride; /* how many rows of a failed batch to try at once */
@@ -55,444 +56,461 @@ typedef struct sieve {
     int64_t false_alarms;
 
     /*
-     * A probe interrupts the COPY, so doubtful rows are held until their stretch ends. If one
-     * proves good the stretch has to go again, and from then on each is probed as it is met.
+     * A probe interrupts the COPY, so doubtful rows are held until their savepoint ends. If one
+     * proves good the savepoint has to go again, and from then on each is probed as it is met.
      */
     bool holds_doubts;
     buffer helds, held_texts;
 
-    /* Rejects in any order, and then the stretch's, in the input's. */
-    const parcel *current;
-    source *from;
+    /* Rejects in any order, and then the savepoint's, in the input's. */
+    const numbered_batch *current;
+    input_file *from;
     buffer asides, packed, places;
-    size_t next_aside;
-    buffer bundle;
+    size_t next_rejected;
+    buffer block;
     uint64_t bundled;
-} sieve;
+} reject_bisect;
 
 /* Setting rows aside */
 
-static size_t count_asides(const sieve *s)
+static size_t count_asides(const reject_bisect *bisect)
 {
-    return s->asides.length / sizeof(aside);
+    return bisect->asides.length / sizeof(rejected_row);
 }
 
-static aside *aside_at(const sieve *s, size_t index)
+static rejected_row *rejected_at(const reject_bisect *bisect, size_t index)
 {
-    return (aside *)(void *)s->asides.data + index;
+    return (rejected_row *)(void *)bisect->asides.data + index;
 }
 
-static void set_aside(sieve *s, const char *raw, size_t length, uint64_t line, error *why)
+static void reject_row(reject_bisect *bisect, const char *raw, size_t length, uint64_t line,
+                       error *why)
 {
-    size_t offset = s->packed.length;
+    size_t offset = bisect->packed.length;
 
-    error_at(why, s->from->name, line);
-    rejects_pack(&s->packed, s->from, raw, length, why);
-    buffer_append(&s->asides, &(aside){s->current->number, line, offset, s->packed.length - offset},
-                  sizeof(aside));
+    error_at(why, bisect->from->name, line);
+    rejects_pack(&bisect->packed, bisect->from, raw, length, why);
+    buffer_append(
+        &bisect->asides,
+        &(rejected_row){bisect->current->number, line, offset, bisect->packed.length - offset},
+        sizeof(rejected_row));
 }
 
 static int compare_asides(const void *one, const void *other)
 {
-    const aside *a = one;
-    const aside *b = other;
+    const rejected_row *a = one;
+    const rejected_row *b = other;
 
     if (a->batch != b->batch)
         return a->batch > b->batch ? 1 : -1;
     return (a->line > b->line) - (a->line < b->line);
 }
 
-static void forget_asides(sieve *s)
+static void forget_asides(reject_bisect *bisect)
 {
-    buffer_clear(&s->asides);
-    buffer_clear(&s->packed);
-    buffer_clear(&s->helds);
-    buffer_clear(&s->held_texts);
+    buffer_clear(&bisect->asides);
+    buffer_clear(&bisect->packed);
+    buffer_clear(&bisect->helds);
+    buffer_clear(&bisect->held_texts);
 }
 
-static int bundle_asides(sieve *s, error *err)
+static int pack_rejected_rows(reject_bisect *bisect, error *err)
 {
-    size_t count = count_asides(s);
+    size_t count = count_asides(bisect);
 
-    if (buffer_check(&s->asides, err) || buffer_check(&s->packed, err))
+    if (buffer_check(&bisect->asides, err) || buffer_check(&bisect->packed, err))
         return -1;
     if (count)
-        qsort(s->asides.data, count, sizeof(aside), compare_asides);
+        qsort(bisect->asides.data, count, sizeof(rejected_row), compare_asides);
     for (size_t i = 0; i < count; i++)
-        buffer_append(&s->bundle, s->packed.data + aside_at(s, i)->offset, aside_at(s, i)->length);
-    s->bundled += count;
-    forget_asides(s);
-    return buffer_check(&s->bundle, err);
+        buffer_append(&bisect->block, bisect->packed.data + rejected_at(bisect, i)->offset,
+                      rejected_at(bisect, i)->length);
+    bisect->bundled += count;
+    forget_asides(bisect);
+    return buffer_check(&bisect->block, err);
 }
 
-static int reject_record(sifter *self, const row *bad, error *err)
+static int reject_record(reject_hooks *self, const row *bad, error *err)
 {
-    set_aside((sieve *)self, bad->raw, bad->raw_length, bad->line, err);
+    reject_row((reject_bisect *)self, bad->raw, bad->raw_length, bad->line, err);
     return 0;
 }
 
-static bool has_record(sifter *self, const row *r)
+static bool has_record(reject_hooks *self, const row *r)
 {
-    sieve *s = (sieve *)self;
-    bool has = s->next_aside < count_asides(s) && aside_at(s, s->next_aside)->line == r->line;
+    reject_bisect *bisect = (reject_bisect *)self;
+    bool has = bisect->next_rejected < count_asides(bisect) &&
+               rejected_at(bisect, bisect->next_rejected)->line == r->line;
 
-    s->next_aside += has;
+    bisect->next_rejected += has;
     return has;
 }
 
-static bool suspects_record(sifter *self, const row *r)
+static bool suspects_record(reject_hooks *self, const row *r)
 {
-    sieve *s = (sieve *)self;
+    reject_bisect *bisect = (reject_bisect *)self;
 
-    return s->false_alarms < MOST_FALSE_ALARMS && suspect_row(r, s->from->plan);
+    return bisect->false_alarms < MOST_FALSE_ALARMS && precheck_row(r, bisect->from->plan);
 }
 
-static int judge_now(bool *is_bad, sieve *s, const held *h, error *err)
+static int judge_now(bool *is_bad, reject_bisect *bisect, const pending_check *held, error *err)
 {
-    if (probe_row(is_bad, s->trial.lane, &h->doubt, err))
+    if (probe_row(is_bad, bisect->savepoint.writer, &held->check, err))
         return -1;
     if (*is_bad)
-        set_aside(s, h->raw, h->raw_length, h->doubt.place.line, err);
-    if (!h->doubt.column)
-        s->false_alarms += *is_bad ? -1 : 1;
+        reject_row(bisect, held->raw, held->raw_length, held->check.place.line, err);
+    if (!held->check.column)
+        bisect->false_alarms += *is_bad ? -1 : 1;
     return 0;
 }
 
-static int judge_record(bool *is_bad, sifter *self, const row *r, const copy_column *column,
+static int judge_record(bool *is_bad, reject_hooks *self, const row *r, const copy_column *column,
                         const char *text, size_t length, error *err)
 {
-    sieve *s = (sieve *)self;
-    doubt d = {s->from->plan, {0, r->line, s->from->name}, text, length, NULL, {"", 0, FIELD_NULL}};
+    reject_bisect *bisect = (reject_bisect *)self;
+    value_check check = {bisect->from->plan, {0, r->line, bisect->from->name}, text, length, NULL,
+                         {"", 0, FIELD_NULL}};
 
     if (column) {
-        d.column = column->info;
-        d.value = r->fields[column->field];
+        check.column = column->info;
+        check.value = r->fields[column->field];
     }
 
-    held h = {s->current, r->raw, r->raw_length, d};
-    if (!s->holds_doubts)
-        return judge_now(is_bad, s, &h, err);
+    pending_check held = {bisect->current, r->raw, r->raw_length, check};
+    if (!bisect->holds_doubts)
+        return judge_now(is_bad, bisect, &held, err);
     *is_bad = true;
-    buffer_append(&s->helds, &h, sizeof h);
-    buffer_append(&s->held_texts, text, length);
-    buffer_append(&s->held_texts, d.value.text, d.value.length);
+    buffer_append(&bisect->helds, &held, sizeof held);
+    buffer_append(&bisect->held_texts, text, length);
+    buffer_append(&bisect->held_texts, check.value.text, check.value.length);
     return 0;
 }
 
 /* Stops at the first that proves good. */
-static int judge_held(bool *are_bad, sieve *s, error *err)
+static int judge_held(bool *are_bad, reject_bisect *bisect, error *err)
 {
-    const char *text = s->held_texts.data;
+    const char *text = bisect->held_texts.data;
 
     *are_bad = true;
-    if (buffer_check(&s->helds, err) || buffer_check(&s->held_texts, err))
+    if (buffer_check(&bisect->helds, err) || buffer_check(&bisect->held_texts, err))
         return -1;
-    for (size_t at = 0; *are_bad && at < s->helds.length; at += sizeof(held)) {
-        held *h = (held *)(void *)(s->helds.data + at);
+    for (size_t at = 0; *are_bad && at < bisect->helds.length; at += sizeof(pending_check)) {
+        pending_check *held = (pending_check *)(void *)(bisect->helds.data + at);
 
-        h->doubt.text = text;
-        h->doubt.value.text = text + h->doubt.length;
-        text += h->doubt.length + h->doubt.value.length;
-        s->current = h->parcel;
-        s->from = h->parcel->from;
-        if (judge_now(are_bad, s, h, err))
+        held->check.text = text;
+        held->check.value.text = text + held->check.length;
+        text += held->check.length + held->check.value.length;
+        bisect->current = held->numbered;
+        bisect->from = held->numbered->from;
+        if (judge_now(are_bad, bisect, held, err))
             return -1;
     }
     return 0;
 }
 
-/* The ledger gets a batch's range only once its stretch has gone through. */
-static int encode(payload *rows, sieve *s, parcel *p, error *err)
+/* The ledger gets a batch's range only once its savepoint has gone through. */
+static int encode(encoded_batch *rows, reject_bisect *bisect, numbered_batch *numbered, error *err)
 {
-    s->from = p->from;
-    s->current = p;
-    s->next_aside = count_asides(s);
-    pump_charge(&s->pump->waits.server, &s->since);
-    if (encode_batch(rows, &s->pump->encoder, &p->batch, p->from, err) ||
-        oddity_report(s->pump->run, rows, p->from, err))
+    bisect->from = numbered->from;
+    bisect->current = numbered;
+    bisect->next_rejected = count_asides(bisect);
+    copy_worker_charge(&bisect->worker->waits.server, &bisect->since);
+    if (encode_batch(rows, &bisect->worker->encoder, &numbered->batch, numbered->from, err) ||
+        oddity_report(bisect->worker->run, rows, numbered->from, err))
         return -1;
-    pump_charge(&s->pump->waits.client, &s->since);
+    copy_worker_charge(&bisect->worker->waits.client, &bisect->since);
     return 0;
 }
 
 /* A batch that has failed */
 
-static const row_place *place_at(const sieve *s, size_t index)
+static const row_place *place_at(const reject_bisect *bisect, size_t index)
 {
-    return (const row_place *)(const void *)s->places.data + index;
+    return (const row_place *)(const void *)bisect->places.data + index;
 }
 
 /* Each row's "line" is its number in the batch, from 1, so that an error names it. */
-static int try_rows(sieve *s, const payload *all, size_t first, size_t count, error *err)
+static int try_rows(reject_bisect *bisect, const encoded_batch *all, size_t first, size_t count,
+                    error *err)
 {
-    size_t start = place_at(s, first)->offset;
-    size_t end = first + count < all->rows ? place_at(s, first + count)->offset : all->length;
+    size_t start = place_at(bisect, first)->offset;
+    size_t end = first + count < all->rows ? place_at(bisect, first + count)->offset : all->length;
     line_run place = {0, first + 1, ""};
-    payload some = {.plan = all->plan,
-                    .binary = all->binary,
-                    .data = all->data + start,
-                    .length = end - start,
-                    .rows = count,
-                    .runs = &place,
-                    .run_count = 1};
+    encoded_batch some = {.plan = all->plan,
+                          .binary = all->binary,
+                          .data = all->data + start,
+                          .length = end - start,
+                          .rows = count,
+                          .runs = &place,
+                          .run_count = 1};
 
-    return lane_send(s->trial.lane, &some, err) ? -1 : lane_end_copy(s->trial.lane, err);
+    return copy_writer_send(bisect->savepoint.writer, &some, err)
+               ? -1
+               : copy_writer_end_copy(bisect->savepoint.writer, err);
 }
 
-static int take_failed_row(sieve *s, size_t index, error *why, error *err)
+static int take_failed_row(reject_bisect *bisect, size_t index, error *why, error *err)
 {
-    const row_place *place = place_at(s, index);
+    const row_place *place = place_at(bisect, index);
 
-    if (s->from->plan->table->refers_to_itself && trial_lacks_parent(why))
-        return orphans_add(&s->orphans, s->from, place, why, err);
-    set_aside(s, place->raw, place->raw_length, place->line, why);
+    if (bisect->from->plan->table->refers_to_itself && savepoint_lacks_parent(why))
+        return orphans_add(&bisect->orphans, bisect->from, place, why, err);
+    reject_row(bisect, place->raw, place->raw_length, place->line, why);
     return 0;
 }
 
 /* A row is rejected only when it is the first of those that failed, so no other can be to blame. */
-static int sift_rows(sieve *s, const payload *rows, error *err)
+static int bisect_rows(reject_bisect *bisect, const encoded_batch *rows, error *err)
 {
     size_t suspect = rows->rows;
 
     for (size_t at = 0; at < rows->rows;) {
         size_t most = at < suspect ? suspect - at : at == suspect ? 1 : rows->rows - at;
-        size_t count = most < s->stride ? most : s->stride;
+        size_t count = most < bisect->stride ? most : bisect->stride;
 
-        if (try_rows(s, rows, at, count, err) == 0) {
-            if (trial_keep(&s->trial, err))
+        if (try_rows(bisect, rows, at, count, err) == 0) {
+            if (savepoint_keep(&bisect->savepoint, err))
                 return -1;
-            s->stride = count < s->stride ? s->stride : 2 * count;
+            bisect->stride = count < bisect->stride ? bisect->stride : 2 * count;
             at += count;
             continue;
         }
 
         error why = *err;
         size_t named = why.line > at && why.line <= at + count ? why.line - 1 : rows->rows;
-        if (!trial_blames_row(&why))
-            return error_at(err, s->from->name, named < rows->rows ? place_at(s, named)->line : 0);
-        if (trial_undo(&s->trial, err))
+        if (!savepoint_blames_row(&why))
+            return error_at(err, bisect->from->name,
+                            named < rows->rows ? place_at(bisect, named)->line : 0);
+        if (savepoint_undo(&bisect->savepoint, err))
             return -1;
         if (count == 1 || named == at) {
-            if (take_failed_row(s, at++, &why, err))
+            if (take_failed_row(bisect, at++, &why, err))
                 return -1;
-            s->stride = s->stride > 1 ? s->stride / 2 : 1;
+            bisect->stride = bisect->stride > 1 ? bisect->stride / 2 : 1;
         } else if (named < rows->rows) {
             suspect = named;
         } else {
-            s->stride = count / 2;
+            bisect->stride = count / 2;
         }
     }
     return 0;
 }
 
 /* However many pieces it went in, it counts as one batch. */
-static int sift_batch(sieve *s, parcel *p, error *err)
+static int bisect_batch(reject_bisect *bisect, numbered_batch *numbered, error *err)
 {
-    result_table *pending = &s->trial.lane->pending;
+    result_table *pending = &bisect->savepoint.writer->pending;
     result_table before = *pending;
-    payload rows;
+    encoded_batch rows;
 
-    s->sifter.places = &s->places;
-    int status =
-        encode(&rows, s, p, err) || buffer_check(&s->places, err) || sift_rows(s, &rows, err);
-    s->sifter.places = NULL;
+    bisect->hooks.places = &bisect->places;
+    int status = encode(&rows, bisect, numbered, err) || buffer_check(&bisect->places, err) ||
+                 bisect_rows(bisect, &rows, err);
+    bisect->hooks.places = NULL;
     if (status)
         return -1;
     pending->skipped += rows.skipped;
     pending->bytes += rows.input_bytes;
     pending->binary_batches = before.binary_batches + rows.binary;
     pending->text_batches = before.text_batches + !rows.binary;
-    s->trial.kept = *pending;
-    return bundle_asides(s, err);
+    bisect->savepoint.kept = *pending;
+    return pack_rejected_rows(bisect, err);
 }
 
 /* Stretches */
 
-static int sift_stretch(sieve *s, error *err)
+static int bisect_batches(reject_bisect *bisect, error *err)
 {
-    bool held_doubts = s->holds_doubts;
+    bool held_doubts = bisect->holds_doubts;
 
-    forget_asides(s);
-    buffer_clear(&s->bundle);
-    s->bundled = 0;
-    s->goal = 1;
-    s->holds_doubts = false;
-    if (trial_undo(&s->trial, err))
+    forget_asides(bisect);
+    buffer_clear(&bisect->block);
+    bisect->bundled = 0;
+    bisect->goal = 1;
+    bisect->holds_doubts = false;
+    if (savepoint_undo(&bisect->savepoint, err))
         return -1;
-    for (size_t i = 0; i < s->count; i++)
-        if (sift_batch(s, &s->stretch[i], err))
+    for (size_t i = 0; i < bisect->count; i++)
+        if (bisect_batch(bisect, &bisect->in_savepoint[i], err))
             return -1;
-    s->holds_doubts = held_doubts;
+    bisect->holds_doubts = held_doubts;
     return 0;
 }
 
 /* The server has taken all that it was sent. */
-static int keep_stretch(sieve *s, error *err)
+static int keep_savepoint(reject_bisect *bisect, error *err)
 {
     bool are_bad;
 
-    if (judge_held(&are_bad, s, err))
+    if (judge_held(&are_bad, bisect, err))
         return -1;
     if (!are_bad) {
-        s->holds_doubts = false;
-        return sift_stretch(s, err);
+        bisect->holds_doubts = false;
+        return bisect_batches(bisect, err);
     }
-    s->goal = 2 * s->goal < MOST_BATCHES ? 2 * s->goal : MOST_BATCHES;
-    return bundle_asides(s, err) ? -1 : trial_keep(&s->trial, err);
+    bisect->goal = 2 * bisect->goal < MOST_BATCHES ? 2 * bisect->goal : MOST_BATCHES;
+    return pack_rejected_rows(bisect, err) ? -1 : savepoint_keep(&bisect->savepoint, err);
 }
 
-static int publish_bundle(sieve *s, error *err)
+static int publish_reject_block(reject_bisect *bisect, error *err)
 {
-    lane *l = s->trial.lane;
+    copy_writer *writer = bisect->savepoint.writer;
 
-    if (buffer_check(&s->bundle, err) ||
-        rejects_write(s->bundle.data, s->bundle.length, s->rejects, err))
+    if (buffer_check(&bisect->block, err) ||
+        rejects_write(bisect->block.data, bisect->block.length, bisect->rejects, err))
         return -1;
-    if (ledger_is_kept(l->ledger))
-        buffer_append(&l->unrecorded.rejects, s->bundle.data, s->bundle.length);
-    l->pending.rejected += s->bundled;
-    s->trial.kept.rejected += s->bundled;
-    buffer_clear(&s->bundle);
-    s->bundled = 0;
+    if (ledger_is_kept(writer->ledger))
+        buffer_append(&writer->unrecorded.rejects, bisect->block.data, bisect->block.length);
+    writer->pending.rejected += bisect->bundled;
+    bisect->savepoint.kept.rejected += bisect->bundled;
+    buffer_clear(&bisect->block);
+    bisect->bundled = 0;
     return 0;
 }
 
-static bool commits_in_parts(const sieve *s)
+static bool commits_in_parts(const reject_bisect *bisect)
 {
-    return s->commit_size.rows || s->commit_size.bytes;
+    return bisect->commit_size.rows || bisect->commit_size.bytes;
 }
 
-static int commit_if_due(sieve *s, error *err)
+static int commit_if_due(reject_bisect *bisect, error *err)
 {
-    lane *l = s->trial.lane;
-    run *r = s->pump->run;
-    bool is_crowded = s->trial.savepoints >= SAVEPOINT_LIMIT - 4 && l->conn;
+    copy_writer *writer = bisect->savepoint.writer;
+    run *r = bisect->worker->run;
+    bool is_crowded = bisect->savepoint.savepoints >= SAVEPOINT_LIMIT - 4 && writer->conn;
 
-    if (pump_commit_is_due(l, s->feed,
-                           is_crowded && commits_in_parts(s) ? (amount){.bytes = 1}
-                                                             : s->commit_size)) {
+    if (copy_worker_commit_is_due(writer, bisect->batches,
+                                  is_crowded && commits_in_parts(bisect) ? (amount){.bytes = 1}
+                                                                         : bisect->commit_size)) {
         if (run_is_stopping(r))
             return error_stopped(err);
-        return rejects_sync(s->rejects, err) ? -1 : trial_commit(&s->trial, err);
+        return rejects_sync(bisect->rejects, err) ? -1 : savepoint_commit(&bisect->savepoint, err);
     }
-    if (is_crowded && !commits_in_parts(s) && !s->is_crowded)
+    if (is_crowded && !commits_in_parts(bisect) && !bisect->is_crowded)
         run_debug(r, "this transaction has many savepoints; --commit-size would spare the server");
-    s->is_crowded = is_crowded;
-    if (l->unrecorded.ranges.length + l->unrecorded.rejects.length <= PUMP_UNRECORDED_BYTES)
+    bisect->is_crowded = is_crowded;
+    if (writer->unrecorded.ranges.length + writer->unrecorded.rejects.length <=
+        WORKER_UNRECORDED_BYTES)
         return 0;
-    return lane_record(l, err) ? -1 : trial_keep(&s->trial, err);
+    return copy_writer_record(writer, err) ? -1 : savepoint_keep(&bisect->savepoint, err);
 }
 
-/* `status` is that of sending the stretch, and *err is then why it failed. */
-static int end_stretch(sieve *s, int status, error *err)
+/* `status` is that of sending the savepoint, and *err is then why it failed. */
+static int end_savepoint(reject_bisect *bisect, int status, error *err)
 {
-    lane *l = s->trial.lane;
+    copy_writer *writer = bisect->savepoint.writer;
 
-    if (status == 0 && lane_end_copy(l, err) == 0) {
-        if (keep_stretch(s, err))
+    if (status == 0 && copy_writer_end_copy(writer, err) == 0) {
+        if (keep_savepoint(bisect, err))
             return -1;
-    } else if (!trial_blames_row(err) || sift_stretch(s, err)) {
+    } else if (!savepoint_blames_row(err) || bisect_batches(bisect, err)) {
         return -1;
     }
-    for (size_t i = 0; i < s->count && ledger_is_kept(l->ledger); i++) {
-        const parcel *p = &s->stretch[i];
+    for (size_t i = 0; i < bisect->count && ledger_is_kept(writer->ledger); i++) {
+        const numbered_batch *numbered = &bisect->in_savepoint[i];
 
-        ledger_part_add(&l->unrecorded, cursor_range(&p->batch, p->from->unit, p->from->seed));
+        ledger_part_add(&writer->unrecorded,
+                        cursor_range(&numbered->batch, numbered->from->unit, numbered->from->seed));
     }
-    s->count = s->bytes = 0;
-    return publish_bundle(s, err) ? -1 : commit_if_due(s, err);
+    bisect->count = bisect->bytes = 0;
+    return publish_reject_block(bisect, err) ? -1 : commit_if_due(bisect, err);
 }
 
-static int send_batch(sieve *s, parcel *p, error *err)
+static int send_batch(reject_bisect *bisect, numbered_batch *numbered, error *err)
 {
-    payload rows;
+    encoded_batch rows;
 
-    if (encode(&rows, s, p, err))
+    if (encode(&rows, bisect, numbered, err))
         return -1;
     rows.range.count = 0;
-    return lane_send(s->trial.lane, &rows, err);
+    return copy_writer_send(bisect->savepoint.writer, &rows, err);
 }
 
-static bool is_stretch_full(sieve *s)
+static bool is_savepoint_full(reject_bisect *bisect)
 {
-    return s->count >= s->goal || s->bytes + s->packed.length + s->helds.length >= MOST_BYTES ||
-           pump_commit_is_due(s->trial.lane, s->feed, s->commit_size);
+    return bisect->count >= bisect->goal ||
+           bisect->bytes + bisect->packed.length + bisect->helds.length >= MOST_BYTES ||
+           copy_worker_commit_is_due(bisect->savepoint.writer, bisect->batches,
+                                     bisect->commit_size);
 }
 
-static int drain(sieve *s, error *err)
+static int drain(reject_bisect *bisect, error *err)
 {
-    run *r = s->pump->run;
+    run *r = bisect->worker->run;
 
     for (;;) {
-        parcel *p = &s->stretch[s->count];
+        numbered_batch *numbered = &bisect->in_savepoint[bisect->count];
 
-        pump_charge(&s->pump->waits.server, &s->since);
+        copy_worker_charge(&bisect->worker->waits.server, &bisect->since);
         if (run_is_stopping(r))
             return error_stopped(err);
-        if (feed_next(p, s->feed, err))
+        if (batch_source_next(numbered, bisect->batches, err))
             return -1;
-        pump_charge(&s->pump->waits.input, &s->since);
-        if (!p->from)
-            return s->count ? end_stretch(s, 0, err) : 0;
-        if (trial_begin(&s->trial, err))
+        copy_worker_charge(&bisect->worker->waits.input, &bisect->since);
+        if (!numbered->from)
+            return bisect->count ? end_savepoint(bisect, 0, err) : 0;
+        if (savepoint_begin(&bisect->savepoint, err))
             return -1;
-        s->count++;
-        s->bytes += p->batch.data.length;
-        atomic_fetch_add(&r->rows, p->batch.records);
-        atomic_fetch_add(&r->bytes, p->batch.data.length);
+        bisect->count++;
+        bisect->bytes += numbered->batch.data.length;
+        atomic_fetch_add(&r->rows, numbered->batch.records);
+        atomic_fetch_add(&r->bytes, numbered->batch.data.length);
 
-        int status = send_batch(s, p, err);
-        if ((status || is_stretch_full(s)) && end_stretch(s, status, err))
+        int status = send_batch(bisect, numbered, err);
+        if ((status || is_savepoint_full(bisect)) && end_savepoint(bisect, status, err))
             return -1;
     }
 }
 
-static int reject_orphan(void *context, const source *from, const char *raw, size_t length,
+static int reject_orphan(void *context, const input_file *from, const char *raw, size_t length,
                          const error *why, error *err)
 {
-    sieve *s = context;
+    reject_bisect *bisect = context;
 
-    rejects_pack(&s->bundle, from, raw, length, why);
-    s->bundled++;
-    return publish_bundle(s, err);
+    rejects_pack(&bisect->block, from, raw, length, why);
+    bisect->bundled++;
+    return publish_reject_block(bisect, err);
 }
 
-static void free_sieve(sieve *s)
+static void free_reject_bisect(reject_bisect *bisect)
 {
-    buffer *buffers[] = {&s->asides, &s->packed, &s->places, &s->bundle, &s->helds, &s->held_texts};
+    buffer *buffers[] = {&bisect->asides, &bisect->packed, &bisect->places,
+                         &bisect->block,  &bisect->helds,  &bisect->held_texts};
 
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
     for (size_t i = 0; i < MOST_BATCHES; i++)
-        buffer_free(&s->stretch[i].batch.data);
-    orphans_free(&s->orphans);
-    free(s);
+        buffer_free(&bisect->in_savepoint[i].batch.data);
+    orphans_free(&bisect->orphans);
+    free(bisect);
 }
 
-int sieve_drain(pump *p, feed *f, lane *l, rejects *all, amount commit_size, error *err)
+int reject_bisect_drain(copy_worker *worker, batch_source *batches, copy_writer *writer,
+                        rejects *all, amount commit_size, error *err)
 {
-    sieve *s = calloc(1, sizeof *s);
+    reject_bisect *bisect = calloc(1, sizeof *bisect);
 
-    if (!s)
+    if (!bisect)
         return error_no_memory(err);
-    s->sifter = (sifter){reject_record, suspects_record, judge_record, has_record, NULL};
-    s->pump = p;
-    s->feed = f;
-    s->trial.lane = l;
-    s->rejects = all;
-    s->commit_size = commit_size;
-    s->since = clock_now();
-    s->holds_doubts = l->conn != NULL;
-    s->goal = 4;
-    s->stride = SIZE_MAX;
+    bisect->hooks = (reject_hooks){reject_record, suspects_record, judge_record, has_record, NULL};
+    bisect->worker = worker;
+    bisect->batches = batches;
+    bisect->savepoint.writer = writer;
+    bisect->rejects = all;
+    bisect->commit_size = commit_size;
+    bisect->since = clock_now();
+    bisect->holds_doubts = writer->conn != NULL;
+    bisect->goal = 4;
+    bisect->stride = SIZE_MAX;
 
-    p->encoder.sifter = &s->sifter;
-    int status = drain(s, err);
-    p->encoder.sifter = NULL;
+    worker->encoder.hooks = &bisect->hooks;
+    int status = drain(bisect, err);
+    worker->encoder.hooks = NULL;
     if (status == 0)
-        status = orphans_settle(&s->orphans, &s->trial, &p->encoder, reject_orphan, s, err);
-    if (status == 0 && commits_in_parts(s))
+        status = orphans_settle(&bisect->orphans, &bisect->savepoint, &worker->encoder,
+                                reject_orphan, bisect, err);
+    if (status == 0 && commits_in_parts(bisect))
         status = rejects_sync(all, err);
-    free_sieve(s);
+    free_reject_bisect(bisect);
     return status;
 }

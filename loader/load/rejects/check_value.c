@@ -24,22 +24,22 @@ static bool is_ascii(const field *value)
 }
 
 /* A cast is never stricter than COPY, takes fewer round trips, and uses up no sequence. */
-static int cast_value(bool *is_bad, lane *l, const field *value, const column_info *column,
-                      error *err)
+static int cast_value(bool *is_bad, copy_writer *writer, const field *value,
+                      const column_info *column, error *err)
 {
-    buffer_clear(&l->sql);
-    buffer_puts(&l->sql, "SAVEPOINT probe; SELECT ");
-    quote_literal_slice(&l->sql, value->text, value->length);
-    buffer_printf(&l->sql, "::%s IS NULL; RELEASE probe", column->type_name);
-    if (buffer_check(&l->sql, err))
+    buffer_clear(&writer->sql);
+    buffer_puts(&writer->sql, "SAVEPOINT probe; SELECT ");
+    quote_literal_slice(&writer->sql, value->text, value->length);
+    buffer_printf(&writer->sql, "::%s IS NULL; RELEASE probe", column->type_name);
+    if (buffer_check(&writer->sql, err))
         return -1;
-    if (pg_execute_buffer(l->conn, &l->sql, err) == 0)
+    if (pg_execute_buffer(writer->conn, &writer->sql, err) == 0)
         return 0;
     if (err->kind != ERROR_FAILED)
         return -1;
     error_column(err, column->name);
     *is_bad = is_data_exception(err);
-    return pg_execute(l->conn, undo_sql, err);
+    return pg_execute(writer->conn, undo_sql, err);
 }
 
 /* A trigger may look at rows that are yet to be sent, but runs only once the values are read. */
@@ -50,38 +50,38 @@ static bool is_own_fault(const error *why, const table_info *table)
     return is_data_exception(why) || strcmp(why->sqlstate, SQLSTATE_NOT_NULL) == 0;
 }
 
-static int copy_row(bool *is_bad, lane *l, const payload *alone, error *err)
+static int copy_row(bool *is_bad, copy_writer *writer, const encoded_batch *alone, error *err)
 {
-    result_table before = l->pending;
-    const table_info *checked = l->checked;
+    result_table before = writer->pending;
+    const table_info *checked = writer->checked;
 
-    if (pg_execute(l->conn, "SAVEPOINT probe", err))
+    if (pg_execute(writer->conn, "SAVEPOINT probe", err))
         return -1;
-    if (lane_send(l, alone, err) || lane_end_copy(l, err)) {
-        if (!trial_blames_row(err))
+    if (copy_writer_send(writer, alone, err) || copy_writer_end_copy(writer, err)) {
+        if (!savepoint_blames_row(err))
             return -1;
         *is_bad = is_own_fault(err, alone->plan->table);
     }
-    l->pending = before;
-    l->checked = checked;
-    return lane_abort_copy(l, err) ? -1 : pg_execute(l->conn, undo_sql, err);
+    writer->pending = before;
+    writer->checked = checked;
+    return copy_writer_abort_copy(writer, err) ? -1 : pg_execute(writer->conn, undo_sql, err);
 }
 
-int probe_row(bool *is_bad, lane *l, const doubt *d, error *err)
+int probe_row(bool *is_bad, copy_writer *writer, const value_check *check, error *err)
 {
-    payload alone = {.plan = d->plan,
-                     .data = d->text,
-                     .length = d->length,
-                     .rows = 1,
-                     .runs = &d->place,
-                     .run_count = 1};
+    encoded_batch alone = {.plan = check->plan,
+                           .data = check->text,
+                           .length = check->length,
+                           .rows = 1,
+                           .runs = &check->place,
+                           .run_count = 1};
 
     *is_bad = false;
-    if (!l->conn)
+    if (!writer->conn)
         return 0;
-    if (lane_end_copy(l, err))
+    if (copy_writer_end_copy(writer, err))
         return -1;
-    if (d->column && is_ascii(&d->value))
-        return cast_value(is_bad, l, &d->value, d->column, err);
-    return copy_row(is_bad, l, &alone, err);
+    if (check->column && is_ascii(&check->value))
+        return cast_value(is_bad, writer, &check->value, check->column, err);
+    return copy_row(is_bad, writer, &alone, err);
 }

@@ -7,16 +7,16 @@
 
 #include "loader/copy/copy_writer.h"
 
-typedef struct doubt {
+typedef struct value_check {
     const copy_plan *plan;
     line_run place;
     const char *text; /* the row, in COPY's text format */
     size_t length;
     const column_info *column; /* the one in doubt, or NULL for the row as a whole */
     field value;               /* of that column */
-} doubt;
+} value_check;
 
-/* Ends the lane's COPY. */
-int probe_row(bool *is_bad, lane *l, const doubt *d, error *err);
+/* Ends the writer's COPY. */
+int probe_row(bool *is_bad, copy_writer *writer, const value_check *check, error *err);
 
 #endif

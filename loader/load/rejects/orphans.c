@@ -9,7 +9,7 @@
 
 /* In the spool, it is followed by the record, and the reason's message, detail and column. */
 typedef struct spooled {
-    source *from;
+    input_file *from;
     uint64_t line;
     size_t lengths[4];
 } spooled;
@@ -22,7 +22,7 @@ typedef struct orphan {
 
 typedef struct settlement {
     orphans *set;
-    trial *trial;
+    savepoint *savepoint;
     encoder *encoder;
     orphan_taker reject;
     void *context;
@@ -30,7 +30,7 @@ typedef struct settlement {
     arena memory;
     const copy_plan *plan;
     orphan *all;
-    lineage order;
+    toposort order;
     size_t *piece; /* the rows to try next */
     size_t piece_length;
     bool has_changed; /* in this pass, in a way that may help a row that failed */
@@ -80,7 +80,7 @@ static int fail_spool(error *err)
     return error_system(err, errno, "could not use a temporary file");
 }
 
-static int write_entry(FILE *spool, source *from, const row_place *place, const error *why,
+static int write_entry(FILE *spool, input_file *from, const row_place *place, const error *why,
                        error *err)
 {
     const char *texts[] = {place->raw, why->message, why->detail, why->column};
@@ -96,7 +96,8 @@ static int write_entry(FILE *spool, source *from, const row_place *place, const 
     return 0;
 }
 
-int orphans_add(orphans *set, source *from, const row_place *place, const error *why, error *err)
+int orphans_add(orphans *set, input_file *from, const row_place *place, const error *why,
+                error *err)
 {
     if (!set->spool && !(set->spool = tmpfile()))
         return fail_spool(err);
@@ -146,11 +147,11 @@ static int update_reason(settlement *s, size_t number, const error *why, error *
 }
 
 /* One COPY can't mix formats, so every row is text. */
-static int encode_as_text(payload *out, settlement *s, error *err)
+static int encode_as_text(encoded_batch *out, settlement *s, error *err)
 {
-    const source *from = s->head.from;
+    const input_file *from = s->head.from;
     copy_plan plan = *from->plan;
-    source as_text = source_with_plan(from, &plan);
+    input_file as_text = source_with_plan(from, &plan);
 
     plan.wire = WIRE_TEXT;
     int status = encode_batch(out, s->encoder, &s->record, &as_text, err);
@@ -161,11 +162,11 @@ static int encode_as_text(payload *out, settlement *s, error *err)
 /* Who needs whom */
 
 /* It also finds where the next one starts. */
-static int stage_row(settlement *s, size_t number, error *err)
+static int staging_row(settlement *s, size_t number, error *err)
 {
-    pg_conn *conn = s->trial->lane->conn;
+    pg_conn *conn = s->savepoint->writer->conn;
     char start[24];
-    payload one;
+    encoded_batch one;
 
     if (read_orphan(s, number, err))
         return -1;
@@ -176,40 +177,42 @@ static int stage_row(settlement *s, size_t number, error *err)
     return pg_copy_put(conn, one.data, one.length, err);
 }
 
-static int stage(settlement *s, error *err)
+static int staging(settlement *s, error *err)
 {
     const copy_plan *plan = s->plan;
-    lane *l = s->trial->lane;
+    copy_writer *writer = s->savepoint->writer;
     uint64_t rows;
 
-    buffer_clear(&l->sql);
-    buffer_puts(&l->sql, "CREATE TABLE pg_temp.pghaul_orphan AS SELECT 0::bigint AS pghaul_number");
+    buffer_clear(&writer->sql);
+    buffer_puts(&writer->sql,
+                "CREATE TABLE pg_temp.pghaul_orphan AS SELECT 0::bigint AS pghaul_number");
     for (size_t i = 0; i < plan->column_count; i++)
-        buffer_printf(&l->sql, ", %s", plan->columns[i].info->quoted);
-    buffer_printf(&l->sql, " FROM %s WITH NO DATA; COPY pg_temp.pghaul_orphan FROM STDIN",
+        buffer_printf(&writer->sql, ", %s", plan->columns[i].info->quoted);
+    buffer_printf(&writer->sql, " FROM %s WITH NO DATA; COPY pg_temp.pghaul_orphan FROM STDIN",
                   plan->table->name);
     if (plan->charset)
-        buffer_printf(&l->sql, " (ENCODING '%s')", plan->charset->name);
-    buffer_puts(&l->sql, "; ANALYZE pg_temp.pghaul_orphan");
-    if (buffer_check(&l->sql, err) || pg_copy_begin(l->conn, buffer_text(&l->sql), err))
+        buffer_printf(&writer->sql, " (ENCODING '%s')", plan->charset->name);
+    buffer_puts(&writer->sql, "; ANALYZE pg_temp.pghaul_orphan");
+    if (buffer_check(&writer->sql, err) ||
+        pg_copy_begin(writer->conn, buffer_text(&writer->sql), err))
         return -1;
     for (size_t number = 0; number < s->set->count; number++)
-        if (stage_row(s, number, err))
+        if (staging_row(s, number, err))
             return -1;
-    return pg_copy_end(&rows, &l->context, l->conn, err);
+    return pg_copy_end(&rows, &writer->context, writer->conn, err);
 }
 
 static int add_links(buffer *links, settlement *s, const char *sql, error *err)
 {
     PGresult *res;
 
-    if (pg_query(&res, s->trial->lane->conn, sql, 0, NULL, err))
+    if (pg_query(&res, s->savepoint->writer->conn, sql, 0, NULL, err))
         return -1;
     for (int i = 0; i < PQntuples(res); i++) {
         if (PQgetisnull(res, i, 1))
             continue;
 
-        kin link = {(size_t)pg_get_int(res, i, 0), (size_t)pg_get_int(res, i, 1)};
+        edge link = {(size_t)pg_get_int(res, i, 0), (size_t)pg_get_int(res, i, 1)};
         buffer_append(links, &link, sizeof link);
         if (pg_get_bool(res, i, 2)) {
             s->all[link.row].elder = link.needs + 1;
@@ -227,18 +230,18 @@ static int find_order(settlement *s, error *err)
     PGresult *queries;
     int status = 0;
 
-    if (stage(s, err) ||
-        pg_query(&queries, s->trial->lane->conn, links_sql, 1, &s->plan->table->name, err))
+    if (staging(s, err) ||
+        pg_query(&queries, s->savepoint->writer->conn, links_sql, 1, &s->plan->table->name, err))
         return -1;
     for (int i = 0; status == 0 && i < PQntuples(queries); i++)
         status = add_links(&links, s, PQgetvalue(queries, i, 0), err);
     PQclear(queries);
     if (status == 0)
-        status =
-            lineage_build(&s->order, &s->memory, s->set->count,
-                          (const kin *)(const void *)links.data, links.length / sizeof(kin), err);
+        status = toposort_build(&s->order, &s->memory, s->set->count,
+                                (const edge *)(const void *)links.data, links.length / sizeof(edge),
+                                err);
     buffer_free(&links);
-    return status ? -1 : trial_undo(s->trial, err);
+    return status ? -1 : savepoint_undo(s->savepoint, err);
 }
 
 /* Trying again */
@@ -261,13 +264,13 @@ static int reject_now(settlement *s, size_t number, const error *why, error *err
 static int send_row(settlement *s, size_t number, error *err)
 {
     line_run place = {0, number + 1, ""};
-    payload one;
+    encoded_batch one;
 
     if (read_orphan(s, number, err) || encode_as_text(&one, s, err))
         return -1;
     one.runs = &place;
     one.input_bytes = 0;
-    return lane_send(s->trial->lane, &one, err);
+    return copy_writer_send(s->savepoint->writer, &one, err);
 }
 
 /* Loads all the rows or none. If it is none, *err is why. */
@@ -277,12 +280,12 @@ static int try_rows(bool *is_loaded, settlement *s, const size_t *rows, size_t c
 
     for (size_t i = 0; status == 0 && i < count; i++)
         status = send_row(s, rows[i], err);
-    *is_loaded = status == 0 && lane_end_copy(s->trial->lane, err) == 0;
+    *is_loaded = status == 0 && copy_writer_end_copy(s->savepoint->writer, err) == 0;
     if (!*is_loaded)
-        return trial_blames_row(err) ? trial_undo(s->trial, err) : error_at(err, "", 0);
+        return savepoint_blames_row(err) ? savepoint_undo(s->savepoint, err) : error_at(err, "", 0);
     for (size_t i = 0; i < count; i++)
         s->all[rows[i]].is_settled = s->has_changed = true;
-    return count ? trial_keep(s->trial, err) : 0;
+    return count ? savepoint_keep(s->savepoint, err) : 0;
 }
 
 /* A row can also fail on a key that was taken while it waited, and that is final. */
@@ -294,11 +297,11 @@ static int try_alone(settlement *s, size_t number, error *err)
         return -1;
     if (is_loaded)
         return 0;
-    return trial_lacks_parent(err) ? update_reason(s, number, err, err)
-                                   : reject_now(s, number, err, err);
+    return savepoint_lacks_parent(err) ? update_reason(s, number, err, err)
+                                       : reject_now(s, number, err, err);
 }
 
-/* Within a ring, a row stands back while an earlier one with its key has a chance. */
+/* Within a cycle, a row stands back while an earlier one with its key has a chance. */
 static bool stands_back(const settlement *s, size_t number)
 {
     size_t elder = s->all[number].elder;
@@ -318,19 +321,19 @@ static void gather(settlement *s, size_t first, size_t count)
     }
 }
 
-/* What is left of a ring is tried row by row, so that each gets a reason of its own. */
+/* What is left of a cycle is tried row by row, so that each gets a reason of its own. */
 static int try_group(bool *is_loaded, settlement *s, size_t group, error *err)
 {
     gather(s, group, 1);
     if (s->piece_length > 1) {
         if (try_rows(is_loaded, s, s->piece, s->piece_length, err))
             return -1;
-        if (!*is_loaded && err->line && !trial_lacks_parent(err) &&
+        if (!*is_loaded && err->line && !savepoint_lacks_parent(err) &&
             reject_now(s, (size_t)err->line - 1, err, err))
             return -1;
     }
 
-    result_table before = s->trial->lane->pending;
+    result_table before = s->savepoint->writer->pending;
     size_t tried = 0;
     for (size_t at = s->order.starts[group]; at < s->order.starts[group + 1]; at++) {
         if (s->all[s->order.rows[at]].is_settled)
@@ -339,7 +342,7 @@ static int try_group(bool *is_loaded, settlement *s, size_t group, error *err)
             return -1;
         tried++;
     }
-    *is_loaded = s->trial->lane->pending.rows - before.rows == tried;
+    *is_loaded = s->savepoint->writer->pending.rows - before.rows == tried;
     return 0;
 }
 
@@ -384,10 +387,11 @@ static int settle(settlement *s, error *err)
     return 0;
 }
 
-int orphans_settle(orphans *set, trial *t, encoder *enc, orphan_taker reject, void *context,
+int orphans_settle(orphans *set, savepoint *point, encoder *enc, orphan_taker reject, void *context,
                    error *err)
 {
-    settlement s = {.set = set, .trial = t, .encoder = enc, .reject = reject, .context = context};
+    settlement s = {
+        .set = set, .savepoint = point, .encoder = enc, .reject = reject, .context = context};
 
     if (set->count == 0)
         return 0;

@@ -48,13 +48,13 @@ static bool exceeds_modifier(const field *value, const column_info *info)
     return info->base_type == NUMERIC_OID && is_too_large(value, modifier);
 }
 
-bool suspect_value(const field *value, const column_info *info)
+bool precheck_value(const field *value, const column_info *info)
 {
     return info->typmod >= TYPMOD_OFFSET && value->kind == FIELD_VALUE &&
            exceeds_modifier(value, info);
 }
 
-bool suspect_row(const row *r, const copy_plan *plan)
+bool precheck_row(const row *r, const copy_plan *plan)
 {
     for (size_t i = 0; i < plan->column_count; i++) {
         const column_info *info = plan->columns[i].info;
@@ -63,7 +63,7 @@ bool suspect_row(const row *r, const copy_plan *plan)
         /* A trigger may fill the value in. */
         if (value->kind == FIELD_NULL && info->not_null && !plan->table->has_triggers)
             return true;
-        if (suspect_value(value, info))
+        if (precheck_value(value, info))
             return true;
     }
     return false;

@@ -9,9 +9,9 @@
 #include "loader/copy/plan.h"
 
 /* The row must have all the plan's fields. */
-bool suspect_row(const row *r, const copy_plan *plan);
+bool precheck_row(const row *r, const copy_plan *plan);
 
 /* The same for one value: whether it seems too long or too large for its column. */
-bool suspect_value(const field *value, const column_info *info);
+bool precheck_value(const field *value, const column_info *info);
 
 #endif

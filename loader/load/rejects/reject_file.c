@@ -25,18 +25,18 @@ enum {
 
 /* Rows from files with different headers can't be loaded from one file, so each layout has its own.
  */
-typedef struct sheet {
+typedef struct reject_file {
     uint64_t key;
     const char *path;
     FILE *file;
-    struct sheet *next;
-} sheet;
+    struct reject_file *next;
+} reject_file;
 
 struct rejects {
     run *run;
     pthread_mutex_t lock; /* guards all below */
     arena memory;
-    sheet *sheets, log;
+    reject_file *files, log;
     size_t layouts;
     uint64_t count, synced;
 };
@@ -80,7 +80,7 @@ int rejects_check_paths(run *r, error *err)
     return status ? -1 : 0;
 }
 
-static int fail_to_write(const sheet *s, error *err)
+static int fail_to_write(const reject_file *s, error *err)
 {
     return error_system(err, errno, "could not write the rejects file \"%s\"", s->path);
 }
@@ -88,15 +88,16 @@ static int fail_to_write(const sheet *s, error *err)
 /* A link may lead to a file that was not there when the paths were first checked. */
 static int check_not_open(const char *path, const rejects *all, error *err)
 {
-    const sheet *same = all->log.file && name_one_file(path, all->log.path) ? &all->log : NULL;
+    const reject_file *same =
+        all->log.file && name_one_file(path, all->log.path) ? &all->log : NULL;
 
-    for (const sheet *s = all->sheets; s && !same; s = s->next)
+    for (const reject_file *s = all->files; s && !same; s = s->next)
         if (s->file && name_one_file(path, s->path))
             same = s;
     return same ? error_usage(err, "\"%s\" and \"%s\" are the same file", same->path, path) : 0;
 }
 
-static int open_sheet(sheet *s, const char *path, rejects *all, error *err)
+static int open_reject_file(reject_file *s, const char *path, rejects *all, error *err)
 {
     s->path = path;
     if (arena_check(&all->memory, err) || check_path(path, all->run->options, err) ||
@@ -106,15 +107,15 @@ static int open_sheet(sheet *s, const char *path, rejects *all, error *err)
     return s->file ? 0 : fail_to_write(s, err);
 }
 
-static int add_sheet(rejects *all, const char *path, error *err)
+static int add_reject_file(rejects *all, const char *path, error *err)
 {
-    sheet *s = arena_alloc(&all->memory, 1, sizeof *s);
+    reject_file *s = arena_alloc(&all->memory, 1, sizeof *s);
 
     if (!s)
         return error_no_memory(err);
-    s->next = all->sheets;
-    all->sheets = s;
-    return open_sheet(s, path, all, err);
+    s->next = all->files;
+    all->files = s;
+    return open_reject_file(s, path, all, err);
 }
 
 int rejects_open(rejects **out, run *r, error *err)
@@ -128,9 +129,9 @@ int rejects_open(rejects **out, run *r, error *err)
     pthread_mutex_init(&all->lock, NULL);
     if (r->options->dry_run)
         return 0;
-    if (add_sheet(all, path, err))
+    if (add_reject_file(all, path, err))
         return -1;
-    return open_sheet(&all->log, arena_printf(&all->memory, "%s.log", path), all, err);
+    return open_reject_file(&all->log, arena_printf(&all->memory, "%s.log", path), all, err);
 }
 
 static void write_reason(buffer *out, const error *why)
@@ -143,34 +144,34 @@ static void write_reason(buffer *out, const error *why)
     buffer_putc(out, '\n');
 }
 
-static void append_line(buffer *bundle, const char *raw, size_t length, const dialect *d)
+static void append_line(buffer *block, const char *raw, size_t length, const dialect *d)
 {
-    buffer_append(bundle, raw, length);
+    buffer_append(block, raw, length);
     if (length && raw[length - 1] != '\n' && raw[length - 1] != '\r')
-        buffer_puts(bundle, d->line_end == LINE_END_CRLF ? "\r\n"
-                            : d->line_end == LINE_END_CR ? "\r"
-                                                         : "\n");
+        buffer_puts(block, d->line_end == LINE_END_CRLF ? "\r\n"
+                           : d->line_end == LINE_END_CR ? "\r"
+                                                        : "\n");
 }
 
-void rejects_pack(buffer *bundle, const source *from, const char *raw, size_t length,
+void rejects_pack(buffer *block, const input_file *from, const char *raw, size_t length,
                   const error *why)
 {
     char head[ENTRY_HEAD] = {0};
-    size_t start = bundle->length;
+    size_t start = block->length;
     size_t ends[TEXT_COUNT];
 
-    buffer_append(bundle, head, sizeof head);
-    buffer_append(bundle, from->preamble, from->preamble_length);
-    ends[PREAMBLE] = bundle->length;
-    append_line(bundle, raw, length, &from->dialect);
-    ends[RAW] = bundle->length;
-    write_reason(bundle, why);
-    ends[REASON] = bundle->length;
-    if (bundle->broken)
+    buffer_append(block, head, sizeof head);
+    buffer_append(block, from->preamble, from->preamble_length);
+    ends[PREAMBLE] = block->length;
+    append_line(block, raw, length, &from->dialect);
+    ends[RAW] = block->length;
+    write_reason(block, why);
+    ends[REASON] = block->length;
+    if (block->broken)
         return;
-    put_be64(bundle->data + start, from->seed);
+    put_be64(block->data + start, from->seed);
     for (size_t i = 0; i < TEXT_COUNT; i++)
-        put_be32(bundle->data + start + 8 + 4 * i,
+        put_be32(block->data + start + 8 + 4 * i,
                  (uint32_t)(ends[i] - (i ? ends[i - 1] : start + ENTRY_HEAD)));
 }
 
@@ -183,26 +184,26 @@ static uint64_t read_number(const char *at, size_t size)
     return number;
 }
 
-static int put(sheet *s, const char *data, size_t length, error *err)
+static int put(reject_file *s, const char *data, size_t length, error *err)
 {
     return fwrite(data, 1, length, s->file) == length ? 0 : fail_to_write(s, err);
 }
 
-static int find_sheet(sheet **out, rejects *all, uint64_t key, const char *preamble, size_t length,
-                      error *err)
+static int find_reject_file(reject_file **out, rejects *all, uint64_t key, const char *preamble,
+                            size_t length, error *err)
 {
-    for (*out = all->sheets; all->layouts && *out; *out = (*out)->next)
+    for (*out = all->files; all->layouts && *out; *out = (*out)->next)
         if ((*out)->key == key)
             return 0;
     if (all->layouts++) {
         const char *path =
             arena_printf(&all->memory, "%s.%zu", all->run->options->load.rejects, all->layouts);
 
-        if (add_sheet(all, path, err))
+        if (add_reject_file(all, path, err))
             return -1;
         run_note(all->run, "rejects with another header or dialect go to %s", path);
     }
-    *out = all->sheets;
+    *out = all->files;
     (*out)->key = key;
     return put(*out, preamble, length, err);
 }
@@ -223,7 +224,7 @@ static int write_entry(const char **at, const char *end, rejects *all, error *er
     const char *head = *at;
     const char *texts[TEXT_COUNT];
     size_t lengths[TEXT_COUNT];
-    sheet *s;
+    reject_file *s;
 
     if (end - head < ENTRY_HEAD)
         return error_set(err, "the ledger's rejects are damaged");
@@ -236,7 +237,7 @@ static int write_entry(const char **at, const char *end, rejects *all, error *er
         *at += lengths[i];
     }
     if (all->log.file &&
-        (find_sheet(&s, all, read_number(head, 8), texts[PREAMBLE], lengths[PREAMBLE], err) ||
+        (find_reject_file(&s, all, read_number(head, 8), texts[PREAMBLE], lengths[PREAMBLE], err) ||
          put(s, texts[RAW], lengths[RAW], err) ||
          put(&all->log, texts[REASON], lengths[REASON], err)))
         return -1;
@@ -245,7 +246,7 @@ static int write_entry(const char **at, const char *end, rejects *all, error *er
     return 0;
 }
 
-int rejects_write(const char *bundle, size_t length, void *context, error *err)
+int rejects_write(const char *block, size_t length, void *context, error *err)
 {
     rejects *all = context;
     int status = 0;
@@ -253,13 +254,13 @@ int rejects_write(const char *bundle, size_t length, void *context, error *err)
     if (length == 0)
         return 0;
     pthread_mutex_lock(&all->lock);
-    for (const char *at = bundle; status == 0 && at < bundle + length;)
-        status = write_entry(&at, bundle + length, all, err);
+    for (const char *at = block; status == 0 && at < block + length;)
+        status = write_entry(&at, block + length, all, err);
     pthread_mutex_unlock(&all->lock);
     return status;
 }
 
-static int sync_sheet(sheet *s, error *err)
+static int sync_reject_file(reject_file *s, error *err)
 {
     return fflush(s->file) || fsync(fileno(s->file)) ? fail_to_write(s, err) : 0;
 }
@@ -270,9 +271,9 @@ int rejects_sync(rejects *all, error *err)
 
     pthread_mutex_lock(&all->lock);
     if (all->log.file && all->count > all->synced) {
-        status = sync_sheet(&all->log, err);
-        for (sheet *s = all->sheets; status == 0 && s; s = s->next)
-            status = s->file ? sync_sheet(s, err) : 0;
+        status = sync_reject_file(&all->log, err);
+        for (reject_file *s = all->files; status == 0 && s; s = s->next)
+            status = s->file ? sync_reject_file(s, err) : 0;
         folder_flush(all->log.path);
         all->synced = status ? all->synced : all->count;
     }
@@ -281,7 +282,7 @@ int rejects_sync(rejects *all, error *err)
 }
 
 /* The file is to be loaded with the same flags, and --skip-footer must find no row to drop. */
-static void write_footer(const sheet *s, const rejects *all)
+static void write_footer(const reject_file *s, const rejects *all)
 {
     for (uint64_t i = 0; all->count && i < all->run->options->load.skip_footer; i++)
         fputs("(footer)\n", s->file);
@@ -291,7 +292,7 @@ void rejects_close(rejects *all)
 {
     if (!all)
         return;
-    for (sheet *s = all->sheets; s; s = s->next)
+    for (reject_file *s = all->files; s; s = s->next)
         if (s->file) {
             write_footer(s, all);
             fclose(s->file);

@@ -1,6 +1,6 @@
 /*
  * The files of --rejects: the rows as the input had them, and a log of why. Rows are gathered into
- * bundles, which the ledger keeps too, so a bundle's layout is part of the ledger's format.
+ * blocks, which the ledger keeps too, so a block's layout is part of the ledger's format.
  */
 #ifndef PGHAUL_LOAD_REJECTS_REJECT_FILE_H
 #define PGHAUL_LOAD_REJECTS_REJECT_FILE_H
@@ -17,12 +17,12 @@ int rejects_check_paths(run *r, error *err);
 /* Empties the files. In a dry run, it only counts. */
 int rejects_open(rejects **out, run *r, error *err);
 
-/* Adds a row to a bundle. `why` has its place. */
-void rejects_pack(buffer *bundle, const source *from, const char *raw, size_t length,
+/* Adds a row to a block. `why` has its place. */
+void rejects_pack(buffer *block, const input_file *from, const char *raw, size_t length,
                   const error *why);
 
-/* Writes a bundle to `context`, a `rejects`. Fails once there are more rows than --max-rejects. */
-int rejects_write(const char *bundle, size_t length, void *context, error *err);
+/* Writes a block to `context`, a `rejects`. Fails once there are more rows than --max-rejects. */
+int rejects_write(const char *block, size_t length, void *context, error *err);
 
 /* Puts the files on disk. It must come before the commit that leaves their rows out. */
 int rejects_sync(rejects *all, error *err);

@@ -5,54 +5,54 @@
 #define SQLSTATE_FOREIGN_KEY "23503"
 
 /* A deferred constraint would fail at the commit, where it can no longer be traced to a row. */
-int trial_begin(trial *t, error *err)
+int savepoint_begin(savepoint *point, error *err)
 {
-    lane *l = t->lane;
+    copy_writer *writer = point->writer;
 
-    if (t->has_savepoint || !l->conn)
+    if (point->has_savepoint || !writer->conn)
         return 0;
-    l->freeze = false;
-    if (lane_begin(l, err) ||
-        pg_execute(l->conn, "SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT pghaul", err))
+    writer->freeze = false;
+    if (copy_writer_begin(writer, err) ||
+        pg_execute(writer->conn, "SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT pghaul", err))
         return -1;
-    t->has_savepoint = true;
-    t->kept = l->pending;
-    t->dropped = l->dropped;
+    point->has_savepoint = true;
+    point->kept = writer->pending;
+    point->dropped = writer->dropped;
     return 0;
 }
 
-int trial_keep(trial *t, error *err)
+int savepoint_keep(savepoint *point, error *err)
 {
-    lane *l = t->lane;
+    copy_writer *writer = point->writer;
 
-    t->savepoints += l->pending.rows > t->kept.rows;
-    t->kept = l->pending;
-    t->dropped = l->dropped;
-    return l->conn ? pg_execute(l->conn, "RELEASE pghaul; SAVEPOINT pghaul", err) : 0;
+    point->savepoints += writer->pending.rows > point->kept.rows;
+    point->kept = writer->pending;
+    point->dropped = writer->dropped;
+    return writer->conn ? pg_execute(writer->conn, "RELEASE pghaul; SAVEPOINT pghaul", err) : 0;
 }
 
 /* A table that has changed would make every row look bad. Kept rows hold it locked. */
-int trial_undo(trial *t, error *err)
+int savepoint_undo(savepoint *point, error *err)
 {
-    lane *l = t->lane;
+    copy_writer *writer = point->writer;
 
-    l->pending = t->kept;
-    l->dropped = t->dropped;
-    if (lane_abort_copy(l, err) || pg_execute(l->conn, "ROLLBACK TO pghaul", err))
+    writer->pending = point->kept;
+    writer->dropped = point->dropped;
+    if (copy_writer_abort_copy(writer, err) || pg_execute(writer->conn, "ROLLBACK TO pghaul", err))
         return -1;
-    if (t->savepoints)
+    if (point->savepoints)
         return 0;
-    l->checked = NULL;
+    writer->checked = NULL;
 
-    int status = l->table ? lane_check_table(l, l->table, err) : 0;
-    l->checked = NULL;
+    int status = writer->table ? copy_writer_check_table(writer, writer->table, err) : 0;
+    writer->checked = NULL;
     return status;
 }
 
-int trial_commit(trial *t, error *err)
+int savepoint_commit(savepoint *point, error *err)
 {
-    *t = (trial){.lane = t->lane};
-    return lane_commit(t->lane, err);
+    *point = (savepoint){.writer = point->writer};
+    return copy_writer_commit(point->writer, err);
 }
 
 static bool is_in_class(const error *err, const char *classes)
@@ -67,7 +67,7 @@ static bool is_in_class(const error *err, const char *classes)
  * Bad data, a constraint, a limit or a trigger's RAISE; or almost any error of a type's own input,
  * which is known by its naming a column. A sequence that has run out is no row's fault.
  */
-bool trial_blames_row(const error *err)
+bool savepoint_blames_row(const error *err)
 {
     if (err->kind != ERROR_FAILED || strcmp(err->sqlstate, "2200H") == 0)
         return false;
@@ -75,7 +75,7 @@ bool trial_blames_row(const error *err)
            (err->column[0] && is_in_class(err, "420A3FXX") && strcmp(err->sqlstate, "42501") != 0);
 }
 
-bool trial_lacks_parent(const error *err)
+bool savepoint_lacks_parent(const error *err)
 {
     return strcmp(err->sqlstate, SQLSTATE_FOREIGN_KEY) == 0;
 }

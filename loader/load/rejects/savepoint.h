@@ -1,5 +1,5 @@
 /*
- * Trying rows on a lane under a savepoint, which always stands while its transaction is open, so
+ * Trying rows on a writer under a savepoint, which always stands while its transaction is open, so
  * that a failure undoes only them.
  */
 #ifndef PGHAUL_LOAD_REJECTS_SAVEPOINT_H
@@ -7,27 +7,27 @@
 
 #include "loader/copy/copy_writer.h"
 
-/* A zeroed trial, given its lane, is ready. */
-typedef struct trial {
-    lane *lane;
+/* A zeroed trial, given its writer, is ready. */
+typedef struct savepoint {
+    copy_writer *writer;
     bool has_savepoint;
-    result_table kept;   /* the lane's pending counts at the savepoint */
+    result_table kept;   /* the writer's pending counts at the savepoint */
     unsigned savepoints; /* released in this transaction, with rows in them */
-    uint64_t dropped;    /* the lane's count, as `kept` is */
-} trial;
+    uint64_t dropped;    /* the writer's count, as `kept` is */
+} savepoint;
 
 /* Starts the transaction and its savepoint, unless they are there. */
-int trial_begin(trial *t, error *err);
+int savepoint_begin(savepoint *point, error *err);
 
 /* These move the savepoint up to now, and go back to it. */
-int trial_keep(trial *t, error *err);
-int trial_undo(trial *t, error *err);
+int savepoint_keep(savepoint *point, error *err);
+int savepoint_undo(savepoint *point, error *err);
 
-int trial_commit(trial *t, error *err);
+int savepoint_commit(savepoint *point, error *err);
 
 /* Whether an error is a row's own fault, rather than the table's or the server's. */
-bool trial_blames_row(const error *err);
+bool savepoint_blames_row(const error *err);
 
-bool trial_lacks_parent(const error *err);
+bool savepoint_lacks_parent(const error *err);
 
 #endif

@@ -11,14 +11,14 @@ typedef struct node {
     bool is_placed;
 } node;
 
-typedef struct walk {
-    lineage *out;
-    const kin *links;
+typedef struct depth_first {
+    toposort *out;
+    const edge *links;
     size_t *next_link;
     node *nodes;
     size_t *stack; /* rows that are visited, and not yet placed */
     size_t depth, visits, placed;
-} walk;
+} depth_first;
 
 static int compare_rows(const void *one, const void *other)
 {
@@ -28,16 +28,16 @@ static int compare_rows(const void *one, const void *other)
     return (a > b) - (a < b);
 }
 
-static size_t enter(walk *w, size_t number, size_t caller)
+static size_t enter(depth_first *w, size_t number, size_t caller)
 {
     w->nodes[number].visit = w->nodes[number].lowest = ++w->visits;
     w->nodes[number].caller = caller;
     return w->stack[w->depth++] = number;
 }
 
-static void place_group(walk *w, size_t head)
+static void place_group(depth_first *w, size_t head)
 {
-    lineage *out = w->out;
+    toposort *out = w->out;
     size_t start = w->placed;
 
     while (!w->nodes[head].is_placed) {
@@ -52,7 +52,7 @@ static void place_group(walk *w, size_t head)
 }
 
 /* A link is passed only once the row that it leads to has been visited. */
-static void walk_from(walk *w, size_t root)
+static void walk_from(depth_first *w, size_t root)
 {
     for (size_t at = enter(w, root, root); !w->nodes[root].is_placed;) {
         node *here = &w->nodes[at];
@@ -76,10 +76,10 @@ static void walk_from(walk *w, size_t root)
     }
 }
 
-int lineage_build(lineage *out, arena *memory, size_t row_count, const kin *links,
-                  size_t link_count, error *err)
+int toposort_build(toposort *out, arena *memory, size_t row_count, const edge *links,
+                   size_t link_count, error *err)
 {
-    walk w = {
+    depth_first w = {
         .out = out,
         .links = links,
         .next_link = arena_alloc(memory, link_count + 1, sizeof(size_t)),
@@ -87,7 +87,7 @@ int lineage_build(lineage *out, arena *memory, size_t row_count, const kin *link
         .stack = arena_alloc(memory, row_count + 1, sizeof(size_t)),
     };
 
-    *out = (lineage){
+    *out = (toposort){
         .rows = arena_alloc(memory, row_count + 1, sizeof(size_t)),
         .starts = arena_alloc(memory, row_count + 1, sizeof(size_t)),
         .group_of = arena_alloc(memory, row_count + 1, sizeof(size_t)),

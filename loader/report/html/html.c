@@ -178,8 +178,8 @@ static void put_verdict(view *v)
     put_first_error(v);
     if (res->outcome)
         page_printf(v->out, "<p>In the database: %s.</p>\n", res->outcome);
-    if (res->continuation)
-        page_printf(v->out, "<p>To continue, run <code>%s</code></p>\n", res->continuation);
+    if (res->resume_command)
+        page_printf(v->out, "<p>To continue, run <code>%s</code></p>\n", res->resume_command);
     if (v->total.rejected)
         page_printf(v->out, "<p>%s set aside.</p>\n", counted(v, v->total.rejected, "row"));
     if (res->dry_run)
@@ -395,7 +395,7 @@ static void put_versions(view *v)
     page_fact(out, "pghaul", pghaul_version());
     page_fact(out, "libpq", libpq_version(v));
     page_fact(out, "Server", res->server.version);
-    if (drill->is_throwaway)
+    if (drill->is_temp_cluster)
         page_fact(out, "Target", "a throwaway cluster");
     else if (res->server.database && res->server.user && res->server.host && res->server.port)
         page_fact(out, "Target",
@@ -421,7 +421,7 @@ static void put_settings(view *v)
     const result *res = v->res;
     const result_drill *drill = &res->drill;
 
-    if (res->setting_count + drill->tuning_count == 0)
+    if (res->setting_count + drill->server_setting_count == 0)
         return;
     page_section_begin(v->out, "settings", "Settings");
     page_facts_begin(v->out);
@@ -434,15 +434,15 @@ static void put_settings(view *v)
     if (res->is_drill)
         page_fact(v->out, "verify", drill->is_full ? "full" : "counts");
     page_facts_end(v->out);
-    if (drill->tuning_count) {
+    if (drill->server_setting_count) {
         buffer_puts(v->out, "<h3>Server settings that are not the default</h3>\n");
         page_table_begin(v->out, "Setting|Value|Default|Set for");
-        for (size_t i = 0; i < drill->tuning_count; i++) {
+        for (size_t i = 0; i < drill->server_setting_count; i++) {
             page_row_begin(v->out);
-            page_cell(v->out, drill->tunings[i].name);
-            page_cell(v->out, drill->tunings[i].value);
-            page_cell(v->out, drill->tunings[i].usual);
-            page_cell(v->out, drill->tunings[i].is_session ? "the restore" : "the server");
+            page_cell(v->out, drill->server_settings[i].name);
+            page_cell(v->out, drill->server_settings[i].value);
+            page_cell(v->out, drill->server_settings[i].usual);
+            page_cell(v->out, drill->server_settings[i].is_session ? "the restore" : "the server");
             page_row_end(v->out);
         }
         page_table_end(v->out);

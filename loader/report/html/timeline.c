@@ -19,14 +19,14 @@
 #define SMALL_STEP 0.04
 #define TINY_STEP 0.002
 
-typedef struct scene {
+typedef struct timeline_builder {
     buffer *out;
     const result *res;
     arena *memory;
     double start, end;
     critical_path path;
     int row_height;
-} scene;
+} timeline_builder;
 
 static const struct {
     const char *name;
@@ -38,7 +38,7 @@ static const struct {
     [SPAN_OWN] = {"setup and planning", 6},
 };
 
-static const char *with_share(const scene *sc, double seconds, double whole)
+static const char *with_share(const timeline_builder *sc, double seconds, double whole)
 {
     return arena_printf(sc->memory, "%s (%s)", page_duration(seconds).text,
                         page_percent(whole > 0 ? seconds / whole : 0).text);
@@ -50,7 +50,7 @@ static bool is_around_recovery(const result_phase *phase)
            strcmp(phase->name, "cleanup") == 0;
 }
 
-static void put_phases(const scene *sc)
+static void put_phases(const timeline_builder *sc)
 {
     const result *res = sc->res;
     chart_bar *bars = arena_alloc(sc->memory, res->phase_count + 1, sizeof *bars);
@@ -72,14 +72,14 @@ static void put_phases(const scene *sc)
 
 /* The timeline */
 
-static const char *connection_name(const scene *sc, size_t connection)
+static const char *connection_name(const timeline_builder *sc, size_t connection)
 {
     if (!sc->res->is_restore || sc->res->timeline.track_count == 1)
         return arena_printf(sc->memory, "worker %zu", connection + 1);
     return connection ? arena_printf(sc->memory, "worker %zu", connection) : "director";
 }
 
-static const char *span_name(const scene *sc, const timeline_span *s)
+static const char *span_name(const timeline_builder *sc, const timeline_span *s)
 {
     const char *name = *s->name ? s->name : kinds[s->kind].name;
 
@@ -88,12 +88,12 @@ static const char *span_name(const scene *sc, const timeline_span *s)
     return arena_printf(sc->memory, "%s and %s more", name, page_count(s->count - 1).text);
 }
 
-static double place(const scene *sc, double time)
+static double place(const timeline_builder *sc, double time)
 {
     return 100 * (time - sc->start) / (sc->end - sc->start);
 }
 
-static void put_track(const scene *sc, size_t connection)
+static void put_track(const timeline_builder *sc, size_t connection)
 {
     const timeline_track *row = &sc->res->timeline.tracks[connection];
     const char *name = connection_name(sc, connection);
@@ -115,13 +115,13 @@ static void put_track(const scene *sc, size_t connection)
     buffer_puts(sc->out, "</g>\n");
 }
 
-static int mark_height(const scene *sc, const path_step *step)
+static int mark_height(const timeline_builder *sc, const path_step *step)
 {
     return (int)(step->connection + 1) * sc->row_height - MARK_HEIGHT / 2 - 3;
 }
 
 /* One line under each run of steps on a connection, and a thin one across to the next. */
-static void put_path_marks(const scene *sc)
+static void put_path_marks(const timeline_builder *sc)
 {
     const path_step *end = sc->path.steps + sc->path.count;
 
@@ -143,7 +143,7 @@ static void put_path_marks(const scene *sc)
     buffer_puts(sc->out, "</g>\n");
 }
 
-static void put_tracks(const scene *sc)
+static void put_tracks(const timeline_builder *sc)
 {
     const timeline *t = &sc->res->timeline;
 
@@ -166,7 +166,8 @@ static void put_tracks(const scene *sc)
 
 /* The critical path */
 
-static const char *reason(const scene *sc, const critical_path *path, const path_step *step)
+static const char *reason(const timeline_builder *sc, const critical_path *path,
+                          const path_step *step)
 {
     if (step == path->steps)
         return "nothing";
@@ -175,7 +176,7 @@ static const char *reason(const scene *sc, const critical_path *path, const path
         return "its connection";
     case CAUSE_ALL:
         return "all earlier work";
-    case CAUSE_DIRECTOR:
+    case CAUSE_LEADER:
         return "the director";
     case CAUSE_SHARE:
         return arena_printf(sc->memory, "%s to begin it", connection_name(sc, step[-1].connection));
@@ -184,7 +185,7 @@ static const char *reason(const scene *sc, const critical_path *path, const path
     }
 }
 
-static bool continues(const scene *sc, const path_step *before, const path_step *step)
+static bool continues(const timeline_builder *sc, const path_step *before, const path_step *step)
 {
     double share = step->seconds / (sc->end - sc->start);
 
@@ -195,7 +196,7 @@ static bool continues(const scene *sc, const path_step *before, const path_step 
 }
 
 /* Thousands of small tables make a path of short steps, of which no one says anything. */
-static critical_path condense(const scene *sc)
+static critical_path condense(const timeline_builder *sc)
 {
     critical_path brief = {.steps = arena_alloc(sc->memory, sc->path.count + 1, sizeof(path_step))};
     timeline_span *spans = arena_alloc(sc->memory, sc->path.count + 1, sizeof *spans);
@@ -231,7 +232,7 @@ static bool is_among_longest(const critical_path *path, const path_step *step)
     return longer < STEPS_SHOWN;
 }
 
-static void put_steps(const scene *sc, const critical_path *path, bool only_longest)
+static void put_steps(const timeline_builder *sc, const critical_path *path, bool only_longest)
 {
     page_table_begin(sc->out, ">Start|>Time|Work|Waited for");
     for (size_t i = 0; i < path->count; i++) {
@@ -250,7 +251,7 @@ static void put_steps(const scene *sc, const critical_path *path, bool only_long
     page_table_end(sc->out);
 }
 
-static void put_path(const scene *sc)
+static void put_path(const timeline_builder *sc)
 {
     double whole = sc->end - sc->start;
     const char *separator = ": ";
@@ -277,7 +278,7 @@ static void put_path(const scene *sc)
     page_fold_end(sc->out);
 }
 
-static void put_timeline(scene *sc)
+static void put_timeline(timeline_builder *sc)
 {
     const timeline *t = &sc->res->timeline;
 
@@ -290,7 +291,7 @@ static void put_timeline(scene *sc)
 }
 
 /* Each point is over at least two samples, since data is counted a batch at a time. */
-static void put_rate(const scene *sc)
+static void put_rate(const timeline_builder *sc)
 {
     const timeline *t = &sc->res->timeline;
     double whole = sc->end - sc->start;
@@ -324,7 +325,7 @@ static void put_rate(const scene *sc)
 
 void html_put_time(buffer *out, const result *res, arena *memory)
 {
-    scene sc = {.out = out, .res = res, .memory = memory};
+    timeline_builder sc = {.out = out, .res = res, .memory = memory};
 
     put_phases(&sc);
     if (timeline_extent(&sc.start, &sc.end, &res->timeline)) {

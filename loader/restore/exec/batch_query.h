@@ -1,13 +1,13 @@
-/* One query that carries a group's statements, their rows, and their record in the ledger. */
+/* One query that carries a batch's statements, their rows, and their record in the ledger. */
 #ifndef PGHAUL_RESTORE_EXEC_BATCH_QUERY_H
 #define PGHAUL_RESTORE_EXEC_BATCH_QUERY_H
 
 #include "loader/restore/exec/session.h"
 #include "loader/restore/exec/statement.h"
 
-typedef struct attempt {
+typedef struct batch_query {
     session *session;
-    item *const *items;
+    queued_statement *const *items;
     size_t count;
     bool enclosed; /* a transaction was open before it */
 
@@ -15,15 +15,15 @@ typedef struct attempt {
     bool has_failed, rolled_back, committed;
     bool is_recorded;
     error *err;
-} attempt;
+} batch_query;
 
 /* Citus passes a definition on to its shards as the whole query, so nothing else may be in that. */
-static inline bool query_is_private(const session *s, const item *it)
+static inline bool query_is_private(const session *s, const queued_statement *it)
 {
     return s->is_on_citus && it->may_define;
 }
 
 /* After a failure, `at` is the item that failed, or `count` for what came after the last. */
-int query_exchange(attempt *a);
+int batch_query_exchange(batch_query *attempt);
 
 #endif

@@ -11,20 +11,20 @@
 #include "loader/restore/exec/spans.h"
 #include "loader/restore/exec/statement_batch.h"
 
-/* About as many connections as one thread's reading and decompressing can feed. */
+/* About as many connections as one thread's reading and decompressing can batch source. */
 #define USEFUL_WIDTH 8
 
 /* False for a list that the server would refuse, and is left to explain. */
-static bool match_columns(const column_info **fields, size_t *count, const fill *f)
+static bool match_columns(const column_info **fields, size_t *count, const table_data *data)
 {
-    const table_info *table = &f->table;
+    const table_info *table = &data->table;
 
     *count = 0;
-    for (size_t i = 0; !f->columns && i < table->column_count; i++)
+    for (size_t i = 0; !data->columns && i < table->column_count; i++)
         if (!table->columns[i].generated)
             fields[(*count)++] = &table->columns[i];
-    for (; f->columns && *count < f->column_count; (*count)++) {
-        const column_info *column = table_find_column(table, f->columns[*count]);
+    for (; data->columns && *count < data->column_count; (*count)++) {
+        const column_info *column = table_find_column(table, data->columns[*count]);
 
         if (!column || column->generated)
             return false;
@@ -37,34 +37,34 @@ static bool match_columns(const column_info **fields, size_t *count, const fill 
 }
 
 /* Leaves no plan where the COPY had better go as the dump has it. */
-static int make_plan(fill *f, session *s, error *err)
+static int make_plan(table_data *data, session *s, error *err)
 {
-    const table_info *table = &f->table;
+    const table_info *table = &data->table;
     size_t count;
 
-    if (f->has_options || session_has_failed_transaction(s))
+    if (data->has_options || session_has_failed_transaction(s))
         return 0;
-    if (session_enter(s, f->item.state, err) || fill_describe(f, s->lane.conn, err))
+    if (session_enter(s, data->item.state, err) || table_data_describe(data, s->writer.conn, err))
         return strcmp(err->sqlstate, "42P01") == 0 ? 0 : -1;
 
-    const column_info **fields =
-        arena_alloc(&f->memory, table->column_count + f->column_count + 1, sizeof(column_info *));
-    time_zone *zone = arena_alloc(&f->memory, 1, sizeof *zone);
+    const column_info **fields = arena_alloc(
+        &data->memory, table->column_count + data->column_count + 1, sizeof(column_info *));
+    time_zone *zone = arena_alloc(&data->memory, 1, sizeof *zone);
     plan_rules rules = {
         .table = table,
-        .wire = f->restoration->run->options->wire,
-        .zone_is_utc = plan_zone_is_utc(s->lane.conn),
+        .wire = data->context->run->options->wire,
+        .zone_is_utc = plan_zone_is_utc(s->writer.conn),
         .zone = zone,
-        .session_charset = charset_find(pg_parameter(s->lane.conn, "client_encoding")),
+        .session_charset = charset_find(pg_parameter(s->writer.conn, "client_encoding")),
         .one_statement = table->has_triggers || table->refers_to_itself,
     };
     if (!fields || !zone)
         return error_no_memory(err);
-    if (!match_columns(fields, &count, f))
+    if (!match_columns(fields, &count, data))
         return 0;
-    if (plan_build(&f->source.plan, &f->memory, &rules, fields, count, err))
+    if (plan_build(&data->source.plan, &data->memory, &rules, fields, count, err))
         return -1;
-    return local_time_prepare(zone, &f->memory, &f->feed, s->lane.conn, err);
+    return local_time_prepare(zone, &data->memory, &data->batches, s->writer.conn, err);
 }
 
 static int ask(bool *answer, pg_conn *conn, buffer *sql, error *err)
@@ -83,177 +83,182 @@ static int ask(bool *answer, pg_conn *conn, buffer *sql, error *err)
  * FREEZE needs the table truncated in the same transaction. That this restore created it isn't
  * enough to allow it: rows may have come by way of a parent, so it must be empty under the lock.
  */
-static int prepare_freeze(const fill *f, session *s, error *err)
+static int prepare_freeze(const table_data *data, session *s, error *err)
 {
-    lane *l = &s->lane;
+    copy_writer *writer = &s->writer;
     bool is_allowed;
 
     buffer_clear(&s->sql);
     buffer_printf(&s->sql,
                   "SELECT NOT relhastriggers AND pg_catalog.has_table_privilege(oid, 'TRUNCATE')"
                   " FROM pg_catalog.pg_class WHERE oid = %" PRIu32,
-                  f->table.oid);
-    if (ask(&is_allowed, l->conn, &s->sql, err))
+                  data->table.oid);
+    if (ask(&is_allowed, writer->conn, &s->sql, err))
         return -1;
     if (!is_allowed)
         return 0;
     buffer_printf(&s->sql,
                   "%sLOCK TABLE ONLY %s; SELECT pg_catalog.pg_relation_size(%" PRIu32 ") = 0",
-                  l->in_transaction ? "" : "BEGIN; ", f->table.name, f->table.oid);
-    l->in_transaction = true;
-    if (ask(&l->freeze, l->conn, &s->sql, err))
+                  writer->in_transaction ? "" : "BEGIN; ", data->table.name, data->table.oid);
+    writer->in_transaction = true;
+    if (ask(&writer->freeze, writer->conn, &s->sql, err))
         return -1;
-    return l->freeze ? pg_executef(l->conn, err, "TRUNCATE ONLY %s", f->table.name) : 0;
+    return writer->freeze ? pg_executef(writer->conn, err, "TRUNCATE ONLY %s", data->table.name)
+                          : 0;
 }
 
-typedef struct parser {
-    pump pump;
-    fill *fill;
-    lane *lane;
-} parser;
+typedef struct copy_parser {
+    copy_worker worker;
+    table_data *data;
+    copy_writer *writer;
+} copy_parser;
 
 static void *parse_beside(void *argument)
 {
-    parser *p = argument;
+    copy_parser *p = argument;
 
-    pump_drain_in_turn(&p->pump, &p->fill->feed, p->lane, (amount){0});
-    pump_finish(&p->pump);
+    copy_worker_drain_in_turn(&p->worker, &p->data->batches, p->writer, (amount){0});
+    copy_worker_finish(&p->worker);
     return NULL;
 }
 
-/* With --single-transaction any failure stops the run, which is how threads on one lane fail. */
-static int drain_on_two_threads(fill *f, session *s, error *err)
+/* With --single-transaction any failure stops the run, which is how threads on one writer fail. */
+static int drain_on_two_threads(table_data *data, session *s, error *err)
 {
-    run *r = f->restoration->run;
-    parser *second = calloc(1, sizeof *second);
+    run *r = data->context->run;
+    copy_parser *second = calloc(1, sizeof *second);
     pthread_t thread;
 
     if (!second)
         return error_no_memory(err);
-    second->pump.run = r;
-    second->fill = f;
-    second->lane = &s->lane;
+    second->worker.run = r;
+    second->data = data;
+    second->writer = &s->writer;
 
     bool is_started = pthread_create(&thread, NULL, parse_beside, second) == 0;
-    pump_drain_in_turn(&s->pump, &f->feed, &s->lane, (amount){0});
+    copy_worker_drain_in_turn(&s->worker, &data->batches, &s->writer, (amount){0});
     if (is_started)
         pthread_join(thread, NULL);
     free(second);
     if (!run_is_stopping(r))
         return 0;
-    tally_late_failure(f->restoration, &f->item);
+    counters_late_failure(data->context, &data->item);
     return error_stopped(err);
 }
 
-static int send_all(fill *f, session *s, bool enclosed, error *err)
+static int send_all(table_data *data, session *s, bool enclosed, error *err)
 {
-    restoration *rs = f->restoration;
-    bool in_one_commit = enclosed || f->source.plan->one_statement;
+    restore_context *rs = data->context;
+    bool in_one_commit = enclosed || data->source.plan->one_statement;
     amount size = in_one_commit ? (amount){0} : rs->commit_size;
 
-    if (rs->run->options->single_transaction && !f->feed.ended && connector_processors() > 1
-            ? drain_on_two_threads(f, s, err)
-            : pump_drain(&s->pump, &f->feed, &s->lane, size, err))
+    if (rs->run->options->single_transaction && !data->batches.ended && connector_processors() > 1
+            ? drain_on_two_threads(data, s, err)
+            : copy_worker_drain(&s->worker, &data->batches, &s->writer, size, err))
         return -1;
-    if (lane_end_copy(&s->lane, err))
+    if (copy_writer_end_copy(&s->writer, err))
         return -1;
     if (enclosed)
-        return lane_record(&s->lane, err);
-    return atomic_load(&f->has_failed) ? lane_rollback(&s->lane, err) : lane_commit(&s->lane, err);
+        return copy_writer_record(&s->writer, err);
+    return atomic_load(&data->has_failed) ? copy_writer_rollback(&s->writer, err)
+                                          : copy_writer_commit(&s->writer, err);
 }
 
 /* A script's transaction must fail with its COPY, even where it was the client that gave up. */
 static int undo(session *s, bool enclosed, error *err)
 {
-    lane *l = &s->lane;
+    copy_writer *writer = &s->writer;
 
     if (!enclosed)
-        return lane_rollback(l, err);
-    if (lane_abort_copy(l, err))
+        return copy_writer_rollback(writer, err);
+    if (copy_writer_abort_copy(writer, err))
         return -1;
-    if (!session_has_failed_transaction(s) && pg_execute(l->conn, "SELECT 1 / 0", err) &&
+    if (!session_has_failed_transaction(s) && pg_execute(writer->conn, "SELECT 1 / 0", err) &&
         err->kind != ERROR_FAILED)
         return -1;
     return 0;
 }
 
-static int give_up(fill *f, session *s, bool enclosed, error *err)
+static int give_up(table_data *data, session *s, bool enclosed, error *err)
 {
-    bool is_first = fill_abandon(f);
+    bool is_first = table_data_abandon(data);
 
-    hint_search_path(err, s, &f->item);
-    if ((is_first || err->kind != ERROR_FAILED) && tally_failure(f->restoration, &f->item, err))
+    hint_search_path(err, s, &data->item);
+    if ((is_first || err->kind != ERROR_FAILED) &&
+        counters_failure(data->context, &data->item, err))
         return -1;
     return undo(s, enclosed, err);
 }
 
-static void take_up_lane(lane *l, fill *f, bool enclosed)
+static void take_up_writer(copy_writer *writer, table_data *data, bool enclosed)
 {
-    const state *st = f->item.state;
+    const set_state *st = data->item.state;
 
-    l->ledger = record_is_on(f->restoration) ? &f->restoration->ledger : NULL;
-    l->recorded_table = f->item.notes_storage ? f->item.table->quoted : NULL;
-    l->before_record = st->as_user ? st->as_user->identity : NULL;
-    l->after_record = st->identity;
-    ledger_part_clear(&l->unrecorded);
-    l->committed = l->pending = l->recorded = (result_table){0};
-    l->in_transaction = enclosed;
-    l->freeze = false;
-    l->checked = NULL;
-    l->copy_rows = 0;
+    writer->ledger = ledger_record_is_on(data->context) ? &data->context->ledger : NULL;
+    writer->recorded_table = data->item.notes_storage ? data->item.table->quoted : NULL;
+    writer->before_record = st->as_user ? st->as_user->identity : NULL;
+    writer->after_record = st->identity;
+    ledger_part_clear(&writer->unrecorded);
+    writer->committed = writer->pending = writer->recorded = (result_table){0};
+    writer->in_transaction = enclosed;
+    writer->freeze = false;
+    writer->checked = NULL;
+    writer->copy_rows = 0;
 }
 
-static int take_part(fill *f, session *s, bool freezes, error *err)
+static int take_part(table_data *data, session *s, bool freezes, error *err)
 {
-    lane *l = &s->lane;
+    copy_writer *writer = &s->writer;
     bool enclosed = session_in_transaction(s);
 
-    take_up_lane(l, f, enclosed);
-    int status = session_enter(s, f->item.state, err) || (freezes && prepare_freeze(f, s, err)) ||
-                 send_all(f, s, enclosed, err);
-    spans_note_items(s, &(item *){&f->item}, 1);
-    tally_rows(f->restoration, f->item.table, enclosed ? &l->pending : &l->committed, enclosed);
-    return status ? give_up(f, s, enclosed, err) : 0;
+    take_up_writer(writer, data, enclosed);
+    int status = session_enter(s, data->item.state, err) ||
+                 (freezes && prepare_freeze(data, s, err)) || send_all(data, s, enclosed, err);
+    spans_note_items(s, &(queued_statement *){&data->item}, 1);
+    counters_rows(data->context, data->item.table, enclosed ? &writer->pending : &writer->committed,
+                  enclosed);
+    return status ? give_up(data, s, enclosed, err) : 0;
 }
 
 /* Making a chunk locks its hypertable until the commit, so other connections would only wait. */
-static bool can_be_split(const fill *f)
+static bool can_be_split(const table_data *data)
 {
-    const table_info *table = &f->table;
+    const table_info *table = &data->table;
 
-    return !f->keeps_order && !f->is_minor && !f->feed.ended && !f->source.plan->one_statement &&
-           !table->has_deferrable_key && !table->has_foreign_part && !table->is_hypertable;
+    return !data->keeps_order && !data->is_minor && !data->batches.ended &&
+           !data->source.plan->one_statement && !table->has_deferrable_key &&
+           !table->has_foreign_part && !table->is_hypertable;
 }
 
-int haul_begin(fill *f, session *s, error *err)
+int copy_encoded_begin(table_data *data, session *s, error *err)
 {
-    if (make_plan(f, s, err)) {
+    if (make_plan(data, s, err)) {
         bool enclosed = session_in_transaction(s);
 
-        take_up_lane(&s->lane, f, enclosed);
-        return give_up(f, s, enclosed, err);
+        take_up_writer(&s->writer, data, enclosed);
+        return give_up(data, s, enclosed, err);
     }
-    if (!f->source.plan) {
-        item *copy = &f->item;
+    if (!data->source.plan) {
+        queued_statement *copy = &data->item;
 
         copy->is_alone = true;
-        return group_run(s, &copy, 1, err);
+        return statement_batch_run(s, &copy, 1, err);
     }
 
-    const column_info *text_column = plan_text_column(f->source.plan);
+    const column_info *text_column = plan_text_column(data->source.plan);
     if (text_column)
-        run_debug(f->restoration->run,
+        run_debug(data->context->run,
                   "%s: column \"%s\": type %s has no binary encoder, so rows go as text",
-                  f->item.table->loaded.name, text_column->name, text_column->type_name);
+                  data->item.table->loaded.name, text_column->name, text_column->type_name);
 
-    bool is_split = can_be_split(f);
-    f->item.succeeded = true;
+    bool is_split = can_be_split(data);
+    data->item.succeeded = true;
     if (is_split)
-        scheduler_share(&f->restoration->scheduler, f->task, USEFUL_WIDTH);
-    return take_part(f, s, !is_split && f->may_freeze && table_is_plain(&f->table), err);
+        scheduler_share(&data->context->scheduler, data->task, USEFUL_WIDTH);
+    return take_part(data, s, !is_split && data->may_freeze && table_is_plain(&data->table), err);
 }
 
-int haul_join(fill *f, session *s, error *err)
+int copy_encoded_join(table_data *data, session *s, error *err)
 {
-    return take_part(f, s, false, err);
+    return take_part(data, s, false, err);
 }

@@ -6,7 +6,7 @@
 #include "loader/restore/exec/table_data.h"
 
 /* These account for the table's failure, and fail only if the restore has to stop. */
-int haul_begin(fill *f, session *s, error *err);
-int haul_join(fill *f, session *s, error *err);
+int copy_encoded_begin(table_data *data, session *s, error *err);
+int copy_encoded_join(table_data *data, session *s, error *err);
 
 #endif

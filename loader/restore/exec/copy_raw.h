@@ -1,4 +1,4 @@
-/* A COPY that goes to the server just as the dump has it, as one of a group's statements. */
+/* A COPY that goes to the server just as the dump has it, as one of a batch's statements. */
 #ifndef PGHAUL_RESTORE_EXEC_COPY_RAW_H
 #define PGHAUL_RESTORE_EXEC_COPY_RAW_H
 
@@ -6,12 +6,12 @@
 #include "loader/restore/exec/table_data.h"
 
 /* Sends the rows to a COPY that waits for them. Only a small fill can be sent twice. */
-int verbatim_send(fill *f, session *s, error *err);
+int copy_raw_send(table_data *data, session *s, error *err);
 
 /* Adds the line and the column that the server's `context` names. */
-void verbatim_locate(error *err, const fill *f, const char *context);
+void copy_raw_locate(error *err, const table_data *data, const char *context);
 
 /* Checks the server's count, and tallies the rows. Fails only if the restore has to stop. */
-int verbatim_account(fill *f, session *s, bool enclosed, error *err);
+int copy_raw_account(table_data *data, session *s, bool enclosed, error *err);
 
 #endif

@@ -5,15 +5,15 @@
 /* From here on, the server builds indexes and refreshes views with a search_path of its own. */
 #define RESTRICTS_MAINTENANCE 170000
 
-static bool has_empty_path(const state *st)
+static bool has_empty_path(const set_state *st)
 {
-    const setting *path = state_find(st, "search_path");
+    const setting *path = set_state_find(st, "search_path");
 
     return path && path->value && !*path->value;
 }
 
 /* pg_dump gives every name its schema, so a name that has none came from a function's body. */
-static bool lacks_unqualified_name(const error *err, const item *it)
+static bool lacks_unqualified_name(const error *err, const queued_statement *it)
 {
     bool is_undefined = strcmp(err->sqlstate, "42P01") == 0 ||
                         strcmp(err->sqlstate, "42883") == 0 ||
@@ -23,7 +23,7 @@ static bool lacks_unqualified_name(const error *err, const item *it)
     return is_undefined && err->message[strcspn(err->message, ".(")] != '.';
 }
 
-void hint_search_path(error *err, const session *s, const item *it)
+void hint_search_path(error *err, const session *s, const queued_statement *it)
 {
     bool is_maintenance = it->refreshes || it->work == SPAN_INDEX;
     bool calls_functions = is_maintenance || it->effect == EFFECT_CREATES ||
@@ -32,7 +32,7 @@ void hint_search_path(error *err, const session *s, const item *it)
 
     if (err->kind != ERROR_FAILED || !calls_functions || !lacks_unqualified_name(err, it))
         return;
-    if (is_maintenance && PQserverVersion(s->lane.conn->raw) >= RESTRICTS_MAINTENANCE)
+    if (is_maintenance && PQserverVersion(s->writer.conn->raw) >= RESTRICTS_MAINTENANCE)
         error_hint(err, "if a function names objects without their schema, give it a path with "
                         "ALTER FUNCTION ... SET search_path, which --after-schema can run");
     else if (has_empty_path(it->state))

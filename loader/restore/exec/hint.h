@@ -6,6 +6,6 @@
 #include "loader/restore/exec/statement.h"
 
 /* Gives the item's failure a hint, if a function failed for want of a search_path. */
-void hint_search_path(error *err, const session *s, const item *it);
+void hint_search_path(error *err, const session *s, const queued_statement *it);
 
 #endif

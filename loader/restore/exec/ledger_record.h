@@ -11,21 +11,21 @@
 #define UNIT_STOP (UNIT_BEGUN + 1)     /* nothing is recorded from here on; `count` is the line */
 #define UNIT_AFTER_SCHEMA (UNIT_BEGUN + 2)
 
-static inline bool record_is_on(restoration *rs)
+static inline bool ledger_record_is_on(restore_context *rs)
 {
     return atomic_load(&rs->is_recording);
 }
 
 /* Adds an item to the session's next part. */
-void record_add(session *s, const item *it);
+void ledger_record_add(session *s, const queued_statement *it);
 
 /* Appends the statements that write that part, as the user, and return to `current`. */
-void record_write(buffer *sql, session *s, const state *current);
+void ledger_record_write(buffer *sql, session *s, const set_state *current);
 
 /* Writes one range in a transaction of its own. */
-int record_alone(session *s, ledger_range range, error *err);
+int ledger_record_alone(session *s, ledger_range range, error *err);
 
 /* Marks the ledger as no longer telling the whole truth, so that no run resumes from it. */
-int record_stop(session *s, uint64_t line, error *err);
+int ledger_record_stop(session *s, uint64_t line, error *err);
 
 #endif

@@ -16,14 +16,14 @@ typedef struct held_notice {
     error text;
 } held_notice;
 
-session *session_new(restoration *rs)
+session *session_new(restore_context *rs)
 {
     session *s = calloc(1, sizeof *s);
 
     if (s) {
-        s->restoration = rs;
-        s->pump.run = rs->run;
-        s->trail = trail_begin(rs->run, 0);
+        s->context = rs;
+        s->worker.run = rs->run;
+        s->spans = span_writer_begin(rs->run, 0);
     }
     return s;
 }
@@ -32,8 +32,8 @@ void session_free(session *s)
 {
     if (!s)
         return;
-    lane_close(&s->lane);
-    pump_finish(&s->pump);
+    copy_writer_close(&s->writer);
+    copy_worker_finish(&s->worker);
     buffer_free(&s->sql);
     buffer_free(&s->notices);
     free(s);
@@ -41,7 +41,7 @@ void session_free(session *s)
 
 static void pass_notice(session *s, held_notice *notice)
 {
-    const pg_server *server = &s->restoration->connector.server;
+    const pg_server *server = &s->context->connector.server;
 
     copy_error_to_utf8(&notice->text, s->state->charset);
     server->on_notice(notice->is_warning ? "WARNING" : "NOTICE", &notice->text,
@@ -77,7 +77,7 @@ void session_release_notices(session *s, bool passes)
  */
 int session_tune(session *s, error *err)
 {
-    restoration *rs = s->restoration;
+    restore_context *rs = s->context;
     PGresult *res;
 
     buffer_clear(&s->sql);
@@ -91,10 +91,10 @@ int session_tune(session *s, error *err)
     if (rs->run->options->single_transaction)
         buffer_puts(&s->sql, "SELECT pg_catalog.set_config('citus.multi_shard_modify_mode',"
                              " 'sequential', false) WHERE " HAS_CITUS ";");
-    pg_session_setup(&s->sql, s->lane.conn, &rs->run->options->connection);
+    pg_session_setup(&s->sql, s->writer.conn, &rs->run->options->connection);
     buffer_puts(&s->sql, "SELECT " HAS_CITUS);
     if (buffer_check(&s->sql, err) ||
-        pg_query(&res, s->lane.conn, buffer_text(&s->sql), 0, NULL, err))
+        pg_query(&res, s->writer.conn, buffer_text(&s->sql), 0, NULL, err))
         return -1;
     s->is_on_citus = pg_get_bool(res, 0, 0);
     PQclear(res);
@@ -103,17 +103,17 @@ int session_tune(session *s, error *err)
 
 int session_open(session *s, error *err)
 {
-    restoration *rs = s->restoration;
+    restore_context *rs = s->context;
 
-    if (s->lane.conn)
+    if (s->writer.conn)
         return 0;
-    if (connector_open(&s->lane.conn, &rs->connector, rs->database, err))
+    if (connector_open(&s->writer.conn, &rs->connector, rs->database, err))
         return -1;
-    s->state = &state_initial;
+    s->state = &set_state_initial;
     s->is_pinned = false;
     s->stride = SIZE_MAX;
-    s->lane.conn->on_notice = take_notice;
-    s->lane.conn->notice_context = s;
+    s->writer.conn->on_notice = take_notice;
+    s->writer.conn->notice_context = s;
     if (!rs->memory_kb || session_tune(s, err) == 0)
         return 0;
     session_close(s);
@@ -122,24 +122,25 @@ int session_open(session *s, error *err)
 
 void session_close(session *s)
 {
-    lane_close(&s->lane);
+    copy_writer_close(&s->writer);
 }
 
-int session_match_reading(session *s, const state *wanted, error *err)
+int session_match_reading(session *s, const set_state *wanted, error *err)
 {
     if (s->is_pinned || s->state->reading == wanted->reading)
         return 0;
     return session_enter(s, wanted, err);
 }
 
-int session_enter(session *s, const state *wanted, error *err)
+int session_enter(session *s, const set_state *wanted, error *err)
 {
     if (s->is_pinned || s->state == wanted || session_has_failed_transaction(s))
         return 0;
-    if (s->state->reading != wanted->reading && pg_execute(s->lane.conn, wanted->reading, err))
+    if (s->state->reading != wanted->reading && pg_execute(s->writer.conn, wanted->reading, err))
         return -1;
     buffer_clear(&s->sql);
-    if (state_switch(&s->sql, s->state, wanted) && pg_execute_buffer(s->lane.conn, &s->sql, err))
+    if (set_state_switch(&s->sql, s->state, wanted) &&
+        pg_execute_buffer(s->writer.conn, &s->sql, err))
         return -1;
     s->state = wanted;
     return 0;
@@ -147,15 +148,15 @@ int session_enter(session *s, const state *wanted, error *err)
 
 bool session_can_analyze(const session *s)
 {
-    return !s->is_on_citus || !s->restoration->run->options->single_transaction;
+    return !s->is_on_citus || !s->context->run->options->single_transaction;
 }
 
 bool session_in_transaction(const session *s)
 {
-    return PQtransactionStatus(s->lane.conn->raw) != PQTRANS_IDLE;
+    return PQtransactionStatus(s->writer.conn->raw) != PQTRANS_IDLE;
 }
 
 bool session_has_failed_transaction(const session *s)
 {
-    return PQtransactionStatus(s->lane.conn->raw) == PQTRANS_INERROR;
+    return PQtransactionStatus(s->writer.conn->raw) == PQTRANS_INERROR;
 }

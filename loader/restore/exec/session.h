@@ -7,24 +7,24 @@
 #include "loader/restore/restore_private.h"
 
 typedef struct session {
-    restoration *restoration;
-    lane lane; /* has the connection, once it is open */
-    pump pump;
-    trail trail;
-    const state *state;
+    restore_context *context;
+    copy_writer writer; /* has the connection, once it is open */
+    copy_worker worker;
+    span_writer spans;
+    const set_state *state;
     bool is_pinned; /* the script's own statements alone decide its state */
     bool is_on_citus;
     size_t stride; /* how many statements to try at once */
     buffer sql;
-    const target *last_noted; /* in the part that its lane has yet to write */
+    const table_state *last_noted; /* in the part that its writer has yet to write */
 
-    /* A group that fails is run again, so its notices wait until it has succeeded. */
+    /* A batch that fails is run again, so its notices wait until it has succeeded. */
     bool holds_notices;
     buffer notices;
 } session;
 
 /* NULL if there is no memory. */
-session *session_new(restoration *rs);
+session *session_new(restore_context *rs);
 
 /* Accepts NULL. */
 void session_free(session *s);
@@ -37,8 +37,8 @@ void session_close(session *s);
 int session_tune(session *s, error *err);
 
 /* The server reads a whole query before it runs any of it, so these SETs can't be part of one. */
-int session_match_reading(session *s, const state *wanted, error *err);
-int session_enter(session *s, const state *wanted, error *err);
+int session_match_reading(session *s, const set_state *wanted, error *err);
+int session_enter(session *s, const set_state *wanted, error *err);
 
 /* Citus refuses ANALYZE in a transaction that has written to a shard on its own node. */
 bool session_can_analyze(const session *s);

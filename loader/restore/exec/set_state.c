@@ -7,7 +7,7 @@
 
 static const char nothing[] = "";
 
-const state state_initial = {.reading = nothing, .identity = nothing};
+const set_state set_state_initial = {.reading = nothing, .identity = nothing};
 
 static bool changes_reading(const char *name)
 {
@@ -27,7 +27,7 @@ static void append_setting(buffer *sql, const setting *made)
     buffer_puts(sql, "\n;");
 }
 
-static const setting *intern_setting(state_table *table, const setting *made)
+static const setting *intern_setting(set_states *table, const setting *made)
 {
     arena *memory = &table->memory;
     setting *known = name_map_get(&table->known, "setting", made->sql);
@@ -40,7 +40,8 @@ static const setting *intern_setting(state_table *table, const setting *made)
     return known;
 }
 
-static const char *intern_some(state_table *table, const state *st, bool (*is_wanted)(const char *))
+static const char *intern_some(set_states *table, const set_state *st,
+                               bool (*is_wanted)(const char *))
 {
     buffer sql = {0};
     const char *known = nothing;
@@ -57,7 +58,7 @@ static const char *intern_some(state_table *table, const state *st, bool (*is_wa
     return known;
 }
 
-static const setting *own_role(state_table *table)
+static const setting *own_role(set_states *table)
 {
     buffer sql = {0};
 
@@ -71,14 +72,14 @@ static const setting *own_role(state_table *table)
     return made;
 }
 
-static const state *undo_identity(state_table *table, const state *st)
+static const set_state *undo_identity(set_states *table, const set_state *st)
 {
     static const setting as_user = {"session_authorization", "RESET SESSION AUTHORIZATION", NULL};
-    state *undo = arena_alloc(&table->memory, 1, sizeof *undo);
+    set_state *undo = arena_alloc(&table->memory, 1, sizeof *undo);
 
     if (!undo || !(undo->settings = arena_alloc(&table->memory, 2, sizeof(setting *))))
         return NULL;
-    if (state_has(st, as_user.name))
+    if (set_state_has(st, as_user.name))
         undo->settings[undo->count++] = intern_setting(table, &as_user);
     undo->settings[undo->count++] = own_role(table);
     if (!table->memory.broken)
@@ -86,14 +87,14 @@ static const state *undo_identity(state_table *table, const state *st)
     return undo;
 }
 
-static state *build_state(state_table *table, const state *from, const setting *made)
+static set_state *build_state(set_states *table, const set_state *from, const setting *made)
 {
-    state *st = arena_alloc(&table->memory, 1, sizeof *st);
+    set_state *st = arena_alloc(&table->memory, 1, sizeof *st);
     const setting **settings = arena_alloc(&table->memory, from->count + 1, sizeof(setting *));
 
     if (!st || !settings)
         return NULL;
-    *st = (state){.settings = settings, .charset = from->charset};
+    *st = (set_state){.settings = settings, .charset = from->charset};
     for (size_t i = 0; i < from->count; i++)
         if (strcmp(from->settings[i]->name, made->name) != 0)
             settings[st->count++] = from->settings[i];
@@ -107,10 +108,10 @@ static state *build_state(state_table *table, const state *from, const setting *
     return st;
 }
 
-const state *state_with(state_table *table, const state *from, const setting *made)
+const set_state *set_state_with(set_states *table, const set_state *from, const setting *made)
 {
     buffer key = {0};
-    state *st = NULL;
+    set_state *st = NULL;
 
     made = intern_setting(table, made);
     if (!made)
@@ -127,7 +128,7 @@ const state *state_with(state_table *table, const state *from, const setting *ma
     return table->memory.broken ? from : st;
 }
 
-static const state *with_own_path(state_table *table, const state *own)
+static const set_state *with_own_path(set_states *table, const set_state *own)
 {
     buffer sql = {0};
 
@@ -139,13 +140,14 @@ static const state *with_own_path(state_table *table, const state *own)
         buffer_puts(&sql, "RESET search_path");
     }
     table->memory.broken |= sql.broken;
-    own = state_with(table, own, &(setting){"search_path", buffer_text(&sql), table->search_path});
+    own = set_state_with(table, own,
+                         &(setting){"search_path", buffer_text(&sql), table->search_path});
     buffer_free(&sql);
     return own;
 }
 
 /* A connection keeps whatever the last statement on it needed, so each of these is put back. */
-const state *state_own(state_table *table, const state *from)
+const set_state *set_state_own(set_states *table, const set_state *from)
 {
     /* Spelled as pg_dump does, so that its dumps need no switch. --set keeps these from a state. */
     static const setting usual[] = {
@@ -155,22 +157,22 @@ const state *state_own(state_table *table, const state *from)
         {"default_statistics_target", "RESET default_statistics_target", NULL},
         {"default_transaction_read_only", "SET default_transaction_read_only = off", "off"},
     };
-    const state *own = &state_initial;
+    const set_state *own = &set_state_initial;
 
     for (size_t i = 0; i < from->count; i++)
         if (changes_reading(from->settings[i]->name))
-            own = state_with(table, own, from->settings[i]);
+            own = set_state_with(table, own, from->settings[i]);
     for (size_t i = 0; i < COUNT_OF(usual); i++)
-        if (state_has(from, usual[i].name))
-            own = state_with(table, own, &usual[i]);
-    if (state_has(from, "search_path"))
+        if (set_state_has(from, usual[i].name))
+            own = set_state_with(table, own, &usual[i]);
+    if (set_state_has(from, "search_path"))
         own = with_own_path(table, own);
     for (size_t i = 0; from->as_user && i < from->as_user->count; i++)
-        own = state_with(table, own, from->as_user->settings[i]);
+        own = set_state_with(table, own, from->as_user->settings[i]);
     return own;
 }
 
-const setting *state_find(const state *st, const char *name)
+const setting *set_state_find(const set_state *st, const char *name)
 {
     for (size_t i = 0; i < st->count; i++)
         if (strcmp(st->settings[i]->name, name) == 0)
@@ -178,7 +180,7 @@ const setting *state_find(const state *st, const char *name)
     return NULL;
 }
 
-static bool holds(const state *st, const setting *made)
+static bool holds(const set_state *st, const setting *made)
 {
     for (size_t i = 0; i < st->count; i++)
         if (st->settings[i] == made)
@@ -187,7 +189,7 @@ static bool holds(const state *st, const setting *made)
 }
 
 /* A setting that was made before a change of user may be one that only the first user may make. */
-static bool needs_own_rights(const state *from, const state *to)
+static bool needs_own_rights(const set_state *from, const set_state *to)
 {
     bool has_new = false;
 
@@ -199,7 +201,7 @@ static bool needs_own_rights(const state *from, const state *to)
     return false;
 }
 
-size_t state_switch(buffer *sql, const state *from, const state *to)
+size_t set_state_switch(buffer *sql, const set_state *from, const set_state *to)
 {
     if (from == to)
         return 0;

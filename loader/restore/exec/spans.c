@@ -11,21 +11,21 @@ static const char planning[] = "reading the dump and planning";
 
 void spans_note_planning(session *s)
 {
-    if (s->trail.connection == 0 && clock_now() - s->trail.since > NOTABLE_SECONDS)
-        trail_mark(&s->trail, SPAN_OWN, planning, 0);
+    if (s->spans.connection == 0 && clock_now() - s->spans.since > NOTABLE_SECONDS)
+        span_writer_mark(&s->spans, SPAN_OWN, planning, 0);
 }
 
 /* However short, this span is kept: the tasks that it released point into it. */
 void spans_note_wait(session *s, double since, span_cause woken)
 {
-    trail_mark_at(&s->trail, since, SPAN_OWN, planning, 0);
-    trail_resume(&s->trail, clock_now(), woken);
+    span_writer_mark_at(&s->spans, since, SPAN_OWN, planning, 0);
+    span_writer_resume(&s->spans, clock_now(), woken);
 }
 
-void spans_note_items(session *s, item *const *items, size_t count)
+void spans_note_items(session *s, queued_statement *const *items, size_t count)
 {
     size_t counts[SPAN_KINDS] = {0};
-    const item *typical = items[0];
+    const queued_statement *typical = items[0];
     buffer name = {0};
 
     for (size_t i = 0; i < count; i++)
@@ -34,6 +34,6 @@ void spans_note_items(session *s, item *const *items, size_t count)
     if (typical->object)
         charset_append_utf8(&name, typical->state->charset, typical->object,
                             strlen(typical->object));
-    trail_mark(&s->trail, typical->work, buffer_text(&name), count);
+    span_writer_mark(&s->spans, typical->work, buffer_text(&name), count);
     buffer_free(&name);
 }

@@ -5,14 +5,14 @@
 #include "loader/restore/exec/session.h"
 #include "loader/restore/exec/statement.h"
 
-/* Before the director sends something: gives its own work since then a span, if that is worth one.
+/* Before the leader sends something: gives its own work since then a span, if that is worth one.
  */
 void spans_note_planning(session *s);
 
-/* After the director has waited, from `since`, for what `woken` names. */
+/* After the leader has waited, from `since`, for what `woken` names. */
 void spans_note_wait(session *s, double since, span_cause woken);
 
 /* After items have run together. The span has the kind that most of them have. */
-void spans_note_items(session *s, item *const *items, size_t count);
+void spans_note_items(session *s, queued_statement *const *items, size_t count);
 
 #endif

@@ -48,7 +48,7 @@ static const char *name_object(arena *memory, const step *from)
             buffer_printf(&text, "%s%s%s", name.schema ? name.schema : "", name.schema ? "." : "",
                           name.name);
         else
-            target_write_name(&text, name);
+            write_table_name(&text, name);
     }
 
     const char *object = arena_text(memory, buffer_text(&text));
@@ -57,7 +57,7 @@ static const char *name_object(arena *memory, const step *from)
     return object;
 }
 
-static item_effect effect_of(const statement *about)
+static statement_effect effect_of(const statement *about)
 {
     switch (about->kind) {
     case STATEMENT_CREATE:
@@ -94,7 +94,7 @@ static span_kind work_of(statement_kind kind)
     }
 }
 
-bool item_is_counted(statement_kind kind)
+bool queued_statement_is_counted(statement_kind kind)
 {
     return kind != STATEMENT_SET && kind != STATEMENT_BEGIN && kind != STATEMENT_COMMIT &&
            kind != STATEMENT_ROLLBACK && kind != STATEMENT_INSERT && kind != STATEMENT_COPY;
@@ -102,14 +102,15 @@ bool item_is_counted(statement_kind kind)
 
 static bool may_define(const statement *about)
 {
-    item_effect effect = effect_of(about);
+    statement_effect effect = effect_of(about);
 
     return (effect == EFFECT_NONE || effect == EFFECT_CREATES) && about->kind != STATEMENT_BEGIN;
 }
 
-void item_from_step(item *out, arena *memory, const step *from, const state *st)
+void queued_statement_from_step(queued_statement *out, arena *memory, const step *from,
+                                const set_state *st)
 {
-    *out = (item){
+    *out = (queued_statement){
         .text = arena_slice(memory, from->text, from->length),
         .length = from->length,
         .state = st,
@@ -119,13 +120,14 @@ void item_from_step(item *out, arena *memory, const step *from, const state *st)
         .may_define = may_define(&from->about),
         .refreshes = from->about.kind == STATEMENT_REFRESH,
         .work = work_of(from->about.kind),
-        .is_counted = item_is_counted(from->about.kind),
+        .is_counted = queued_statement_is_counted(from->about.kind),
     };
 }
 
-void item_list_link(item_list *list, item *it)
+void statement_list_link(statement_list *list, queued_statement *it)
 {
-    item **items = arena_extend(&list->memory, list->items, list->count, sizeof(item *));
+    queued_statement **items =
+        arena_extend(&list->memory, list->items, list->count, sizeof(queued_statement *));
 
     if (items) {
         items[list->count++] = it;
@@ -134,19 +136,19 @@ void item_list_link(item_list *list, item *it)
     }
 }
 
-item *item_list_add(item_list *list, const step *from, const state *st)
+queued_statement *statement_list_add(statement_list *list, const step *from, const set_state *st)
 {
-    item *it = arena_alloc(&list->memory, 1, sizeof *it);
+    queued_statement *it = arena_alloc(&list->memory, 1, sizeof *it);
 
     if (!it)
         return NULL;
-    item_from_step(it, &list->memory, from, st);
-    item_list_link(list, it);
+    queued_statement_from_step(it, &list->memory, from, st);
+    statement_list_link(list, it);
     return list->memory.broken ? NULL : it;
 }
 
-void item_list_clear(item_list *list)
+void statement_list_clear(statement_list *list)
 {
     arena_free(&list->memory);
-    *list = (item_list){0};
+    *list = (statement_list){0};
 }

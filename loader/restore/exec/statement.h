@@ -7,59 +7,60 @@
 #include "loader/restore/exec/set_state.h"
 #include "loader/restore/plan/table_state.h"
 
-typedef enum item_effect {
+typedef enum statement_effect {
     EFFECT_NONE,
     EFFECT_CREATES, /* its table */
     EFFECT_INSERTS,
     EFFECT_COPIES,
     EFFECT_OTHER_DATA, /* a sequence's value, or a large object */
     EFFECT_ENDS_TRANSACTION,
-} item_effect;
+} statement_effect;
 
-typedef struct item {
+typedef struct queued_statement {
     const char *text;
     size_t length;
-    const state *state;
+    const set_state *state;
     const char *object; /* such as `INDEX public.orders_day`, in the dump's encoding */
     uint64_t line;
-    target *table;
-    item_effect effect;
+    table_state *table;
+    statement_effect effect;
     span_kind work;
-    struct fill *fill;    /* of a COPY */
-    bool is_alone;        /* it may not share a transaction that the dump didn't ask for */
-    const char *harmless; /* an SQLSTATE that is only worth a note */
-    bool may_define;      /* it is neither data nor the start or end of a transaction */
-    bool refreshes;       /* a materialized view */
-    bool is_timed;        /* even though it isn't counted */
-    bool is_counted;      /* among the statements that were restored */
-    bool is_quiet;        /* that note is left out */
-    ledger_range range;   /* of nothing, where it isn't recorded */
-    bool notes_storage;   /* a resume checks that its table is still stored where it was */
+    struct table_data *data; /* of a COPY */
+    bool is_alone;           /* it may not share a transaction that the dump didn't ask for */
+    const char *harmless;    /* an SQLSTATE that is only worth a note */
+    bool may_define;         /* it is neither data nor the start or end of a transaction */
+    bool refreshes;          /* a materialized view */
+    bool is_timed;           /* even though it isn't counted */
+    bool is_counted;         /* among the statements that were restored */
+    bool is_quiet;           /* that note is left out */
+    ledger_range range;      /* of nothing, where it isn't recorded */
+    bool notes_storage;      /* a resume checks that its table is still stored where it was */
 
     /* Of its last attempt. */
     size_t offset, preamble;
     uint64_t stored;
     bool succeeded;
-} item;
+} queued_statement;
 
 /* Rows are counted as rows, and what only steers the session isn't counted. */
-bool item_is_counted(statement_kind kind);
+bool queued_statement_is_counted(statement_kind kind);
 
 /* Copies a step's statement into `memory`, which the caller checks. */
-void item_from_step(item *out, arena *memory, const step *from, const state *st);
+void queued_statement_from_step(queued_statement *out, arena *memory, const step *from,
+                                const set_state *st);
 
 /* Items that own their text. A zeroed list is empty. */
-typedef struct item_list {
+typedef struct statement_list {
     arena memory;
-    item **items;
+    queued_statement **items;
     size_t count, bytes;
-} item_list;
+} statement_list;
 
 /* NULL if there is no memory. */
-item *item_list_add(item_list *list, const step *from, const state *st);
+queued_statement *statement_list_add(statement_list *list, const step *from, const set_state *st);
 
 /* Adds an item that the caller keeps alive. Running out of memory breaks the list's arena. */
-void item_list_link(item_list *list, item *it);
-void item_list_clear(item_list *list);
+void statement_list_link(statement_list *list, queued_statement *it);
+void statement_list_clear(statement_list *list);
 
 #endif

@@ -18,94 +18,95 @@
 #define RETRY_LIMIT 5
 #define RETRY_MILLISECONDS 100
 
-static int account_for(session *s, item *it, bool enclosed, error *err)
+static int account_for(session *s, queued_statement *it, bool enclosed, error *err)
 {
-    restoration *rs = s->restoration;
+    restore_context *rs = s->context;
 
     it->succeeded = true;
-    if (it->fill)
-        return verbatim_account(it->fill, s, enclosed, err);
+    if (it->data)
+        return copy_raw_account(it->data, s, enclosed, err);
     if (it->table && it->effect == EFFECT_CREATES) {
         it->table->is_created = true;
         it->table->has_failed = false;
     } else if (it->table && it->effect == EFFECT_INSERTS) {
-        tally_rows(rs, it->table, &(result_table){.rows = it->stored, .bytes = it->length},
-                   enclosed);
+        counters_rows(rs, it->table, &(result_table){.rows = it->stored, .bytes = it->length},
+                      enclosed);
         atomic_fetch_add(&rs->run->rows, it->stored);
         atomic_fetch_add(&rs->run->bytes, it->length);
     }
     return 0;
 }
 
-static int account_for_all(const attempt *a)
+static int account_for_all(const batch_query *attempt)
 {
-    session *s = a->session;
+    session *s = attempt->session;
     bool enclosed = session_in_transaction(s);
     uint64_t statements = 0;
 
     if (!s->is_pinned)
-        s->state = a->items[a->count - 1]->state;
-    for (size_t i = 0; i < a->count; i++) {
-        statements += a->items[i]->is_counted;
-        if (account_for(s, a->items[i], enclosed, a->err))
+        s->state = attempt->items[attempt->count - 1]->state;
+    for (size_t i = 0; i < attempt->count; i++) {
+        statements += attempt->items[i]->is_counted;
+        if (account_for(s, attempt->items[i], enclosed, attempt->err))
             return -1;
     }
-    tally_statements(s->restoration, statements, enclosed);
-    atomic_fetch_add(&s->restoration->run->recovery.commits, a->is_recorded && !enclosed);
+    counters_statements(s->context, statements, enclosed);
+    atomic_fetch_add(&s->context->run->recovery.commits, attempt->is_recorded && !enclosed);
     return 0;
 }
 
-static int account_for_failure(session *s, item *it, error *err)
+static int account_for_failure(session *s, queued_statement *it, error *err)
 {
     if (it->harmless && err->kind == ERROR_FAILED && strcmp(err->sqlstate, it->harmless) == 0) {
         if (!it->is_quiet)
-            tally_harmless(s->restoration, it, err);
+            counters_harmless(s->context, it, err);
         return 0;
     }
     if (it->table && it->effect == EFFECT_CREATES)
         it->table->has_failed = true;
     if (err->kind == ERROR_FAILED && session_has_failed_transaction(s) && !err->detail[0] &&
-        !s->restoration->stops_on_error)
+        !s->context->stops_on_error)
         error_detail(err, "the rest of its transaction is skipped, and none of it is kept");
     hint_search_path(err, s, it);
-    return tally_failure(s->restoration, it, err);
+    return counters_failure(s->context, it, err);
 }
 
-static int try_group(attempt *a)
+static int try_batch(batch_query *attempt)
 {
-    session *s = a->session;
+    session *s = attempt->session;
     bool was_failing = session_has_failed_transaction(s);
     double started = clock_now();
 
     spans_note_planning(s);
-    s->holds_notices = a->count > 1 && !a->enclosed;
-    int status = query_exchange(a);
+    s->holds_notices = attempt->count > 1 && !attempt->enclosed;
+    int status = batch_query_exchange(attempt);
     session_release_notices(s, status == 0);
-    if (a->enclosed && (a->committed || !session_in_transaction(s))) {
-        transaction_end how = a->rolled_back ? ENDED_UNDONE : ENDED_COMMITTED;
+    if (attempt->enclosed && (attempt->committed || !session_in_transaction(s))) {
+        transaction_end how = attempt->rolled_back ? ENDED_UNDONE : ENDED_COMMITTED;
 
-        tally_end_transaction(s->restoration, status || was_failing ? ENDED_FAILED : how);
+        counters_end_transaction(s->context, status || was_failing ? ENDED_FAILED : how);
     }
-    spans_note_items(s, a->items, a->count);
-    s->pump.waits.server += clock_now() - started;
-    if (status == 0 && a->count == 1 && (a->items[0]->is_counted || a->items[0]->is_timed))
-        tally_time(s->restoration, a->items[0], started);
+    spans_note_items(s, attempt->items, attempt->count);
+    s->worker.waits.server += clock_now() - started;
+    if (status == 0 && attempt->count == 1 &&
+        (attempt->items[0]->is_counted || attempt->items[0]->is_timed))
+        counters_time(s->context, attempt->items[0], started);
     return status;
 }
 
-static bool stands_alone(const session *s, const item *it, bool enclosed)
+static bool stands_alone(const session *s, const queued_statement *it, bool enclosed)
 {
     return it->is_alone || (enclosed && it->harmless) || query_is_private(s, it);
 }
 
-static size_t group_size(const session *s, item *const *items, size_t most)
+static size_t group_size(const session *s, queued_statement *const *items, size_t most)
 {
-    uint64_t asked = s->restoration->given->transaction_size;
+    uint64_t asked = s->context->given->transaction_size;
     bool enclosed = session_in_transaction(s);
     size_t count = 1;
 
     most = most < s->stride ? most : s->stride;
-    most = most < GROUP_LIMIT ? most : GROUP_LIMIT;
+    most = most < BATCH_LIMIT ? most : BATCH_LIMIT;
     most = asked && asked < most ? (size_t)asked : most;
     while (count < most && !stands_alone(s, items[0], enclosed) &&
            !stands_alone(s, items[count], enclosed) &&
@@ -114,20 +115,20 @@ static size_t group_size(const session *s, item *const *items, size_t most)
     return count;
 }
 
-static bool is_worth_repeating(const attempt *a)
+static bool is_worth_repeating(const batch_query *attempt)
 {
-    const item *it = a->items[0];
+    const queued_statement *it = attempt->items[0];
 
-    return !a->enclosed && !it->is_alone &&
-           (strcmp(a->err->sqlstate, SQLSTATE_DEADLOCK) == 0 ||
-            strcmp(a->err->sqlstate, SQLSTATE_OUT_OF_LOCKS) == 0);
+    return !attempt->enclosed && !it->is_alone &&
+           (strcmp(attempt->err->sqlstate, SQLSTATE_DEADLOCK) == 0 ||
+            strcmp(attempt->err->sqlstate, SQLSTATE_OUT_OF_LOCKS) == 0);
 }
 
 /* Its transaction has failed, which will leave its table incomplete. */
-static void note_lost(session *s, const item *it)
+static void note_lost(session *s, const queued_statement *it)
 {
     if (it->table && it->effect == EFFECT_INSERTS)
-        tally_rows(s->restoration, it->table, &(result_table){0}, true);
+        counters_rows(s->context, it->table, &(result_table){0}, true);
 }
 
 static bool is_sqlstate(const error *err, const char *codes)
@@ -136,80 +137,82 @@ static bool is_sqlstate(const error *err, const char *codes)
 }
 
 /* It is marked as begun first, so that a resume knows when it may or may not have happened. */
-static int run_outside_transaction(session *s, item *it, error *err)
+static int run_outside_transaction(session *s, queued_statement *it, error *err)
 {
-    attempt a = {s, &it, 1, .err = err};
+    batch_query attempt = {s, &it, 1, .err = err};
     ledger_range range = it->range;
 
     it->range.count = 0;
-    if (record_alone(s, (ledger_range){.unit = UNIT_BEGUN, .first = range.first, .count = 1}, err))
+    if (ledger_record_alone(s, (ledger_range){.unit = UNIT_BEGUN, .first = range.first, .count = 1},
+                            err))
         return -1;
-    if (try_group(&a))
+    if (try_batch(&attempt))
         return account_for_failure(s, it, err);
-    return account_for_all(&a) ? -1 : record_alone(s, range, err);
+    return account_for_all(&attempt) ? -1 : ledger_record_alone(s, range, err);
 }
 
 /* A script can drop the ledger, or forbid writing to it. Only --id and --resume can't do without.
  */
-static int lose_ledger(const attempt *a)
+static int lose_ledger(const batch_query *attempt)
 {
-    restoration *rs = a->session->restoration;
+    restore_context *rs = attempt->session->context;
 
-    if (ledger_explain(a->err))
+    if (ledger_explain(attempt->err))
         return -1;
-    if (a->enclosed || ledger_is_required(rs->run->options) || a->items[0]->fill)
-        return error_set(a->err, "could not write to the ledger: %s", a->err->message);
+    if (attempt->enclosed || ledger_is_required(rs->run->options) || attempt->items[0]->data)
+        return error_set(attempt->err, "could not write to the ledger: %s", attempt->err->message);
     run_warn(rs->run,
              "the script keeps the ledger from being written, so the rest can't be resumed");
-    return record_stop(a->session, a->items[0]->line, a->err);
+    return ledger_record_stop(attempt->session, attempt->items[0]->line, attempt->err);
 }
 
-static bool is_ledgers_failure(const attempt *a)
+static bool is_ledgers_failure(const batch_query *attempt)
 {
-    const char *harmless = a->items[0]->harmless;
+    const char *harmless = attempt->items[0]->harmless;
 
-    return a->is_recorded && a->at == a->count &&
-           is_sqlstate(a->err, "23502 25006 3F000 42501 42P01") &&
-           !(harmless && strcmp(a->err->sqlstate, harmless) == 0);
+    return attempt->is_recorded && attempt->at == attempt->count &&
+           is_sqlstate(attempt->err, "23502 25006 3F000 42501 42P01") &&
+           !(harmless && strcmp(attempt->err->sqlstate, harmless) == 0);
 }
 
-typedef struct progress {
+typedef struct batch_progress {
     size_t at;
-    size_t suspect; /* an item that failed in a group, and is to be tried by itself */
+    size_t suspect; /* an item that failed in a batch, and is to be tried by itself */
     int retries;
-} progress;
+} batch_progress;
 
-static int handle_failure(progress *p, const attempt *a)
+static int handle_failure(batch_progress *p, const batch_query *attempt)
 {
-    session *s = a->session;
-    size_t index = a->at < a->count ? a->at : a->count - 1;
-    item *failed = a->items[index];
+    session *s = attempt->session;
+    size_t index = attempt->at < attempt->count ? attempt->at : attempt->count - 1;
+    queued_statement *failed = attempt->items[index];
 
-    if (is_ledgers_failure(a))
-        return lose_ledger(a);
-    if (a->count > 1 && !a->enclosed && a->err->kind == ERROR_FAILED) {
+    if (is_ledgers_failure(attempt))
+        return lose_ledger(attempt);
+    if (attempt->count > 1 && !attempt->enclosed && attempt->err->kind == ERROR_FAILED) {
         /* An error at the commit, such as a deferred constraint's, may be any item's. */
-        s->stride = index + 1 == a->count ? a->count / 2 : index + 1;
+        s->stride = index + 1 == attempt->count ? attempt->count / 2 : index + 1;
         p->suspect = p->at + index;
         return 0;
     }
-    if (is_worth_repeating(a) && p->retries++ < RETRY_LIMIT) {
+    if (is_worth_repeating(attempt) && p->retries++ < RETRY_LIMIT) {
         poll(NULL, 0, RETRY_MILLISECONDS * p->retries);
         return 0;
     }
     p->at += index + 1;
     p->retries = 0;
-    if (a->is_recorded && !a->enclosed && !failed->fill && is_sqlstate(a->err, "25001 2D000"))
-        return run_outside_transaction(s, failed, a->err);
+    if (attempt->is_recorded && !attempt->enclosed && !failed->data &&
+        is_sqlstate(attempt->err, "25001 2D000"))
+        return run_outside_transaction(s, failed, attempt->err);
     for (size_t i = 0; i < index; i++)
-        note_lost(s, a->items[i]);
-    return account_for_failure(s, failed, a->err);
+        note_lost(s, attempt->items[i]);
+    return account_for_failure(s, failed, attempt->err);
 }
 
-int group_run(session *s, item *const *items, size_t count, error *err)
+int statement_batch_run(session *s, queued_statement *const *items, size_t count, error *err)
 {
-    for (progress p = {.suspect = count}; p.at < count;) {
-        if (run_is_stopping(s->restoration->run))
+    for (batch_progress p = {.suspect = count}; p.at < count;) {
+        if (run_is_stopping(s->context->run))
             return error_stopped(err);
 
         /* The server would refuse it, and the transaction's one real error has been reported. */
@@ -219,17 +222,17 @@ int group_run(session *s, item *const *items, size_t count, error *err)
         }
 
         size_t most = p.at < p.suspect ? p.suspect - p.at : p.at == p.suspect ? 1 : count - p.at;
-        attempt a = {s, items + p.at, group_size(s, items + p.at, most), session_in_transaction(s),
-                     .err = err};
-        if (try_group(&a)) {
-            if (handle_failure(&p, &a))
+        batch_query attempt = {s, items + p.at, group_size(s, items + p.at, most),
+                               session_in_transaction(s), .err = err};
+        if (try_batch(&attempt)) {
+            if (handle_failure(&p, &attempt))
                 return -1;
             continue;
         }
-        if (account_for_all(&a))
+        if (account_for_all(&attempt))
             return -1;
-        s->stride = a.count < s->stride ? s->stride : 2 * a.count;
-        p.at += a.count;
+        s->stride = attempt.count < s->stride ? s->stride : 2 * attempt.count;
+        p.at += attempt.count;
         p.retries = 0;
     }
     return 0;

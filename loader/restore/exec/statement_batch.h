@@ -9,9 +9,9 @@
 #include "loader/restore/exec/statement.h"
 
 /* A transaction holds a few locks for each statement, and the server's lock table is small. */
-#define GROUP_LIMIT 200
+#define BATCH_LIMIT 200
 
 /* Accounts for every item. Fails only if the restore has to stop. */
-int group_run(session *s, item *const *items, size_t count, error *err);
+int statement_batch_run(session *s, queued_statement *const *items, size_t count, error *err);
 
 #endif

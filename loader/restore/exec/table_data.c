@@ -7,92 +7,95 @@
 #include "loader/restore/counters.h"
 #include "loader/run/cpu_clock.h"
 
-static void close_data(fill *f)
+static void close_data(table_data *data)
 {
-    if (!f->data)
+    if (!data->data)
         return;
-    f->data->close(f->data);
-    f->data = NULL;
-    atomic_store(&f->is_drained, true);
-    if (f->access != DATA_ANY_TIME)
-        scheduler_notify(&f->restoration->scheduler, f->task);
+    data->data->close(data->data);
+    data->data = NULL;
+    atomic_store(&data->is_drained, true);
+    if (data->access != DATA_ANY_TIME)
+        scheduler_notify(&data->context->scheduler, data->task);
 }
 
-static void count_batch(fill *f, const batch *read)
+static void count_batch(table_data *data, const batch *read)
 {
-    if (f->records == 0) {
-        f->first_line = read->first_line;
-        f->source.dialect = f->data->dialect;
+    if (data->records == 0) {
+        data->first_line = read->first_line;
+        data->source.dialect = data->data->dialect;
     }
-    f->records += read->records;
-    f->bytes += read->data.length;
-    atomic_store(&f->task->cost_done, f->bytes);
+    data->records += read->records;
+    data->bytes += read->data.length;
+    atomic_store(&data->task->cost_done, data->bytes);
 }
 
 static int cut_rows(batch *out, void *context, cut_limit limit, error *err)
 {
-    fill *f = context;
-    int status = f->data->next(out, f->data, limit, err);
+    table_data *data = context;
+    int status = data->data->next(out, data->data, limit, err);
 
-    atomic_fetch_add(&f->restoration->run->done, f->data->progress - f->progress);
-    f->progress = f->data->progress;
+    atomic_fetch_add(&data->context->run->done, data->data->progress - data->progress);
+    data->progress = data->data->progress;
     return status;
 }
 
-static int read_rows(parcel *out, void *context, error *err)
+static int read_rows(numbered_batch *out, void *context, error *err)
 {
-    fill *f = context;
-    run *r = f->restoration->run;
-    int status =
-        cursor_next(&out->batch, &f->cursor, cut_rows, f, pump_batch_limit(r->options), err);
+    table_data *data = context;
+    run *r = data->context->run;
+    int status = cursor_next(&out->batch, &data->cursor, cut_rows, data,
+                             copy_worker_batch_limit(r->options), err);
     uint64_t size =
-        f->bytes + f->cursor.ours.bytes + f->cursor.earlier.bytes + out->batch.data.length;
+        data->bytes + data->cursor.ours.bytes + data->cursor.earlier.bytes + out->batch.data.length;
 
-    if (size > atomic_load(&f->item.table->size))
-        atomic_store(&f->item.table->size, size);
-    atomic_store(&f->feed.holds_commits, f->cursor.left > 0);
+    if (size > atomic_load(&data->item.table->size))
+        atomic_store(&data->item.table->size, size);
+    atomic_store(&data->batches.holds_commits, data->cursor.left > 0);
 
     /* If this isn't the dump that the ledger speaks of, none of the rest should go in. */
-    if (status && f->cursor.left && err->kind == ERROR_FAILED) {
-        error_object(err, f->item.object);
-        error_at(err, f->restoration->file, err->line);
+    if (status && data->cursor.left && err->kind == ERROR_FAILED) {
+        error_object(err, data->item.object);
+        error_at(err, data->context->file, err->line);
         run_fail(r, err);
     }
     if (status == 0 && out->batch.records) {
-        count_batch(f, &out->batch);
-        out->from = &f->source;
+        count_batch(data, &out->batch);
+        out->from = &data->source;
         return 0;
     }
-    if (status && f->data->is_fatal && err->kind != ERROR_STOPPED)
-        atomic_store(&f->restoration->is_cut, true);
-    close_data(f);
+    if (status && data->data->is_fatal && err->kind != ERROR_STOPPED)
+        atomic_store(&data->context->is_cut, true);
+    close_data(data);
     return status;
 }
 
-void fill_init(fill *f, restoration *rs, arena *memory, const step *from, const state *st)
+void table_data_init(table_data *data, restore_context *rs, arena *memory, const step *from,
+                     const set_state *st)
 {
     const statement *about = &from->about;
 
-    f->restoration = rs;
-    f->data = from->data;
-    f->access = from->data->access;
-    f->guess = from->data->size;
-    f->has_options = about->has_options;
-    f->source.name = rs->file;
-    f->source.trusts_server = true;
-    feed_init(&f->feed, read_rows, f);
-    item_from_step(&f->item, memory, from, st);
-    f->item.fill = f;
-    if (about->columns && (f->columns = arena_alloc(memory, about->column_count, sizeof(char *))))
-        for (; f->column_count < about->column_count; f->column_count++)
-            f->columns[f->column_count] = arena_text(memory, about->columns[f->column_count]);
+    data->context = rs;
+    data->data = from->data;
+    data->access = from->data->access;
+    data->guess = from->data->size;
+    data->has_options = about->has_options;
+    data->source.name = rs->file;
+    data->source.trusts_server = true;
+    batch_source_init(&data->batches, read_rows, data);
+    queued_statement_from_step(&data->item, memory, from, st);
+    data->item.data = data;
+    if (about->columns &&
+        (data->columns = arena_alloc(memory, about->column_count, sizeof(char *))))
+        for (; data->column_count < about->column_count; data->column_count++)
+            data->columns[data->column_count] =
+                arena_text(memory, about->columns[data->column_count]);
 }
 
-void fill_record_as(fill *f, ledger_range step_range)
+void table_data_record_as(table_data *data, ledger_range step_range)
 {
-    f->source.unit = step_range.first;
-    f->source.seed = step_range.hash;
-    cursor_start(&f->cursor, &f->restoration->ledger, f->source.unit, f->source.seed, 0);
+    data->source.unit = step_range.first;
+    data->source.seed = step_range.hash;
+    cursor_start(&data->cursor, &data->context->ledger, data->source.unit, data->source.seed, 0);
 }
 
 /* A batch has room for far more than a small table needs, and thousands may be waiting. */
@@ -106,57 +109,57 @@ static int shrink(buffer *rows, error *err)
     return buffer_check(rows, err);
 }
 
-int fill_open(fill *f, error *err)
+int table_data_open(table_data *data, error *err)
 {
-    parcel *ahead = f->feed.ahead;
+    numbered_batch *ahead = data->batches.ahead;
 
-    if (f->is_open || atomic_load(&f->has_failed))
+    if (data->is_open || atomic_load(&data->has_failed))
         return 0;
-    f->is_open = true;
-    f->started = clock_now();
-    if (feed_look_ahead(&f->feed, 2, err)) {
-        fill_abandon(f);
-        return tally_failure(f->restoration, &f->item, err);
+    data->is_open = true;
+    data->started = clock_now();
+    if (batch_source_look_ahead(&data->batches, 2, err)) {
+        table_data_abandon(data);
+        return counters_failure(data->context, &data->item, err);
     }
-    f->is_small = f->feed.ended && f->bytes < SMALL_ROWS &&
-                  (f->restoration->run->options->wire != WIRE_BINARY || !f->bytes);
-    for (size_t i = f->feed.ahead_count; i < 2; i++)
+    data->is_small = data->batches.ended && data->bytes < SMALL_ROWS &&
+                     (data->context->run->options->wire != WIRE_BINARY || !data->bytes);
+    for (size_t i = data->batches.ahead_count; i < 2; i++)
         buffer_free(&ahead[i].batch.data);
-    if (f->is_small && f->bytes && shrink(&ahead[0].batch.data, err))
+    if (data->is_small && data->bytes && shrink(&ahead[0].batch.data, err))
         return -1;
-    if (f->is_small && f->records && f->source.unit)
-        f->item.range = cursor_range(&ahead[0].batch, f->source.unit, f->source.seed);
-    f->held = ahead[0].batch.data.capacity + ahead[1].batch.data.capacity;
-    atomic_fetch_add(&f->restoration->held, f->held);
+    if (data->is_small && data->records && data->source.unit)
+        data->item.range = cursor_range(&ahead[0].batch, data->source.unit, data->source.seed);
+    data->held = ahead[0].batch.data.capacity + ahead[1].batch.data.capacity;
+    atomic_fetch_add(&data->context->held, data->held);
     return 0;
 }
 
 /* TimescaleDB's triggers aren't counted as a table's, but one turns these rows into updates. */
-int fill_describe(fill *f, pg_conn *conn, error *err)
+int table_data_describe(table_data *data, pg_conn *conn, error *err)
 {
-    if (table_describe(&f->table, &f->memory, conn, f->item.table->quoted, err))
+    if (table_describe(&data->table, &data->memory, conn, data->item.table->quoted, err))
         return -1;
-    f->table.has_triggers |= strcmp(f->table.name, "_timescaledb_catalog.metadata") == 0;
+    data->table.has_triggers |= strcmp(data->table.name, "_timescaledb_catalog.metadata") == 0;
     return 0;
 }
 
-bool fill_abandon(fill *f)
+bool table_data_abandon(table_data *data)
 {
-    if (atomic_exchange(&f->has_failed, true))
+    if (atomic_exchange(&data->has_failed, true))
         return false;
-    feed_end(&f->feed);
-    close_data(f);
+    batch_source_end(&data->batches);
+    close_data(data);
     return true;
 }
 
-void fill_close(fill *f)
+void table_data_close(table_data *data)
 {
-    if (!f->feed.read)
+    if (!data->batches.read)
         return;
-    close_data(f);
-    serial_record(f->restoration->run, f->feed.serial_seconds);
-    feed_free(&f->feed);
-    f->feed.read = NULL;
-    arena_free(&f->memory);
-    atomic_fetch_sub(&f->restoration->held, f->held);
+    close_data(data);
+    serial_record(data->context->run, data->batches.serial_seconds);
+    batch_source_free(&data->batches);
+    data->batches.read = NULL;
+    arena_free(&data->memory);
+    atomic_fetch_sub(&data->context->held, data->held);
 }

@@ -7,26 +7,26 @@
 #include "loader/restore/exec/statement.h"
 #include "loader/restore/restore_private.h"
 
-/* Less than this goes as the dump has it, in a group: looking up its types would cost more. */
+/* Less than this goes as the dump has it, in a batch: looking up its types would cost more. */
 #define SMALL_ROWS ((uint64_t)64 * 1024)
 
-typedef struct fill {
-    restoration *restoration;
+typedef struct table_data {
+    restore_context *context;
     task *task;
-    item item;
+    queued_statement item;
     const char **columns; /* NULL where the COPY has no list */
     size_t column_count;
     bool has_options;
     data_access access;
     uint64_t guess; /* at its size, or 0 */
 
-    /* The director decides these before the task can start. */
+    /* The leader decides these before the task can start. */
     bool keeps_order; /* one connection must load it */
     bool may_freeze;
     bool is_minor; /* there is enough other work that splitting it would gain nothing */
 
-    /* The feed's lock guards these, once workers can see it. */
-    feed feed;
+    /* The batch source's lock guards these, once workers can see it. */
+    batch_source batches;
     dump_data *data; /* NULL once it is closed */
     resume_cursor cursor;
     uint64_t progress, first_line, records, bytes; /* less what the cursor has passed over */
@@ -40,34 +40,35 @@ typedef struct fill {
     /* The first worker sets these, before others can join. */
     arena memory;
     table_info table;
-    source source;
-} fill;
+    input_file source;
+} table_data;
 
 /* Takes the step's data over. The strings come from `memory`, which the caller checks. */
-void fill_init(fill *f, restoration *rs, arena *memory, const step *from, const state *st);
+void table_data_init(table_data *f, restore_context *rs, arena *memory, const step *from,
+                     const set_state *st);
 
 /* Has its rows recorded under a step's number, and passes over those that are. */
-void fill_record_as(fill *f, ledger_range step_range);
+void table_data_record_as(table_data *data, ledger_range step_range);
 
 /* Whether an earlier attempt has committed all of its rows. It is open. */
-static inline bool fill_is_done(const fill *f)
+static inline bool table_data_is_done(const table_data *data)
 {
-    return f->is_small && !f->records && f->cursor.record;
+    return data->is_small && !data->records && data->cursor.record;
 }
 
 /*
  * Reads the first batches, which shows whether it is small. Damage to the data is accounted for
  * here, and sets has_failed. Fails only if the restore has to stop.
  */
-int fill_open(fill *f, error *err);
+int table_data_open(table_data *data, error *err);
 
 /* Sets f->table. */
-int fill_describe(fill *f, pg_conn *conn, error *err);
+int table_data_describe(table_data *data, pg_conn *conn, error *err);
 
 /* Reads no more. True for the first caller, who accounts for the failure. */
-bool fill_abandon(fill *f);
+bool table_data_abandon(table_data *data);
 
 /* Frees all that it holds. It may be called again. */
-void fill_close(fill *f);
+void table_data_close(table_data *data);
 
 #endif

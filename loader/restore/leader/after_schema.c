@@ -104,7 +104,7 @@ int after_schema_read(run *r, error *err)
     return status;
 }
 
-int after_schema_check_dump(const restoration *rs, error *err)
+int after_schema_check_dump(const restore_context *rs, error *err)
 {
     if (!rs->given->after_schema || !rs->dump->info.is_cluster)
         return 0;

@@ -20,6 +20,6 @@ typedef struct after_schema {
 int after_schema_read(run *r, error *err);
 
 /* Refuses a dump of a whole cluster. That shows by its first step. */
-int after_schema_check_dump(const restoration *rs, error *err);
+int after_schema_check_dump(const restore_context *rs, error *err);
 
 #endif

@@ -4,30 +4,30 @@
 #include "loader/pg/quote.h"
 #include "loader/restore/leader/leader.h"
 
-static const state *state_for_roles(const director *d)
+static const set_state *set_state_for_roles(const restore_leader *leader)
 {
-    return director_is_confined(d) ? d->state : d->window.own;
+    return leader_is_confined(leader) ? leader->state : leader->section.own;
 }
 
-static int find_role(bool *exists, director *d, const char *name, error *err)
+static int find_role(bool *exists, restore_leader *leader, const char *name, error *err)
 {
     PGresult *res;
 
-    if (director_flush(d, err))
+    if (leader_flush(leader, err))
         return -1;
-    *exists = session_has_failed_transaction(d->main);
+    *exists = session_has_failed_transaction(leader->main);
     if (*exists)
         return 0;
-    if (session_enter(d->main, state_for_roles(d), err) ||
-        pg_query(&res, d->main->lane.conn, "SELECT FROM pg_catalog.pg_roles WHERE rolname = $1", 1,
-                 &name, err))
+    if (session_enter(leader->main, set_state_for_roles(leader), err) ||
+        pg_query(&res, leader->main->writer.conn,
+                 "SELECT FROM pg_catalog.pg_roles WHERE rolname = $1", 1, &name, err))
         return -1;
     *exists = PQntuples(res) > 0;
     PQclear(res);
     return 0;
 }
 
-static int create_role(director *d, const char *name, error *err)
+static int create_role(restore_leader *leader, const char *name, error *err)
 {
     buffer sql = {0};
     buffer shown = {0};
@@ -36,31 +36,32 @@ static int create_role(director *d, const char *name, error *err)
     quote_name(&sql, name);
 
     const char *text = buffer_text(&sql);
-    item it = {.text = text,
-               .length = sql.length,
-               .state = state_for_roles(d),
-               .object = text,
-               .is_counted = true};
-    int status = buffer_check(&sql, err) ? -1 : director_run_alone(d, &it, err);
-    charset_append_utf8(&shown, d->state->charset, name, strlen(name));
+    queued_statement it = {.text = text,
+                           .length = sql.length,
+                           .state = set_state_for_roles(leader),
+                           .object = text,
+                           .is_counted = true};
+    int status = buffer_check(&sql, err) ? -1 : leader_run_alone(leader, &it, err);
+    charset_append_utf8(&shown, leader->state->charset, name, strlen(name));
     if (it.succeeded)
-        run_note(d->restoration->run, "created role \"%s\", with no login", buffer_text(&shown));
+        run_note(leader->context->run, "created role \"%s\", with no login", buffer_text(&shown));
     buffer_free(&sql);
     buffer_free(&shown);
     return status;
 }
 
-int director_create_roles(director *d, const statement *about, error *err)
+int leader_create_roles(restore_leader *leader, const statement *about, error *err)
 {
     for (size_t i = 0; about->kind != STATEMENT_DROP && i < about->role_count; i++) {
         const char *name = about->roles[i].name;
         bool exists = i == 0 && about->creates && strcmp(about->type, "ROLE") == 0;
 
-        if (name_map_get(&d->roles, NULL, name))
+        if (name_map_get(&leader->roles, NULL, name))
             continue;
-        if ((!exists && find_role(&exists, d, name, err)) || (!exists && create_role(d, name, err)))
+        if ((!exists && find_role(&exists, leader, name, err)) ||
+            (!exists && create_role(leader, name, err)))
             return -1;
-        name_map_put(&d->roles, &d->memory, NULL, name, d);
+        name_map_put(&leader->roles, &leader->memory, NULL, name, leader);
     }
-    return arena_check(&d->memory, err);
+    return arena_check(&leader->memory, err);
 }

@@ -7,190 +7,194 @@
 #include "loader/restore/leader/leader.h"
 #include "loader/restore/plan/catalog.h"
 
-static int enter_database(director *d, error *err)
+static int enter_database(restore_leader *leader, error *err)
 {
-    const charset *chosen = d->restoration->connector.chosen;
+    const charset *chosen = leader->context->connector.chosen;
 
-    d->state = &state_initial;
-    d->verdicts = d->resolved = (name_map){0};
-    d->timescale = (timescale){0};
-    d->bookmark = (bookmark){.number = d->bookmark.number};
-    atomic_store(&d->restoration->is_recording, false);
-    ledger_free(&d->restoration->ledger);
-    d->has_loaded = d->is_unsure = false;
+    leader->state = &set_state_initial;
+    leader->verdicts = leader->resolved = (name_map){0};
+    leader->timescale = (timescale){0};
+    leader->position = (resume_position){.number = leader->position.number};
+    atomic_store(&leader->context->is_recording, false);
+    ledger_free(&leader->context->ledger);
+    leader->has_loaded = leader->is_unsure = false;
     if (chosen) {
-        const char *sql = arena_printf(&d->memory, "SET client_encoding = '%s'", chosen->name);
+        const char *sql = arena_printf(&leader->memory, "SET client_encoding = '%s'", chosen->name);
 
-        d->state =
-            state_with(&d->states, d->state, &(setting){"client_encoding", sql, chosen->name});
+        leader->state = set_state_with(&leader->states, leader->state,
+                                       &(setting){"client_encoding", sql, chosen->name});
     }
-    d->window.own = d->state;
-    return director_read_timescale_mode(d, err) ? -1 : catalog_mark(&d->oid_mark, d->main, err);
+    leader->section.own = leader->state;
+    return leader_read_timescale_mode(leader, err)
+               ? -1
+               : catalog_mark(&leader->oid_mark, leader->main, err);
 }
 
 /* psql would say nothing, and the transaction's work would be lost. */
-static int end_script_transaction(director *d, error *err)
+static int end_script_transaction(restore_leader *leader, error *err)
 {
-    if (director_is_atomic(d) || !session_in_transaction(d->main))
+    if (leader_is_atomic(leader) || !session_in_transaction(leader->main))
         return 0;
-    if (pg_execute(d->main->lane.conn, "ROLLBACK", err))
+    if (pg_execute(leader->main->writer.conn, "ROLLBACK", err))
         return -1;
-    tally_end_transaction(d->restoration, ENDED_FAILED);
+    counters_end_transaction(leader->context, ENDED_FAILED);
     error_set(err, "a transaction was left open, and was rolled back");
-    return tally_failure(d->restoration, &(item){.state = d->state, .effect = EFFECT_OTHER_DATA},
-                         err);
+    return counters_failure(
+        leader->context, &(queued_statement){.state = leader->state, .effect = EFFECT_OTHER_DATA},
+        err);
 }
 
-static int return_to_own_state(director *d, error *err)
+static int return_to_own_state(restore_leader *leader, error *err)
 {
-    if (d->main->is_pinned) {
-        d->main->is_pinned = false;
-        d->main->state = &state_initial;
+    if (leader->main->is_pinned) {
+        leader->main->is_pinned = false;
+        leader->main->state = &set_state_initial;
     }
-    return session_enter(d->main, d->window.own, err);
+    return session_enter(leader->main, leader->section.own, err);
 }
 
-static int analyze_the_rest(director *d, error *err)
+static int analyze_the_rest(restore_leader *leader, error *err)
 {
-    restoration *rs = d->restoration;
+    restore_context *rs = leader->context;
 
     if (rs->given->no_analyze || atomic_load(&rs->is_cut))
         return 0;
-    if (!session_can_analyze(d->main)) {
+    if (!session_can_analyze(leader->main)) {
         run_note(rs->run, "on Citus, --single-transaction leaves the tables to be analyzed later");
         return 0;
     }
     run_enter_phase(rs->run, "analyze");
-    if (director_open_window(d, err) ||
-        catalog_find_stale(d->oid_mark, d->has_loaded, d->main, err))
+    if (leader_open_section(leader, err) ||
+        catalog_find_stale(leader->oid_mark, leader->has_loaded, leader->main, err))
         return -1;
-    return window_analyze_all(&d->window, err);
+    return section_analyze_all(&leader->section, err);
 }
 
-static int leave_database(director *d, error *err)
+static int leave_database(restore_leader *leader, error *err)
 {
-    d->window.is_building = true;
-    if (director_flush(d, err) || end_script_transaction(d, err) || director_settle(d, err) ||
-        return_to_own_state(d, err))
+    leader->section.is_building = true;
+    if (leader_flush(leader, err) || end_script_transaction(leader, err) ||
+        leader_settle(leader, err) || return_to_own_state(leader, err))
         return -1;
-    d->is_unsure = false;
-    d->window.is_building = false;
-    return analyze_the_rest(d, err) ? -1 : director_leave_timescale(d, err);
+    leader->is_unsure = false;
+    leader->section.is_building = false;
+    return analyze_the_rest(leader, err) ? -1 : leader_leave_timescale(leader, err);
 }
 
-int director_change_database(director *d, const step *connect, error *err)
+int leader_change_database(restore_leader *leader, const step *connect, error *err)
 {
-    restoration *rs = d->restoration;
+    restore_context *rs = leader->context;
 
-    if (director_is_atomic(d)) {
+    if (leader_is_atomic(leader)) {
         error_set(err, "the dump connects to another database, which --single-transaction can't");
         return error_at(err, rs->file, connect->line);
     }
-    if (leave_database(d, err))
+    if (leave_database(leader, err))
         return -1;
-    director_close_workers(d);
-    session_close(d->main);
-    target_leave_database(&rs->targets);
+    leader_close_workers(leader);
+    session_close(leader->main);
+    table_states_leave_database(&rs->targets);
     if (connect->text)
-        rs->database = arena_text(&d->memory, connect->text);
+        rs->database = arena_text(&leader->memory, connect->text);
     if (connect->user)
-        rs->connector.server.user = arena_text(&d->memory, connect->user);
-    if (arena_check(&d->memory, err))
+        rs->connector.server.user = arena_text(&leader->memory, connect->user);
+    if (arena_check(&leader->memory, err))
         return -1;
 
     /* A database that isn't there must not pass for a lost connection, and be tried again. */
     rs->connector.server.explains_refusal = true;
-    if (session_open(d->main, err))
+    if (session_open(leader->main, err))
         return error_at(err, rs->file, connect->line);
     run_enter_phase(rs->run, "pre-data");
-    if (enter_database(d, err))
+    if (enter_database(leader, err))
         return -1;
 
     /* Even an empty database then shows that it is done, and isn't dropped again. */
-    return rs->run->options->id ? director_open_ledger(d, true, err) : 0;
+    return rs->run->options->id ? leader_open_ledger(leader, true, err) : 0;
 }
 
 /* What was read before the dump broke off is still restored, and flushed, so the report is true. */
-static int break_off(director *d, error *err)
+static int break_off(restore_leader *leader, error *err)
 {
     error later;
 
-    tally_broken_dump(d->restoration, d->state->charset, err);
-    if (err->kind != ERROR_FAILED || director_is_atomic(d))
+    counters_broken_dump(leader->context, leader->state->charset, err);
+    if (err->kind != ERROR_FAILED || leader_is_atomic(leader))
         return -1;
-    if (director_flush(d, &later) ||
-        (session_in_transaction(d->main) && pg_execute(d->main->lane.conn, "ROLLBACK", &later)) ||
-        director_settle(d, &later) || return_to_own_state(d, &later) ||
-        pg_make_durable(d->main->lane.conn, &later))
+    if (leader_flush(leader, &later) ||
+        (session_in_transaction(leader->main) &&
+         pg_execute(leader->main->writer.conn, "ROLLBACK", &later)) ||
+        leader_settle(leader, &later) || return_to_own_state(leader, &later) ||
+        pg_make_durable(leader->main->writer.conn, &later))
         if (later.kind != ERROR_STOPPED)
-            run_report(d->restoration->run, "error", &later);
+            run_report(leader->context->run, "error", &later);
     return -1;
 }
 
-static int commit_everything(director *d, error *err)
+static int commit_everything(restore_leader *leader, error *err)
 {
-    lane *l = &d->main->lane;
+    copy_writer *writer = &leader->main->writer;
 
-    l->ledger = NULL;
-    l->in_transaction = true;
-    int status = lane_commit(l, err);
-    d->is_in_doubt = l->in_doubt;
+    writer->ledger = NULL;
+    writer->in_transaction = true;
+    int status = copy_writer_commit(writer, err);
+    leader->is_in_doubt = writer->in_doubt;
     if (status == 0)
-        tally_end_transaction(d->restoration, ENDED_COMMITTED);
+        counters_end_transaction(leader->context, ENDED_COMMITTED);
     return status;
 }
 
 /* Otherwise a ledger is opened by the first step that needs one, which may be in another database.
  */
-static int begin(director *d, error *err)
+static int begin(restore_leader *leader, error *err)
 {
-    const options *opts = d->restoration->run->options;
+    const options *opts = leader->context->run->options;
 
-    if (enter_database(d, err) ||
-        ((director_is_atomic(d) || opts->id) &&
-         director_open_ledger(d, director_is_atomic(d) && ledger_is_required(opts), err)))
+    if (enter_database(leader, err) ||
+        ((leader_is_atomic(leader) || opts->id) &&
+         leader_open_ledger(leader, leader_is_atomic(leader) && ledger_is_required(opts), err)))
         return -1;
-    return director_is_atomic(d) ? pg_execute(d->main->lane.conn, "BEGIN", err) : 0;
+    return leader_is_atomic(leader) ? pg_execute(leader->main->writer.conn, "BEGIN", err) : 0;
 }
 
-static int finish(director *d, error *err)
+static int finish(restore_leader *leader, error *err)
 {
-    restoration *rs = d->restoration;
-    pg_conn *conn = d->main->lane.conn;
+    restore_context *rs = leader->context;
+    pg_conn *conn = leader->main->writer.conn;
 
-    if (director_check_end(d, err) || leave_database(d, err))
+    if (leader_check_end(leader, err) || leave_database(leader, err))
         return -1;
     run_enter_phase(rs->run, "flush");
-    spans_note_planning(d->main);
-    if (director_is_atomic(d) && commit_everything(d, err))
+    spans_note_planning(leader->main);
+    if (leader_is_atomic(leader) && commit_everything(leader, err))
         return -1;
     conn->grace = 1;
     if (pg_make_durable(conn, err))
         return -1;
-    trail_mark(&d->main->trail, SPAN_COMMIT, "flush", 0);
-    if (tally_count_errors(rs) == 0)
-        recover_finish(rs->run, tally_total(rs), conn);
+    span_writer_mark(&leader->main->spans, SPAN_COMMIT, "flush", 0);
+    if (counters_count_errors(rs) == 0)
+        recover_finish(rs->run, counters_total(rs), conn);
     return 0;
 }
 
-int director_run(director *d, error *err)
+int leader_run(restore_leader *leader, error *err)
 {
-    restoration *rs = d->restoration;
+    restore_context *rs = leader->context;
     step next = {.kind = STEP_SQL};
 
     run_enter_phase(rs->run, "pre-data");
-    if (begin(d, err))
+    if (begin(leader, err))
         return -1;
-    while (next.kind != STEP_END && !atomic_load(&rs->is_cut) && !d->bookmark.is_over) {
+    while (next.kind != STEP_END && !atomic_load(&rs->is_cut) && !leader->position.is_over) {
         if (run_is_stopping(rs->run))
             return error_stopped(err);
         if (dump_next(&next, rs->dump, err))
-            return break_off(d, err);
-        if (director_take(d, &next, err))
+            return break_off(leader, err);
+        if (leader_take(leader, &next, err))
             return -1;
     }
-    if (!d->bookmark.is_over)
-        return finish(d, err);
-    tally_finished_earlier(rs);
+    if (!leader->position.is_over)
+        return finish(leader, err);
+    counters_finished_earlier(rs);
     return recover_drain_pipes(rs->run, err);
 }

@@ -29,118 +29,121 @@ static const char *choose_own_path(const options *opts)
     return path;
 }
 
-void director_init(director *d, restoration *rs, session *main)
+void leader_init(restore_leader *leader, restore_context *rs, session *main)
 {
-    *d = (director){.restoration = rs, .main = main, .state = &state_initial};
-    d->states.role = rs->run->options->connection.role;
-    d->states.search_path = choose_own_path(rs->run->options);
-    window_init(&d->window, rs, main);
+    *leader = (restore_leader){.context = rs, .main = main, .state = &set_state_initial};
+    leader->states.role = rs->run->options->connection.role;
+    leader->states.search_path = choose_own_path(rs->run->options);
+    section_init(&leader->section, rs, main);
 }
 
-void director_free(director *d)
+void leader_free(restore_leader *leader)
 {
-    session_free(d->witness);
-    window_free(&d->window);
-    item_list_clear(&d->queue);
-    arena_free(&d->states.memory);
-    arena_free(&d->resolved_memory);
-    arena_free(&d->memory);
+    session_free(leader->probe_session);
+    section_free(&leader->section);
+    statement_list_clear(&leader->queue);
+    arena_free(&leader->states.memory);
+    arena_free(&leader->resolved_memory);
+    arena_free(&leader->memory);
 }
 
-static bool is_generated(const director *d)
+static bool is_generated(const restore_leader *leader)
 {
-    return restoration_is_generated(d->restoration);
+    return restore_is_generated(leader->context);
 }
 
-bool director_is_confined(const director *d)
+bool leader_is_confined(const restore_leader *leader)
 {
-    return d->main->is_pinned || (!director_is_atomic(d) && session_in_transaction(d->main));
+    return leader->main->is_pinned ||
+           (!leader_is_atomic(leader) && session_in_transaction(leader->main));
 }
 
-int director_flush(director *d, error *err)
+int leader_flush(restore_leader *leader, error *err)
 {
-    if (d->queue.count == 0)
+    if (leader->queue.count == 0)
         return 0;
 
-    int status = group_run(d->main, d->queue.items, d->queue.count, err);
-    item_list_clear(&d->queue);
-    if (status == 0 && director_is_atomic(d) && !session_in_transaction(d->main))
+    int status = statement_batch_run(leader->main, leader->queue.items, leader->queue.count, err);
+    statement_list_clear(&leader->queue);
+    if (status == 0 && leader_is_atomic(leader) && !session_in_transaction(leader->main))
         return error_set(err, "the script ended the transaction of --single-transaction");
     return status;
 }
 
-int director_settle(director *d, error *err)
+int leader_settle(restore_leader *leader, error *err)
 {
-    if (director_flush(d, err))
+    if (leader_flush(leader, err))
         return -1;
-    return window_close(&d->window, err);
+    return section_close(&leader->section, err);
 }
 
-int director_run_alone(director *d, item *it, error *err)
+int leader_run_alone(restore_leader *leader, queued_statement *it, error *err)
 {
     it->is_alone = true;
-    return director_flush(d, err) ? -1 : group_run(d->main, &it, 1, err);
+    return leader_flush(leader, err) ? -1 : statement_batch_run(leader->main, &it, 1, err);
 }
 
-void director_close_workers(director *d)
+void leader_close_workers(restore_leader *leader)
 {
-    if (d->witness)
-        session_close(d->witness);
-    for (size_t i = 0; d->workers && i < d->restoration->jobs; i++)
-        session_close(d->workers[i]);
+    if (leader->probe_session)
+        session_close(leader->probe_session);
+    for (size_t i = 0; leader->workers && i < leader->context->jobs; i++)
+        session_close(leader->workers[i]);
 }
 
-/* Windows */
+/* Sections */
 
-int director_open_window(director *d, error *err)
+int leader_open_section(restore_leader *leader, error *err)
 {
-    restoration *rs = d->restoration;
+    restore_context *rs = leader->context;
 
-    if (director_flush(d, err) || director_check_session(d, err) ||
-        (director_is_confined(d) && window_close(&d->window, err)))
+    if (leader_flush(leader, err) || leader_check_session(leader, err) ||
+        (leader_is_confined(leader) && section_close(&leader->section, err)))
         return -1;
-    if (!d->window.first) {
-        d->window.defers_analysis = director_is_confined(d);
-        scheduler_set_solo(&rs->scheduler, director_is_confined(d) || director_is_atomic(d));
+    if (!leader->section.first) {
+        leader->section.defers_analysis = leader_is_confined(leader);
+        scheduler_set_solo(&rs->scheduler, leader_is_confined(leader) || leader_is_atomic(leader));
     }
     return 0;
 }
 
-static int leave_window(director *d, error *err)
+static int leave_section(restore_leader *leader, error *err)
 {
-    return director_is_confined(d) ? window_close(&d->window, err) : 0;
+    return leader_is_confined(leader) ? section_close(&leader->section, err) : 0;
 }
 
-static void end_data_phase(director *d)
+static void end_data_phase(restore_leader *leader)
 {
-    restoration *rs = d->restoration;
+    restore_context *rs = leader->context;
 
     if (!atomic_exchange(&rs->data_has_ended, true) && !atomic_load(&rs->unloaded))
         run_enter_phase(rs->run, "post-data");
 }
 
-static int find_table(target **out, director *d, sql_name name, error *err)
+static int find_table(table_state **out, restore_leader *leader, sql_name name, error *err)
 {
-    target_set *targets = &d->restoration->targets;
+    table_states *targets = &leader->context->targets;
 
     if (name.schema) {
-        *out = target_get(targets, name, d->state->charset);
+        *out = table_state_get(targets, name, leader->state->charset);
         return arena_check(&targets->memory, err);
     }
-    if (!session_has_failed_transaction(d->main) && session_enter(d->main, d->state, err))
+    if (!session_has_failed_transaction(leader->main) &&
+        session_enter(leader->main, leader->state, err))
         return -1;
-    return catalog_resolve(out, name.name, d->main, err);
+    return catalog_resolve(out, name.name, leader->main, err);
 }
 
 /* Leaves *table NULL for rows that are to be passed over. */
-static int prepare_for_rows(target **table, director *d, const step *rows, error *err)
+static int prepare_for_rows(table_state **table, restore_leader *leader, const step *rows,
+                            error *err)
 {
-    restoration *rs = d->restoration;
+    restore_context *rs = leader->context;
 
-    if ((d->window.is_building && director_settle(d, err)) || director_open_window(d, err) ||
-        find_table(table, d, rows->about.table, err))
+    if ((leader->section.is_building && leader_settle(leader, err)) ||
+        leader_open_section(leader, err) || find_table(table, leader, rows->about.table, err))
         return -1;
-    d->has_loaded = true;
+    leader->has_loaded = true;
     atomic_store(&rs->data_has_ended, false);
     run_enter_phase(rs->run, "data");
     if (!(*table)->has_failed || !rs->given->no_data_for_failed_tables)
@@ -148,53 +151,55 @@ static int prepare_for_rows(target **table, director *d, const step *rows, error
     if (!(*table)->is_passed_over)
         run_warn(rs->run, "%s could not be created, so its data is skipped", (*table)->loaded.name);
     (*table)->is_passed_over = true;
-    tally_begin_part(rs, *table);
+    counters_begin_part(rs, *table);
     *table = NULL;
     return 0;
 }
 
-static int direct_copy(director *d, const step *copy, error *err)
+static int dispatch_copy(restore_leader *leader, const step *copy, error *err)
 {
-    target *table = NULL;
-    int status = prepare_for_rows(&table, d, copy, err);
+    table_state *table = NULL;
+    int status = prepare_for_rows(&table, leader, copy, err);
 
     if (status || !table) {
         copy->data->close(copy->data);
         return status;
     }
-    return window_add_copy(&d->window, copy, table, d->state, err) ? -1 : leave_window(d, err);
+    return section_add_copy(&leader->section, copy, table, leader->state, err)
+               ? -1
+               : leave_section(leader, err);
 }
 
 /* Only a step of another kind shows that a table has no more INSERTs to come. */
-static void end_inserts(director *d)
+static void end_inserts(restore_leader *leader)
 {
-    if (d->inserting)
-        tally_end_part(d->restoration, d->inserting, true);
-    d->inserting = NULL;
+    if (leader->inserting)
+        counters_end_part(leader->context, leader->inserting, true);
+    leader->inserting = NULL;
 }
 
-static int direct_insert(director *d, const step *insert, error *err)
+static int dispatch_insert(restore_leader *leader, const step *insert, error *err)
 {
-    target *table;
+    table_state *table;
 
-    if (prepare_for_rows(&table, d, insert, err))
+    if (prepare_for_rows(&table, leader, insert, err))
         return -1;
     if (!table)
         return 0;
-    if (table != d->inserting) {
-        end_inserts(d);
-        tally_begin_part(d->restoration, d->inserting = table);
+    if (table != leader->inserting) {
+        end_inserts(leader);
+        counters_begin_part(leader->context, leader->inserting = table);
     }
-    return window_add_insert(&d->window, insert, table, d->state, err);
+    return section_add_insert(&leader->section, insert, table, leader->state, err);
 }
 
-static int direct_building(director *d, const step *build, error *err)
+static int dispatch_building(restore_leader *leader, const step *build, error *err)
 {
-    if (director_open_window(d, err))
+    if (leader_open_section(leader, err))
         return -1;
-    end_data_phase(d);
-    d->window.is_building = true;
-    return window_add_building(&d->window, build, d->state, err);
+    end_data_phase(leader);
+    leader->section.is_building = true;
+    return section_add_building(&leader->section, build, leader->state, err);
 }
 
 /* Statements */
@@ -213,9 +218,9 @@ static bool is_named(const statement *about, const char *name)
  * pg_dumpall --clean drops all that it will create. A new cluster has little of that, and can't do
  * without the user who restores, or the template1 that the user may have connected to.
  */
-static const char *harmless_in_cleaning(const director *d, const statement *about)
+static const char *harmless_in_cleaning(const restore_leader *leader, const statement *about)
 {
-    PGconn *raw = d->main->lane.conn->raw;
+    PGconn *raw = leader->main->writer.conn->raw;
 
     if (about->kind == STATEMENT_DROP && is_type(about, "ROLE"))
         return is_named(about, PQuser(raw)) ? SQLSTATE_IN_USE : SQLSTATE_UNDEFINED_OBJECT;
@@ -228,25 +233,26 @@ static const char *harmless_in_cleaning(const director *d, const statement *abou
     return is_type(about, "DATABASE") ? SQLSTATE_UNDEFINED_DATABASE : SQLSTATE_UNDEFINED_OBJECT;
 }
 
-const char *director_harmless_failure(const director *d, const statement *about)
+const char *leader_harmless_failure(const restore_leader *leader, const statement *about)
 {
-    bool is_public = is_type(about, "SCHEMA") && is_named(about, "public") && is_generated(d);
+    bool is_public = is_type(about, "SCHEMA") && is_named(about, "public") && is_generated(leader);
 
     if (about->kind == STATEMENT_COMMENT && (is_type(about, "EXTENSION") || is_public))
         return SQLSTATE_NO_PRIVILEGE;
-    if (about->creates && d->bookmark.may_exist)
+    if (about->creates && leader->position.may_exist)
         return SQLSTATE_DUPLICATE_OBJECT;
     if (about->creates && is_public)
         return SQLSTATE_DUPLICATE_SCHEMA;
     if (about->creates && is_type(about, "ROLE") &&
-        is_named(about, PQuser(d->main->lane.conn->raw)))
+        is_named(about, PQuser(leader->main->writer.conn->raw)))
         return SQLSTATE_DUPLICATE_OBJECT;
-    return d->restoration->dump->info.is_cluster && is_generated(d) ? harmless_in_cleaning(d, about)
-                                                                    : NULL;
+    return leader->context->dump->info.is_cluster && is_generated(leader)
+               ? harmless_in_cleaning(leader, about)
+               : NULL;
 }
 
 /* A script's INSERT may draw on a sequence, which running it again would not put back. */
-static bool can_be_grouped(const director *d, const statement *about)
+static bool can_be_grouped(const restore_leader *leader, const statement *about)
 {
     switch (about->kind) {
     case STATEMENT_OTHER:
@@ -259,7 +265,7 @@ static bool can_be_grouped(const director *d, const statement *about)
         return false;
     case STATEMENT_INSERT:
     case STATEMENT_LARGE_OBJECT:
-        return is_generated(d);
+        return is_generated(leader);
     default:
         return true;
     }
@@ -273,7 +279,7 @@ static bool can_be_built_beside(const statement *about)
             (about->kind == STATEMENT_FOREIGN_KEY && about->referenced.schema));
 }
 
-/* No index or key needs one of these, so they can all wait for the window's end. */
+/* No index or key needs one of these, so they can all wait for the section's end. */
 static bool can_wait(const statement *about)
 {
     switch (about->kind) {
@@ -292,44 +298,45 @@ static bool can_wait(const statement *about)
 }
 
 /* pg_dump puts these among the tables' data, with which they have nothing to do. */
-static bool is_aside(const director *d, const statement *about)
+static bool is_aside(const restore_leader *leader, const statement *about)
 {
-    return is_generated(d) &&
-           ((about->kind == STATEMENT_BEGIN && d->begins_blobs) ||
+    return is_generated(leader) &&
+           ((about->kind == STATEMENT_BEGIN && leader->begins_blobs) ||
             about->kind == STATEMENT_COMMIT || about->kind == STATEMENT_LARGE_OBJECT ||
             is_type(about, "BLOB") || is_type(about, "LARGE OBJECT"));
 }
 
-static int direct_tail(director *d, const step *later, error *err)
+static int dispatch_serial(restore_leader *leader, const step *later, error *err)
 {
     statement_kind kind = later->about.kind;
-    item *it;
+    queued_statement *it;
 
-    if (window_add_tail(&it, &d->window, later, d->state, err))
+    if (section_add_serial(&it, &leader->section, later, leader->state, err))
         return -1;
-    it->harmless = director_harmless_failure(d, &later->about);
-    if (!is_generated(d) || (kind != STATEMENT_SETVAL && kind != STATEMENT_STATISTICS))
-        d->window.is_building = true;
+    it->harmless = leader_harmless_failure(leader, &later->about);
+    if (!is_generated(leader) || (kind != STATEMENT_SETVAL && kind != STATEMENT_STATISTICS))
+        leader->section.is_building = true;
     return 0;
 }
 
-static int enqueue(director *d, const step *next, error *err)
+static int enqueue(restore_leader *leader, const step *next, error *err)
 {
     const statement *about = &next->about;
-    item *it = item_list_add(&d->queue, next, d->state);
+    queued_statement *it = statement_list_add(&leader->queue, next, leader->state);
 
     if (!it)
         return error_no_memory(err);
-    it->is_alone = !can_be_grouped(d, about);
-    it->range = d->window.range;
-    it->harmless = director_harmless_failure(d, about);
+    it->is_alone = !can_be_grouped(leader, about);
+    it->range = leader->section.range;
+    it->harmless = leader_harmless_failure(leader, about);
     if ((it->effect == EFFECT_CREATES || it->effect == EFFECT_INSERTS) && about->table.name &&
-        !(it->table = target_get(&d->restoration->targets, about->table, d->state->charset)))
+        !(it->table =
+              table_state_get(&leader->context->targets, about->table, leader->state->charset)))
         return error_no_memory(err);
     if (it->table && it->effect == EFFECT_INSERTS)
-        it->table->is_stale = d->has_loaded = true;
-    if (it->is_alone || d->queue.count >= GROUP_LIMIT || d->queue.bytes >= QUEUE_BYTES)
-        return director_flush(d, err);
+        it->table->is_stale = leader->has_loaded = true;
+    if (it->is_alone || leader->queue.count >= BATCH_LIMIT || leader->queue.bytes >= QUEUE_BYTES)
+        return leader_flush(leader, err);
     return 0;
 }
 
@@ -339,163 +346,167 @@ static bool changes_logins(const statement *about)
     return about->kind == STATEMENT_GLOBAL || is_type(about, "ROLE");
 }
 
-static int prepare_for_barrier(director *d, const statement *about, error *err)
+static int prepare_for_barrier(restore_leader *leader, const statement *about, error *err)
 {
-    restoration *rs = d->restoration;
+    restore_context *rs = leader->context;
 
-    if (d->window.first && director_settle(d, err))
+    if (leader->section.first && leader_settle(leader, err))
         return -1;
     if (about->kind == STATEMENT_CREATE && about->section == SECTION_PRE_DATA) {
         atomic_store(&rs->data_has_ended, false);
         run_enter_phase(rs->run, "pre-data");
     } else if (about->creates && about->section == SECTION_POST_DATA) {
-        end_data_phase(d);
+        end_data_phase(leader);
     }
-    d->is_unsure |= about->kind == STATEMENT_OTHER || changes_logins(about);
+    leader->is_unsure |= about->kind == STATEMENT_OTHER || changes_logins(about);
     if (changes_logins(about))
-        director_close_workers(d);
-    if (about->kind == STATEMENT_REFRESH && !director_is_confined(d))
-        return director_flush(d, err) ? -1 : window_analyze_all(&d->window, err);
-    return about->kind == STATEMENT_SESSION ? director_pin(d, err) : 0;
+        leader_close_workers(leader);
+    if (about->kind == STATEMENT_REFRESH && !leader_is_confined(leader))
+        return leader_flush(leader, err) ? -1 : section_analyze_all(&leader->section, err);
+    return about->kind == STATEMENT_SESSION ? leader_pin(leader, err) : 0;
 }
 
-static bool is_left_out(director *d, const step *next)
+static bool is_left_out(restore_leader *leader, const step *next)
 {
     const statement *about = &next->about;
 
     if (about->kind == STATEMENT_BEGIN || about->kind == STATEMENT_COMMIT)
-        return director_is_atomic(d);
+        return leader_is_atomic(leader);
     if (about->kind != STATEMENT_STATISTICS)
         return false;
 
     int needed = strstr(next->text, "pg_restore_extended_stats") ? 19 : 18;
-    if (PQserverVersion(d->main->lane.conn->raw) >= needed * 10000)
+    if (PQserverVersion(leader->main->writer.conn->raw) >= needed * 10000)
         return false;
-    if (!d->has_noted_statistics)
-        run_note(d->restoration->run, "the dump's statistics are left out: they need PostgreSQL %d",
-                 needed);
-    d->has_noted_statistics = true;
+    if (!leader->has_noted_statistics)
+        run_note(leader->context->run,
+                 "the dump's statistics are left out: they need PostgreSQL %d", needed);
+    leader->has_noted_statistics = true;
     return true;
 }
 
-static int direct_statement(director *d, const step *next, error *err)
+static int dispatch_statement(restore_leader *leader, const step *next, error *err)
 {
     const statement *about = &next->about;
     bool is_done = false;
 
     if (about->kind == STATEMENT_FOREIGN_KEY &&
-        director_refer_to_hypertable(&is_done, d, next, err))
+        leader_refer_to_hypertable(&is_done, leader, next, err))
         return -1;
-    if (is_done || is_left_out(d, next))
+    if (is_done || is_left_out(leader, next))
         return 0;
-    if (d->restoration->given->create_roles && director_create_roles(d, about, err))
+    if (leader->context->given->create_roles && leader_create_roles(leader, about, err))
         return -1;
 
     /* A rollback would undo the SET, and the state would not know. */
     if (about->kind == STATEMENT_SET)
-        return director_is_confined(d) && director_pin(d, err) ? -1 : director_set(d, next, err);
-    if (is_aside(d, about))
-        return enqueue(d, next, err);
-    if (!director_is_confined(d)) {
-        if (about->kind == STATEMENT_INSERT && is_generated(d) && about->table.schema)
-            return direct_insert(d, next, err);
+        return leader_is_confined(leader) && leader_pin(leader, err)
+                   ? -1
+                   : leader_set(leader, next, err);
+    if (is_aside(leader, about))
+        return enqueue(leader, next, err);
+    if (!leader_is_confined(leader)) {
+        if (about->kind == STATEMENT_INSERT && is_generated(leader) && about->table.schema)
+            return dispatch_insert(leader, next, err);
         if (can_be_built_beside(about))
-            return direct_building(d, next, err);
-        if (d->window.first && can_wait(about))
-            return direct_tail(d, next, err);
+            return dispatch_building(leader, next, err);
+        if (leader->section.first && can_wait(about))
+            return dispatch_serial(leader, next, err);
     }
-    return prepare_for_barrier(d, about, err) ? -1 : enqueue(d, next, err);
+    return prepare_for_barrier(leader, about, err) ? -1 : enqueue(leader, next, err);
 }
 
 /* Steps */
 
-static int refuse(director *d, const step *refused, error *err)
+static int refuse(restore_leader *leader, const step *refused, error *err)
 {
-    if (director_settle(d, err))
+    if (leader_settle(leader, err))
         return -1;
     error_set(err, "%s", refused->text);
-    return tally_failure(d->restoration, &(item){.state = d->state, .line = refused->line}, err);
+    return counters_failure(
+        leader->context, &(queued_statement){.state = leader->state, .line = refused->line}, err);
 }
 
 /* The table is analyzed later and elsewhere, where the script's search_path doesn't hold. */
-static int qualify_insert(statement *about, director *d, error *err)
+static int qualify_insert(statement *about, restore_leader *leader, error *err)
 {
     if (about->kind != STATEMENT_INSERT) {
-        d->resolved = (name_map){0};
-        arena_free(&d->resolved_memory);
+        leader->resolved = (name_map){0};
+        arena_free(&leader->resolved_memory);
         return 0;
     }
-    if (about->table.schema || !about->table.name || is_generated(d))
+    if (about->table.schema || !about->table.name || is_generated(leader))
         return 0;
 
-    target *table = name_map_get(&d->resolved, NULL, about->table.name);
+    table_state *table = name_map_get(&leader->resolved, NULL, about->table.name);
     if (!table) {
-        if (director_flush(d, err) || find_table(&table, d, about->table, err))
+        if (leader_flush(leader, err) || find_table(&table, leader, about->table, err))
             return -1;
-        name_map_put(&d->resolved, &d->resolved_memory, NULL, about->table.name, table);
+        name_map_put(&leader->resolved, &leader->resolved_memory, NULL, about->table.name, table);
     }
     about->table = table->name;
-    return arena_check(&d->resolved_memory, err);
+    return arena_check(&leader->resolved_memory, err);
 }
 
 /* The ledger knows a statement by its text in the dump, so that is changed only afterwards. */
-static int prepare_step(bool *runs, step *next, director *d, error *err)
+static int prepare_step(bool *runs, step *next, restore_leader *leader, error *err)
 {
-    if (director_after_schema(d, next, err) || director_follow_timescale(d, next, err) ||
-        qualify_insert(&next->about, d, err) || director_consult(runs, d, next, err))
+    if (leader_after_schema(leader, next, err) || leader_follow_timescale(leader, next, err) ||
+        qualify_insert(&next->about, leader, err) || leader_consult(runs, leader, next, err))
         return -1;
-    return *runs ? director_reach_chunks(next, d, err) : 0;
+    return *runs ? leader_reach_chunks(next, leader, err) : 0;
 }
 
-static int direct_work(director *d, const step *given, error *err)
+static int dispatch_work(restore_leader *leader, const step *given, error *err)
 {
     step next = *given;
     bool runs = false;
-    int status = prepare_step(&runs, &next, d, err);
+    int status = prepare_step(&runs, &next, leader, err);
 
-    d->line = next.line;
+    leader->line = next.line;
     if (status || !runs) {
         if (next.kind == STEP_COPY)
             next.data->close(next.data);
         return status;
     }
-    if ((next.kind == STEP_COPY ? direct_copy : direct_statement)(d, &next, err))
+    if ((next.kind == STEP_COPY ? dispatch_copy : dispatch_statement)(leader, &next, err))
         return -1;
-    return director_conclude_step(d, err);
+    return leader_conclude_step(leader, err);
 }
 
-static int direct(director *d, const step *next, error *err)
+static int dispatch(restore_leader *leader, const step *next, error *err)
 {
-    restoration *rs = d->restoration;
+    restore_context *rs = leader->context;
 
     switch (next->kind) {
     case STEP_SQL:
     case STEP_COPY:
-        return direct_work(d, next, err);
+        return dispatch_work(leader, next, err);
     case STEP_CONNECT:
-        return director_after_schema(d, next, err) ? -1 : director_change_database(d, next, err);
+        return leader_after_schema(leader, next, err) ? -1
+                                                      : leader_change_database(leader, next, err);
     case STEP_REFUSED:
-        return refuse(d, next, err);
+        return refuse(leader, next, err);
     case STEP_DATA_IS_NEEDED:
-        return director_flush(d, err) ? -1 : window_read_data(&d->window, err);
+        return leader_flush(leader, err) ? -1 : section_read_data(&leader->section, err);
     case STEP_END:
-        return director_after_schema(d, next, err);
+        return leader_after_schema(leader, next, err);
     default:
-        if (director_settle(d, err))
+        if (leader_settle(leader, err))
             return -1;
         if (next->kind == STEP_ECHO)
             run_output(rs->run, next->text);
         else
-            rs->stops_on_error = next->kind == STEP_STOP_ON_ERROR || restoration_must_stop(rs);
+            rs->stops_on_error = next->kind == STEP_STOP_ON_ERROR || restore_must_stop(rs);
         return 0;
     }
 }
 
 /*
- * The transaction around pg_dump's large objects may run beside an open window. Any other must not
- * have the window's work inside it, and only the step after the BEGIN tells which it is.
+ * The transaction around pg_dump's large objects may run beside an open section. Any other must not
+ * have the section's work inside it, and only the step after the BEGIN tells which it is.
  */
-int director_take(director *d, const step *next, error *err)
+int leader_take(restore_leader *leader, const step *next, error *err)
 {
     static const step begin = {.kind = STEP_SQL,
                                .text = "BEGIN;",
@@ -504,18 +515,19 @@ int director_take(director *d, const step *next, error *err)
     statement_kind kind = next->kind == STEP_SQL ? next->about.kind : STATEMENT_OTHER;
 
     if (kind != STATEMENT_INSERT && next->kind != STEP_DATA_IS_NEEDED)
-        end_inserts(d);
-    if (d->holds_begin && next->kind != STEP_DATA_IS_NEEDED) {
-        d->holds_begin = false;
-        d->begins_blobs = kind == STATEMENT_LARGE_OBJECT;
+        end_inserts(leader);
+    if (leader->holds_begin && next->kind != STEP_DATA_IS_NEEDED) {
+        leader->holds_begin = false;
+        leader->begins_blobs = kind == STATEMENT_LARGE_OBJECT;
 
-        int status = direct_work(d, &begin, err);
-        d->begins_blobs = false;
+        int status = dispatch_work(leader, &begin, err);
+        leader->begins_blobs = false;
         if (status && next->kind == STEP_COPY)
             next->data->close(next->data);
         if (status)
             return -1;
     }
-    d->holds_begin |= kind == STATEMENT_BEGIN && is_generated(d) && !strcmp(next->text, begin.text);
-    return d->holds_begin && kind == STATEMENT_BEGIN ? 0 : direct(d, next, err);
+    leader->holds_begin |=
+        kind == STATEMENT_BEGIN && is_generated(leader) && !strcmp(next->text, begin.text);
+    return leader->holds_begin && kind == STATEMENT_BEGIN ? 0 : dispatch(leader, next, err);
 }

@@ -1,14 +1,14 @@
 /*
- * Reads a dump's steps and decides where each one runs: in a window, beside others, or in order on
- * the director's own connection. A statement that isn't known to be safe in a window closes it.
+ * Reads a dump's steps and decides where each one runs: in a section, beside others, or in order on
+ * the leader's own connection. A statement that isn't known to be safe in a section closes it.
  */
 #ifndef PGHAUL_RESTORE_LEADER_LEADER_H
 #define PGHAUL_RESTORE_LEADER_LEADER_H
 
 #include "loader/restore/plan/parallel_section.h"
 
-/* Where the director stands in the current database's ledger. */
-typedef struct bookmark {
+/* Where the leader stands in the current database's ledger. */
+typedef struct resume_position {
     bool is_open, is_over; /* the second: the whole restore was done by an earlier run */
     uint64_t number;       /* of the last step */
 
@@ -21,9 +21,9 @@ typedef struct bookmark {
     ledger_range transaction; /* the script's own, so far */
     uint64_t errors;          /* as it began */
     bool is_written;
-} bookmark;
+} resume_position;
 
-/* What the director knows of TimescaleDB in the current database. */
+/* What the leader knows of TimescaleDB in the current database. */
 typedef struct timescale {
     bool is_examined;   /* the next two are current */
     const char *schema; /* the extension's, quoted; NULL if it isn't there */
@@ -37,21 +37,21 @@ typedef struct timescale {
     uint64_t data_errors; /* as it began */
 } timescale;
 
-typedef struct director {
-    restoration *restoration;
+typedef struct restore_leader {
+    restore_context *context;
     session *main;
-    session **workers; /* as many as the restore has jobs, or NULL */
-    session *witness;  /* stands in for a worker's session, where there is none */
-    window window;
-    item_list queue; /* for its own connection, and not yet sent */
+    session **workers;      /* as many as the restore has jobs, or NULL */
+    session *probe_session; /* stands in for a worker's session, where there is none */
+    parallel_section section;
+    statement_list queue; /* for its own connection, and not yet sent */
 
-    state_table states;
-    const state *state;
+    set_states states;
+    const set_state *state;
     name_map verdicts; /* on the SETs that have been tried */
     name_map roles;    /* known to exist */
     name_map visited;  /* the places of the ledgers that this attempt has opened */
     arena memory;
-    bookmark bookmark;
+    resume_position position;
     timescale timescale;
     uint64_t line; /* of the last step */
 
@@ -62,88 +62,88 @@ typedef struct director {
     bool is_unsure;      /* a statement may have changed its session, or what a new one is like */
     bool is_past_schema; /* --after-schema has had its turn */
     bool holds_begin, begins_blobs;
-    target *inserting; /* the table of the last step, if that was an INSERT */
+    table_state *inserting; /* the table of the last step, if that was an INSERT */
     uint32_t oid_mark;
     bool has_loaded, has_noted_statistics, is_in_doubt;
-} director;
+} restore_leader;
 
-void director_init(director *d, restoration *rs, session *main);
+void leader_init(restore_leader *leader, restore_context *rs, session *main);
 
 /* Restores the whole dump and makes it durable. The main session is open. */
-int director_run(director *d, error *err);
+int leader_run(restore_leader *leader, error *err);
 
 /* Once no worker is running. */
-void director_free(director *d);
+void leader_free(restore_leader *leader);
 
 /* After the last attempt: warns if a database is left in TimescaleDB's restoring mode. */
 void timescale_warn(run *r);
 
-/* For the director's other files. */
+/* For the leader's other files. */
 
-static inline bool director_is_atomic(const director *d)
+static inline bool leader_is_atomic(const restore_leader *leader)
 {
-    return d->restoration->run->options->single_transaction;
+    return leader->context->run->options->single_transaction;
 }
 
 /* Other connections can't see into a script's transaction, or share what it left in its session. */
-bool director_is_confined(const director *d);
+bool leader_is_confined(const restore_leader *leader);
 
 /* Takes a COPY's data over, whatever the outcome. */
-int director_take(director *d, const step *next, error *err);
+int leader_take(restore_leader *leader, const step *next, error *err);
 
-int director_change_database(director *d, const step *connect, error *err);
-int director_open_window(director *d, error *err);
+int leader_change_database(restore_leader *leader, const step *connect, error *err);
+int leader_open_section(restore_leader *leader, error *err);
 
-/* While no window is open. */
-void director_close_workers(director *d);
+/* While no section is open. */
+void leader_close_workers(restore_leader *leader);
 
 /* Runs the queue. */
-int director_flush(director *d, error *err);
+int leader_flush(restore_leader *leader, error *err);
 
-/* Finishes all that came before: the queue, and the window. */
-int director_settle(director *d, error *err);
+/* Finishes all that came before: the queue, and the section. */
+int leader_settle(restore_leader *leader, error *err);
 
 /* Runs a statement by itself, now. `it` says how that went. */
-int director_run_alone(director *d, item *it, error *err);
+int leader_run_alone(restore_leader *leader, queued_statement *it, error *err);
 
-int director_set(director *d, const step *set, error *err);
-int director_pin(director *d, error *err);
+int leader_set(restore_leader *leader, const step *set, error *err);
+int leader_pin(restore_leader *leader, error *err);
 
 /* Pins the script if its session is no longer what a worker's would be. */
-int director_check_session(director *d, error *err);
+int leader_check_session(restore_leader *leader, error *err);
 
 /* The SQLSTATE of a failure of this statement that would do no harm, or NULL. */
-const char *director_harmless_failure(const director *d, const statement *about);
+const char *leader_harmless_failure(const restore_leader *leader, const statement *about);
 
 /* Unless `is_wanted`, it only looks for one. */
-int director_open_ledger(director *d, bool is_wanted, error *err);
+int leader_open_ledger(restore_leader *leader, bool is_wanted, error *err);
 
 /* Before and after each statement or COPY. One that doesn't run has been accounted for. */
-int director_consult(bool *runs, director *d, const step *next, error *err);
-int director_conclude_step(director *d, error *err);
+int leader_consult(bool *runs, restore_leader *leader, const step *next, error *err);
+int leader_conclude_step(restore_leader *leader, error *err);
 
 /* Fails if the ledger has steps that the dump has not had. */
-int director_check_end(director *d, error *err);
+int leader_check_end(restore_leader *leader, error *err);
 
 /* Before each step: runs --after-schema, if this is the first that follows the schema. */
-int director_after_schema(director *d, const step *next, error *err);
+int leader_after_schema(restore_leader *leader, const step *next, error *err);
 
 /* Notes whether the database is in TimescaleDB's restoring mode, for timescale_warn(). */
-int director_read_timescale_mode(director *d, error *err);
+int leader_read_timescale_mode(restore_leader *leader, error *err);
 
 /* Before each statement or COPY: begins restoring mode at TimescaleDB's dump, and ends it after. */
-int director_follow_timescale(director *d, const step *next, error *err);
+int leader_follow_timescale(restore_leader *leader, const step *next, error *err);
 
 /* Once all else in a database is done. */
-int director_leave_timescale(director *d, error *err);
+int leader_leave_timescale(restore_leader *leader, error *err);
 
 /* Takes pg_dump's ONLY out of a statement on a table that has since been made a hypertable. */
-int director_reach_chunks(step *next, director *d, error *err);
+int leader_reach_chunks(step *next, restore_leader *leader, error *err);
 
 /* Runs a dump's foreign key now if it refers to a hypertable, and then sets *is_done. */
-int director_refer_to_hypertable(bool *is_done, director *d, const step *key, error *err);
+int leader_refer_to_hypertable(bool *is_done, restore_leader *leader, const step *key, error *err);
 
 /* For --create-roles: creates those that a statement names and are missing. */
-int director_create_roles(director *d, const statement *about, error *err);
+int leader_create_roles(restore_leader *leader, const statement *about, error *err);
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * A dump's SETs. Each is tried once on the director's connection, and then becomes state. Where a
+ * A dump's SETs. Each is tried once on the leader's connection, and then becomes state. Where a
  * script's session holds more than its SETs tell, the rest of the script is pinned to it.
  */
 #include <stdlib.h>
@@ -25,11 +25,11 @@ static bool is_one_of(const char *name, const char *const *names, size_t count)
 }
 
 /* The user's --set wins, except where the dump's own text would then mean something else. */
-static bool is_overridden(const director *d, const char *name)
+static bool is_overridden(const restore_leader *leader, const char *name)
 {
     static const char *const meanings[] = {"client_encoding", "standard_conforming_strings",
                                            "search_path", "session_authorization", "role"};
-    const text_list *given = &d->restoration->run->options->connection.settings;
+    const text_list *given = &leader->context->run->options->connection.settings;
     size_t length = strlen(name);
 
     for (size_t i = 0; i < given->count; i++)
@@ -39,96 +39,97 @@ static bool is_overridden(const director *d, const char *name)
 }
 
 /* In a script that someone wrote, an unknown setting is more likely a slip. */
-static bool may_be_unknown(const director *d, const char *name)
+static bool may_be_unknown(const restore_leader *leader, const char *name)
 {
     static const char *const newer[] = {"transaction_timeout", "idle_session_timeout",
                                         "default_toast_compression"};
 
-    return restoration_is_generated(d->restoration) || is_one_of(name, newer, COUNT_OF(newer));
+    return restore_is_generated(leader->context) || is_one_of(name, newer, COUNT_OF(newer));
 }
 
 /* An archive's opening SETs are pghaul's own words, so there is nothing to tell the user. */
-static bool is_needless(const director *d, const char *name)
+static bool is_needless(const restore_leader *leader, const char *name)
 {
-    return d->restoration->dump->preview && strcmp(name, "transaction_timeout") == 0 &&
-           PQserverVersion(d->main->lane.conn->raw) < 170000;
+    return leader->context->dump->preview && strcmp(name, "transaction_timeout") == 0 &&
+           PQserverVersion(leader->main->writer.conn->raw) < 170000;
 }
 
-static int try_setting(const char **verdict, director *d, const step *set, error *err)
+static int try_setting(const char **verdict, restore_leader *leader, const step *set, error *err)
 {
-    uint64_t errors = tally_count_errors(d->restoration);
+    uint64_t errors = counters_count_errors(leader->context);
     arena memory = {0};
-    item it;
+    queued_statement it;
 
-    item_from_step(&it, &memory, set, d->state);
-    if (may_be_unknown(d, set->about.object.name))
+    queued_statement_from_step(&it, &memory, set, leader->state);
+    if (may_be_unknown(leader, set->about.object.name))
         it.harmless = SQLSTATE_UNDEFINED_OBJECT;
 
-    int status = arena_check(&memory, err) ? -1 : director_run_alone(d, &it, err);
-    *verdict = it.succeeded                                   ? &verdict_good
-               : errors == tally_count_errors(d->restoration) ? &verdict_harmless
-                                                              : NULL;
+    int status = arena_check(&memory, err) ? -1 : leader_run_alone(leader, &it, err);
+    *verdict = it.succeeded                                       ? &verdict_good
+               : errors == counters_count_errors(leader->context) ? &verdict_harmless
+                                                                  : NULL;
     arena_free(&memory);
     return status;
 }
 
-int director_set(director *d, const step *set, error *err)
+int leader_set(restore_leader *leader, const step *set, error *err)
 {
-    restoration *rs = d->restoration;
+    restore_context *rs = leader->context;
     setting made = {set->about.object.name, set->text, set->about.value};
-    const char *verdict = name_map_get(&d->verdicts, NULL, set->text);
+    const char *verdict = name_map_get(&leader->verdicts, NULL, set->text);
 
-    if (is_overridden(d, made.name) || is_needless(d, made.name) || verdict == &verdict_harmless)
+    if (is_overridden(leader, made.name) || is_needless(leader, made.name) ||
+        verdict == &verdict_harmless)
         return 0;
 
-    /* Workers switch between a window's states without resetting anything. */
-    const state *next = state_with(&d->states, d->state, &made);
-    if (arena_check(&d->states.memory, err) ||
-        ((!state_has(d->state, made.name) || next->reading != d->state->reading) &&
-         director_settle(d, err)))
+    /* Workers switch between a section's states without resetting anything. */
+    const set_state *next = set_state_with(&leader->states, leader->state, &made);
+    if (arena_check(&leader->states.memory, err) ||
+        ((!set_state_has(leader->state, made.name) || next->reading != leader->state->reading) &&
+         leader_settle(leader, err)))
         return -1;
 
-    if (!verdict || d->main->is_pinned || !restoration_is_generated(rs)) {
-        if (try_setting(&verdict, d, set, err))
+    if (!verdict || leader->main->is_pinned || !restore_is_generated(rs)) {
+        if (try_setting(&verdict, leader, set, err))
             return -1;
-        if (verdict && !session_has_failed_transaction(d->main))
-            name_map_put(&d->verdicts, &d->memory, NULL, set->text, (void *)verdict);
+        if (verdict && !session_has_failed_transaction(leader->main))
+            name_map_put(&leader->verdicts, &leader->memory, NULL, set->text, (void *)verdict);
         if (verdict != &verdict_good)
             return 0;
-        d->main->state = next;
+        leader->main->state = next;
     }
-    d->state = next;
-    d->window.own = state_own(&d->states, next);
-    return arena_check(&d->states.memory, err);
+    leader->state = next;
+    leader->section.own = set_state_own(&leader->states, next);
+    return arena_check(&leader->states.memory, err);
 }
 
-int director_pin(director *d, error *err)
+int leader_pin(restore_leader *leader, error *err)
 {
-    if (d->main->is_pinned)
+    if (leader->main->is_pinned)
         return 0;
-    if (director_settle(d, err) ||
-        (!session_has_failed_transaction(d->main) && session_enter(d->main, d->state, err)))
+    if (leader_settle(leader, err) || (!session_has_failed_transaction(leader->main) &&
+                                       session_enter(leader->main, leader->state, err)))
         return -1;
-    run_debug(d->restoration->run, "the script keeps state in its session, so the rest of it runs "
-                                   "on one connection");
-    d->main->is_pinned = true;
-    if (director_is_atomic(d))
+    run_debug(leader->context->run, "the script keeps state in its session, so the rest of it runs "
+                                    "on one connection");
+    leader->main->is_pinned = true;
+    if (leader_is_atomic(leader))
         return 0;
-    if (!d->bookmark.is_open && director_open_ledger(d, true, err))
+    if (!leader->position.is_open && leader_open_ledger(leader, true, err))
         return -1;
-    return record_stop(d->main, d->line, err);
+    return ledger_record_stop(leader->main, leader->line, err);
 }
 
-static int compare_sessions(bool *is_same, director *d, session *other, error *err)
+static int compare_sessions(bool *is_same, restore_leader *leader, session *other, error *err)
 {
     char *mine = NULL;
     char *theirs = NULL;
-    int status =
-        session_enter(d->main, d->state, err) || catalog_describe_session(&mine, d->main, err);
+    int status = session_enter(leader->main, leader->state, err) ||
+                 catalog_describe_session(&mine, leader->main, err);
     error ignored;
 
     *is_same = status == 0 && session_open(other, &ignored) == 0 &&
-               session_enter(other, d->state, &ignored) == 0 &&
+               session_enter(other, leader->state, &ignored) == 0 &&
                catalog_describe_session(&theirs, other, &ignored) == 0 && strcmp(mine, theirs) == 0;
     if (!*is_same)
         session_close(other);
@@ -137,19 +138,21 @@ static int compare_sessions(bool *is_same, director *d, session *other, error *e
     return status ? -1 : 0;
 }
 
-/* No window is open, so a worker's connection can be borrowed. */
-int director_check_session(director *d, error *err)
+/* No section is open, so a worker's connection can be borrowed. */
+int leader_check_session(restore_leader *leader, error *err)
 {
-    bool is_same = restoration_is_generated(d->restoration);
+    bool is_same = restore_is_generated(leader->context);
 
-    if (!d->is_unsure || director_is_confined(d) || d->window.first)
+    if (!leader->is_unsure || leader_is_confined(leader) || leader->section.first)
         return 0;
-    d->is_unsure = false;
-    if (!director_is_atomic(d)) {
-        if (!d->workers && !d->witness && !(d->witness = session_new(d->restoration)))
+    leader->is_unsure = false;
+    if (!leader_is_atomic(leader)) {
+        if (!leader->workers && !leader->probe_session &&
+            !(leader->probe_session = session_new(leader->context)))
             return error_no_memory(err);
-        if (compare_sessions(&is_same, d, d->workers ? d->workers[0] : d->witness, err))
+        if (compare_sessions(&is_same, leader,
+                             leader->workers ? leader->workers[0] : leader->probe_session, err))
             return -1;
     }
-    return is_same ? 0 : director_pin(d, err);
+    return is_same ? 0 : leader_pin(leader, err);
 }

@@ -16,34 +16,34 @@
 #define CATALOG_SCHEMA "_timescaledb_catalog"
 #define CHUNK_SCHEMA "_timescaledb_internal"
 
-static pg_conn *conn_of(const director *d)
+static pg_conn *conn_of(const restore_leader *leader)
 {
-    return d->main->lane.conn;
+    return leader->main->writer.conn;
 }
 
 /* A switch would undo a script's SET LOCAL. */
-static int enter_own_state(director *d, error *err)
+static int enter_own_state(restore_leader *leader, error *err)
 {
-    return director_is_confined(d) ? 0 : session_enter(d->main, d->window.own, err);
+    return leader_is_confined(leader) ? 0 : session_enter(leader->main, leader->section.own, err);
 }
 
-static void note_mode(director *d, bool is_on)
+static void note_mode(restore_leader *leader, bool is_on)
 {
-    recovery *kept = &d->restoration->run->recovery;
+    recovery *kept = &leader->context->run->recovery;
 
     snprintf(kept->restoring_database, sizeof kept->restoring_database, "%s",
-             is_on ? PQdb(conn_of(d)->raw) : "");
+             is_on ? PQdb(conn_of(leader)->raw) : "");
 }
 
-int director_read_timescale_mode(director *d, error *err)
+int leader_read_timescale_mode(restore_leader *leader, error *err)
 {
     static const char sql[] =
         "SELECT pg_catalog.current_setting('timescaledb.restoring', true) = 'on'";
     PGresult *res;
 
-    if (pg_query(&res, conn_of(d), sql, 0, NULL, err))
+    if (pg_query(&res, conn_of(leader), sql, 0, NULL, err))
         return -1;
-    note_mode(d, pg_get_bool(res, 0, 0));
+    note_mode(leader, pg_get_bool(res, 0, 0));
     PQclear(res);
     return 0;
 }
@@ -65,48 +65,49 @@ void timescale_warn(run *r)
 
 /* The catalog */
 
-static int find_extension(director *d, error *err)
+static int find_extension(restore_leader *leader, error *err)
 {
     static const char sql[] = "SELECT extnamespace::pg_catalog.regnamespace"
                               " FROM pg_catalog.pg_extension WHERE extname = 'timescaledb'";
     PGresult *res;
 
-    if (pg_query(&res, conn_of(d), sql, 0, NULL, err))
+    if (pg_query(&res, conn_of(leader), sql, 0, NULL, err))
         return -1;
-    d->timescale.schema = PQntuples(res) ? arena_text(&d->memory, PQgetvalue(res, 0, 0)) : NULL;
+    leader->timescale.schema =
+        PQntuples(res) ? arena_text(&leader->memory, PQgetvalue(res, 0, 0)) : NULL;
     PQclear(res);
-    return arena_check(&d->memory, err);
+    return arena_check(&leader->memory, err);
 }
 
-static int list_hypertables(director *d, error *err)
+static int list_hypertables(restore_leader *leader, error *err)
 {
     static const char sql[] = "SELECT schema_name, table_name FROM " CATALOG_SCHEMA ".hypertable";
     PGresult *res;
 
-    if (pg_query(&res, conn_of(d), sql, 0, NULL, err))
+    if (pg_query(&res, conn_of(leader), sql, 0, NULL, err))
         return -1;
     for (int at = 0; at < PQntuples(res); at++)
-        name_map_put(&d->timescale.hypertables, &d->memory, PQgetvalue(res, at, 0),
-                     PQgetvalue(res, at, 1), d);
+        name_map_put(&leader->timescale.hypertables, &leader->memory, PQgetvalue(res, at, 0),
+                     PQgetvalue(res, at, 1), leader);
     PQclear(res);
-    return arena_check(&d->memory, err);
+    return arena_check(&leader->memory, err);
 }
 
-static int examine(director *d, error *err)
+static int examine(restore_leader *leader, error *err)
 {
-    timescale *ts = &d->timescale;
+    timescale *ts = &leader->timescale;
 
     if (ts->is_examined)
         return 0;
     ts->is_examined = true;
     ts->hypertables = (name_map){0};
-    if (director_flush(d, err))
+    if (leader_flush(leader, err))
         return -1;
-    if (session_has_failed_transaction(d->main))
+    if (session_has_failed_transaction(leader->main))
         return 0;
-    if (enter_own_state(d, err) || find_extension(d, err))
+    if (enter_own_state(leader, err) || find_extension(leader, err))
         return -1;
-    return ts->schema ? list_hypertables(d, err) : 0;
+    return ts->schema ? list_hypertables(leader, err) : 0;
 }
 
 /* Restoring mode */
@@ -130,55 +131,56 @@ static bool completes_chunk(const statement *about)
 }
 
 /* The dump would reset the sequences that number chunks, and its rows would miss theirs. */
-static int refuse_second_catalog(const director *d, const step *next, error *err)
+static int refuse_second_catalog(const restore_leader *leader, const step *next, error *err)
 {
     error_set(err, "the dump brings TimescaleDB's catalog, and this database already has "
                    "hypertables");
     error_hint(err, "restore into a new database; if the dump has no hypertable, add -N %s",
                CATALOG_SCHEMA);
-    return error_at(err, d->restoration->file, next->line);
+    return error_at(err, leader->context->file, next->line);
 }
 
-static uint64_t count_data_errors(const director *d)
+static uint64_t count_data_errors(const restore_leader *leader)
 {
-    uint64_t count = run_lock(d->restoration->run)->data_errors;
+    uint64_t count = run_lock(leader->context->run)->data_errors;
 
-    run_unlock(d->restoration->run);
+    run_unlock(leader->context->run);
     return count;
 }
 
 /* No job can see into one transaction, and a rollback would not start the jobs again. */
-static int call_pre_restore(director *d, error *err)
+static int call_pre_restore(restore_leader *leader, error *err)
 {
-    if (director_is_atomic(d))
-        return pg_execute(conn_of(d), "SET timescaledb.restoring = on", err);
+    if (leader_is_atomic(leader))
+        return pg_execute(conn_of(leader), "SET timescaledb.restoring = on", err);
 
     /* The server may act on it even if its answer is lost. */
-    note_mode(d, true);
-    if (pg_executef(conn_of(d), err, "SELECT %s.timescaledb_pre_restore()", d->timescale.schema) ==
-        0)
+    note_mode(leader, true);
+    if (pg_executef(conn_of(leader), err, "SELECT %s.timescaledb_pre_restore()",
+                    leader->timescale.schema) == 0)
         return 0;
-    note_mode(d, err->kind != ERROR_FAILED);
+    note_mode(leader, err->kind != ERROR_FAILED);
     return -1;
 }
 
-static int begin_restoring(director *d, error *err)
+static int begin_restoring(restore_leader *leader, error *err)
 {
-    restoration *rs = d->restoration;
-    timescale *ts = &d->timescale;
+    restore_context *rs = leader->context;
+    timescale *ts = &leader->timescale;
 
-    if (director_settle(d, err) || enter_own_state(d, err) || director_read_timescale_mode(d, err))
+    if (leader_settle(leader, err) || enter_own_state(leader, err) ||
+        leader_read_timescale_mode(leader, err))
         return -1;
 
     /* Whoever turned it on before this restore began may have more to restore. */
     ts->is_restoring = true;
     ts->is_users = *rs->run->recovery.restoring_database && rs->ledger.state != LEDGER_RESUMED;
-    ts->data_errors = count_data_errors(d);
-    director_close_workers(d);
+    ts->data_errors = count_data_errors(leader);
+    leader_close_workers(leader);
     if (ts->is_users)
         return 0;
     run_debug(rs->run, "the dump is TimescaleDB's, so the database is put in restoring mode");
-    if (call_pre_restore(d, err) == 0)
+    if (call_pre_restore(leader, err) == 0)
         return 0;
     if (strcmp(err->sqlstate, "42501") == 0)
         error_hint(err, "TimescaleDB's dumps must be restored by a superuser");
@@ -187,41 +189,42 @@ static int begin_restoring(director *d, error *err)
 
 /* A session remembers that tables were not hypertables before the catalog came, until a rollback.
  */
-static const char *clear_cache_sql(const director *d)
+static const char *clear_cache_sql(const restore_leader *leader)
 {
-    return session_in_transaction(d->main) ? "SAVEPOINT pghaul; ROLLBACK TO pghaul; RELEASE pghaul;"
-                                           : "BEGIN; ROLLBACK;";
+    return session_in_transaction(leader->main)
+               ? "SAVEPOINT pghaul; ROLLBACK TO pghaul; RELEASE pghaul;"
+               : "BEGIN; ROLLBACK;";
 }
 
 /* A drill's jobs must never run, so its database is back in restoring mode before the commit. */
-static int call_post_restore(director *d, error *err)
+static int call_post_restore(restore_leader *leader, error *err)
 {
     buffer sql = {0};
 
-    buffer_puts(&sql, clear_cache_sql(d));
-    buffer_printf(&sql, "SELECT %s.timescaledb_post_restore();", d->timescale.schema);
-    if (d->restoration->run->result.is_drill)
+    buffer_puts(&sql, clear_cache_sql(leader));
+    buffer_printf(&sql, "SELECT %s.timescaledb_post_restore();", leader->timescale.schema);
+    if (leader->context->run->result.is_drill)
         buffer_puts(&sql, "DO $$BEGIN EXECUTE pg_catalog.format('ALTER DATABASE %I SET"
                           " timescaledb.restoring = on', pg_catalog.current_database()); END$$");
 
-    int status = pg_execute_buffer(conn_of(d), &sql, err);
+    int status = pg_execute_buffer(conn_of(leader), &sql, err);
     buffer_free(&sql);
     return status;
 }
 
-static int end_restoring(director *d, error *err)
+static int end_restoring(restore_leader *leader, error *err)
 {
-    restoration *rs = d->restoration;
+    restore_context *rs = leader->context;
 
-    d->timescale.is_restoring = d->timescale.is_examined = false;
-    if (director_settle(d, err) || enter_own_state(d, err))
+    leader->timescale.is_restoring = leader->timescale.is_examined = false;
+    if (leader_settle(leader, err) || enter_own_state(leader, err))
         return -1;
-    if (d->timescale.is_users || atomic_load(&rs->is_cut) ||
-        count_data_errors(d) > d->timescale.data_errors)
+    if (leader->timescale.is_users || atomic_load(&rs->is_cut) ||
+        count_data_errors(leader) > leader->timescale.data_errors)
         return 0;
-    director_close_workers(d);
-    if (call_post_restore(d, err) == 0) {
-        note_mode(d, rs->run->result.is_drill);
+    leader_close_workers(leader);
+    if (call_post_restore(leader, err) == 0) {
+        note_mode(leader, rs->run->result.is_drill);
         return 0;
     }
     if (strcmp(err->sqlstate, "P0001") == 0)
@@ -231,16 +234,16 @@ static int end_restoring(director *d, error *err)
 }
 
 /* What a person added after the dump needs working hypertables. */
-static int end_before_script(director *d, error *err)
+static int end_before_script(restore_leader *leader, error *err)
 {
-    bool is_users = d->timescale.is_users;
+    bool is_users = leader->timescale.is_users;
 
-    if (end_restoring(d, err))
+    if (end_restoring(leader, err))
         return -1;
-    if (is_users || !*d->restoration->run->recovery.restoring_database)
+    if (is_users || !*leader->context->run->recovery.restoring_database)
         return 0;
-    if (count_data_errors(d) == d->timescale.data_errors)
-        return director_pin(d, err);
+    if (count_data_errors(leader) == leader->timescale.data_errors)
+        return leader_pin(leader, err);
     return error_set(err, "the statements after the dump were not run, since rows of TimescaleDB's "
                           "dump are missing");
 }
@@ -262,58 +265,62 @@ static bool may_be_its_dump(const statement *about, bool is_generated)
     return fills_catalog(about) || completes_chunk(about);
 }
 
-int director_follow_timescale(director *d, const step *next, error *err)
+int leader_follow_timescale(restore_leader *leader, const step *next, error *err)
 {
-    timescale *ts = &d->timescale;
+    timescale *ts = &leader->timescale;
     const statement *about = &next->about;
-    bool is_generated = restoration_is_generated(d->restoration);
+    bool is_generated = restore_is_generated(leader->context);
 
     if (ts->is_restoring)
         return is_generated || (ts->is_bare && continues_dump(ts, about))
                    ? 0
-                   : end_before_script(d, err);
+                   : end_before_script(leader, err);
     if (about->kind == STATEMENT_OTHER || strcmp(about->type, "EXTENSION") == 0)
         ts->is_examined = false;
     if (!may_be_its_dump(about, is_generated))
         return 0;
-    if ((!d->bookmark.is_open && director_open_ledger(d, true, err)) || examine(d, err))
+    if ((!leader->position.is_open && leader_open_ledger(leader, true, err)) ||
+        examine(leader, err))
         return -1;
-    if (!ts->schema || d->bookmark.is_over || (!fills_catalog(about) && !ts->hypertables.count))
+    if (!ts->schema || leader->position.is_over ||
+        (!fills_catalog(about) && !ts->hypertables.count))
         return 0;
-    if (fills_catalog(about) && ts->hypertables.count && d->bookmark.furthest <= d->bookmark.number)
-        return refuse_second_catalog(d, next, err);
+    if (fills_catalog(about) && ts->hypertables.count &&
+        leader->position.furthest <= leader->position.number)
+        return refuse_second_catalog(leader, next, err);
     ts->is_bare = !is_generated;
     ts->has_all_rows = ts->is_at_foreign_keys = false;
-    return begin_restoring(d, err);
+    return begin_restoring(leader, err);
 }
 
-int director_leave_timescale(director *d, error *err)
+int leader_leave_timescale(restore_leader *leader, error *err)
 {
-    if (d->timescale.is_restoring && end_restoring(d, err))
+    if (leader->timescale.is_restoring && end_restoring(leader, err))
         return -1;
 
     /* A script may have set the mode, or ended it, by itself. */
-    if (!d->restoration->run->result.is_drill && director_read_timescale_mode(d, err))
+    if (!leader->context->run->result.is_drill && leader_read_timescale_mode(leader, err))
         return -1;
-    timescale_warn(d->restoration->run);
+    timescale_warn(leader->context->run);
     return 0;
 }
 
 /* Foreign keys */
 
-static int run_outside_restoring(director *d, const step *key, error *err)
+static int run_outside_restoring(restore_leader *leader, const step *key, error *err)
 {
     arena memory = {0};
-    item it;
+    queued_statement it;
 
-    item_from_step(&it, &memory, key, d->state);
-    it.range = d->window.range;
+    queued_statement_from_step(&it, &memory, key, leader->state);
+    it.range = leader->section.range;
 
-    int status =
-        arena_check(&memory, err) || director_settle(d, err) || enter_own_state(d, err) ||
-        pg_executef(conn_of(d), err, "%s SET timescaledb.restoring = off", clear_cache_sql(d)) ||
-        director_run_alone(d, &it, err) || enter_own_state(d, err) ||
-        pg_execute(conn_of(d), "SET timescaledb.restoring = on", err);
+    int status = arena_check(&memory, err) || leader_settle(leader, err) ||
+                 enter_own_state(leader, err) ||
+                 pg_executef(conn_of(leader), err, "%s SET timescaledb.restoring = off",
+                             clear_cache_sql(leader)) ||
+                 leader_run_alone(leader, &it, err) || enter_own_state(leader, err) ||
+                 pg_execute(conn_of(leader), "SET timescaledb.restoring = on", err);
     arena_free(&memory);
     return status ? -1 : 0;
 }
@@ -322,9 +329,9 @@ static int run_outside_restoring(director *d, const step *key, error *err)
  * In restoring mode, such a key would be checked against the hypertable's own empty heap, and its
  * chunks would not get their triggers, which no dump has.
  */
-int director_refer_to_hypertable(bool *is_done, director *d, const step *key, error *err)
+int leader_refer_to_hypertable(bool *is_done, restore_leader *leader, const step *key, error *err)
 {
-    timescale *ts = &d->timescale;
+    timescale *ts = &leader->timescale;
     sql_name referenced = key->about.referenced;
 
     if (!ts->is_restoring || !referenced.schema)
@@ -332,11 +339,11 @@ int director_refer_to_hypertable(bool *is_done, director *d, const step *key, er
     if (!ts->is_at_foreign_keys) {
         ts->is_at_foreign_keys = true;
         ts->is_examined = false;
-        if (director_settle(d, err) || examine(d, err))
+        if (leader_settle(leader, err) || examine(leader, err))
             return -1;
     }
     *is_done = name_map_get(&ts->hypertables, referenced.schema, referenced.name) != NULL;
-    return *is_done ? run_outside_restoring(d, key, err) : 0;
+    return *is_done ? run_outside_restoring(leader, key, err) : 0;
 }
 
 /* Hypertables that the dump doesn't know of */
@@ -353,21 +360,21 @@ static void blank_only(char *text, size_t length)
     memset(text + (tok.text - text), ' ', tok.length);
 }
 
-int director_reach_chunks(step *next, director *d, error *err)
+int leader_reach_chunks(step *next, restore_leader *leader, error *err)
 {
     statement *about = &next->about;
 
     if (!about->is_only || about->section != SECTION_POST_DATA || !about->table.schema ||
-        !restoration_is_generated(d->restoration) || d->timescale.is_restoring ||
-        *d->restoration->run->recovery.restoring_database)
+        !restore_is_generated(leader->context) || leader->timescale.is_restoring ||
+        *leader->context->run->recovery.restoring_database)
         return 0;
-    if (examine(d, err))
+    if (examine(leader, err))
         return -1;
-    if (!name_map_get(&d->timescale.hypertables, about->table.schema, about->table.name))
+    if (!name_map_get(&leader->timescale.hypertables, about->table.schema, about->table.name))
         return 0;
 
-    char *text = (char *)arena_slice(&d->memory, next->text, next->length);
-    if (arena_check(&d->memory, err))
+    char *text = (char *)arena_slice(&leader->memory, next->text, next->length);
+    if (arena_check(&leader->memory, err))
         return -1;
     blank_only(text, next->length);
     next->text = text;

@@ -18,7 +18,7 @@
 #define BATCH_BYTES (256 * 1024)
 #define ALPHANUMERICS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
-typedef struct writer {
+typedef struct script_writer {
     const options *opts;
     output_file file;
     buffer *out;
@@ -34,35 +34,35 @@ typedef struct writer {
     /* The transaction of --single-transaction or --transaction-size, and one of the dump's own. */
     bool is_in_ours, is_in_theirs;
     uint64_t statements; /* in ours */
-} writer;
+} script_writer;
 
-static void put_slice(writer *w, const char *text, size_t length)
+static void put_slice(script_writer *w, const char *text, size_t length)
 {
     buffer_append(w->out, text, length);
     if (length)
         w->is_in_line = text[length - 1] != '\n';
 }
 
-static void put(writer *w, const char *text)
+static void put(script_writer *w, const char *text)
 {
     put_slice(w, text, strlen(text));
 }
 
-static void put_line(writer *w, const char *text)
+static void put_line(script_writer *w, const char *text)
 {
     if (w->is_in_line)
         put(w, "\n");
     put(w, text);
 }
 
-static void put_key(writer *w, const char *command)
+static void put_key(script_writer *w, const char *command)
 {
     put_line(w, command);
     put(w, w->key);
     put(w, "\n");
 }
 
-static int choose_key(writer *w, error *err)
+static int choose_key(script_writer *w, error *err)
 {
     unsigned char noise[KEY_LENGTH];
 
@@ -76,14 +76,14 @@ static int choose_key(writer *w, error *err)
     return 0;
 }
 
-static void begin(writer *w)
+static void begin(script_writer *w)
 {
     if (!w->is_in_ours)
         put_line(w, "BEGIN;\n\n");
     w->is_in_ours = true;
 }
 
-static void commit(writer *w)
+static void commit(script_writer *w)
 {
     if (w->is_in_ours)
         put_line(w, "COMMIT;\n\n");
@@ -92,7 +92,7 @@ static void commit(writer *w)
 }
 
 /* \restrict follows pg_dump's title, where there is one. Returns the rest of the remark. */
-static const char *put_opening(writer *w, const char *remark)
+static const char *put_opening(script_writer *w, const char *remark)
 {
     static const char *const titles[] = {"--\n-- PostgreSQL database dump\n--\n\n",
                                          "--\n-- PostgreSQL database cluster dump\n--\n\n"};
@@ -109,7 +109,7 @@ static const char *put_opening(writer *w, const char *remark)
 }
 
 /* A setting changes nothing that a commit would keep, so it isn't counted. */
-static bool needs_transaction(const writer *w, const step *st)
+static bool needs_transaction(const script_writer *w, const step *st)
 {
     statement_kind kind = st->about.kind;
 
@@ -119,7 +119,7 @@ static bool needs_transaction(const writer *w, const step *st)
            kind != STATEMENT_ROLLBACK;
 }
 
-static bool ends_transaction(const writer *w, const step *st)
+static bool ends_transaction(const script_writer *w, const step *st)
 {
     uint64_t size = w->opts->restore.transaction_size;
 
@@ -132,7 +132,7 @@ static bool ends_transaction(const writer *w, const step *st)
 }
 
 /* A COMMIT goes between the blank lines that end one step and the comment that heads the next. */
-static void put_remark(writer *w, const step *st)
+static void put_remark(script_writer *w, const step *st)
 {
     const char *remark = st->remark ? st->remark : "";
     size_t blank = strspn(remark, "\n");
@@ -153,7 +153,7 @@ static void put_remark(writer *w, const step *st)
 }
 
 /* The role's name is read in the encoding that the first settings of a session choose. */
-static void put_role(writer *w, const statement *next)
+static void put_role(script_writer *w, const statement *next)
 {
     static const char *const first[] = {
         "statement_timeout",   "lock_timeout",    "idle_in_transaction_session_timeout",
@@ -186,7 +186,7 @@ static int refuse_in_one_transaction(const step *st, const char *what, error *er
     return error_hint(err, "leave out --single-transaction");
 }
 
-static void put_statement(writer *w, const step *st)
+static void put_statement(script_writer *w, const step *st)
 {
     if (w->needs_role)
         put_role(w, &st->about);
@@ -200,7 +200,7 @@ static void put_statement(writer *w, const step *st)
         put_line(w, ";");
 }
 
-static int put_sql(writer *w, const step *st, error *err)
+static int put_sql(script_writer *w, const step *st, error *err)
 {
     statement_kind kind = st->about.kind;
     bool rolls_back = kind == STATEMENT_ROLLBACK && !is_to_savepoint(st);
@@ -218,7 +218,7 @@ static int put_sql(writer *w, const step *st, error *err)
 }
 
 /* The marker is written only once the data is known to be whole. */
-static int put_copy(writer *w, const step *st, error *err)
+static int put_copy(script_writer *w, const step *st, error *err)
 {
     const char *marker = "\\.\n";
 
@@ -259,7 +259,7 @@ static void add_keyword(buffer *conninfo, const char *keyword, const char *value
 }
 
 /* psql reads a name with `=` as a connection string, so any odd name is put inside one. */
-static void put_connect_command(writer *w, const step *st)
+static void put_connect_command(script_writer *w, const step *st)
 {
     buffer conninfo = {0};
 
@@ -278,7 +278,7 @@ static void put_connect_command(writer *w, const step *st)
     put(w, "\n");
 }
 
-static int put_connect(writer *w, const step *st, error *err)
+static int put_connect(script_writer *w, const step *st, error *err)
 {
     if (w->opts->single_transaction)
         return refuse_in_one_transaction(st, "connects again", err);
@@ -295,7 +295,7 @@ static int put_connect(writer *w, const step *st, error *err)
 }
 
 /* Octal escapes mean the same to psql in every encoding. */
-static void put_echo(writer *w, const char *text)
+static void put_echo(script_writer *w, const char *text)
 {
     size_t length = strlen(text);
     bool has_newline = length && text[length - 1] == '\n';
@@ -314,14 +314,14 @@ static void put_echo(writer *w, const char *text)
     put_key(w, "\\restrict ");
 }
 
-static void put_error_rule(writer *w, bool stops)
+static void put_error_rule(script_writer *w, bool stops)
 {
     put_key(w, "\\unrestrict ");
     put(w, stops ? "\\set ON_ERROR_STOP on\n" : "\\set ON_ERROR_STOP off\n");
     put_key(w, "\\restrict ");
 }
 
-static int put_step(writer *w, const step *st, error *err)
+static int put_step(script_writer *w, const step *st, error *err)
 {
     /* All data is written as soon as its step comes. */
     if (st->kind == STEP_DATA_IS_NEEDED)
@@ -352,7 +352,7 @@ static int put_step(writer *w, const step *st, error *err)
     }
 }
 
-static int put_steps(writer *w, dump *d, error *err)
+static int put_steps(script_writer *w, dump *d, error *err)
 {
     step st;
 
@@ -371,7 +371,7 @@ static int put_steps(writer *w, dump *d, error *err)
 
 int output_script(run *r, dump *d, error *err)
 {
-    writer w = {.opts = r->options, .needs_role = r->options->connection.role != NULL};
+    script_writer w = {.opts = r->options, .needs_role = r->options->connection.role != NULL};
 
     w.out = &w.file.pending;
     if (choose_key(&w, err) || output_file_open(&w.file, r, err))

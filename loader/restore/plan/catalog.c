@@ -64,7 +64,8 @@ static const char stale_sql[] =
     "c.relispartition)"
     " AND CASE WHEN c.relhassubclass THEN $2 ELSE pg_catalog.pg_relation_size(c.oid) > 0 END";
 
-static void write_array(buffer *out, target *const *tables, size_t count, const charset *encoding)
+static void write_array(buffer *out, table_state *const *tables, size_t count,
+                        const charset *encoding)
 {
     lead_rule leads = encoding ? encoding->leads : LEADS_NONE;
 
@@ -82,38 +83,39 @@ static void write_array(buffer *out, target *const *tables, size_t count, const 
     buffer_putc(out, '}');
 }
 
-static target *target_in_row(const PGresult *res, int at, int column, session *s)
+static table_state *target_in_row(const PGresult *res, int at, int column, session *s)
 {
     sql_name name = {PQgetvalue(res, at, column), PQgetvalue(res, at, column + 1)};
 
-    return target_get(&s->restoration->targets, name, s->state->charset);
+    return table_state_get(&s->context->targets, name, s->state->charset);
 }
 
-static void take_standing(target *t, const PGresult *res, int at, session *s)
+static void take_facts(table_state *target, const PGresult *res, int at, session *s)
 {
     uint64_t size = (uint64_t)pg_get_int(res, at, 4);
 
-    t->now.kind = PQgetvalue(res, at, 1)[0];
-    t->now.reads_others = pg_get_bool(res, at, 2) || !strchr("rpm", t->now.kind);
-    t->now.calls_functions = pg_get_bool(res, at, 8);
-    t->now.has_triggers = pg_get_bool(res, at, 9);
-    t->now.column_count = (size_t)pg_get_int(res, at, 3);
-    t->now.is_unanalyzed = size && pg_get_bool(res, at, 5);
-    t->now.root = PQgetisnull(res, at, 6) ? NULL : target_in_row(res, at, 6, s);
-    if (size > atomic_load(&t->size))
-        atomic_store(&t->size, size);
+    target->now.kind = PQgetvalue(res, at, 1)[0];
+    target->now.reads_others = pg_get_bool(res, at, 2) || !strchr("rpm", target->now.kind);
+    target->now.calls_functions = pg_get_bool(res, at, 8);
+    target->now.has_triggers = pg_get_bool(res, at, 9);
+    target->now.column_count = (size_t)pg_get_int(res, at, 3);
+    target->now.is_unanalyzed = size && pg_get_bool(res, at, 5);
+    target->now.root = PQgetisnull(res, at, 6) ? NULL : target_in_row(res, at, 6, s);
+    if (size > atomic_load(&target->size))
+        atomic_store(&target->size, size);
 }
 
 /* A failure would spoil a transaction, and there the order is the dump's own anyway. */
 static int ask(PGresult **out, session *s, const char *sql, const char *value, error *err)
 {
     *out = NULL;
-    if (session_has_failed_transaction(s) || pg_query(out, s->lane.conn, sql, 1, &value, err) == 0)
+    if (session_has_failed_transaction(s) ||
+        pg_query(out, s->writer.conn, sql, 1, &value, err) == 0)
         return 0;
     return err->kind == ERROR_FAILED && !session_in_transaction(s) ? 0 : -1;
 }
 
-int catalog_examine(target *const *tables, size_t count, session *s, error *err)
+int catalog_examine(table_state *const *tables, size_t count, session *s, error *err)
 {
     buffer names = {0};
     PGresult *res = NULL;
@@ -124,24 +126,25 @@ int catalog_examine(target *const *tables, size_t count, session *s, error *err)
     for (size_t i = 0; i < count; i++)
         tables[i]->now.reads_others = !res;
     for (int at = 0; res && at < PQntuples(res); at++)
-        take_standing(tables[pg_get_int(res, at, 0) - 1], res, at, s);
+        take_facts(tables[pg_get_int(res, at, 0) - 1], res, at, s);
     PQclear(res);
     buffer_free(&names);
-    return status ? -1 : arena_check(&s->restoration->targets.memory, err);
+    return status ? -1 : arena_check(&s->context->targets.memory, err);
 }
 
-int catalog_resolve(target **out, const char *name, session *s, error *err)
+int catalog_resolve(table_state **out, const char *name, session *s, error *err)
 {
     static const char sql[] = "SELECT n.nspname, c.relname FROM pg_catalog.pg_class c"
                               " JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace"
                               " WHERE c.oid = pg_catalog.to_regclass(pg_catalog.quote_ident($1))";
-    target_set *targets = &s->restoration->targets;
+    table_states *targets = &s->context->targets;
     PGresult *res;
 
     if (ask(&res, s, sql, name, err))
         return -1;
-    *out = res && PQntuples(res) ? target_in_row(res, 0, 0, s)
-                                 : target_get(targets, (sql_name){NULL, name}, s->state->charset);
+    *out = res && PQntuples(res)
+               ? target_in_row(res, 0, 0, s)
+               : table_state_get(targets, (sql_name){NULL, name}, s->state->charset);
     PQclear(res);
     return arena_check(&targets->memory, err);
 }
@@ -157,7 +160,7 @@ int catalog_describe_session(char **out, session *s, error *err)
         " AND (name, setting) <> ('timescaledb.restoring', 'off')";
     PGresult *res;
 
-    if (pg_query(&res, s->lane.conn, sql, 0, NULL, err))
+    if (pg_query(&res, s->writer.conn, sql, 0, NULL, err))
         return -1;
     *out = strdup(PQgetvalue(res, 0, 0));
     PQclear(res);
@@ -168,8 +171,8 @@ int catalog_mark(uint32_t *out, session *s, error *err)
 {
     PGresult *res;
 
-    if (pg_query(&res, s->lane.conn, "SELECT pg_catalog.max(oid) FROM pg_catalog.pg_class", 0, NULL,
-                 err))
+    if (pg_query(&res, s->writer.conn, "SELECT pg_catalog.max(oid) FROM pg_catalog.pg_class", 0,
+                 NULL, err))
         return -1;
     *out = (uint32_t)pg_get_int(res, 0, 0);
     PQclear(res);
@@ -183,14 +186,14 @@ int catalog_find_stale(uint32_t mark, bool has_loaded, session *s, error *err)
     PGresult *res;
 
     snprintf(number, sizeof number, "%" PRIu32, mark);
-    if (pg_query(&res, s->lane.conn, stale_sql, 2, values, err))
+    if (pg_query(&res, s->writer.conn, stale_sql, 2, values, err))
         return -1;
     for (int at = 0; at < PQntuples(res); at++) {
-        target *t = target_in_row(res, at, 0, s);
+        table_state *target = target_in_row(res, at, 0, s);
 
-        if (t && (!t->is_analyzed || pg_get_bool(res, at, 3)))
-            t->is_stale = true;
+        if (target && (!target->is_analyzed || pg_get_bool(res, at, 3)))
+            target->is_stale = true;
     }
     PQclear(res);
-    return arena_check(&s->restoration->targets.memory, err);
+    return arena_check(&s->context->targets.memory, err);
 }

@@ -9,10 +9,10 @@
  * Fills in the standing of each table in a list. Where the server won't say, a table is taken to
  * need the dump's own order.
  */
-int catalog_examine(target *const *tables, size_t count, session *s, error *err);
+int catalog_examine(table_state *const *tables, size_t count, session *s, error *err);
 
 /* The table that a name with no schema means in the session's state. */
-int catalog_resolve(target **out, const char *name, session *s, error *err);
+int catalog_resolve(table_state **out, const char *name, session *s, error *err);
 
 /* A text, to free(), that is the same for two sessions that would run a statement alike. */
 int catalog_describe_session(char **out, session *s, error *err);

@@ -23,7 +23,7 @@ static void remember(graph *g, task_list **list, task *t)
 
 static void follow(graph *g, task *before, task *after)
 {
-    scheduler_order(&g->restoration->scheduler, before, after);
+    scheduler_order(&g->context->scheduler, before, after);
 }
 
 static void follow_all(graph *g, const task_list *list, task *after)
@@ -32,20 +32,20 @@ static void follow_all(graph *g, const task_list *list, task *after)
         follow(g, list->task, after);
 }
 
-static void share_table(graph *g, target *table, task *t)
+static void share_table(graph *g, table_state *table, task *t)
 {
     follow(g, table->now.writer, t);
     remember(g, &table->now.readers, t);
 }
 
-static void follow_table(graph *g, const target *table, task *t)
+static void follow_table(graph *g, const table_state *table, task *t)
 {
     follow(g, table->now.writer, t);
     follow_all(g, table->now.readers, t);
     follow(g, table->now.analysis, t);
 }
 
-static void own_table(graph *g, target *table, task *t)
+static void own_table(graph *g, table_state *table, task *t)
 {
     follow_table(g, table, t);
     follow_all(g, table->now.spares, t);
@@ -53,66 +53,67 @@ static void own_table(graph *g, target *table, task *t)
     table->now.writer = t;
 }
 
-static double cost_of(const entry *e)
+static double cost_of(const restore_task *entry)
 {
-    double size = (double)atomic_load(&e->table->size);
+    double size = (double)atomic_load(&entry->table->size);
 
-    switch (e->kind) {
-    case ENTRY_COPY:
-        return (double)e->fill->guess;
-    case ENTRY_INSERTS:
-        return (double)e->inserts.bytes;
-    case ENTRY_FOREIGN_KEY:
+    switch (entry->kind) {
+    case TASK_COPY:
+        return (double)entry->data->guess;
+    case TASK_INSERTS:
+        return (double)entry->inserts.bytes;
+    case TASK_FOREIGN_KEY:
         return COST_OF_A_FOREIGN_KEY * size;
-    case ENTRY_ANALYZE:
+    case TASK_ANALYZE:
         return size < LARGEST_SAMPLE ? size : LARGEST_SAMPLE;
     default:
         return COST_OF_AN_INDEX * size;
     }
 }
 
-static int add_task(graph *g, entry *e, error *err)
+static int add_task(graph *g, restore_task *entry, error *err)
 {
-    e->task.cost = e->table ? COST_OF_A_STATEMENT + cost_of(e) : 0;
-    e->task.is_small = entry_is_small;
-    return scheduler_add(&g->restoration->scheduler, &e->task, err);
+    entry->task.cost = entry->table ? COST_OF_A_STATEMENT + cost_of(entry) : 0;
+    entry->task.is_small = restore_task_is_small;
+    return scheduler_add(&g->context->scheduler, &entry->task, err);
 }
 
-static void order_rows(graph *g, entry *e)
+static void order_rows(graph *g, restore_task *entry)
 {
-    standing *table = &e->table->now;
+    table_facts *table = &entry->table->now;
 
     g->has_side_effects |= table->has_triggers;
-    follow(g, g->fence, &e->task);
-    if (table->reads_others || entry_takes_defaults(e)) {
-        follow_all(g, g->since_fence, &e->task);
+    follow(g, g->fence, &entry->task);
+    if (table->reads_others || entry_takes_defaults(entry)) {
+        follow_all(g, g->since_fence, &entry->task);
         g->since_fence = NULL;
-        g->fence = &e->task;
+        g->fence = &entry->task;
     } else {
-        remember(g, &g->since_fence, &e->task);
+        remember(g, &g->since_fence, &entry->task);
     }
 
     /* Rows that go through a parent may land in any partition, whatever the dump calls them. */
-    if (e->kind == ENTRY_INSERTS || table->kind == 'p') {
-        (table->root ? table->root : e->table)->loose_in = table->window;
-        share_table(g, e->table, &e->task);
+    if (entry->kind == TASK_INSERTS || table->kind == 'p') {
+        (table->root ? table->root : entry->table)->loose_in = table->section;
+        share_table(g, entry->table, &entry->task);
     } else {
-        own_table(g, e->table, &e->task);
+        own_table(g, entry->table, &entry->task);
     }
 }
 
-static bool has_loose_rows(const target *t)
+static bool has_loose_rows(const table_state *target)
 {
-    return t && (t->now.root ? t->now.root : t)->loose_in == t->now.window;
+    return target &&
+           (target->now.root ? target->now.root : target)->loose_in == target->now.section;
 }
 
 static int mark_all_rows(graph *g, error *err)
 {
-    entry *mark = arena_alloc(g->memory, 1, sizeof *mark);
+    restore_task *mark = arena_alloc(g->memory, 1, sizeof *mark);
 
     if (!mark)
         return error_no_memory(err);
-    mark->kind = ENTRY_MARK;
+    mark->kind = TASK_MARK;
     if (add_task(g, mark, err))
         return -1;
     follow(g, g->fence, &mark->task);
@@ -123,86 +124,87 @@ static int mark_all_rows(graph *g, error *err)
 
 /* A foreign key binds to the oldest unique index that fits, so those are built in the dump's order.
  */
-static void order_index(graph *g, entry *e)
+static void order_index(graph *g, restore_task *entry)
 {
-    standing *table = &e->table->now;
+    table_facts *table = &entry->table->now;
 
-    if (!e->is_unique && !e->has_expression) {
-        follow(g, table->writer, &e->task);
-        remember(g, &table->spares, &e->task);
-        table->late_cost += e->task.cost;
+    if (!entry->is_unique && !entry->has_expression) {
+        follow(g, table->writer, &entry->task);
+        remember(g, &table->spares, &entry->task);
+        table->late_cost += entry->task.cost;
         return;
     }
-    share_table(g, e->table, &e->task);
-    if (e->is_unique) {
-        follow(g, table->last_unique, &e->task);
-        table->last_unique = &e->task;
+    share_table(g, entry->table, &entry->task);
+    if (entry->is_unique) {
+        follow(g, table->last_unique, &entry->task);
+        table->last_unique = &entry->task;
     }
 }
 
 /* Foreign keys and ANALYZE come last to the graph, and take their turns at a table in any order. */
-static void order_building(graph *g, entry *e)
+static void order_building(graph *g, restore_task *entry)
 {
-    standing *table = &e->table->now;
+    table_facts *table = &entry->table->now;
 
-    if (e->has_expression || g->has_side_effects || has_loose_rows(e->table) ||
-        has_loose_rows(e->referenced))
-        follow(g, g->all_rows, &e->task);
-    e->task.uses[0] = &table->lock;
-    e->task.owns = e->kind != ENTRY_INDEX;
-    if (e->kind == ENTRY_INDEX)
-        order_index(g, e);
-    else if (e->kind == ENTRY_KEY)
-        own_table(g, e->table, &e->task);
+    if (entry->has_expression || g->has_side_effects || has_loose_rows(entry->table) ||
+        has_loose_rows(entry->referenced))
+        follow(g, g->all_rows, &entry->task);
+    entry->task.uses[0] = &table->lock;
+    entry->task.owns = entry->kind != TASK_INDEX;
+    if (entry->kind == TASK_INDEX)
+        order_index(g, entry);
+    else if (entry->kind == TASK_KEY)
+        own_table(g, entry->table, &entry->task);
     else
-        follow_table(g, e->table, &e->task);
-    if (e->kind == ENTRY_ANALYZE)
-        table->analysis = &e->task;
-    if (e->kind == ENTRY_FOREIGN_KEY)
-        table->late_cost += e->task.cost;
-    if (e->referenced && e->referenced != e->table) {
-        follow_table(g, e->referenced, &e->task);
-        e->task.uses[1] = &e->referenced->now.lock;
+        follow_table(g, entry->table, &entry->task);
+    if (entry->kind == TASK_ANALYZE)
+        table->analysis = &entry->task;
+    if (entry->kind == TASK_FOREIGN_KEY)
+        table->late_cost += entry->task.cost;
+    if (entry->referenced && entry->referenced != entry->table) {
+        follow_table(g, entry->referenced, &entry->task);
+        entry->task.uses[1] = &entry->referenced->now.lock;
     }
 }
 
-static bool is_plain_table(const target *t)
+static bool is_plain_table(const table_state *target)
 {
-    return t->now.kind == 'r' || t->now.kind == 'm';
+    return target->now.kind == 'r' || target->now.kind == 'm';
 }
 
 /*
  * Work on a partitioned table locks all its partitions. Foreign keys of small tables would mostly
- * wait for each other's locks, and in the tail they go many to a query.
+ * wait for each other's locks, and in the serial part they go many to a query.
  */
-static bool belongs_in_tail(graph *g, const entry *e)
+static bool is_serial_step(graph *g, const restore_task *entry)
 {
-    bool builds = e->kind == ENTRY_INDEX || e->kind == ENTRY_KEY;
+    bool builds = entry->kind == TASK_INDEX || entry->kind == TASK_KEY;
 
-    if (e->kind == ENTRY_ANALYZE)
+    if (entry->kind == TASK_ANALYZE)
         return false;
-    if (builds && e->table->now.kind == 'p' && !e->is_only)
+    if (builds && entry->table->now.kind == 'p' && !entry->is_only)
         g->is_serial = true;
-    if (g->is_serial || !is_plain_table(e->table))
+    if (g->is_serial || !is_plain_table(entry->table))
         return true;
     return !builds &&
-           (!is_plain_table(e->referenced) || atomic_load(&e->table->size) < SMALL_TABLE);
+           (!is_plain_table(entry->referenced) || atomic_load(&entry->table->size) < SMALL_TABLE);
 }
 
-int graph_add(graph *g, entry *e, error *err)
+int graph_add(graph *g, restore_task *entry, error *err)
 {
-    if (entry_has_rows(e)) {
-        if (add_task(g, e, err))
+    if (entry_has_rows(entry)) {
+        if (add_task(g, entry, err))
             return -1;
-        if (e->fill)
-            e->fill->keeps_order = entry_takes_defaults(e) || e->table->now.calls_functions;
-        order_rows(g, e);
-    } else if (belongs_in_tail(g, e)) {
-        e->kind = ENTRY_TAIL;
+        if (entry->data)
+            entry->data->keeps_order =
+                entry_takes_defaults(entry) || entry->table->now.calls_functions;
+        order_rows(g, entry);
+    } else if (is_serial_step(g, entry)) {
+        entry->kind = TASK_SERIAL;
     } else {
-        if ((!g->all_rows && mark_all_rows(g, err)) || add_task(g, e, err))
+        if ((!g->all_rows && mark_all_rows(g, err)) || add_task(g, entry, err))
             return -1;
-        order_building(g, e);
+        order_building(g, entry);
     }
     return arena_check(g->memory, err);
 }
@@ -211,9 +213,9 @@ int graph_add(graph *g, entry *e, error *err)
  * These use one processor and lock their table, while its indexes can be built side by side, each
  * by several. So they go first, beside other tables' work, and the indexes fill the machine last.
  */
-void graph_weigh(entry *first)
+void graph_weigh(restore_task *first)
 {
-    for (entry *e = first; e; e = e->next)
-        if (e->kind == ENTRY_FOREIGN_KEY || e->kind == ENTRY_ANALYZE)
-            e->task.holds_up = e->table->now.late_cost;
+    for (restore_task *entry = first; entry; entry = entry->next)
+        if (entry->kind == TASK_FOREIGN_KEY || entry->kind == TASK_ANALYZE)
+            entry->task.holds_up = entry->table->now.late_cost;
 }

@@ -1,5 +1,5 @@
 /*
- * Turns a window's entries into tasks, ordered by what they need and by the locks that they take,
+ * Turns a section's entries into tasks, ordered by what they need and by the locks that they take,
  * so that no two of them wait for each other in the server. A dump's own dependencies aren't used:
  * an archive's are incomplete, and a plain dump has none.
  */
@@ -10,20 +10,20 @@
 
 /* Given its first two members and otherwise zeroed, a graph is empty. */
 typedef struct graph {
-    restoration *restoration;
+    restore_context *context;
     arena *memory;
 
     struct task_list *since_fence; /* tasks with rows */
     task *fence;                   /* the last of them that has to follow all earlier rows */
     task *all_rows;
     bool has_side_effects; /* some of the rows fire triggers */
-    bool is_serial;        /* the rest of the window goes to its tail */
+    bool is_serial;        /* the rest of the section goes to its serial part */
 } graph;
 
-/* Adds an entry's task, or makes it ENTRY_TAIL. Rows must come before any other kind of entry. */
-int graph_add(graph *g, entry *e, error *err);
+/* Adds an entry's task, or makes it TASK_SERIAL. Rows must come before any other kind of entry. */
+int graph_add(graph *g, restore_task *entry, error *err);
 
-/* Once all of a window's entries have been added, and before they are released. */
-void graph_weigh(entry *first);
+/* Once all of a section's entries have been added, and before they are released. */
+void graph_weigh(restore_task *first);
 
 #endif

@@ -18,50 +18,51 @@
 /* No table below this size is split, if its size is known. */
 #define SPLIT_BYTES ((uint64_t)2 * 1024 * 1024)
 
-static void reset(window *w)
+static void reset(parallel_section *section)
 {
-    *w = (window){
-        .restoration = w->restoration,
-        .main = w->main,
-        .own = w->own,
-        .defers_analysis = w->defers_analysis,
-        .range = w->range,
-        .is_late = w->is_late,
-        .graph = {.restoration = w->restoration, .memory = &w->memory},
-        .number = w->number + 1,
+    *section = (parallel_section){
+        .context = section->context,
+        .main = section->main,
+        .own = section->own,
+        .defers_analysis = section->defers_analysis,
+        .range = section->range,
+        .is_late = section->is_late,
+        .graph = {.context = section->context, .memory = &section->memory},
+        .number = section->number + 1,
     };
 }
 
-void window_init(window *w, restoration *rs, session *main)
+void section_init(parallel_section *section, restore_context *rs, session *main)
 {
-    *w = (window){.restoration = rs, .main = main, .own = &state_initial};
-    reset(w);
+    *section = (parallel_section){.context = rs, .main = main, .own = &set_state_initial};
+    reset(section);
 }
 
-void window_free(window *w)
+void section_free(parallel_section *section)
 {
-    for (entry *e = w->first; e; e = e->next)
-        entry_release(e, w->restoration);
-    arena_free(&w->memory);
-    reset(w);
+    for (restore_task *entry = section->first; entry; entry = entry->next)
+        restore_task_release(entry, section->context);
+    arena_free(&section->memory);
+    reset(section);
 }
 
 /* Waiting */
 
-static int wait_until(window *w, bool (*is_met)(void *context), void *context, error *err)
+static int wait_until(parallel_section *section, bool (*is_met)(void *context), void *context,
+                      error *err)
 {
-    turn own;
+    task_batch own;
     span_cause woken;
 
     do {
         double since = clock_now();
 
-        if (scheduler_wait(&own, &woken, &w->restoration->scheduler, is_met, context, err))
+        if (scheduler_wait(&own, &woken, &section->context->scheduler, is_met, context, err))
             return -1;
         if (woken.kind == CAUSE_TASK)
-            spans_note_wait(w->main, since, woken);
-        spans_note_planning(w->main);
-        if (own.count && entry_take_turn(&own, w->main, err))
+            spans_note_wait(section->main, since, woken);
+        spans_note_planning(section->main);
+        if (own.count && restore_task_run_batch(&own, section->main, err))
             return -1;
     } while (own.count);
     return 0;
@@ -69,370 +70,386 @@ static int wait_until(window *w, bool (*is_met)(void *context), void *context, e
 
 static bool is_drained(void *context)
 {
-    return atomic_load(&((fill *)context)->is_drained);
+    return atomic_load(&((table_data *)context)->is_drained);
 }
 
 static bool has_room(void *context)
 {
-    return atomic_load(&((restoration *)context)->held) < HELD_LIMIT;
+    return atomic_load(&((restore_context *)context)->held) < HELD_LIMIT;
 }
 
-static int wait_for_reader(window *w, fill *f, error *err)
+static int wait_for_reader(parallel_section *section, table_data *data, error *err)
 {
-    if (f && wait_until(w, is_drained, f, err))
+    if (data && wait_until(section, is_drained, data, err))
         return -1;
-    return wait_until(w, has_room, w->restoration, err);
+    return wait_until(section, has_room, section->context, err);
 }
 
 /* Planning */
 
-static int examine_tables(window *w, error *err)
+static int examine_tables(parallel_section *section, error *err)
 {
-    target **tables = NULL;
+    table_state **tables = NULL;
     size_t count = 0;
 
     /* The newest are first, so the unexamined ones are too. */
-    for (target *t = w->tables; t && !t->now.is_examined; t = t->now.next) {
-        if (!(tables = arena_extend(&w->memory, tables, count, sizeof(target *))))
+    for (table_state *target = section->tables; target && !target->now.is_examined;
+         target = target->now.next) {
+        if (!(tables = arena_extend(&section->memory, tables, count, sizeof(table_state *))))
             return error_no_memory(err);
-        tables[count++] = t;
-        t->now.is_examined = true;
+        tables[count++] = target;
+        target->now.is_examined = true;
     }
-    if (count == 0 || session_has_failed_transaction(w->main))
+    if (count == 0 || session_has_failed_transaction(section->main))
         return 0;
 
     /* A switch would undo a script's SET LOCAL. */
-    return !w->defers_analysis && session_enter(w->main, w->own, err)
+    return !section->defers_analysis && session_enter(section->main, section->own, err)
                ? -1
-               : catalog_examine(tables, count, w->main, err);
+               : catalog_examine(tables, count, section->main, err);
 }
 
 /* One connection can FREEZE, and does as well as several where the others have work of their own.
  */
-static void choose_method(window *w, entry *e)
+static void choose_method(parallel_section *section, restore_task *entry)
 {
-    restoration *rs = w->restoration;
-    fill *f = e->fill;
-    bool is_minor = f->guess < SPLIT_BYTES || 2 * rs->jobs * f->guess <= w->row_bytes;
+    restore_context *rs = section->context;
+    table_data *data = entry->data;
+    bool is_minor = data->guess < SPLIT_BYTES || 2 * rs->jobs * data->guess <= section->row_bytes;
 
-    f->is_minor = rs->jobs == 1 || rs->scheduler.is_solo ||
-                  (f->guess && is_minor && !rs->run->options->batch_size.rows &&
-                   !rs->run->options->batch_size.bytes);
+    data->is_minor = rs->jobs == 1 || rs->scheduler.is_solo ||
+                     (data->guess && is_minor && !rs->run->options->batch_size.rows &&
+                      !rs->run->options->batch_size.bytes);
     /* After --after-schema, a table that looks empty may keep rows elsewhere. */
-    f->may_freeze = e->table->is_created && !w->defers_analysis && !rs->given->after_schema;
-    e->task.is_urgent = f->access != DATA_ANY_TIME;
+    data->may_freeze =
+        entry->table->is_created && !section->defers_analysis && !rs->given->after_schema;
+    entry->task.is_urgent = data->access != DATA_ANY_TIME;
 }
 
 /* In a script, defaults and triggers may use the session's sequences, or its own variables. */
-static int keep_in_session(window *w, const entry *e, error *err)
+static int keep_in_session(parallel_section *section, const restore_task *entry, error *err)
 {
-    scheduler *tasks = &w->restoration->scheduler;
-    const standing *table = &e->table->now;
+    scheduler *tasks = &section->context->scheduler;
+    const table_facts *table = &entry->table->now;
 
-    if (!e->fill || !e->fill->item.is_alone || tasks->is_solo ||
-        !(entry_takes_defaults(e) || table->has_triggers || table->calls_functions))
+    if (!entry->data || !entry->data->item.is_alone || tasks->is_solo ||
+        !(entry_takes_defaults(entry) || table->has_triggers || table->calls_functions))
         return 0;
-    if (scheduler_release(tasks, err) || wait_until(w, NULL, NULL, err))
+    if (scheduler_release(tasks, err) || wait_until(section, NULL, NULL, err))
         return -1;
     scheduler_set_solo(tasks, true);
     return 0;
 }
 
-static void note_staleness(const entry *e)
+static void note_staleness(const restore_task *entry)
 {
-    target *table = e->table;
+    table_state *table = entry->table;
     bool has_rows = atomic_load(&table->size) > 0;
 
     table->is_stale |=
-        entry_has_rows(e) || (e->has_expression && has_rows) || table->now.is_unanalyzed;
-    if (entry_has_rows(e) && table->now.root)
+        entry_has_rows(entry) || (entry->has_expression && has_rows) || table->now.is_unanalyzed;
+    if (entry_has_rows(entry) && table->now.root)
         table->now.root->is_stale = true;
-    if (e->referenced)
-        e->referenced->is_stale |= e->referenced->now.is_unanalyzed;
+    if (entry->referenced)
+        entry->referenced->is_stale |= entry->referenced->now.is_unanalyzed;
 }
 
 /* Foreign keys are left for plan_ending(). */
-static int plan_entries(window *w, error *err)
+static int plan_entries(parallel_section *section, error *err)
 {
-    if (examine_tables(w, err))
+    if (examine_tables(section, err))
         return -1;
-    for (entry *e; (e = w->unplanned); w->unplanned = e->next) {
-        if (e->kind == ENTRY_TAIL)
+    for (restore_task *entry; (entry = section->unplanned); section->unplanned = entry->next) {
+        if (entry->kind == TASK_SERIAL)
             continue;
-        note_staleness(e);
-        e->is_late &= e->table->now.has_triggers;
-        if (keep_in_session(w, e, err))
+        note_staleness(entry);
+        entry->is_late &= entry->table->now.has_triggers;
+        if (keep_in_session(section, entry, err))
             return -1;
-        if (e->fill)
-            choose_method(w, e);
-        if (e->kind != ENTRY_FOREIGN_KEY && graph_add(&w->graph, e, err))
+        if (entry->data)
+            choose_method(section, entry);
+        if (entry->kind != TASK_FOREIGN_KEY && graph_add(&section->graph, entry, err))
             return -1;
-        if (e->fill && e->fill->access == DATA_IN_ORDER)
-            scheduler_gate(&w->restoration->scheduler, &e->task);
+        if (entry->data && entry->data->access == DATA_IN_ORDER)
+            scheduler_gate(&section->context->scheduler, &entry->task);
     }
-    w->unplanned_count = w->unplanned_bytes = 0;
+    section->unplanned_count = section->unplanned_bytes = 0;
     return 0;
 }
 
-static int start_entries(window *w, error *err)
+static int start_entries(parallel_section *section, error *err)
 {
-    return plan_entries(w, err) ? -1 : scheduler_release(&w->restoration->scheduler, err);
+    return plan_entries(section, err) ? -1 : scheduler_release(&section->context->scheduler, err);
 }
 
 /* Adding */
 
-static target *touch(window *w, target *t)
+static table_state *touch(parallel_section *section, table_state *target)
 {
-    if (t && t->now.window != w->number) {
-        t->now = (standing){.window = w->number, .next = w->tables};
-        w->tables = t;
+    if (target && target->now.section != section->number) {
+        target->now = (table_facts){.section = section->number, .next = section->tables};
+        section->tables = target;
     }
-    return t;
+    return target;
 }
 
-static entry *add_entry(window *w, entry_kind kind, target *table)
+static restore_task *add_entry(parallel_section *section, restore_task_kind kind,
+                               table_state *table)
 {
-    restoration *rs = w->restoration;
-    entry *e = arena_alloc(&w->memory, 1, sizeof *e);
+    restore_context *rs = section->context;
+    restore_task *entry = arena_alloc(&section->memory, 1, sizeof *entry);
 
-    if (!e)
+    if (!entry)
         return NULL;
-    e->kind = kind;
-    e->table = touch(w, table);
-    *(w->last ? &w->last->next : &w->first) = e;
-    w->last = e;
-    w->unplanned = w->unplanned ? w->unplanned : e;
-    w->unplanned_count++;
-    if (entry_has_rows(e)) {
-        e->is_late = w->is_late && table->is_created;
-        tally_begin_part(rs, table);
+    entry->kind = kind;
+    entry->table = touch(section, table);
+    *(section->last ? &section->last->next : &section->first) = entry;
+    section->last = entry;
+    section->unplanned = section->unplanned ? section->unplanned : entry;
+    section->unplanned_count++;
+    if (entry_has_rows(entry)) {
+        entry->is_late = section->is_late && table->is_created;
+        counters_begin_part(rs, table);
         atomic_fetch_add(&rs->unloaded, 1);
     }
-    return e;
+    return entry;
 }
 
-static bool is_time_to_plan(const window *w)
+static bool is_time_to_plan(const parallel_section *section)
 {
-    return w->unplanned_count >= PLAN_COUNT || w->unplanned_bytes >= PLAN_BYTES;
+    return section->unplanned_count >= PLAN_COUNT || section->unplanned_bytes >= PLAN_BYTES;
 }
 
-static int read_now(window *w, fill *f, error *err)
+static int read_now(parallel_section *section, table_data *data, error *err)
 {
-    if (fill_open(f, err))
+    if (table_data_open(data, err))
         return -1;
-    w->unplanned_bytes += f->held;
-    if (atomic_load(&f->is_drained) && !is_time_to_plan(w))
+    section->unplanned_bytes += data->held;
+    if (atomic_load(&data->is_drained) && !is_time_to_plan(section))
         return 0;
-    return start_entries(w, err) ? -1 : wait_for_reader(w, f, err);
+    return start_entries(section, err) ? -1 : wait_for_reader(section, data, err);
 }
 
-int window_add_copy(window *w, const step *copy, target *table, const state *st, error *err)
+int section_add_copy(parallel_section *section, const step *copy, table_state *table,
+                     const set_state *st, error *err)
 {
-    fill *f = arena_alloc(&w->memory, 1, sizeof *f);
-    entry *e = f ? add_entry(w, ENTRY_COPY, table) : NULL;
+    table_data *data = arena_alloc(&section->memory, 1, sizeof *data);
+    restore_task *entry = data ? add_entry(section, TASK_COPY, table) : NULL;
 
-    if (!e) {
+    if (!entry) {
         copy->data->close(copy->data);
         return error_no_memory(err);
     }
-    fill_init(f, w->restoration, &w->memory, copy, st);
-    f->task = &e->task;
-    f->item.table = table;
-    f->item.is_alone = !restoration_is_generated(w->restoration);
-    f->item.notes_storage = !f->item.is_alone;
-    if (w->range.count)
-        fill_record_as(f, w->range);
-    e->fill = f;
-    w->row_bytes += f->guess;
-    if (f->guess > atomic_load(&table->size))
-        atomic_store(&table->size, f->guess);
-    if (f->access == DATA_IN_ORDER && !w->unread)
-        w->unread = e;
-    if (arena_check(&w->memory, err))
+    table_data_init(data, section->context, &section->memory, copy, st);
+    data->task = &entry->task;
+    data->item.table = table;
+    data->item.is_alone = !restore_is_generated(section->context);
+    data->item.notes_storage = !data->item.is_alone;
+    if (section->range.count)
+        table_data_record_as(data, section->range);
+    entry->data = data;
+    section->row_bytes += data->guess;
+    if (data->guess > atomic_load(&table->size))
+        atomic_store(&table->size, data->guess);
+    if (data->access == DATA_IN_ORDER && !section->unread)
+        section->unread = entry;
+    if (arena_check(&section->memory, err))
         return -1;
-    return f->access == DATA_NOW ? read_now(w, f, err) : 0;
+    return data->access == DATA_NOW ? read_now(section, data, err) : 0;
 }
 
-int window_add_insert(window *w, const step *insert, target *table, const state *st, error *err)
+int section_add_insert(parallel_section *section, const step *insert, table_state *table,
+                       const set_state *st, error *err)
 {
-    entry *e = w->unplanned ? w->last : NULL;
+    restore_task *entry = section->unplanned ? section->last : NULL;
 
-    if (!e || e->kind != ENTRY_INSERTS || e->table != table || e->inserts.bytes >= INSERTS_BYTES) {
-        if (is_time_to_plan(w) && (start_entries(w, err) || wait_for_reader(w, NULL, err)))
+    if (!entry || entry->kind != TASK_INSERTS || entry->table != table ||
+        entry->inserts.bytes >= INSERTS_BYTES) {
+        if (is_time_to_plan(section) &&
+            (start_entries(section, err) || wait_for_reader(section, NULL, err)))
             return -1;
-        if (!(e = add_entry(w, ENTRY_INSERTS, table)))
+        if (!(entry = add_entry(section, TASK_INSERTS, table)))
             return error_no_memory(err);
     }
 
-    size_t before = e->inserts.bytes;
-    item *it = item_list_add(&e->inserts, insert, st);
-    atomic_fetch_add(&w->restoration->held, e->inserts.bytes - before);
+    size_t before = entry->inserts.bytes;
+    queued_statement *it = statement_list_add(&entry->inserts, insert, st);
+    atomic_fetch_add(&section->context->held, entry->inserts.bytes - before);
     if (!it)
         return error_no_memory(err);
     it->table = table;
-    it->range = w->range;
+    it->range = section->range;
     it->notes_storage = true;
-    w->unplanned_bytes += insert->length;
+    section->unplanned_bytes += insert->length;
     atomic_fetch_add(&table->size, insert->length);
     return 0;
 }
 
-static entry *add_statement(window *w, entry_kind kind, target *table, const step *from,
-                            const state *st)
+static restore_task *add_statement(parallel_section *section, restore_task_kind kind,
+                                   table_state *table, const step *from, const set_state *st)
 {
-    item *it = arena_alloc(&w->memory, 1, sizeof *it);
-    entry *e = it ? add_entry(w, kind, table) : NULL;
+    queued_statement *it = arena_alloc(&section->memory, 1, sizeof *it);
+    restore_task *entry = it ? add_entry(section, kind, table) : NULL;
 
-    if (e) {
-        item_from_step(it, &w->memory, from, st);
-        it->range = kind == ENTRY_ANALYZE ? (ledger_range){0} : w->range;
-        e->item = it;
+    if (entry) {
+        queued_statement_from_step(it, &section->memory, from, st);
+        it->range = kind == TASK_ANALYZE ? (ledger_range){0} : section->range;
+        entry->item = it;
     }
-    return w->memory.broken ? NULL : e;
+    return section->memory.broken ? NULL : entry;
 }
 
-int window_add_building(window *w, const step *build, const state *st, error *err)
+int section_add_building(parallel_section *section, const step *build, const set_state *st,
+                         error *err)
 {
     const statement *about = &build->about;
-    target_set *targets = &w->restoration->targets;
-    target *table = target_get(targets, about->table, st->charset);
-    entry_kind kind = about->kind == STATEMENT_INDEX ? ENTRY_INDEX
-                      : about->kind == STATEMENT_KEY ? ENTRY_KEY
-                                                     : ENTRY_FOREIGN_KEY;
-    entry *e = table ? add_statement(w, kind, table, build, st) : NULL;
+    table_states *targets = &section->context->targets;
+    table_state *table = table_state_get(targets, about->table, st->charset);
+    restore_task_kind kind = about->kind == STATEMENT_INDEX ? TASK_INDEX
+                             : about->kind == STATEMENT_KEY ? TASK_KEY
+                                                            : TASK_FOREIGN_KEY;
+    restore_task *entry = table ? add_statement(section, kind, table, build, st) : NULL;
 
-    if (!e)
+    if (!entry)
         return error_no_memory(err);
-    e->is_unique = about->is_unique;
-    e->is_only = about->is_only;
-    e->has_expression = about->has_expression;
-    if (kind == ENTRY_FOREIGN_KEY)
-        e->referenced = touch(w, target_get(targets, about->referenced, st->charset));
+    entry->is_unique = about->is_unique;
+    entry->is_only = about->is_only;
+    entry->has_expression = about->has_expression;
+    if (kind == TASK_FOREIGN_KEY)
+        entry->referenced =
+            touch(section, table_state_get(targets, about->referenced, st->charset));
     return arena_check(&targets->memory, err);
 }
 
-int window_add_tail(item **out, window *w, const step *later, const state *st, error *err)
+int section_add_serial(queued_statement **out, parallel_section *section, const step *later,
+                       const set_state *st, error *err)
 {
-    entry *e = add_statement(w, ENTRY_TAIL, NULL, later, st);
+    restore_task *entry = add_statement(section, TASK_SERIAL, NULL, later, st);
 
-    *out = e ? e->item : NULL;
-    return e ? 0 : error_no_memory(err);
+    *out = entry ? entry->item : NULL;
+    return entry ? 0 : error_no_memory(err);
 }
 
 /* Closing */
 
-int window_read_data(window *w, error *err)
+int section_read_data(parallel_section *section, error *err)
 {
-    restoration *rs = w->restoration;
+    restore_context *rs = section->context;
 
-    if (w->unread && start_entries(w, err))
+    if (section->unread && start_entries(section, err))
         return -1;
-    for (entry *e; (e = w->unread); w->unread = e->next) {
-        if (!e->fill || e->fill->access != DATA_IN_ORDER)
+    for (restore_task *entry; (entry = section->unread); section->unread = entry->next) {
+        if (!entry->data || entry->data->access != DATA_IN_ORDER)
             continue;
         if (atomic_load(&rs->is_cut))
-            fill_abandon(e->fill);
-        else if (fill_open(e->fill, err))
+            table_data_abandon(entry->data);
+        else if (table_data_open(entry->data, err))
             return -1;
-        scheduler_open(&rs->scheduler, &e->task);
-        if (wait_for_reader(w, e->fill, err))
+        scheduler_open(&rs->scheduler, &entry->task);
+        if (wait_for_reader(section, entry->data, err))
             return -1;
     }
     return 0;
 }
 
-static int plan_analysis(window *w, target *table, error *err)
+static int plan_analysis(parallel_section *section, table_state *table, error *err)
 {
-    const char *sql = arena_printf(&w->memory, "ANALYZE %s", table->quoted);
+    const char *sql = arena_printf(&section->memory, "ANALYZE %s", table->quoted);
     step analyze = {
         .text = sql,
         .length = strlen(sql),
         .about = {.type = "ANALYZE", .object = table->name},
     };
-    entry *e = add_statement(w, ENTRY_ANALYZE, table, &analyze, w->own);
+    restore_task *entry = add_statement(section, TASK_ANALYZE, table, &analyze, section->own);
 
-    if (!e)
+    if (!entry)
         return error_no_memory(err);
-    e->item->is_counted = false;
-    e->item->is_timed = true;
-    e->item->work = SPAN_ANALYZE;
+    entry->item->is_counted = false;
+    entry->item->is_timed = true;
+    entry->item->work = SPAN_ANALYZE;
     table->is_stale = false;
     table->is_analyzed = true;
-    w->unplanned = NULL;
-    return graph_add(&w->graph, e, err);
+    section->unplanned = NULL;
+    return graph_add(&section->graph, entry, err);
 }
 
 /* A name with no schema meant something only under the script's search_path. */
-static bool can_analyze(const window *w, const target *t)
+static bool can_analyze(const parallel_section *section, const table_state *target)
 {
-    return t->is_stale && t->name.schema && t->now.kind && strchr("rmp", t->now.kind) &&
-           !w->restoration->given->no_analyze && session_can_analyze(w->main);
+    return target->is_stale && target->name.schema && target->now.kind &&
+           strchr("rmp", target->now.kind) && !section->context->given->no_analyze &&
+           session_can_analyze(section->main);
 }
 
 /* Checking a foreign key without statistics can take a very slow plan, so ANALYZE comes first. */
-static int plan_ending(window *w, error *err)
+static int plan_ending(parallel_section *section, error *err)
 {
-    for (target *t = w->tables; w->is_building && !w->defers_analysis && t; t = t->now.next)
-        if (can_analyze(w, t) && t->now.kind != 'p' && plan_analysis(w, t, err))
+    for (table_state *target = section->tables;
+         section->is_building && !section->defers_analysis && target; target = target->now.next)
+        if (can_analyze(section, target) && target->now.kind != 'p' &&
+            plan_analysis(section, target, err))
             return -1;
-    for (entry *e = w->first; e; e = e->next)
-        if (e->kind == ENTRY_FOREIGN_KEY && graph_add(&w->graph, e, err))
+    for (restore_task *entry = section->first; entry; entry = entry->next)
+        if (entry->kind == TASK_FOREIGN_KEY && graph_add(&section->graph, entry, err))
             return -1;
-    graph_weigh(w->first);
+    graph_weigh(section->first);
     return 0;
 }
 
-static int run_tail(window *w, error *err)
+static int run_serial_steps(parallel_section *section, error *err)
 {
-    item_list tail = {0};
+    statement_list serial_steps = {0};
 
-    for (entry *e = w->first; e && !atomic_load(&w->restoration->is_cut); e = e->next)
-        if (e->kind == ENTRY_TAIL)
-            item_list_link(&tail, e->item);
+    for (restore_task *entry = section->first; entry && !atomic_load(&section->context->is_cut);
+         entry = entry->next)
+        if (entry->kind == TASK_SERIAL)
+            statement_list_link(&serial_steps, entry->item);
 
     int status =
-        arena_check(&tail.memory, err) ? -1 : group_run(w->main, tail.items, tail.count, err);
-    item_list_clear(&tail);
+        arena_check(&serial_steps.memory, err)
+            ? -1
+            : statement_batch_run(section->main, serial_steps.items, serial_steps.count, err);
+    statement_list_clear(&serial_steps);
     return status;
 }
 
-static int finish(window *w, error *err)
+static int finish(parallel_section *section, error *err)
 {
-    if (scheduler_release(&w->restoration->scheduler, err) || wait_until(w, NULL, NULL, err) ||
-        run_tail(w, err))
+    if (scheduler_release(&section->context->scheduler, err) ||
+        wait_until(section, NULL, NULL, err) || run_serial_steps(section, err))
         return -1;
-    window_free(w);
+    section_free(section);
     return 0;
 }
 
-int window_close(window *w, error *err)
+int section_close(parallel_section *section, error *err)
 {
-    if (!w->first)
+    if (!section->first)
         return 0;
-    if (window_read_data(w, err) || plan_entries(w, err) || plan_ending(w, err))
+    if (section_read_data(section, err) || plan_entries(section, err) || plan_ending(section, err))
         return -1;
-    return finish(w, err);
+    return finish(section, err);
 }
 
-int window_analyze_all(window *w, error *err)
+int section_analyze_all(parallel_section *section, error *err)
 {
-    if (window_close(w, err))
+    if (section_close(section, err))
         return -1;
-    for (target *t = w->restoration->targets.first_here; t; t = t->next)
-        if (t->is_stale && !w->restoration->given->no_analyze)
-            touch(w, t);
-    if (examine_tables(w, err))
+    for (table_state *target = section->context->targets.first_here; target; target = target->next)
+        if (target->is_stale && !section->context->given->no_analyze)
+            touch(section, target);
+    if (examine_tables(section, err))
         return -1;
-    for (target *t = w->tables; t; t = t->now.next) {
-        bool comes_with_root = t->now.root && t->now.root->is_stale;
+    for (table_state *target = section->tables; target; target = target->now.next) {
+        bool comes_with_root = target->now.root && target->now.root->is_stale;
 
-        t->is_analyzed |= comes_with_root;
-        t->is_stale &= !comes_with_root;
+        target->is_analyzed |= comes_with_root;
+        target->is_stale &= !comes_with_root;
     }
-    for (target *t = w->tables; t; t = t->now.next) {
-        if (can_analyze(w, t) && plan_analysis(w, t, err))
+    for (table_state *target = section->tables; target; target = target->now.next) {
+        if (can_analyze(section, target) && plan_analysis(section, target, err))
             return -1;
-        t->is_stale = false;
+        target->is_stale = false;
     }
-    return finish(w, err);
+    return finish(section, err);
 }

@@ -1,53 +1,57 @@
 /*
  * A stretch of a dump whose statements may run side by side: rows first, then indexes and keys.
- * Closing it waits for all of them, and then runs its tail: what else the stretch held, in order.
- * Only the director uses it.
+ * Closing it waits for all of them, and then runs its serial part: what else the stretch held, in
+ * order. Only the leader uses it.
  */
 #ifndef PGHAUL_RESTORE_PLAN_PARALLEL_SECTION_H
 #define PGHAUL_RESTORE_PLAN_PARALLEL_SECTION_H
 
 #include "loader/restore/plan/graph.h"
 
-typedef struct window {
-    restoration *restoration;
+typedef struct parallel_section {
+    restore_context *context;
     session *main;
-    const state *own;     /* for pghaul's own statements; the director keeps it current */
+    const set_state *own; /* for pghaul's own statements; the leader keeps it current */
     bool defers_analysis; /* a script's session or transaction is no place for ANALYZE */
-    ledger_range range;   /* of the step that is being added; the director sets it */
+    ledger_range range;   /* of the step that is being added; the leader sets it */
     bool is_late;         /* an earlier attempt got past that step */
 
     arena memory;
     graph graph;
     uint64_t number;
-    entry *first, *last;
-    entry *unplanned, *unread; /* the first of each */
+    restore_task *first, *last;
+    restore_task *unplanned, *unread; /* the first of each */
     size_t unplanned_count;
     uint64_t unplanned_bytes, row_bytes;
-    target *tables;
+    table_state *tables;
     bool is_building; /* it holds more than rows */
-} window;
+} parallel_section;
 
-void window_init(window *w, restoration *rs, session *main);
+void section_init(parallel_section *section, restore_context *rs, session *main);
 
 /* Once no worker is running. */
-void window_free(window *w);
+void section_free(parallel_section *section);
 
 /* Takes the step's data over, whatever the outcome. It may wait for workers to read it. */
-int window_add_copy(window *w, const step *copy, target *table, const state *st, error *err);
-int window_add_insert(window *w, const step *insert, target *table, const state *st, error *err);
+int section_add_copy(parallel_section *section, const step *copy, table_state *table,
+                     const set_state *st, error *err);
+int section_add_insert(parallel_section *section, const step *insert, table_state *table,
+                       const set_state *st, error *err);
 
 /* An index, a key or a foreign key, whose tables have their schemas. */
-int window_add_building(window *w, const step *build, const state *st, error *err);
+int section_add_building(parallel_section *section, const step *build, const set_state *st,
+                         error *err);
 
 /* The caller may complete *out. */
-int window_add_tail(item **out, window *w, const step *later, const state *st, error *err);
+int section_add_serial(queued_statement **out, parallel_section *section, const step *later,
+                       const set_state *st, error *err);
 
 /* Has all the data that comes in order read. */
-int window_read_data(window *w, error *err);
+int section_read_data(parallel_section *section, error *err);
 
-int window_close(window *w, error *err);
+int section_close(parallel_section *section, error *err);
 
-/* Analyzes every stale table of the current database. The window is closed before and after. */
-int window_analyze_all(window *w, error *err);
+/* Analyzes every stale table of the current database. The section is closed before and after. */
+int section_analyze_all(parallel_section *section, error *err);
 
 #endif

@@ -15,7 +15,7 @@ static void write_part(buffer *out, const char *name)
         quote_name(out, name);
 }
 
-void target_write_name(buffer *out, sql_name name)
+void write_table_name(buffer *out, sql_name name)
 {
     if (name.schema) {
         write_part(out, name.schema);
@@ -33,44 +33,44 @@ static const char *keep(arena *memory, buffer *text)
     return kept;
 }
 
-static void name_target(target *t, arena *memory, sql_name name, const charset *encoding)
+static void name_target(table_state *target, arena *memory, sql_name name, const charset *encoding)
 {
     buffer text = {0};
     buffer converted = {0};
 
-    t->name = (sql_name){arena_text(memory, name.schema), arena_text(memory, name.name)};
+    target->name = (sql_name){arena_text(memory, name.schema), arena_text(memory, name.name)};
     if (name.schema) {
         quote_name(&text, name.schema);
         buffer_putc(&text, '.');
     }
     quote_name(&text, name.name);
-    t->quoted = keep(memory, &text);
+    target->quoted = keep(memory, &text);
 
-    target_write_name(&text, name);
+    write_table_name(&text, name);
     charset_append_utf8(&converted, encoding, text.data, text.length);
-    t->loaded.name = keep(memory, &converted);
+    target->loaded.name = keep(memory, &converted);
     buffer_free(&text);
     buffer_free(&converted);
 }
 
-target *target_get(target_set *set, sql_name name, const charset *encoding)
+table_state *table_state_get(table_states *set, sql_name name, const charset *encoding)
 {
-    target *t = name_map_get(&set->names, name.schema, name.name);
+    table_state *target = name_map_get(&set->names, name.schema, name.name);
 
-    if (t)
-        return t;
-    t = arena_alloc(&set->memory, 1, sizeof *t);
-    if (!t)
+    if (target)
+        return target;
+    target = arena_alloc(&set->memory, 1, sizeof *target);
+    if (!target)
         return NULL;
-    name_target(t, &set->memory, name, encoding);
-    name_map_put(&set->names, &set->memory, name.schema, name.name, t);
-    *(set->last ? &set->last->next : &set->first) = t;
-    set->last = t;
-    set->first_here = set->first_here ? set->first_here : t;
-    return set->memory.broken ? NULL : t;
+    name_target(target, &set->memory, name, encoding);
+    name_map_put(&set->names, &set->memory, name.schema, name.name, target);
+    *(set->last ? &set->last->next : &set->first) = target;
+    set->last = target;
+    set->first_here = set->first_here ? set->first_here : target;
+    return set->memory.broken ? NULL : target;
 }
 
-void target_leave_database(target_set *set)
+void table_states_leave_database(table_states *set)
 {
     set->first_here = NULL;
     set->names = (name_map){0};

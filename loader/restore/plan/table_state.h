@@ -7,11 +7,11 @@
 #include "formats/sql/statement.h"
 #include "loader/run/scheduler.h"
 
-typedef struct target target;
+typedef struct table_state table_state;
 
-/* What the catalog said in the current window, and the tasks that are planned on the table. */
-typedef struct standing {
-    uint64_t window;
+/* What the catalog said in the current section, and the tasks that are planned on the table. */
+typedef struct table_facts {
+    uint64_t section;
     bool is_examined;
     bool is_unanalyzed;   /* it has rows, and no statistics */
     char kind;            /* pg_class.relkind, or 0 if that isn't known */
@@ -19,24 +19,24 @@ typedef struct standing {
     bool calls_functions; /* the user's, which may even look at its own earlier rows */
     bool has_triggers;    /* the user's, which may write anywhere */
     size_t column_count;
-    target *root; /* of a partition */
-    target *next; /* of the window's tables */
+    table_state *root; /* of a partition */
+    table_state *next; /* of the section's tables */
 
     task *writer, *last_unique, *analysis;
     struct task_list *readers;
     struct task_list *spares; /* plain indexes, which neither ANALYZE nor a foreign key needs */
     resource lock;
     double late_cost; /* of those, and of its foreign keys */
-} standing;
+} table_facts;
 
-struct target {
+struct table_state {
     sql_name name;
     const char *quoted;
-    target *next;
+    table_state *next;
 
-    /* The director's. */
-    standing now;
-    uint64_t loose_in; /* the last window in which any task might have put rows in its family */
+    /* The leader's. */
+    table_facts now;
+    uint64_t loose_in; /* the last section in which any task might have put rows in its family */
     bool is_created, has_failed; /* by this restore's CREATE TABLE */
     bool is_passed_over;
     bool is_stale; /* it has changed since it was analyzed */
@@ -48,25 +48,25 @@ struct target {
      */
     result_table loaded, pending;
     bool has_data, is_pending;
-    target *next_pending;
+    table_state *next_pending;
     uint64_t open_parts, errors;
 };
 
-/* A zeroed set is empty. Only the director adds to it. */
-typedef struct target_set {
+/* A zeroed set is empty. Only the leader adds to it. */
+typedef struct table_states {
     arena memory;
     name_map names; /* of the current database */
-    target *first, *last;
-    target *first_here; /* it and those after it are in the current database */
-} target_set;
+    table_state *first, *last;
+    table_state *first_here; /* it and those after it are in the current database */
+} table_states;
 
 /* Finds a table, or adds it. NULL if there is no memory, which breaks the set's arena. */
-target *target_get(target_set *set, sql_name name, const charset *encoding);
+table_state *table_state_get(table_states *set, sql_name name, const charset *encoding);
 
 /* From now on, names are those of another database. */
-void target_leave_database(target_set *set);
+void table_states_leave_database(table_states *set);
 
 /* Appends a name with its schema, for a person: quoted only where it has to be. */
-void target_write_name(buffer *out, sql_name name);
+void write_table_name(buffer *out, sql_name name);
 
 #endif

@@ -4,128 +4,128 @@
 #include "loader/restore/exec/copy_encoded.h"
 #include "loader/restore/exec/statement_batch.h"
 
-bool entry_is_small(const task *t)
+bool restore_task_is_small(const task *t)
 {
-    const entry *e = (const entry *)t;
+    const restore_task *entry = (const restore_task *)t;
 
-    switch (e->kind) {
-    case ENTRY_COPY:
-        return e->fill->is_open ? e->fill->is_small : e->fill->guess < SMALL_ROWS;
-    case ENTRY_INSERTS:
-        return e->inserts.bytes < SMALL_ROWS;
-    case ENTRY_MARK:
+    switch (entry->kind) {
+    case TASK_COPY:
+        return entry->data->is_open ? entry->data->is_small : entry->data->guess < SMALL_ROWS;
+    case TASK_INSERTS:
+        return entry->inserts.bytes < SMALL_ROWS;
+    case TASK_MARK:
         return true;
     default:
-        return atomic_load(&e->table->size) < SMALL_TABLE;
+        return atomic_load(&entry->table->size) < SMALL_TABLE;
     }
 }
 
-void entry_release(entry *e, restoration *rs)
+void restore_task_release(restore_task *entry, restore_context *rs)
 {
-    if (e->fill)
-        fill_close(e->fill);
-    atomic_fetch_sub(&rs->held, e->inserts.bytes);
-    item_list_clear(&e->inserts);
+    if (entry->data)
+        table_data_close(entry->data);
+    atomic_fetch_sub(&rs->held, entry->inserts.bytes);
+    statement_list_clear(&entry->inserts);
 }
 
-static void finish_rows(entry *e, restoration *rs)
+static void finish_rows(restore_task *entry, restore_context *rs)
 {
-    fill *f = e->fill;
-    bool is_whole = !f || (f->item.succeeded && !atomic_load(&f->has_failed));
+    table_data *data = entry->data;
+    bool is_whole = !data || (data->item.succeeded && !atomic_load(&data->has_failed));
 
-    if (f && is_whole && !f->is_small)
-        tally_time(rs, &f->item, f->started);
-    if (f)
-        tally_passed(rs, e->table, &f->cursor.ours, &f->cursor.earlier);
-    tally_end_part(rs, e->table, is_whole);
-    entry_release(e, rs);
+    if (data && is_whole && !data->is_small)
+        counters_time(rs, &data->item, data->started);
+    if (data)
+        counters_passed(rs, entry->table, &data->cursor.ours, &data->cursor.earlier);
+    counters_end_part(rs, entry->table, is_whole);
+    restore_task_release(entry, rs);
     if (atomic_fetch_sub(&rs->unloaded, 1) == 1 && atomic_load(&rs->data_has_ended))
         run_enter_phase(rs->run, "post-data");
 }
 
-static void leave(entry *e, const session *s)
+static void leave(restore_task *entry, const session *s)
 {
-    restoration *rs = s->restoration;
+    restore_context *rs = s->context;
 
-    if (!scheduler_leave(&rs->scheduler, &e->task))
+    if (!scheduler_leave(&rs->scheduler, &entry->task))
         return;
-    if (entry_has_rows(e))
-        finish_rows(e, rs);
-    scheduler_finish(&rs->scheduler, &e->task, &s->trail);
+    if (entry_has_rows(entry))
+        finish_rows(entry, rs);
+    scheduler_finish(&rs->scheduler, &entry->task, &s->spans);
 }
 
-static bool needs_haul(const entry *e)
+static bool needs_encoding(const restore_task *entry)
 {
-    return e->fill && !e->fill->is_small && !atomic_load(&e->fill->has_failed);
+    return entry->data && !entry->data->is_small && !atomic_load(&entry->data->has_failed);
 }
 
-static int refuse_late_rows(entry *e, restoration *rs, error *err)
+static int refuse_late_rows(restore_task *entry, restore_context *rs, error *err)
 {
-    if (e->fill && !fill_abandon(e->fill))
+    if (entry->data && !table_data_abandon(entry->data))
         return 0;
     error_set(err, "the table's triggers have been restored since, and these rows would fire them");
     error_hint(err, "resume with --set session_replication_role=replica, or disable the triggers");
-    return tally_failure(rs, e->fill ? &e->fill->item : e->inserts.items[0], err);
+    return counters_failure(rs, entry->data ? &entry->data->item : entry->inserts.items[0], err);
 }
 
 /* Where the dump has broken off, keys and indexes on half of its tables would only add errors. */
-static int gather(item_list *group, entry *e, restoration *rs, error *err)
+static int gather(statement_list *group, restore_task *entry, restore_context *rs, error *err)
 {
-    if (e->fill && fill_open(e->fill, err))
+    if (entry->data && table_data_open(entry->data, err))
         return -1;
-    if (e->fill && fill_is_done(e->fill)) {
-        e->fill->item.succeeded = true;
+    if (entry->data && table_data_is_done(entry->data)) {
+        entry->data->item.succeeded = true;
         return 0;
     }
-    if (e->is_late)
-        return refuse_late_rows(e, rs, err);
-    if (e->fill && e->fill->is_small)
-        item_list_link(group, &e->fill->item);
-    for (size_t i = 0; i < e->inserts.count; i++)
-        item_list_link(group, e->inserts.items[i]);
-    if (e->item && !atomic_load(&rs->is_cut))
-        item_list_link(group, e->item);
+    if (entry->is_late)
+        return refuse_late_rows(entry, rs, err);
+    if (entry->data && entry->data->is_small)
+        statement_list_link(group, &entry->data->item);
+    for (size_t i = 0; i < entry->inserts.count; i++)
+        statement_list_link(group, entry->inserts.items[i]);
+    if (entry->item && !atomic_load(&rs->is_cut))
+        statement_list_link(group, entry->item);
     return arena_check(&group->memory, err);
 }
 
-static int run_as_group(const turn *work, session *s, error *err)
+static int run_as_batch(const task_batch *work, session *s, error *err)
 {
-    item_list group = {0};
+    statement_list group = {0};
     int status = 0;
 
     for (size_t i = 0; status == 0 && i < work->count; i++)
-        status = gather(&group, (entry *)work->tasks[i], s->restoration, err);
+        status = gather(&group, (restore_task *)work->tasks[i], s->context, err);
     if (status == 0)
-        status = group_run(s, group.items, group.count, err);
-    item_list_clear(&group);
+        status = statement_batch_run(s, group.items, group.count, err);
+    statement_list_clear(&group);
     return status;
 }
 
-int entry_take_turn(const turn *work, session *s, error *err)
+int restore_task_run_batch(const task_batch *work, session *s, error *err)
 {
-    entry *large[TURN_LIMIT];
+    restore_task *large[TURN_LIMIT];
     size_t large_count = 0;
 
     if (work->joins) {
-        entry *e = (entry *)work->tasks[0];
+        restore_task *entry = (restore_task *)work->tasks[0];
 
-        if (haul_join(e->fill, s, err))
+        if (copy_encoded_join(entry->data, s, err))
             return -1;
-        leave(e, s);
+        leave(entry, s);
         return 0;
     }
-    if (run_as_group(work, s, err))
+    if (run_as_batch(work, s, err))
         return -1;
     for (size_t i = 0; i < work->count; i++) {
-        entry *e = (entry *)work->tasks[i];
+        restore_task *entry = (restore_task *)work->tasks[i];
 
-        if (needs_haul(e))
-            large[large_count++] = e;
+        if (needs_encoding(entry))
+            large[large_count++] = entry;
         else
-            leave(e, s);
+            leave(entry, s);
     }
     for (size_t i = 0; i < large_count; i++) {
-        if (haul_begin(large[i]->fill, s, err))
+        if (copy_encoded_begin(large[i]->data, s, err))
             return -1;
         leave(large[i], s);
     }
