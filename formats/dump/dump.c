@@ -8,6 +8,7 @@
 
 #include "formats/dump/sources.h"
 #include "formats/stream/foreign.h"
+#include "formats/stream/input.h"
 
 /* A second descriptor for a regular file that is read from its start, or -1. */
 static int reopen(const char *path, const stream *in)
@@ -17,8 +18,8 @@ static int reopen(const char *path, const stream *in)
     if (in->size == 0)
         return -1;
 
-    int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                    : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = input_is_stdin(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                  : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 ||
         (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
          (uint64_t)status.st_size == in->size && (uint64_t)status.st_ino == in->version.inode))
@@ -82,10 +83,9 @@ static int open_file(dump **out, const char *path, const dump_options *opts, int
 
 static int open_any(dump **out, const char *path, const dump_options *opts, int stop_fd, error *err)
 {
-    struct stat status;
     archive *ar;
 
-    if (strcmp(path, "-") == 0 || stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+    if (input_is_stdin(path) || !input_is(path, INPUT_DIRECTORY))
         return open_file(out, path, opts, stop_fd, err);
     if (archive_open_directory(&ar, path, err))
         return -1;

@@ -3,6 +3,7 @@
 
 #include "formats/base/bytes.h"
 #include "formats/dump/options.h"
+#include "formats/stream/input.h"
 #include "formats/stream/stream.h"
 
 #define SIZE_LIMIT (64 * 1000 * 1000)
@@ -166,7 +167,7 @@ int dump_options_read_filter(dump_options *opts, arena *memory, const char *path
     int status = read_file(&text, path, stop_fd, err);
 
     if (status == 0 && read_rules(opts, memory, buffer_text(&text), err))
-        status = error_at(err, strcmp(path, "-") == 0 ? "stdin" : path, err->line);
+        status = error_at(err, input_name(path), err->line);
     buffer_free(&text);
     return status;
 }

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "formats/stream/input.h"
 #include "formats/stream/stream.h"
 
 enum {
@@ -143,8 +144,7 @@ int stream_open_file(stream **out, const char *path, int stop_fd, error *err)
     file->base.kind = &kind;
     file->fd = STDIN_FILENO;
     stream_heed_stop(&file->base, stop_fd);
-    if ((strcmp(path, "-") != 0 && open_path(file, path, err) < 0) ||
-        examine(file, path, err) < 0) {
+    if ((!input_is_stdin(path) && open_path(file, path, err) < 0) || examine(file, path, err) < 0) {
         stream_close(&file->base);
         return -1;
     }

@@ -9,6 +9,7 @@
 #include "formats/base/portable.h"
 #include "formats/dump/select/edit.h"
 #include "formats/sql/token.h"
+#include "formats/stream/input.h"
 #include "formats/stream/stream.h"
 #include "loader/drill/bootstrap_user.h"
 #include "loader/scratch/cluster.h"
@@ -61,9 +62,9 @@ static int copy_pipe(source_dump *source, run *r, error *err)
 
 static int locate(source_dump *source, run *r, error *err)
 {
-    bool is_stdin = strcmp(source->path, "-") == 0;
+    bool is_stdin = input_is_stdin(source->path);
 
-    source->file = is_stdin ? "stdin" : source->path;
+    source->file = input_name(source->path);
     if (is_stdin && isatty(STDIN_FILENO))
         return error_usage(err, "no dump was given");
     if (!is_stdin && stat(source->path, &source->status) < 0)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "formats/stream/input.h"
 #include "formats/stream/stream.h"
 
 #define READ_SIZE 65536
@@ -64,7 +65,7 @@ static int take_line(history_reader *rd, error *err)
 
 static int read_file(history *into, run *r, const char *path, error *err)
 {
-    history_reader rd = {.into = into, .run = r, .file = strcmp(path, "-") == 0 ? "stdin" : path};
+    history_reader rd = {.into = into, .run = r, .file = input_name(path)};
     const char *compression;
     bool found = true;
 

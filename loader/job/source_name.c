@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "formats/base/bytes.h"
+#include "formats/stream/input.h"
 
 /* A letter of a shape: so many digits, with a value in this range. */
 typedef struct conninfo_field {
@@ -117,12 +118,6 @@ static const char *name_file(arena *memory, const char *path)
     return arena_printf(memory, "%s/%s", directory, name);
 }
 
-static bool has_no_name(const char *path)
-{
-    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0 ||
-           strstr(path, "/dev/fd/") == path || strstr(path, "/proc/self/fd/") == path;
-}
-
 /* A table goes by the name given, not the server's, which a run that can't connect never learns. */
 void source_name(result *res, const options *opts)
 {
@@ -132,7 +127,7 @@ void source_name(result *res, const options *opts)
         res->source = opts->source ? opts->source : opts->load.table;
     else if (strcmp(res->command, "load") == 0 || opts->inputs.count != 1)
         res->source = NULL;
-    else if (has_no_name(opts->inputs.items[0]))
+    else if (input_is_descriptor(opts->inputs.items[0]))
         res->source = database ? database : "stdin";
     else
         res->source = name_file(&res->memory, opts->inputs.items[0]);

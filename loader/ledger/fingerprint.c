@@ -1,10 +1,8 @@
 #include "loader/ledger/fingerprint.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "formats/stream/input.h"
 #include "loader/ledger/resume_cursor.h"
 
 #define END_BYTES 16384
@@ -14,22 +12,21 @@
 
 static bool hash_file(uint64_t *hash, const char *path)
 {
-    struct stat status;
+    input in;
+    error ignored;
     char bytes[END_BYTES];
 
-    if (stat(path, &status) || !S_ISREG(status.st_mode))
+    if (input_examine(&in, path, &ignored) || !in.can_reopen)
         return false;
 
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    off_t starts[] = {0, status.st_size > END_BYTES ? status.st_size - END_BYTES : 0};
-    ssize_t got = 0;
-
-    if (fd < 0)
-        return false;
-    for (size_t i = 0; i < 2 && (got = pread(fd, bytes, sizeof bytes, starts[i])) >= 0; i++)
-        *hash = cursor_hash(bytes, (size_t)got, *hash + (uint64_t)status.st_size);
-    close(fd);
-    return got >= 0;
+    uint64_t size = in.identity.size;
+    uint64_t starts[] = {0, size > END_BYTES ? size - END_BYTES : 0};
+    for (size_t i = 0, got; i < 2; i++) {
+        if (input_read_at(&got, &in, bytes, sizeof bytes, starts[i], &ignored))
+            return false;
+        *hash = cursor_hash(bytes, got, *hash + size);
+    }
+    return true;
 }
 
 const char *fingerprint_add(arena *memory, const char *name, const text_list *paths)
@@ -39,7 +36,7 @@ const char *fingerprint_add(arena *memory, const char *name, const text_list *pa
     for (size_t i = 0; i < paths->count; i++) {
         const char *path = paths->items[i];
 
-        if (strcmp(path, "-") == 0 || strncmp(path, "/dev/", 5) == 0 ||
+        if (input_is_descriptor(path) ||
             (!hash_file(&hash, path) &&
              !hash_file(&hash, arena_printf(memory, "%s/toc.dat", path))))
             return name;

@@ -3,10 +3,10 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "formats/base/clock.h"
+#include "formats/stream/input.h"
 #include "formats/stream/stream.h"
 #include "loader/run/connector.h"
 #include "loader/run/liveness_lock.h"
@@ -23,26 +23,12 @@ typedef struct backoff {
     uint64_t commits;
 } backoff;
 
-static bool is_stdin(const char *path)
-{
-    return strcmp(path, "-") == 0;
-}
-
-static bool is_pipe(const char *path)
-{
-    struct stat status;
-
-    if (is_stdin(path) ? fstat(STDIN_FILENO, &status) : stat(path, &status))
-        return false;
-    return !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
-}
-
 bool recover_can_reread(const run *r)
 {
     const text_list *paths = &r->options->inputs;
 
     for (size_t i = 0; i < paths->count; i++)
-        if (is_pipe(paths->items[i]))
+        if (input_is(paths->items[i], INPUT_PIPE))
             return false;
     return true;
 }
@@ -50,8 +36,8 @@ bool recover_can_reread(const run *r)
 const char *recover_name_inputs(arena *memory, const run *r)
 {
     const text_list *paths = &r->options->inputs;
-    char *first = is_pipe(paths->items[0]) ? NULL : realpath(paths->items[0], NULL);
-    const char *name = arena_text(memory, first && !is_stdin(paths->items[0]) ? first : "-");
+    char *first = input_is(paths->items[0], INPUT_PIPE) ? NULL : realpath(paths->items[0], NULL);
+    const char *name = arena_text(memory, first && !input_is_stdin(paths->items[0]) ? first : "-");
 
     free(first);
     return paths->count == 1 ? name
@@ -68,7 +54,7 @@ int recover_drain_pipes(run *r, error *err)
         const char *path = paths->items[i];
         stream *in = NULL;
 
-        if (!is_pipe(path) || (is_stdin(path) && isatty(STDIN_FILENO)))
+        if (!input_is(path, INPUT_PIPE) || (input_is_stdin(path) && isatty(STDIN_FILENO)))
             continue;
         status = stream_open_file(&in, path, r->stop_fds[0], err);
         do
@@ -188,7 +174,7 @@ static int prepare_retry(backoff *delay, run *r, error *err)
 
 static int run_attempts(run *r, int (*attempt)(run *r, error *err), error *err)
 {
-    off_t start = lseek(STDIN_FILENO, 0, SEEK_CUR);
+    int64_t start = text_list_has(&r->options->inputs, "-") ? input_mark("-") : -1;
     backoff delay = {0};
     result before = {0};
 
@@ -211,8 +197,8 @@ static int run_attempts(run *r, int (*attempt)(run *r, error *err), error *err)
         atomic_store(&r->rows, 0);
         atomic_store(&r->bytes, 0);
         atomic_store(&r->done, 0);
-        if (start >= 0 && text_list_has(&r->options->inputs, "-"))
-            lseek(STDIN_FILENO, start, SEEK_SET);
+        if (input_rewind(start, err))
+            return -1;
     }
 }
 

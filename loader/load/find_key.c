@@ -61,7 +61,7 @@ static bool has_key(const key_search *s, const row *r)
     return true;
 }
 
-static uint64_t search_file(key_search *s, input *file, input_context *in)
+static uint64_t search_file(key_search *s, load_file *file, input_context *in)
 {
     error ignored;
     row r;
@@ -69,7 +69,8 @@ static uint64_t search_file(key_search *s, input *file, input_context *in)
     if (!find_fields(s, file->source->plan))
         return 0;
     while (!atomic_load(&in->run->cancelled) &&
-           input_next(&s->batch, file, (cut_limit){.bytes = SEARCH_BATCH_BYTES}, &ignored) == 0 &&
+           load_file_next(&s->batch, file, (cut_limit){.bytes = SEARCH_BATCH_BYTES}, &ignored) ==
+               0 &&
            s->batch.records &&
            splitter_start(&in->split, &s->batch, &file->source->dialect, NULL, &ignored) == 0) {
         while (splitter_next(&r, &in->split))
@@ -84,17 +85,17 @@ static void search_files(error *failure, key_search *s, input_context *in)
     const text_list *paths = &in->run->options->inputs;
 
     for (size_t i = 0; i < paths->count && !failure->line; i++) {
-        input file;
+        load_file file;
         error ignored;
 
-        if (!reader_can_reread(paths->items[i]))
+        if (!input_can_reopen(paths->items[i]))
             continue;
 
-        bool is_open = input_open(&file, in, paths->items[i], &ignored) == 0;
+        bool is_open = load_file_open(&file, in, paths->items[i], &ignored) == 0;
         uint64_t line = is_open ? search_file(s, &file, in) : 0;
         if (line)
             error_at(failure, file.found.name, line);
-        input_close(&file);
+        load_file_close(&file);
     }
 }
 

@@ -5,7 +5,7 @@
 #ifndef PGHAUL_LOAD_FIND_KEY_H
 #define PGHAUL_LOAD_FIND_KEY_H
 
-#include "loader/load/input/input.h"
+#include "loader/load/input/load_file.h"
 
 /* Reads the files again. Leaves *failure alone unless one spells the key as the server does. */
 void locate_key(error *failure, input_context *in);

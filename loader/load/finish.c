@@ -40,7 +40,7 @@ int load_check_merged(load *ld, const ledger_range *merged, error *err)
     if (merged->is_ours || (!merged->hash && ld->ledger.has_same_inputs))
         return recover_drain_pipes(ld->run, err);
     ld->reader.ledger = &ld->no_ledger;
-    if (reader_start_hash(&ld->reader, err) || reader_survey(&ld->reader, false, err))
+    if (reader_start_hash(&ld->reader, err) || reader_check_inputs(&ld->reader, false, err))
         return -1;
     do
         status = run_is_stopping(ld->run) ? error_stopped(err)

@@ -262,7 +262,7 @@ static int perform(load *ld, error *err)
     if (opts->dry_run && dry_run_check_open(&ld->check, &ld->table, ld->conn, err))
         return -1;
     if (exclude_others(ld, err) || prepare_table(ld, err) ||
-        reader_survey(&ld->reader, load_truncates(ld) && !ld->context.held.stream, err) ||
+        reader_check_inputs(&ld->reader, load_truncates(ld) && !ld->context.held.stream, err) ||
         open_rejects(ld, err) || batch_source_look_ahead(&ld->batches, 2, err) ||
         local_time_prepare(&ld->zone, &ld->memory, &ld->batches, ld->conn, err) ||
         load_choose_strategy(ld, err) || start_writers(ld, err))

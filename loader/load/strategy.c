@@ -86,7 +86,7 @@ static size_t jobs_for_input(const load *ld)
 static bool has_later_pipe(const text_list *paths)
 {
     for (size_t i = 1; i < paths->count; i++)
-        if (!reader_can_reread(paths->items[i]))
+        if (!input_can_reopen(paths->items[i]))
             return true;
     return false;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "formats/dump/step_filter.h"
+#include "formats/stream/input.h"
 #include "loader/run/cpu_clock.h"
 
 /* A dump that counts the processor time that its steps take to read. Their data is a batch
@@ -88,7 +89,7 @@ int open_dump(opened_dump *out, run *r, error *err)
     const char *path = r->options->inputs.items[0];
     const char *shown = r->options->restore.shown_name;
 
-    out->file = shown ? shown : strcmp(path, "-") == 0 ? "stdin" : path;
+    out->file = shown ? shown : input_name(path);
     if (choose_parts(&out->parts, &out->memory, r, err))
         return -1;
     decompress_pool_init(&out->pool, r);

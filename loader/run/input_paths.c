@@ -3,7 +3,8 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
+
+#include "formats/stream/input.h"
 
 bool is_same_file(const struct stat *one, const struct stat *other)
 {
@@ -30,11 +31,11 @@ static bool is_in_archive(const struct stat *file, const char *path)
 
 static bool is_read_from(const struct stat *file, const char *path)
 {
-    struct stat input;
+    struct stat status;
 
-    if (!path || (strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(path, &input)) < 0)
+    if (!path || input_stat(&status, path) < 0)
         return false;
-    return S_ISDIR(input.st_mode) ? is_in_archive(file, path) : is_same_file(file, &input);
+    return S_ISDIR(status.st_mode) ? is_in_archive(file, path) : is_same_file(file, &status);
 }
 
 static bool is_among(const struct stat *file, const text_list *paths)

@@ -6,7 +6,7 @@
 #include "loader/load/detect/delimiter.h"
 #include "loader/load/detect/find_header.h"
 #include "loader/load/input/encoding.h"
-#include "loader/load/input/input.h"
+#include "loader/load/input/load_file.h"
 
 /* How regular the sample is with one delimiter. */
 typedef struct format_scan {

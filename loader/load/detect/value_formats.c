@@ -153,7 +153,8 @@ static bool wants_more(const format_votes *tally, bool waits_for_values)
 
 /* Reading ahead */
 
-static int see_start(bool *is_all, format_votes *tally, input *file, cut_limit limit, error *err)
+static int see_start(bool *is_all, format_votes *tally, load_file *file, cut_limit limit,
+                     error *err)
 {
     batch *rows = &tally->in->first;
 
@@ -170,27 +171,27 @@ static int see_start(bool *is_all, format_votes *tally, input *file, cut_limit l
 static int see_further(format_votes *tally, const char *path, error *err)
 {
     input_context *in = tally->in;
-    input again;
+    load_file again;
 
     forget_evidence(tally);
     in->is_sampling = true;
-    int status = input_open(&again, in, path, err);
+    int status = load_file_open(&again, in, path, err);
     in->is_sampling = false;
 
     for (bool goes_on = true; goes_on && status == 0;) {
         if (atomic_load(&in->run->cancelled))
             status = error_stopped(err);
-        else if (input_next(&in->first, &again, (cut_limit){.bytes = SAMPLE_BYTES}, err))
+        else if (load_file_next(&in->first, &again, (cut_limit){.bytes = SAMPLE_BYTES}, err))
             status = -1;
         else if (in->first.records)
             status = see_batch(tally, &in->first, &again.cutter.dialect, err);
         goes_on = in->first.records && wants_more(tally, true);
     }
-    input_close(&again);
+    load_file_close(&again);
     return status;
 }
 
-static int take_sample(format_votes *tally, input *file, const char *path, error *err)
+static int take_sample(format_votes *tally, load_file *file, const char *path, error *err)
 {
     bool is_all = true;
 
@@ -201,7 +202,7 @@ static int take_sample(format_votes *tally, input *file, const char *path, error
     if (is_all || !wants_more(tally, true))
         return 0;
     /* Another shard may have a pipe, and must see the same evidence. */
-    if (reader_can_reread(path) && !tally->in->run->options->load.shard.count)
+    if (input_can_reopen(path) && !tally->in->run->options->load.shard.count)
         return see_further(tally, path, err);
     for (uint64_t bytes = SAMPLE_BYTES;
          bytes <= PIPE_SAMPLE_BYTES && !is_all && wants_more(tally, false); bytes *= 4)
@@ -356,7 +357,7 @@ static const char *name_finding(const candidate *c)
                : NULL;
 }
 
-static int tell_findings(const format_votes *tally, input *file, error *err)
+static int tell_findings(const format_votes *tally, load_file *file, error *err)
 {
     const char **detected = &file->found.detected;
 
@@ -371,7 +372,7 @@ static int tell_findings(const format_votes *tally, input *file, error *err)
     return arena_check(tally->in->memory, err);
 }
 
-static int inquire(format_votes *tally, input *file, const char *path, error *err)
+static int inquire(format_votes *tally, load_file *file, const char *path, error *err)
 {
     list_candidates(tally);
     if (tally->count == 0)
@@ -384,7 +385,7 @@ static int inquire(format_votes *tally, input *file, const char *path, error *er
     return publish(tally, err) ? -1 : tell_findings(tally, file, err);
 }
 
-int value_formats_decide(input *file, input_context *in, const char *path, error *err)
+int value_formats_decide(load_file *file, input_context *in, const char *path, error *err)
 {
     const options *opts = in->run->options;
     input_file *from = file->source;

@@ -2,12 +2,12 @@
 #ifndef PGHAUL_LOAD_DETECT_VALUE_FORMATS_H
 #define PGHAUL_LOAD_DETECT_VALUE_FORMATS_H
 
-#include "loader/load/input/input.h"
+#include "loader/load/input/load_file.h"
 
 /*
  * For a file that stands at its first row, and does so again afterwards. Sets its source's
  * spellings, and adds to its seed and to what was detected. Fails if a column has two readings.
  */
-int value_formats_decide(input *file, input_context *in, const char *path, error *err);
+int value_formats_decide(load_file *file, input_context *in, const char *path, error *err);
 
 #endif

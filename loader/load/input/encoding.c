@@ -7,7 +7,7 @@
 #include "formats/rows/footer.h"
 #include "formats/stream/foreign.h"
 #include "formats/stream/utf8.h"
-#include "loader/load/input/input.h"
+#include "loader/load/input/load_file.h"
 
 /* So many bad rows can be accidents, even with no good one to show that the file is UTF-8. */
 #define FEW_ROWS 5

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 /* Leaves in->first with no records if there is none. */
-static int read_first_record(row *out, input *file, input_context *in, error *err)
+static int read_first_record(row *out, load_file *file, input_context *in, error *err)
 {
     bool skips_blanks = in->dialect.format == ROWS_CSV && in->columns.count > 1;
 
@@ -36,8 +36,8 @@ static bool is_reordering(const column_list *a, const column_list *b)
     return shared == listed && in_place < shared;
 }
 
-static int take_header(const column_list **out, input *file, input_context *in, const row *header,
-                       error *err)
+static int take_header(const column_list **out, load_file *file, input_context *in,
+                       const row *header, error *err)
 {
     const load_options *given = &in->run->options->load;
     int status = header_read(&in->named, &in->headers, header, err);
@@ -69,7 +69,7 @@ static int fail_unclear(input_context *in, const row *first, error *err)
     return -1;
 }
 
-int input_choose_columns(const column_list **out, row *first, input *file, input_context *in,
+int input_choose_columns(const column_list **out, row *first, load_file *file, input_context *in,
                          error *err)
 {
     const load_options *given = &in->run->options->load;

@@ -1,9 +1,6 @@
 #include "loader/load/input/reader.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include "loader/load/input/encoding.h"
@@ -13,26 +10,12 @@
 /* Other shards' records are passed over this much at a time, whatever the size of a batch. */
 #define PASSING_BYTES ((uint64_t)256 * 1024)
 
-bool reader_can_reread(const char *path)
+static int examine(input *out, const char *path, error *err)
 {
-    struct stat status;
-
-    /* On some systems, opening a descriptor's name shares its offset. */
-    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0 ||
-        strncmp(path, "/dev/fd/", 8) == 0)
-        return false;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
-/* Opening a named pipe and closing it again would end its writer. */
-static int examine(struct stat *status, const char *path, error *err)
-{
-    bool is_stdin = strcmp(path, "-") == 0;
-
-    if (is_stdin ? fstat(STDIN_FILENO, status) : (stat(path, status) || access(path, R_OK)))
-        return error_system(err, errno, "could not open \"%s\"", input_name(path));
-    if (S_ISDIR(status->st_mode))
-        return error_set(err, "\"%s\" is a directory, not a file", input_name(path));
+    if (input_examine(out, path, err))
+        return -1;
+    if (out->type == INPUT_DIRECTORY)
+        return error_set(err, "\"%s\" is a directory, not a file", out->name);
     return 0;
 }
 
@@ -48,11 +31,11 @@ int reader_note_versions(reader *rd, run *r, arena *memory, error *err)
 
     /* An input that can't be examined is left for whoever opens it to report. */
     for (size_t i = 0; i < paths->count; i++) {
-        struct stat status;
+        input in;
         error ignored;
 
-        if (examine(&status, paths->items[i], &ignored) == 0)
-            rd->versions[i] = file_version_of(&status);
+        if (examine(&in, paths->items[i], &ignored) == 0)
+            rd->versions[i] = in.identity;
     }
     return 0;
 }
@@ -67,9 +50,9 @@ static int check_version(const reader *rd, size_t index, const file_version *now
 }
 
 /* A document on each line can only be the rows of a single column. */
-static int open_input(input *file, input_context *in, const char *path, error *err)
+static int open_input(load_file *file, input_context *in, const char *path, error *err)
 {
-    if (input_open(file, in, path, err))
+    if (load_file_open(file, in, path, err))
         return -1;
     if (file->detected.field_count > 1 && !file->detected.has_header &&
         decode_refuse_text(file->stream, &in->run->options->load, false, err))
@@ -79,14 +62,14 @@ static int open_input(input *file, input_context *in, const char *path, error *e
 
 static int try_input(reader *rd, const char *path, error *err)
 {
-    input file;
+    load_file file;
     int status = open_input(&file, rd->context, path, err);
 
-    input_close(&file);
+    load_file_close(&file);
     return status;
 }
 
-int reader_survey(reader *rd, bool thoroughly, error *err)
+int reader_check_inputs(reader *rd, bool thoroughly, error *err)
 {
     run *r = rd->context->run;
     const text_list *paths = &r->options->inputs;
@@ -98,13 +81,12 @@ int reader_survey(reader *rd, bool thoroughly, error *err)
         return error_no_memory(err);
     for (size_t i = 0; i < paths->count; i++) {
         const char *path = paths->items[i];
-        struct stat status;
+        input in;
 
-        if (examine(&status, path, err) ||
-            (thoroughly && reader_can_reread(path) && try_input(rd, path, err)))
+        if (examine(&in, path, err) || (thoroughly && in.can_reopen && try_input(rd, path, err)))
             return -1;
-        is_known = is_known && S_ISREG(status.st_mode);
-        total += (uint64_t)status.st_size;
+        is_known = is_known && in.type == INPUT_FILE;
+        total += in.identity.size;
     }
     atomic_store(&r->total, is_known ? total : 0);
     return 0;
@@ -130,7 +112,7 @@ static void warn_at(run *r, const char *file, uint64_t line, const char *text)
 static int open_next(reader *rd, error *err)
 {
     run *r = rd->context->run;
-    input *file = &rd->file;
+    load_file *file = &rd->file;
 
     if (open_input(file, rd->context, r->options->inputs.items[rd->next++], err) ||
         check_version(rd, rd->next - 1, stream_origin_version(file->stream), err))
@@ -169,14 +151,14 @@ static int open_next(reader *rd, error *err)
 
 static void finish_file(reader *rd)
 {
-    input *file = &rd->file;
+    load_file *file = &rd->file;
 
     if (file->stream->position)
         rd->saw_bytes = true;
     else
         warn_at(rd->context->run, file->found.name, 0, "the input is empty");
     rd->finished_size += stream_origin_position(file->stream);
-    input_close(file);
+    load_file_close(file);
 }
 
 static bool is_ours(const reader *rd, uint64_t record)
@@ -203,7 +185,7 @@ static cut_limit fit_to_stripe(const reader *rd, cut_limit limit)
 static int cut_file(batch *out, void *context, cut_limit limit, error *err)
 {
     reader *rd = context;
-    int status = input_next(out, &rd->file, fit_to_stripe(rd, limit), err);
+    int status = load_file_next(out, &rd->file, fit_to_stripe(rd, limit), err);
 
     rd->last_lines[rd->next - 1] = rd->file.last_line;
     atomic_store(&rd->context->run->done,
@@ -224,7 +206,7 @@ int reader_read(numbered_batch *out, void *context, error *err)
 {
     reader *rd = context;
     run *r = rd->context->run;
-    input *file = &rd->file;
+    load_file *file = &rd->file;
     const batch *cut = &out->batch;
 
     while (file->stream || rd->next < r->options->inputs.count) {
@@ -272,7 +254,7 @@ uint64_t reader_hash(const reader *rd)
 void reader_close(reader *rd)
 {
     XXH3_freeState(rd->digest);
-    input_close(&rd->file);
+    load_file_close(&rd->file);
     if (rd->next)
         serial_record(rd->context->run, rd->batches->serial_seconds);
 }

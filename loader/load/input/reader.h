@@ -4,7 +4,7 @@
 
 #include "loader/copy/batch_source.h"
 #include "loader/ledger/resume_cursor.h"
-#include "loader/load/input/input.h"
+#include "loader/load/input/load_file.h"
 
 /* A zeroed reader, given its first four members, is ready. The batch source's lock guards it. */
 typedef struct reader {
@@ -16,7 +16,7 @@ typedef struct reader {
     file_version *versions; /* of the inputs before --create read them, or NULL */
     uint64_t *last_lines;   /* of each input whose end has been read */
     size_t next;            /* of the run's inputs */
-    input file;
+    load_file file;
     uint64_t first_record; /* of its data, as the cutter counts */
     resume_cursor cursor;
     size_t checked;         /* of the ledger's ranges: those of the files so far */
@@ -37,7 +37,7 @@ int reader_note_versions(reader *rd, run *r, arena *memory, error *err);
  * Checks that every input is there, and gives the run its total size. With `thoroughly`, also reads
  * the start of each that can be read twice.
  */
-int reader_survey(reader *rd, bool thoroughly, error *err);
+int reader_check_inputs(reader *rd, bool thoroughly, error *err);
 
 /* A batch_reader. */
 int reader_read(numbered_batch *out, void *context, error *err);
@@ -47,8 +47,5 @@ int reader_start_hash(reader *rd, error *err);
 uint64_t reader_hash(const reader *rd);
 
 void reader_close(reader *rd);
-
-/* Whether a path can be opened again, and read from its start. */
-bool reader_can_reread(const char *path);
 
 #endif

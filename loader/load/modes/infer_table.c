@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "loader/load/input/reader.h"
 #include "loader/load/modes/infer_names.h"
@@ -123,22 +121,12 @@ static int read_sample(table_inferrer *dr, const file_format *file, error *err)
     return dr->batch.records ? take_batch(dr, &file->dialect, err) : 0;
 }
 
-/* Where standard input stands, if it is a file; otherwise -1. */
-static off_t find_start(const char *path)
-{
-    struct stat status;
-
-    if (strcmp(path, "-") != 0 || fstat(STDIN_FILENO, &status) || !S_ISREG(status.st_mode))
-        return -1;
-    return lseek(STDIN_FILENO, 0, SEEK_CUR);
-}
-
 /* A later pipe isn't read ahead of its turn: one writer may be filling the pipes one by one. */
 static int read_input(table_inferrer *dr, file_format *held, const char *path,
                       const charset *assumed, error *err)
 {
-    off_t start = find_start(path);
-    bool can_reread = start >= 0 || reader_can_reread(path);
+    int64_t start = input_mark(path);
+    bool can_reread = start >= 0 || input_can_reopen(path);
     file_format own = {0};
     file_format *file = can_reread ? &own : held;
 
@@ -155,9 +143,7 @@ static int read_input(table_inferrer *dr, file_format *held, const char *path,
     dr->found_semicolons |= file->dialect.delimiter == ';' && !dr->given->delimiter;
     dr->namer.file = NULL;
     stream_close(own.stream);
-    if (start >= 0)
-        lseek(STDIN_FILENO, start, SEEK_SET);
-    return status;
+    return status ? -1 : input_rewind(start, err);
 }
 
 int infer_table(inferred_table *out, input_context *in, const charset *assumed, error *err)

@@ -3,7 +3,7 @@
 #define PGHAUL_LOAD_MODES_INFER_TABLE_H
 
 #include "loader/load/detect/file_format.h"
-#include "loader/load/input/input.h"
+#include "loader/load/input/load_file.h"
 
 typedef struct inferred_table {
     const char **names, **types;

@@ -11,6 +11,7 @@
 
 #include "formats/base/bytes.h"
 #include "formats/base/folder.h"
+#include "formats/stream/input.h"
 #include "loader/report/printable.h"
 #include "loader/run/input_paths.h"
 
@@ -46,9 +47,7 @@ static bool name_one_file(const char *path, const char *other)
     struct stat a;
     struct stat b;
 
-    return stat(path, &a) == 0 &&
-           (strcmp(other, "-") == 0 ? fstat(STDIN_FILENO, &b) : stat(other, &b)) == 0 &&
-           is_same_file(&a, &b);
+    return stat(path, &a) == 0 && input_stat(&b, other) == 0 && is_same_file(&a, &b);
 }
 
 static int check_path(const char *path, const options *opts, error *err)

@@ -1,4 +1,4 @@
-#include "loader/load/input/input.h"
+#include "loader/load/input/load_file.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -79,12 +79,7 @@ void input_context_free(input_context *in)
     splitter_free(&in->split);
 }
 
-const char *input_name(const char *path)
-{
-    return strcmp(path, "-") == 0 ? "stdin" : path;
-}
-
-static int open_stream(input *file, input_context *in, const char *path, error *err)
+static int open_stream(load_file *file, input_context *in, const char *path, error *err)
 {
     file_format *found = &file->detected;
     int status = 0;
@@ -108,7 +103,7 @@ static int open_stream(input *file, input_context *in, const char *path, error *
 }
 
 /* Leaves the cutter at the header, or else at the first row. */
-static int find_start(input *file, input_context *in, error *err)
+static int find_start(load_file *file, input_context *in, error *err)
 {
     const options *opts = in->run->options;
     file_format *found = &file->detected;
@@ -134,7 +129,7 @@ static int find_start(input *file, input_context *in, error *err)
     return cutter_skip_lines(&file->cutter, found->lines_above - skipped, err);
 }
 
-static int check_encoding(input *file, input_context *in, bool allows_some, error *err)
+static int check_encoding(load_file *file, input_context *in, bool allows_some, error *err)
 {
     sample s = {.in = file->stream, .split = &in->split};
 
@@ -142,7 +137,7 @@ static int check_encoding(input *file, input_context *in, bool allows_some, erro
 }
 
 /* A name that matches no column may only be in another encoding. */
-static int explain_header(input *file, input_context *in, const row *header, error *err)
+static int explain_header(load_file *file, input_context *in, const row *header, error *err)
 {
     error cause;
 
@@ -182,8 +177,8 @@ static bool could_be_repeated(input_context *in, const row *header)
 }
 
 /* Reads as far as the first row of data, and settles all that is left of the file's shape. */
-static int read_start(const column_list **out, known_header *header, input *file, input_context *in,
-                      error *err)
+static int read_start(const column_list **out, known_header *header, load_file *file,
+                      input_context *in, error *err)
 {
     const load_options *given = &in->run->options->load;
     file_format *found = &file->detected;
@@ -224,7 +219,7 @@ static void add_finding(buffer *list, const char *text)
 }
 
 /* What a flag gave was not detected, and is left out. */
-static void list_findings(input *file, input_context *in)
+static void list_findings(load_file *file, input_context *in)
 {
     const load_options *given = &in->run->options->load;
     const file_format *found = &file->detected;
@@ -288,7 +283,7 @@ static uint64_t hash_reading(const file_format *found, const column_list *column
     return hash_extensions(d, hash);
 }
 
-static int make_source(input *file, input_context *in, const column_list *columns,
+static int make_source(load_file *file, input_context *in, const column_list *columns,
                        const known_header *header, error *err)
 {
     const copy_plan *last = in->last_plan;
@@ -325,12 +320,12 @@ static int make_source(input *file, input_context *in, const column_list *column
     return buffer_check(&in->preamble, err) ? -1 : arena_check(in->memory, err);
 }
 
-int input_open(input *out, input_context *in, const char *path, error *err)
+int load_file_open(load_file *out, input_context *in, const char *path, error *err)
 {
     const column_list *columns;
     known_header header = {0};
 
-    *out = (input){.found.name = input_name(path)};
+    *out = (load_file){.found.name = input_name(path)};
     if (open_stream(out, in, path, err))
         return -1;
     if (read_start(&columns, &header, out, in, err))
@@ -342,7 +337,7 @@ int input_open(input *out, input_context *in, const char *path, error *err)
 }
 
 /* The server would stop at the marker, and leave the rest out without a word. */
-static int check_nothing_follows(input *file, error *err)
+static int check_nothing_follows(load_file *file, error *err)
 {
     for (;;) {
         const char *data;
@@ -360,7 +355,7 @@ static int check_nothing_follows(input *file, error *err)
     }
 }
 
-int input_next(batch *out, input *file, cut_limit limit, error *err)
+int load_file_next(batch *out, load_file *file, cut_limit limit, error *err)
 {
     input_file *from = file->source;
 
@@ -378,7 +373,7 @@ int input_next(batch *out, input *file, cut_limit limit, error *err)
     return 0;
 }
 
-void input_close(input *file)
+void load_file_close(load_file *file)
 {
     stream_close(file->stream);
     file->stream = NULL;

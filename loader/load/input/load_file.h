@@ -1,7 +1,8 @@
 /* One file of a load, opened and read as far as its first row of data. */
-#ifndef PGHAUL_LOAD_INPUT_INPUT_H
-#define PGHAUL_LOAD_INPUT_INPUT_H
+#ifndef PGHAUL_LOAD_INPUT_LOAD_FILE_H
+#define PGHAUL_LOAD_INPUT_LOAD_FILE_H
 
+#include "formats/stream/input.h"
 #include "loader/copy/plan.h"
 #include "loader/load/detect/column_rules.h"
 #include "loader/load/detect/date_order.h"
@@ -34,7 +35,7 @@ typedef struct input_context {
     bool is_sampling; /* a file is being opened a second time, to decide its spellings */
 } input_context;
 
-typedef struct input {
+typedef struct load_file {
     stream *stream;
     file_format detected; /* without its stream */
     cutter cutter;
@@ -45,7 +46,7 @@ typedef struct input {
     const char *unknown_names; /* that --ignore-unknown-columns has left out, or NULL */
     uint64_t last_line;        /* the last that isn't blank, once the end has been read */
     bool is_reordered;         /* the header has --columns' names in another order */
-} input;
+} load_file;
 
 /* `rules.charset` is worked out here. `chosen` is the user's client_encoding, or NULL. */
 int input_context_start(input_context *in, const charset *session, const charset *chosen,
@@ -53,17 +54,14 @@ int input_context_start(input_context *in, const charset *session, const charset
 void input_context_free(input_context *in);
 
 /* The caller closes *out, whatever the outcome. */
-int input_open(input *out, input_context *in, const char *path, error *err);
+int load_file_open(load_file *out, input_context *in, const char *path, error *err);
 
 /* Gives a batch of no records at the end. An error has its file and line. */
-int input_next(batch *out, input *file, cut_limit limit, error *err);
+int load_file_next(batch *out, load_file *file, cut_limit limit, error *err);
 
-void input_close(input *file);
+void load_file_close(load_file *file);
 
 /* The dialect as far as the flags give it. */
 int input_given_dialect(dialect *out, const load_options *given, const charset *data, error *err);
-
-/* A path as messages have it. */
-const char *input_name(const char *path);
 
 #endif
