@@ -62,7 +62,7 @@ static ALWAYS_INLINE bool append_word(compound_writer *w, uint32_t word)
 
 static ALWAYS_INLINE bool append_value(compound_writer *w, const type_tree *type, span text)
 {
-    if (type->kind != TYPE_SCALAR)
+    if (type->encode == compound_decline)
         return append_compound(w, type, text);
     if (!buffer_reserve(w->out, 4 + span_length(text) + ENCODE_GROWTH))
         return false;
@@ -311,16 +311,23 @@ static bool append_record(compound_writer *w, const type_tree *type, span text)
     return scan_char(&text, ')') && text.at == text.end;
 }
 
+static bool append_content(compound_writer *w, const type_tree *type, span text)
+{
+    if (type->kind == TYPE_SCALAR) {
+        w->context.typmod = type->typmod;
+        return type->append(w->out, text.at, span_length(text), &w->context);
+    }
+    text = span_trimmed(text.at, span_length(text));
+    if (type->kind == TYPE_ARRAY)
+        return append_array(w, type, text);
+    return type->kind == TYPE_RANGE ? append_range(w, type, text) : append_record(w, type, text);
+}
+
 static bool append_compound(compound_writer *w, const type_tree *type, span text)
 {
     size_t start = w->out->length;
 
-    text = span_trimmed(text.at, span_length(text));
-    if (!append_word(w, 0))
-        return false;
-    if (type->kind == TYPE_ARRAY   ? !append_array(w, type, text)
-        : type->kind == TYPE_RANGE ? !append_range(w, type, text)
-                                   : !append_record(w, type, text))
+    if (!append_word(w, 0) || !append_content(w, type, text))
         return false;
     put_be32(w->out->data + start, (uint32_t)(w->out->length - start - 4));
     return true;
@@ -353,4 +360,14 @@ ptrdiff_t compound_decline(char *out, const char *text, size_t length, const typ
 {
     (void)out, (void)text, (void)length, (void)context;
     return ENCODE_DECLINED;
+}
+
+type_tree type_tree_of_scalar(const type_identity *type, int32_t typmod)
+{
+    type_codec codec = type_find_codec(type);
+
+    return (type_tree){.oid = type->oid,
+                       .typmod = typmod,
+                       .encode = codec.append ? compound_decline : codec.encode,
+                       .append = codec.append};
 }

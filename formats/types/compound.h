@@ -20,13 +20,18 @@ typedef struct type_tree {
     type_kind kind;
     uint32_t oid; /* as declared, so perhaps a domain's */
     int32_t typmod;
-    type_encoder encode; /* NULL if it, or any part, has no encoder */
+    type_encoder encode;  /* NULL if it, or any part, has no encoder */
+    type_appender append; /* a scalar's, if its `encode` is compound_decline() */
     const struct type_tree *parts;
     size_t part_count;
 } type_tree;
 
-/* The `encode` of every kind but a scalar. It declines, so that only then need a caller look. */
+/* The `encode` of all that needs compound_append(). It declines, so only then need a caller look.
+ */
 ptrdiff_t compound_decline(char *out, const char *text, size_t length, const type_context *context);
+
+/* The tree of a type that has no parts. */
+type_tree type_tree_of_scalar(const type_identity *type, int32_t typmod);
 
 /*
  * Appends a value's length and its binary form. If it declines, or has no memory, it returns false

@@ -1,40 +1,70 @@
 #include "formats/types/types.h"
 
+#include <string.h>
+
 #include "formats/base/bytes.h"
 #include "formats/types/encoders.h"
 
-/* The OIDs of built-in types are the same in every version and every database. */
+/* A built-in type has the same OID in every version and database. Any other is found by name. */
 static const struct {
     uint32_t oid;
-    type_encoder encode;
-} built_in_types[] = {
-    {16, encode_bool},          {17, encode_bytea},      {20, encode_int8},
-    {21, encode_int2},          {23, encode_int4},       {25, encode_text},
-    {26, encode_oid},           {114, encode_text}, /* json */
-    {700, encode_float4},       {701, encode_float8},    {1042, encode_bpchar},
-    {1043, encode_text}, /* varchar */
-    {1082, encode_date},        {1083, encode_time},     {1114, encode_timestamp},
-    {1184, encode_timestamptz}, {1700, encode_numeric},  {2950, encode_uuid},
-    {3802, encode_jsonb},       {18, encode_char},       {19, encode_name},
-    {650, encode_cidr},         {774, encode_macaddr8},  {829, encode_macaddr},
-    {869, encode_inet},         {1186, encode_interval}, {1266, encode_timetz},
-    {1560, encode_bit},         {1562, encode_varbit},
+    type_codec codec;
+    const char *extension, *name;
+} known_types[] = {
+    {.oid = 16, .codec.encode = encode_bool},
+    {.oid = 17, .codec.encode = encode_bytea},
+    {.oid = 18, .codec.encode = encode_char},
+    {.oid = 19, .codec.encode = encode_name},
+    {.oid = 20, .codec.encode = encode_int8},
+    {.oid = 21, .codec.encode = encode_int2},
+    {.oid = 23, .codec.encode = encode_int4},
+    {.oid = 25, .codec.encode = encode_text},
+    {.oid = 26, .codec.encode = encode_oid},
+    {.oid = 114, .codec.encode = encode_text}, /* json */
+    {.oid = 650, .codec.encode = encode_cidr},
+    {.oid = 700, .codec.encode = encode_float4},
+    {.oid = 701, .codec.encode = encode_float8},
+    {.oid = 774, .codec.encode = encode_macaddr8},
+    {.oid = 829, .codec.encode = encode_macaddr},
+    {.oid = 869, .codec.encode = encode_inet},
+    {.oid = 1042, .codec.encode = encode_bpchar},
+    {.oid = 1043, .codec.encode = encode_text}, /* varchar */
+    {.oid = 1082, .codec.encode = encode_date},
+    {.oid = 1083, .codec.encode = encode_time},
+    {.oid = 1114, .codec.encode = encode_timestamp},
+    {.oid = 1184, .codec.encode = encode_timestamptz},
+    {.oid = 1186, .codec.encode = encode_interval},
+    {.oid = 1266, .codec.encode = encode_timetz},
+    {.oid = 1560, .codec.encode = encode_bit},
+    {.oid = 1562, .codec.encode = encode_varbit},
+    {.oid = 1700, .codec.encode = encode_numeric},
+    {.oid = 2950, .codec.encode = encode_uuid},
+    {.oid = 3802, .codec.encode = encode_jsonb},
 };
 
-type_encoder type_find_encoder(uint32_t oid, bool is_like_text)
+type_codec type_find_codec(const type_identity *type)
 {
-    if (is_like_text)
-        return encode_text;
-    for (size_t i = 0; i < COUNT_OF(built_in_types); i++) {
-        if (built_in_types[i].oid == oid)
-            return built_in_types[i].encode;
+    if (type->is_like_text)
+        return (type_codec){.encode = encode_text};
+    for (size_t i = 0; i < COUNT_OF(known_types); i++) {
+        const char *extension = known_types[i].extension;
+
+        if (extension ? type->extension && strcmp(extension, type->extension) == 0 &&
+                            strcmp(known_types[i].name, type->name) == 0
+                      : known_types[i].oid == type->oid)
+            return known_types[i].codec;
     }
-    return NULL;
+    return (type_codec){0};
+}
+
+type_encoder type_find_encoder(uint32_t oid)
+{
+    return type_find_codec(&(type_identity){.oid = oid}).encode;
 }
 
 type_family type_find_family(uint32_t oid)
 {
-    type_encoder encode = type_find_encoder(oid, false);
+    type_encoder encode = type_find_encoder(oid);
 
     if (encode == encode_int2 || encode == encode_int4 || encode == encode_int8)
         return FAMILY_INTEGER;

@@ -12,6 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "formats/base/buffer.h"
 #include "formats/types/zone.h"
 
 /* An encoder writes at most the text's length plus this, scratch bytes included. */
@@ -34,8 +35,30 @@ typedef struct type_context {
 typedef ptrdiff_t (*type_encoder)(char *out, const char *text, size_t length,
                                   const type_context *context);
 
-/* The encoder for a type that isn't a domain, by its OID, or NULL. An enum is like text. */
-type_encoder type_find_encoder(uint32_t oid, bool is_like_text);
+/*
+ * An encoder whose output can be any size. It appends the binary form, without its length, and
+ * returns false if it declines or has no memory. The caller then takes back what it wrote.
+ */
+typedef bool (*type_appender)(buffer *out, const char *text, size_t length,
+                              const type_context *context);
+
+/* A type that isn't a domain. One of an extension has another OID in each database. */
+typedef struct type_identity {
+    uint32_t oid;
+    const char *extension, *name; /* or NULL */
+    bool is_like_text;            /* as an enum is */
+} type_identity;
+
+/* At most one is set, and neither for a type that has to go as text. */
+typedef struct type_codec {
+    type_encoder encode;
+    type_appender append;
+} type_codec;
+
+type_codec type_find_codec(const type_identity *type);
+
+/* The encoder of a built-in type, or NULL. */
+type_encoder type_find_encoder(uint32_t oid);
 
 /* The types whose values people spell in more than one way. */
 typedef enum type_family {

@@ -46,7 +46,7 @@ static __attribute__((noinline, cold)) char *write_compound(buffer *data, const 
     const field *value = &r->fields[column->field];
     size_t row_start = data->length;
 
-    if (type->kind == TYPE_SCALAR)
+    if (type->encode != compound_decline)
         return NULL;
     data->length = (size_t)(out - data->data);
 
@@ -117,7 +117,7 @@ static void write_text_row(buffer *data, const row *r, const input_file *from)
 static int refuse_row(encoder *enc, const row *bad, const input_file *from, error *err)
 {
     record_explain(bad, from, err);
-    if (!enc->hooks || !record_can_be_rejected(bad, from))
+    if (!enc->hooks || !input_format_of(&from->dialect)->can_reject(bad, &from->dialect))
         return -1;
     return enc->hooks->reject(enc->hooks, bad, err);
 }
@@ -137,7 +137,7 @@ static int judge_row(bool *is_bad, encoder *enc, const row *r, const input_file 
     return enc->hooks->judge(is_bad, enc->hooks, r, column, enc->data.data + offset, length, err);
 }
 
-/* Goes on to the source's spelling number `end`. Sets *is_bad if the row has been set aside. */
+/* Goes on to the source's value format number `end`. Sets *is_bad if the row has been set aside. */
 static int normalize_row(bool *is_bad, encoder *enc, const row *r, const input_file *from,
                          size_t end, error *err)
 {
@@ -175,7 +175,7 @@ static int check_row(bool *is_bad, encoder *enc, const row *r, const input_file 
                      bool is_binary, error *err)
 {
     const value_formats *all = &from->formats;
-    reject_hooks *bisect_rows = enc->hooks;
+    reject_hooks *hooks = enc->hooks;
     bool is_lazy = is_binary && !from->check;
 
     *is_bad = !source_fits_row(from, r);
@@ -185,7 +185,7 @@ static int check_row(bool *is_bad, encoder *enc, const row *r, const input_file 
     if (normalize_row(is_bad, enc, r, from, is_lazy ? all->eager_count : all->count, err) ||
         (from->check && !*is_bad && apply_row_check(is_bad, enc, r, from, err)))
         return -1;
-    if (*is_bad || !bisect_rows || !bisect_rows->suspects || !bisect_rows->suspects(bisect_rows, r))
+    if (*is_bad || !hooks || !hooks->suspects || !hooks->suspects(hooks, r))
         return 0;
     if (normalize_row(is_bad, enc, r, from, all->count, err))
         return -1;
@@ -263,7 +263,7 @@ static int write_rows(encoded_batch *out, encoder *enc, const batch *in, const i
                       error *err)
 {
     const copy_plan *plan = from->plan;
-    bool skips_blanks = from->dialect.format == ROWS_CSV && plan->field_count > 1;
+    const input_format *format = input_format_of(&from->dialect);
     reject_hooks *second_pass = is_declined(out) ? enc->hooks : NULL;
     buffer *places = enc->hooks ? enc->hooks->places : NULL;
     size_t overhead = row_overhead(plan);
@@ -275,12 +275,12 @@ static int write_rows(encoded_batch *out, encoder *enc, const batch *in, const i
     buffer_clear(&enc->runs);
     if (places)
         buffer_clear(places);
-    if (splitter_start(&enc->split, in, &from->dialect, NULL, err))
+    if (format->start_rows(&enc->split, in, &from->dialect, err))
         return -1;
-    while (splitter_next(&r, &enc->split)) {
+    while (format->next_row(&r, &enc->split)) {
         size_t offset = enc->data.length;
         header_repeat repeat = known_header_match(&from->header, &r);
-        bool is_skipped = skips_blanks && row_is_empty(&r, &from->dialect);
+        bool is_skipped = input_format_skips(format, &r, &from->dialect, plan->field_count);
         bool is_bad;
 
         if (repeat != REPEAT_NONE && take_header(&is_skipped, out, &r, from, repeat, err))
@@ -322,9 +322,10 @@ static int write_rows(encoded_batch *out, encoder *enc, const batch *in, const i
 /* Such a batch is what the server would be sent anyway, and the server makes every check. */
 static bool can_pass_through(const batch *in, const input_file *from)
 {
-    return from->plan->in_order && dialect_is_plain_text(&from->dialect) &&
-           from->formats.count == 0 && from->header.count == 0 && in->lines == in->records &&
-           !in->unterminated;
+    const input_format *format = input_format_of(&from->dialect);
+
+    return from->plan->in_order && from->formats.count == 0 && from->header.count == 0 &&
+           format->is_copy_text && format->is_copy_text(in, &from->dialect);
 }
 
 static int write_text(encoded_batch *out, encoder *enc, const batch *in, const input_file *from,

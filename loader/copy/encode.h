@@ -20,7 +20,7 @@ typedef struct encoded_batch {
     ledger_range range; /* of no records, where no ledger is kept */
 
     sighting oddities[ODDITY_COUNT];
-    const guess_counts *tallies; /* for each of its source's spellings */
+    const guess_counts *tallies; /* for each of its file's value formats */
 } encoded_batch;
 
 /* Lets a batch's bad rows be set aside, where they would otherwise fail it. */
@@ -57,7 +57,7 @@ typedef struct encoder {
     splitter split;
     buffer data, runs;
     normalizer norm;
-    size_t normalized; /* how many of its source's spellings the current row has been through */
+    size_t normalized; /* how many of its file's value formats the current row has been through */
     uint64_t
         tallied; /* the place in the input of the last row that was, for one that comes twice */
     reject_hooks *hooks; /* or NULL */

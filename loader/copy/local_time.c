@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "formats/rows/splitter.h"
 #include "formats/types/encoders.h"
 #include "loader/copy/record_fault.h"
 #include "loader/pg/time_zone.h"
@@ -57,8 +56,9 @@ static int starts_with_offsets(bool *answer, const numbered_batch *first, error 
     if (!seen)
         return error_no_memory(err);
 
-    int status = splitter_start(&seen->split, &first->batch, &first->from->dialect, NULL, err);
-    for (int i = 0; status == 0 && i < SAMPLE_ROWS && splitter_next(&r, &seen->split); i++)
+    const input_format *format = input_format_of(&first->from->dialect);
+    int status = format->start_rows(&seen->split, &first->batch, &first->from->dialect, err);
+    for (int i = 0; status == 0 && i < SAMPLE_ROWS && format->next_row(&r, &seen->split); i++)
         if (source_fits_row(first->from, &r))
             weigh_row(seen, &r, first->from->plan);
     *answer = seen->has_offsets && !seen->has_others;

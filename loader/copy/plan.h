@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "formats/rows/dialect.h"
+#include "formats/rows/input_format.h"
 #include "formats/types/types.h"
 #include "loader/copy/normalize.h"
 #include "loader/copy/repeated_header.h"
@@ -59,8 +59,8 @@ struct row_check {
 /* One file, or one table's data in a dump. */
 typedef struct input_file {
     const char *name;
-    size_t number; /* among the run's inputs */
-    dialect dialect;
+    size_t number;           /* among the run's inputs */
+    dialect dialect;         /* for its input format to read */
     bool has_last_delimiter; /* a record may end with one, and so have an empty field too many */
     uint64_t first_line;     /* of its data */
     known_header header;

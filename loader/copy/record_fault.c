@@ -1,7 +1,5 @@
 #include "loader/copy/record_fault.h"
 
-#include "formats/rows/lines.h"
-
 int record_fail_at(const row *bad, const input_file *from, size_t index, error *err)
 {
     const copy_plan *plan = from->plan;
@@ -11,37 +9,14 @@ int record_fail_at(const row *bad, const input_file *from, size_t index, error *
     return error_at(err, from->name, bad->line);
 }
 
-static bool has_text(const row *r, const char *text, size_t length)
+static void add_hint(const row *bad, const input_file *from, error *err)
 {
-    for (size_t at = 0; at + length <= r->raw_length; at++)
-        if (memcmp(r->raw + at, text, length) == 0)
-            return true;
-    return false;
-}
+    bad_record record = {.row = bad,
+                         .expected_fields = from->plan->field_count,
+                         .is_first = from->first_line == bad->line,
+                         .follows_header = from->header.count > 0};
 
-/* Names the flag, if there is one, under which the record would have a row's fields. */
-static void hint_at_width(const row *bad, const input_file *from, error *err)
-{
-    const dialect *d = &from->dialect;
-    line_counts plain = lines_count(bad->raw, bad->raw_length, d);
-    bool is_csv = d->format == ROWS_CSV;
-    bool is_short = bad->count < from->plan->field_count;
-
-    if (is_csv && !d->escapes_anywhere &&
-        (has_text(bad, (char[]){'\\', d->delimiter}, 2) || has_text(bad, "\\\n", 2) ||
-         (d->quote && has_text(bad, (char[]){'\\', d->quote}, 2))))
-        error_hint(err, "if a backslash escapes the character after it, use --escape-anywhere");
-    else if (bad->is_quoted && plain.whole == plain.lines)
-        error_hint(err, "if the file's quotes are ordinary characters, use --quote none");
-    else if (is_short && bad->count == 1 && from->first_line == bad->line)
-        error_hint(err, "name what separates the fields with --delimiter, such as '|~|' or "
-                        "'\\x05'; or, if the rest of the row is NULL, use --pad-short-rows");
-    else if (is_short)
-        error_hint(err, "use --pad-short-rows if the missing fields are NULL, or --rejects FILE "
-                        "to load the other rows");
-    else if (from->first_line == bad->line && !from->header.count)
-        error_hint(err, "to leave a field out, write - for it in --columns; or use --rejects FILE "
-                        "to load the other rows");
+    input_format_of(&from->dialect)->hint(&record, &from->dialect, err);
 }
 
 int record_explain(const row *bad, const input_file *from, error *err)
@@ -50,10 +25,7 @@ int record_explain(const row *bad, const input_file *from, error *err)
 
     if (bad->fault != FAULT_NONE) {
         row_explain_fault(bad, err);
-        if (bad->fault != FAULT_NUL && from->dialect.escape == from->dialect.quote &&
-            from->dialect.quote && has_text(bad, (char[]){'\\', from->dialect.quote}, 2))
-            error_hint(err, "if a backslash escapes a quote, use --escape '\\' or "
-                            "--escape-anywhere; if quotes are ordinary characters, --quote none");
+        add_hint(bad, from, err);
         return record_fail_at(bad, from, bad->fault_field, err);
     }
     if (from->has_last_delimiter && bad->count == expected) {
@@ -64,23 +36,11 @@ int record_explain(const row *bad, const input_file *from, error *err)
     if (bad->count < expected) {
         error_set(err, "missing data: the row has %zu field%s, not %zu", bad->count,
                   bad->count == 1 ? "" : "s", expected);
-        hint_at_width(bad, from, err);
+        add_hint(bad, from, err);
         return record_fail_at(bad, from, bad->count, err);
     }
     error_set(err, "extra data after the last column: the row has %zu field%s, not %zu", bad->count,
               bad->count == 1 ? "" : "s", expected);
-    hint_at_width(bad, from, err);
+    add_hint(bad, from, err);
     return record_fail_at(bad, from, expected - 1, err);
-}
-
-/*
- * An open quote has swallowed all that follows it, and may mean that the file is cut off. One that
- * a later row's quote has closed has swallowed the rows between, which are not bad.
- */
-bool record_can_be_rejected(const row *bad, const input_file *from)
-{
-    if (bad->fault == FAULT_OPEN_QUOTE || bad->fault == FAULT_TWO_READINGS)
-        return false;
-    return !bad->is_quoted || bad->fault == FAULT_NUL ||
-           !lines_count(bad->raw, bad->raw_length, &from->dialect).later_wide;
 }

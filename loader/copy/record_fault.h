@@ -22,9 +22,6 @@ static inline bool source_fits_row(const input_file *from, const row *r)
 /* For a record that doesn't fit. Names the file, the line and the column, and returns -1. */
 int record_explain(const row *bad, const input_file *from, error *err);
 
-/* Whether such a record may be set aside, while the load goes on. */
-bool record_can_be_rejected(const row *bad, const input_file *from);
-
 /* Gives *err the place of a record's field, and returns -1. */
 int record_fail_at(const row *bad, const input_file *from, size_t index, error *err);
 

@@ -19,13 +19,6 @@ typedef struct grid {
     size_t columns, count;
 } grid;
 
-static void put_quoted(buffer *out, const char *label, const char *text)
-{
-    buffer_printf(out, ", %s '", label);
-    printable_line(out, text);
-    buffer_putc(out, '\'');
-}
-
 static void put_method(buffer *out, const load *ld, const copy_plan *plan)
 {
     const column_info *text_column = plan_text_column(plan);
@@ -63,21 +56,15 @@ static void put_mode(buffer *out, const load_options *given)
 
 static void put_dialect(buffer *out, const load *ld, const input_file *from)
 {
-    const dialect *d = &from->dialect;
+    const input_format *format = input_format_of(&from->dialect);
+    buffer settings = {0};
     const charset *encoding = from->plan->charset;
     const result *res = &ld->run->result;
 
-    buffer_printf(out, "dialect: %s", d->format == ROWS_CSV ? "csv" : "text");
-    put_quoted(out, "delimiter", dialect_delimiter_text((char[LONGEST_DELIMITER + 1]){0}, d));
-    if (d->format == ROWS_CSV && !d->quote)
-        buffer_puts(out, ", no quote");
-    else if (d->format == ROWS_CSV)
-        put_quoted(out, "quote", (char[]){d->quote, '\0'});
-    if (d->format == ROWS_CSV && d->escape != d->quote)
-        put_quoted(out, "escape", (char[]){d->escape, '\0'});
-    for (size_t i = 0; i < d->other_null_count; i++)
-        put_quoted(out, "null", d->other_nulls[i]);
-    put_quoted(out, "null", d->null);
+    format->describe(&settings, &from->dialect);
+    buffer_printf(out, "dialect: %s", format->name);
+    printable_line(out, buffer_text(&settings));
+    buffer_free(&settings);
     buffer_printf(out, ", encoding %s\n",
                   encoding ? encoding->name : pg_parameter(ld->conn, "client_encoding"));
     if (res->inputs[from->number - 1].detected) {

@@ -63,6 +63,7 @@ static bool has_key(const key_search *s, const row *r)
 
 static uint64_t search_file(key_search *s, load_file *file, input_context *in)
 {
+    const input_format *format = input_format_of(&file->source->dialect);
     error ignored;
     row r;
 
@@ -72,8 +73,8 @@ static uint64_t search_file(key_search *s, load_file *file, input_context *in)
            load_file_next(&s->batch, file, (cut_limit){.bytes = SEARCH_BATCH_BYTES}, &ignored) ==
                0 &&
            s->batch.records &&
-           splitter_start(&in->split, &s->batch, &file->source->dialect, NULL, &ignored) == 0) {
-        while (splitter_next(&r, &in->split))
+           format->start_rows(&in->split, &s->batch, &file->source->dialect, &ignored) == 0) {
+        while (format->next_row(&r, &in->split))
             if (has_key(s, &r) && --s->matches_left == 0)
                 return r.line;
     }

@@ -9,7 +9,8 @@
 /*
  * A row for each type asked about, with an owner of 0, and for each part of any type reached. The
  * kind is typtype, or `a` for an array that compound.h can read, or `t` for a type that is read by
- * text's own functions, as citext is. OFFSET 0 keeps each look-up to an index.
+ * text's own functions, as citext is. A type with no binary input has no name. OFFSET 0 keeps each
+ * look-up to an index.
  */
 static const char parts_sql[] =
     "WITH RECURSIVE part (owner, place, type, typmod) AS ("
@@ -30,14 +31,20 @@ static const char parts_sql[] =
     "   WHEN 'array_in array_recv' THEN (SELECT 'a' FROM pg_catalog.pg_type e"
     "    WHERE e.oid = t.typelem AND e.typdelim = ',' AND e.typreceive <> 0"
     "    AND pg_catalog.current_setting('array_nulls')::pg_catalog.bool) END END"
-    "  FROM pg_catalog.pg_type t WHERE t.oid = part.type)"
+    "  FROM pg_catalog.pg_type t WHERE t.oid = part.type),"
+    " (SELECT extname FROM pg_catalog.pg_depend JOIN pg_catalog.pg_extension e ON e.oid = refobjid"
+    "  WHERE classid = 'pg_catalog.pg_type'::pg_catalog.regclass AND objid = part.type"
+    "  AND deptype = 'e'),"
+    " (SELECT typname FROM pg_catalog.pg_type WHERE oid = part.type AND typreceive <> 0)"
     " FROM part ORDER BY owner, place";
 
 enum {
     OWNER,
     TYPE,
     TYPMOD,
-    KIND
+    KIND,
+    EXTENSION,
+    NAME
 };
 
 typedef struct type_tree_builder {
@@ -67,10 +74,13 @@ static type_tree build_tree(type_tree_builder *b, int at, int32_t typmod, int de
 {
     uint32_t oid = (uint32_t)pg_get_int(b->res, at, TYPE);
     char kind = PQgetvalue(b->res, at, KIND)[0];
-    type_tree shape = {.oid = oid, .typmod = typmod};
+    type_identity type = {.oid = oid,
+                          .extension = PQgetvalue(b->res, at, EXTENSION),
+                          .name = PQgetvalue(b->res, at, NAME),
+                          .is_like_text = kind == 'e' || kind == 't'};
+    type_tree shape = type_tree_of_scalar(&type, typmod);
     int first = find_owner(b->res, oid), count = find_owner(b->res, (int64_t)oid + 1) - first;
 
-    shape.encode = type_find_encoder(oid, kind == 'e' || kind == 't');
     if (shape.encode || count == 0 || count > b->parts_left || depth == MAX_DEPTH)
         return shape;
     b->parts_left -= count;
@@ -129,11 +139,9 @@ int type_catalog_describe(table_info *table, arena *memory, pg_conn *conn, error
     for (size_t i = 0; i < table->column_count; i++) {
         column_info *column = &table->columns[i];
 
-        column->shape = (type_tree){
-            .oid = column->base_type,
-            .typmod = column->typmod,
-            .encode = type_find_encoder(column->base_type, column->is_enum),
-        };
+        column->shape = type_tree_of_scalar(
+            &(type_identity){.oid = column->base_type, .is_like_text = column->is_enum},
+            column->typmod);
         if (!column->shape.encode && !column->generated)
             buffer_printf(&oids, "%c%" PRIu32, oids.length ? ',' : '{', column->base_type);
     }

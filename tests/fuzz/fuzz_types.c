@@ -202,7 +202,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t length = size == 0 ? 0 : strnlen((const char *)data, size);
 
     for (size_t i = 0; i < COUNT_OF(oids); i++)
-        try_encoder(type_find_encoder(oids[i], false), data, length);
+        try_encoder(type_find_encoder(oids[i]), data, length);
     for (size_t i = 0; i < COUNT_OF(compounds); i++)
         try_compound(&compounds[i], data, length);
     return 0;

@@ -8,9 +8,10 @@ static void only_known_types_and_enums_have_encoders(void **state)
     const uint32_t tsvector = 3614, user_type = 16384;
 
     (void)state;
-    assert_true(type_find_encoder(tsvector, false) == NULL);
-    assert_true(type_find_encoder(user_type, false) == NULL);
-    assert_true(type_find_encoder(user_type, true) == type_find_encoder(TEXT, false));
+    assert_true(type_find_encoder(tsvector) == NULL);
+    assert_true(type_find_encoder(user_type) == NULL);
+    assert_true(type_find_codec(&(type_identity){.oid = user_type, .is_like_text = true}).encode ==
+                type_find_encoder(TEXT));
 }
 
 static void integers_of_every_length_round_trip(void **state)

@@ -59,7 +59,7 @@ static inline encoded encode_before(char follower, uint32_t oid, const char *tex
     memcpy(in, text, length + 1);
     memset(in + length, follower, ENCODE_OVERREAD);
     memset(out, GUARD_BYTE, room + GUARD_SIZE);
-    result.length = type_find_encoder(oid, false)(out, in, length, context);
+    result.length = type_find_encoder(oid)(out, in, length, context);
     for (size_t i = 0; i < GUARD_SIZE; i++)
         assert_int_equal(out[room + i], GUARD_BYTE);
     if (result.length != ENCODE_DECLINED) {

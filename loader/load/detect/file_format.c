@@ -1,4 +1,4 @@
-/* The shape of a file that has no table to be held against. */
+/* The format of a file that has no table to be held against. */
 #include "loader/load/detect/file_format.h"
 
 #include <stdlib.h>
@@ -16,7 +16,7 @@ typedef struct format_scan {
 } format_scan;
 
 /* The first pass is a majority vote, and the second counts the winner's rows. */
-static int take_survey(format_scan *out, sample *s, const dialect *d, error *err)
+static int scan_sample(format_scan *out, sample *s, const dialect *d, error *err)
 {
     size_t lead = 0;
     row r;
@@ -56,26 +56,26 @@ static int choose_delimiter(format_scan *out, file_format *file, sample *s,
     dialect candidates[DELIMITER_COUNT];
     size_t count =
         file->dialect.format == ROWS_CSV ? delimiter_candidates(candidates, file, given) : 1;
-    char rival = 0;
+    char tied = 0;
 
-    if (take_survey(out, s, &file->dialect, err))
+    if (scan_sample(out, s, &file->dialect, err))
         return -1;
     for (size_t i = 1; i < count; i++) {
         format_scan next;
 
-        if (take_survey(&next, s, &candidates[i], err))
+        if (scan_sample(&next, s, &candidates[i], err))
             return -1;
         if (next.width < 2)
             continue;
         if (out->width < 2 || next.regular > out->regular) {
             *out = next;
             file->dialect = candidates[i];
-            rival = 0;
+            tied = 0;
         } else if (next.regular == out->regular) {
-            rival = candidates[i].delimiter;
+            tied = candidates[i].delimiter;
         }
     }
-    return rival ? delimiter_fail_two_delimiters(file, file->dialect.delimiter, rival, err) : 0;
+    return tied ? delimiter_fail_two_delimiters(file, file->dialect.delimiter, tied, err) : 0;
 }
 
 static int detect(file_format *file, sample *s, const load_options *given, error *err)

@@ -37,4 +37,10 @@ int file_format_open(file_format *out, const char *path, const options *opts,
  */
 int file_format_sample(batch *out, const file_format *file, size_t size, error *err);
 
+/* Semicolons that no flag named suggest a file whose numbers have decimal commas. */
+static inline bool file_format_found_semicolons(const file_format *file, const load_options *given)
+{
+    return file->dialect.delimiter == ';' && !given->delimiter;
+}
+
 #endif

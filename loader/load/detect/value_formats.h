@@ -6,7 +6,7 @@
 
 /*
  * For a file that stands at its first row, and does so again afterwards. Sets its source's
- * spellings, and adds to its seed and to what was detected. Fails if a column has two readings.
+ * value formats, and adds to its seed and to what was detected. Fails if a column has two readings.
  */
 int value_formats_decide(load_file *file, input_context *in, const char *path, error *err);
 

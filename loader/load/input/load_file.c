@@ -5,7 +5,6 @@
 
 #include "formats/rows/lines.h"
 #include "formats/stream/utf8.h"
-#include "loader/ledger/resume_cursor.h"
 #include "loader/load/detect/row_fit.h"
 #include "loader/load/detect/value_formats.h"
 #include "loader/load/input/encoding.h"
@@ -13,9 +12,13 @@
 
 int input_given_dialect(dialect *out, const load_options *given, const charset *data, error *err)
 {
-    bool is_text = given->format && strcmp(given->format, "text") == 0;
     const text_list *nulls = &given->nulls;
+    row_format format = ROWS_CSV;
 
+    if (given->format)
+        input_format_find(&format, given->format);
+
+    bool is_text = format == ROWS_TEXT;
     if (is_text && (given->quote || given->escape || given->escape_anywhere))
         return error_usage(err,
                            "--quote, --escape and --escape-anywhere are only for --format csv");
@@ -23,7 +26,7 @@ int input_given_dialect(dialect *out, const load_options *given, const charset *
         return error_usage(err, "--force-null and --force-not-null are only for --format csv");
     if (given->delimiter && strlen(given->delimiter) > LONGEST_DELIMITER)
         return error_usage(err, "the delimiter can have at most %d bytes", LONGEST_DELIMITER);
-    *out = dialect_default(is_text ? ROWS_TEXT : ROWS_CSV);
+    *out = dialect_default(format);
     if (given->delimiter) {
         out->delimiter = given->delimiter[0];
         memcpy(out->delimiter_rest, given->delimiter + 1, strlen(given->delimiter));
@@ -176,7 +179,7 @@ static bool could_be_repeated(input_context *in, const row *header)
     return true;
 }
 
-/* Reads as far as the first row of data, and settles all that is left of the file's shape. */
+/* Reads as far as the first row of data, and settles all that is left of the file's format. */
 static int read_start(const column_list **out, known_header *header, load_file *file,
                       input_context *in, error *err)
 {
@@ -250,37 +253,15 @@ static void list_findings(load_file *file, input_context *in)
         file->found.detected = arena_text(in->memory, buffer_text(list));
 }
 
-/* A dialect that COPY has too adds nothing, so that every release gives it the same hash. */
-static uint64_t hash_extensions(const dialect *d, uint64_t hash)
-{
-    char marks[] = {(char)d->escapes_anywhere, (char)d->trims, (char)d->skips_space, (char)d->pads};
-
-    if (d->escapes_anywhere || d->trims || d->skips_space || d->pads)
-        hash = cursor_hash(marks, sizeof marks, hash);
-    if (d->delimiter_rest[0])
-        hash = cursor_hash(d->delimiter_rest, strlen(d->delimiter_rest), hash);
-    for (size_t i = 0; i < d->other_null_count; i++)
-        hash = cursor_hash(d->other_nulls[i], strlen(d->other_nulls[i]) + 1, hash);
-    return hash;
-}
-
-/* All that decides which rows the same bytes give. */
 static uint64_t hash_reading(const file_format *found, const column_list *columns)
 {
-    const dialect *d = &found->dialect;
     const char *encoding = found->decoded ? found->decoded : found->charset->name;
-    char marks[] = {(char)d->format, d->delimiter, d->quote, d->escape,
-                    (char)found->has_last_delimiter};
-    uint64_t hash = cursor_hash(marks, sizeof marks, 0);
+    const char *names[MAX_FIELDS];
 
-    hash = cursor_hash(d->null, strlen(d->null), hash);
-    hash = cursor_hash(encoding, strlen(encoding), hash);
-    for (size_t i = 0; i < columns->count; i++) {
-        const char *name = columns->items[i] ? columns->items[i]->name : "";
-
-        hash = cursor_hash(name, strlen(name), hash);
-    }
-    return hash_extensions(d, hash);
+    for (size_t i = 0; i < columns->count; i++)
+        names[i] = columns->items[i] ? columns->items[i]->name : "";
+    return input_format_of(&found->dialect)
+        ->hash(&found->dialect, found->has_last_delimiter, encoding, names, columns->count);
 }
 
 static int make_source(load_file *file, input_context *in, const column_list *columns,
@@ -359,7 +340,7 @@ int load_file_next(batch *out, load_file *file, cut_limit limit, error *err)
 {
     input_file *from = file->source;
 
-    if (cutter_next(out, &file->cutter, limit, err))
+    if (input_format_of(&from->dialect)->next_batch(out, &file->cutter, limit, err))
         return error_at(err, from->name, err->line);
     if (file->cutter.saw_marker && check_nothing_follows(file, err))
         return error_at(err, from->name, file->cutter.line);

@@ -32,7 +32,7 @@ typedef struct input_context {
     buffer preamble, findings;
     batch first;
     splitter split;
-    bool is_sampling; /* a file is being opened a second time, to decide its spellings */
+    bool is_sampling; /* a file is being opened a second time, to decide its value formats */
 } input_context;
 
 typedef struct load_file {

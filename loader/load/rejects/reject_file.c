@@ -143,15 +143,6 @@ static void write_reason(buffer *out, const error *why)
     buffer_putc(out, '\n');
 }
 
-static void append_line(buffer *block, const char *raw, size_t length, const dialect *d)
-{
-    buffer_append(block, raw, length);
-    if (length && raw[length - 1] != '\n' && raw[length - 1] != '\r')
-        buffer_puts(block, d->line_end == LINE_END_CRLF ? "\r\n"
-                           : d->line_end == LINE_END_CR ? "\r"
-                                                        : "\n");
-}
-
 void rejects_pack(buffer *block, const input_file *from, const char *raw, size_t length,
                   const error *why)
 {
@@ -162,7 +153,7 @@ void rejects_pack(buffer *block, const input_file *from, const char *raw, size_t
     buffer_append(block, head, sizeof head);
     buffer_append(block, from->preamble, from->preamble_length);
     ends[PREAMBLE] = block->length;
-    append_line(block, raw, length, &from->dialect);
+    input_format_of(&from->dialect)->write_reject(block, raw, length, &from->dialect);
     ends[RAW] = block->length;
     write_reason(block, why);
     ends[REASON] = block->length;
