@@ -3,7 +3,7 @@
 #define PGHAUL_PG_CONNECT_H
 
 #include "loader/pg/connection.h"
-#include "loader/run/options.h"
+#include "loader/pg/connection_options.h"
 
 /* Where a run's connections go. Once pg_connect() has succeeded, threads may share it. */
 typedef struct pg_server {

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "formats/dump/options.h"
+#include "loader/pg/connection_options.h"
 
 /* The server can't hold a line or a value of 1 GiB. */
 #define SERVER_RECORD_LIMIT ((uint64_t)0x3fffffff)
@@ -40,16 +41,6 @@ typedef enum wire_choice {
     WIRE_BINARY,
     WIRE_TEXT,
 } wire_choice;
-
-typedef struct connection_options {
-    const char *dbname, *host, *port, *username, *password, *role;
-    const char *database; /* in place of the one that `dbname` names */
-    text_list settings;   /* each is NAME=VALUE, with a name */
-    bool pools_sessions;  /* a pooler, if there is one, keeps a session for each client */
-
-    /* NAME=VALUE: a throwaway server's own values, for settings that the environment replaces. */
-    text_list server_values;
-} connection_options;
 
 typedef struct load_options {
     const char *table;

@@ -1,0 +1,19 @@
+/* How to reach a server, and what to set on each connection. NULL means "not given". */
+#ifndef PGHAUL_PG_CONNECTION_OPTIONS_H
+#define PGHAUL_PG_CONNECTION_OPTIONS_H
+
+#include <stdbool.h>
+
+#include "formats/base/text_list.h"
+
+typedef struct connection_options {
+    const char *dbname, *host, *port, *username, *password, *role;
+    const char *database; /* in place of the one that `dbname` names */
+    text_list settings;   /* each is NAME=VALUE, with a name */
+    bool pools_sessions;  /* a pooler, if there is one, keeps a session for each client */
+
+    /* NAME=VALUE: a temporary cluster's own values, for settings that the environment replaces. */
+    text_list server_values;
+} connection_options;
+
+#endif
