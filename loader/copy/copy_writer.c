@@ -258,7 +258,7 @@ int copy_writer_await_commit(copy_writer *writer, error *err)
             return -1;
         writer->commits++;
         if (writer->ledger && writer->ledger->run && writer->pending.bytes)
-            atomic_fetch_add(&writer->ledger->run->recovery.commits, 1);
+            atomic_fetch_add(&writer->ledger->run->retry->commits, 1);
     }
     result_table_add(&writer->committed, &writer->pending);
     forget_transaction(writer);

@@ -216,13 +216,13 @@ static int start_session(pg_conn **conn, connector *c, const check_query *q, err
     return 0;
 }
 
-int queries_run(const check_queries *all, run *r, error *err)
+int queries_run(const check_queries *all, run *r, const connection_options *target, error *err)
 {
     pg_conn *conn = NULL;
     connector c;
     int status = 0;
 
-    connector_init(&c, r);
+    connector_init(&c, r, target);
     for (size_t i = 0; status == 0 && i < all->count; i++) {
         const check_query *q = &all->items[i];
 

@@ -15,7 +15,7 @@ typedef struct check_queries {
 int queries_read(check_queries *out, run *r, error *err);
 
 /* Adds a check for each query. Fails only if the server can't be asked. */
-int queries_run(const check_queries *all, run *r, error *err);
+int queries_run(const check_queries *all, run *r, const connection_options *target, error *err);
 
 void queries_free(check_queries *all);
 

@@ -11,7 +11,8 @@
 
 typedef struct drill {
     run *run;
-    options options; /* the user's, aimed at the drill's target */
+    connection_options connection; /* to the drill's target */
+    restore_options restore;       /* the user's, less what would reach beyond that target */
     check_queries queries;
     source_dump dump;
     drill_target target;
@@ -35,13 +36,12 @@ static void begin_result(run *r)
 /* A tablespace's directory, or a subscription's publisher, is not the drill's to use. */
 static void choose_parts(drill *d)
 {
-    restore_options *how = &d->options.restore;
+    restore_options *how = &d->restore;
     bool is_temp_cluster = d->target.cluster != NULL;
 
-    d->options.inputs = (text_list){&d->dump.path, 1};
-    how->shown_name = d->dump.file;
+    *how = d->run->options->restore;
     how->create_roles = is_temp_cluster;
-    how->dump.record_limit = options_record_limit(&d->options);
+    how->dump.record_limit = options_record_limit(d->run->options);
     how->dump.no_tablespaces |= is_temp_cluster;
     how->dump.no_subscriptions = !is_temp_cluster;
     how->dump.skips_drops = true;
@@ -69,15 +69,21 @@ static int take_failure(bool *has_ended, drill *d, error *err)
 static int recover(bool *has_ended, drill *d, error *err)
 {
     run *r = d->run;
+    restore_request request = {.path = d->dump.path,
+                               .shown_name = d->dump.file,
+                               .given = &d->restore,
+                               .connection = &d->connection,
+                               .records_settings = true,
+                               .keeps_jobs_stopped = true,
+                               .is_discarded = !r->options->drill.keep};
 
     run_enter_phase(r, "setup");
 
     double started = clock_now();
-    int status = restore_run(r, err);
+    int status = restore_into_server(r, &request, err);
     double seconds = clock_now() - started;
 
     *has_ended = true;
-    r->recovery.is_wanted = false;
     if (status && take_failure(has_ended, d, err))
         return -1;
     if (status == 0)
@@ -96,8 +102,9 @@ static int verify_against_dump(drill *d, error *err)
 {
     verify_request request = {.path = d->dump.path,
                               .file = d->dump.file,
-                              .parts = &d->options.restore.dump,
-                              .is_full = d->options.drill.verifies_fully};
+                              .parts = &d->restore.dump,
+                              .connection = &d->connection,
+                              .is_full = d->run->options->drill.verifies_fully};
 
     return verify_restore(d->run, &request, err);
 }
@@ -113,7 +120,8 @@ static int verify(drill *d, bool has_database, error *err)
     atomic_store(&r->total, 0);
     if (!r->result.drill.dump.sha256 && checks_digest(&matches, r, &d->dump, err))
         return -1;
-    if (has_database && (verify_against_dump(d, err) || queries_run(&d->queries, r, err)))
+    if (has_database &&
+        (verify_against_dump(d, err) || queries_run(&d->queries, r, &d->connection, err)))
         return -1;
     if (!source_dump_is_unchanged(&d->dump))
         return error_set(err, "the dump \"%s\" was changed during the drill", d->dump.file);
@@ -135,10 +143,9 @@ static int perform(drill *d, error *err)
         return -1;
     if (!matches)
         return 0;
-    if (drill_target_prepare(&d->options.connection, &d->target, &d->dump, err))
+    if (drill_target_prepare(&d->connection, &d->target, &d->dump, err))
         return -1;
     choose_parts(d);
-    r->options = &d->options;
     return recover(&has_ended, d, err) ? -1 : verify(d, has_ended, err);
 }
 
@@ -155,14 +162,12 @@ static void forget_target(run *r)
 
 int drill_run(run *r, error *err)
 {
-    const options *given = r->options;
-    drill d = {.run = r, .options = *given};
+    drill d = {.run = r};
     error secondary;
 
     begin_result(r);
 
     int status = perform(&d, err);
-    r->options = given;
     run_enter_phase(r, "cleanup");
     if (drill_target_close(&d.target, &secondary))
         run_report(r, "warning", &secondary);

@@ -207,7 +207,7 @@ static int set_state(const ledger_location *place, const char *state, pg_conn *c
 
 static int finish(ledger_location *place, bool keeps_entry, run *r, pg_conn *conn, error *err)
 {
-    if (drop_stages(place, r, conn, err) || mark_finished(place, &r->recovery.total, conn, err) ||
+    if (drop_stages(place, r, conn, err) || mark_finished(place, &r->retry->total, conn, err) ||
         (keeps_entry && leave_publications(place, r, conn, err)))
         return -1;
     place->is_removed = keeps_entry;

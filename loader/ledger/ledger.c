@@ -187,7 +187,7 @@ static int check_usable(const stored_run *found, error *err)
 
 static ledger_location *find_location(const ledger_lookup *lookup)
 {
-    ledger_location *place = lookup->run->recovery.places;
+    ledger_location *place = lookup->run->retry->places;
 
     while (place && (place->is_removed || strcmp(place->database, PQdb(lookup->conn->raw)) != 0))
         place = place->next;
@@ -197,27 +197,27 @@ static ledger_location *find_location(const ledger_lookup *lookup)
 static int keep_location(ledger_lookup *lookup, const stored_run *found, ledger_state state,
                          error *err)
 {
-    recovery *rec = &lookup->run->recovery;
+    retry_state *retry = lookup->run->retry;
     ledger_location *place = find_location(lookup);
 
-    if (!place && (place = arena_alloc(&rec->memory, 1, sizeof *place))) {
-        place->database = arena_text(&rec->memory, PQdb(lookup->conn->raw));
-        place->user = arena_text(&rec->memory, PQuser(lookup->conn->raw));
-        place->next = rec->places;
-        rec->places = place;
+    if (!place && (place = arena_alloc(&retry->memory, 1, sizeof *place))) {
+        place->database = arena_text(&retry->memory, PQdb(lookup->conn->raw));
+        place->user = arena_text(&retry->memory, PQuser(lookup->conn->raw));
+        place->next = retry->places;
+        retry->places = place;
     }
     if (!place)
         return error_no_memory(err);
-    place->schema = arena_text(&rec->memory, found->schema);
+    place->schema = arena_text(&retry->memory, found->schema);
     place->number = found->number;
     place->has_own_schema = lookup->request.has_own_schema &&
                             !lookup->run->options->ledger_schema &&
                             strncmp(found->schema, "\"pghaul_", 8) == 0;
-    place->finished_inputs = arena_text(&rec->memory, lookup->finished_inputs);
+    place->finished_inputs = arena_text(&retry->memory, lookup->finished_inputs);
     lookup->ledger->place = place;
     lookup->ledger->mark = found->mark;
     lookup->ledger->state = state;
-    return arena_check(&rec->memory, err);
+    return arena_check(&retry->memory, err);
 }
 
 static int adopt_id(ledger_lookup *lookup, const stored_run *found, error *err)
@@ -308,7 +308,7 @@ static int handle_finished(ledger_lookup *lookup, stored_run *found, error *err)
         error_hint(&said, "to %s it all the same, use another --id, or add --restart", command);
     run_report(lookup->run, is_other_table || is_other_input ? "warning" : "note", &said);
     lookup->ledger->state = LEDGER_FINISHED;
-    lookup->ledger->earlier = lookup->run->recovery.total = found->total;
+    lookup->ledger->earlier = lookup->run->retry->total = found->total;
     return found->id ? 0 : forget(lookup, found, err);
 }
 
@@ -457,7 +457,7 @@ static int go_without(ledger_lookup *lookup, error *err)
         return -1;
     error_detail(err, "the run goes on, but can't be resumed, and won't reconnect");
     run_report(lookup->run, "warning", err);
-    atomic_store(&lookup->run->recovery.has_gap, true);
+    atomic_store(&lookup->run->retry->has_gap, true);
     return 0;
 }
 
@@ -501,11 +501,11 @@ int ledger_open(ledger *out, run *r, pg_conn *conn, const ledger_request *reques
     lookup.id = store_escape(&lookup.memory, r->options->id);
     lookup.table = request->is_load ? request->target : NULL;
     lookup.finished_inputs =
-        lookup.id ? fingerprint_add(&lookup.memory, lookup.request.inputs, &r->options->inputs)
+        lookup.id ? fingerprint_add(&lookup.memory, lookup.request.inputs, r->retry->inputs)
                   : lookup.request.inputs;
 
     int status = look_up_runs(&lookup, err);
-    r->recovery.is_informed |= status == 0;
+    r->retry->has_read_ledger |= status == 0;
     arena_free(&lookup.memory);
     return status;
 }

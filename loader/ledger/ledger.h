@@ -13,6 +13,32 @@
 #include "loader/pg/connection.h"
 #include "loader/run/run.h"
 
+/* Where one of a run's ledgers is. A restore has one in each database that it writes to. */
+typedef struct ledger_location {
+    const char *database, *user;
+    const char *schema; /* quoted */
+    uint64_t number;
+    bool is_removed;
+    bool has_own_schema;
+    const char *finished_inputs; /* what a finished --id keeps of its inputs */
+    text_list event_triggers;    /* that the dump has brought to this database */
+    struct ledger_location *next;
+} ledger_location;
+
+/* What outlasts an attempt. Only the thread that opens the ledgers writes the plain members. */
+typedef struct retry_state {
+    const text_list *inputs;
+    const connection_options *connection;
+    arena memory;
+    ledger_location *places; /* the newest first */
+    bool has_read_ledger;    /* in this attempt */
+    bool has_ended;          /* with errors, but with no data missing */
+    bool tries_again;        /* at once, since the command has found a better way */
+    atomic_bool has_gap;     /* something may be committed that no ledger has */
+    _Atomic uint64_t commits;
+    result_table total; /* of finished work: its rows, rejected and skipped, by all its runs */
+} retry_state;
+
 /* Records `first` to `first + count - 1` of one input, or of one part of a dump. */
 typedef struct ledger_range {
     uint64_t unit, first, count, hash;

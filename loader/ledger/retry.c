@@ -23,9 +23,9 @@ typedef struct backoff {
     uint64_t commits;
 } backoff;
 
-bool recover_can_reread(const run *r)
+bool retry_can_reread(const run *r)
 {
-    const text_list *paths = &r->options->inputs;
+    const text_list *paths = r->retry->inputs;
 
     for (size_t i = 0; i < paths->count; i++)
         if (input_is(paths->items[i], INPUT_PIPE))
@@ -33,9 +33,9 @@ bool recover_can_reread(const run *r)
     return true;
 }
 
-const char *recover_name_inputs(arena *memory, const run *r)
+const char *retry_name_inputs(arena *memory, const run *r)
 {
-    const text_list *paths = &r->options->inputs;
+    const text_list *paths = r->retry->inputs;
     char *first = input_is(paths->items[0], INPUT_PIPE) ? NULL : realpath(paths->items[0], NULL);
     const char *name = arena_text(memory, first && !input_is_stdin(paths->items[0]) ? first : "-");
 
@@ -44,9 +44,9 @@ const char *recover_name_inputs(arena *memory, const run *r)
                              : arena_printf(memory, "%s and %zu more", name, paths->count - 1);
 }
 
-int recover_drain_pipes(run *r, error *err)
+int retry_drain_pipes(run *r, error *err)
 {
-    const text_list *paths = &r->options->inputs;
+    const text_list *paths = r->retry->inputs;
     buffer scrap = {0};
     int status = 0;
 
@@ -69,7 +69,7 @@ int recover_drain_pipes(run *r, error *err)
 
 static bool has_ledger(const run *r)
 {
-    for (const ledger_location *place = r->recovery.places; place; place = place->next)
+    for (const ledger_location *place = r->retry->places; place; place = place->next)
         if (!place->is_removed)
             return true;
     return false;
@@ -89,10 +89,10 @@ static double retry_seconds(const run *r)
     return r->options->retry_for.is_given ? r->options->retry_for.seconds : DEFAULT_RETRY_SECONDS;
 }
 
-bool recover_would_retry(run *r, const error *failure)
+bool retry_would_follow(run *r, const error *failure)
 {
     return is_passing(failure) && r->recovery.is_wanted && !r->options->no_ledger &&
-           !atomic_load(&r->recovery.has_gap) && retry_seconds(r) > 0 && recover_can_reread(r);
+           !atomic_load(&r->retry->has_gap) && retry_seconds(r) > 0 && retry_can_reread(r);
 }
 
 static int pause_within(backoff *delay, run *r)
@@ -127,7 +127,7 @@ static int await_server(backoff *delay, run *r, error *why)
         connector c;
         error err;
 
-        connector_init(&c, r);
+        connector_init(&c, r, r->retry->connection);
         c.server.connect_limit = left > 1 ? left : 1;
 
         int status = connect_anew(&conn, &c, NULL, &err);
@@ -146,7 +146,7 @@ static int await_server(backoff *delay, run *r, error *why)
  * ever. */
 static void renew(backoff *delay, run *r)
 {
-    uint64_t commits = atomic_load(&r->recovery.commits);
+    uint64_t commits = atomic_load(&r->retry->commits);
 
     if (delay->deadline == 0 || commits > delay->commits)
         *delay = (backoff){clock_now() + retry_seconds(r), FIRST_PAUSE, commits};
@@ -156,11 +156,11 @@ static int prepare_retry(backoff *delay, run *r, error *err)
 {
     error warning = *err;
 
-    if (r->recovery.tries_again) {
-        r->recovery.tries_again = false;
+    if (r->retry->tries_again) {
+        r->retry->tries_again = false;
         return run_reset(r) ? 0 : -1;
     }
-    if (!recover_would_retry(r, err))
+    if (!retry_would_follow(r, err))
         return -1;
     renew(delay, r);
     if (clock_now() >= delay->deadline || !run_reset(r))
@@ -172,15 +172,15 @@ static int prepare_retry(backoff *delay, run *r, error *err)
     return await_server(delay, r, err);
 }
 
-static int run_attempts(run *r, int (*attempt)(run *r, error *err), error *err)
+static int run_attempts(run *r, const retry_command *command, error *err)
 {
-    int64_t start = text_list_has(&r->options->inputs, "-") ? input_mark("-") : -1;
+    int64_t start = text_list_has(command->inputs, "-") ? input_mark("-") : -1;
     backoff delay = {0};
     result before = {0};
 
     for (;; r->recovery.attempt++) {
-        r->recovery.is_informed = false;
-        if (attempt(r, err) == 0 && !r->failed)
+        r->retry->has_read_ledger = false;
+        if (command->attempt(r, command->context, err) == 0 && !r->failed)
             return 0;
         run_fail(r, err);
         if (r->failed)
@@ -188,7 +188,7 @@ static int run_attempts(run *r, int (*attempt)(run *r, error *err), error *err)
 
         /* An attempt that never read the ledger knows less of the database than the one before it.
          */
-        if (r->recovery.attempt && !r->recovery.is_informed)
+        if (r->recovery.attempt && !r->retry->has_read_ledger)
             result_take_outcome(&r->result, &before);
         if (prepare_retry(&delay, r, err))
             return -1;
@@ -209,7 +209,7 @@ static int close_location(ledger_location *place, run *r, ledger_verdict verdict
 
     if (place->is_removed)
         return 0;
-    connector_init(&c, r);
+    connector_init(&c, r, r->retry->connection);
     c.server.user = place->user;
     if (run_is_stopping(r))
         c.server.connect_limit = c.server.grace =
@@ -225,14 +225,14 @@ static int close_location(ledger_location *place, run *r, ledger_verdict verdict
 /* A resume meets the first ledger first. Once that says finished, the others no longer matter. */
 static int close_places(run *r, ledger_verdict verdict, error *err)
 {
-    ledger_location *first = r->recovery.places;
+    ledger_location *first = r->retry->places;
 
     while (first && first->next)
         first = first->next;
-    if (verdict == VERDICT_FINISHED && first != r->recovery.places &&
+    if (verdict == VERDICT_FINISHED && first != r->retry->places &&
         close_location(first, r, VERDICT_FINISHING, err))
         return -1;
-    for (ledger_location *place = r->recovery.places; place; place = place->next)
+    for (ledger_location *place = r->retry->places; place; place = place->next)
         if (close_location(place, r, verdict, err))
             return -1;
     return 0;
@@ -262,11 +262,11 @@ static void close_after_failure(run *r)
 {
     result *res = &r->result;
     error ignored;
-    int status = close_places(r, r->recovery.has_ended ? VERDICT_ENDED : VERDICT_FAILED, &ignored);
+    int status = close_places(r, r->retry->has_ended ? VERDICT_ENDED : VERDICT_FAILED, &ignored);
 
     if (!has_ledger(r))
         return;
-    res->can_resume = !atomic_load(&r->recovery.has_gap);
+    res->can_resume = !atomic_load(&r->retry->has_gap);
     if (res->status == STATUS_OK) {
         res->status = status ? STATUS_UNKNOWN : STATUS_PARTIAL;
         res->outcome = status ? "it is not known whether anything was committed"
@@ -274,28 +274,35 @@ static void close_after_failure(run *r)
     }
 }
 
-void recover_finish(run *r, result_table counts, pg_conn *conn)
+void retry_finish(run *r, result_table counts, pg_conn *conn)
 {
-    ledger_location *place = r->recovery.places;
+    ledger_location *place = r->retry->places;
     error ignored;
 
-    r->recovery.total = (result_table){.rows = counts.rows + counts.resumed,
-                                       .rejected = counts.rejected,
-                                       .skipped = counts.skipped - counts.resumed};
+    r->retry->total = (result_table){.rows = counts.rows + counts.resumed,
+                                     .rejected = counts.rejected,
+                                     .skipped = counts.skipped - counts.resumed};
     if (place && !place->next && !place->is_removed && !strcmp(place->database, PQdb(conn->raw)))
         ledger_close(place, r, conn, VERDICT_FINISHED, &ignored);
 }
 
-int recover_run(run *r, int (*attempt)(run *r, error *err), error *err)
+int retry_run(run *r, const retry_command *command, error *err)
 {
+    retry_state state = {.inputs = command->inputs, .connection = command->connection};
+
     if (liveness_lock_random(&r->recovery.process, err))
         return -1;
-    if (run_attempts(r, attempt, err) == 0) {
+    r->retry = &state;
+
+    int status = run_attempts(r, command, err);
+    if (status == 0) {
         close_after_success(r);
-        return 0;
+    } else {
+        run_fail(r, err);
+        if (state.has_read_ledger || r->recovery.attempt)
+            close_after_failure(r);
     }
-    run_fail(r, err);
-    if (r->recovery.is_informed || r->recovery.attempt)
-        close_after_failure(r);
-    return -1;
+    r->retry = NULL;
+    arena_free(&state.memory);
+    return status;
 }

@@ -38,7 +38,7 @@ int load_check_merged(load *ld, const ledger_range *merged, error *err)
     int status;
 
     if (merged->is_ours || (!merged->hash && ld->ledger.has_same_inputs))
-        return recover_drain_pipes(ld->run, err);
+        return retry_drain_pipes(ld->run, err);
     ld->reader.ledger = &ld->no_ledger;
     if (reader_start_hash(&ld->reader, err) || reader_check_inputs(&ld->reader, false, err))
         return -1;
@@ -134,7 +134,7 @@ void load_rebuild_indexes(load *ld)
     error err;
 
     if (!ld->deferred.steps.count || ld->is_one_transaction || ld->has_tried_to_build ||
-        !r->failed || recover_would_retry(r, &failure) || !run_reset(r))
+        !r->failed || retry_would_follow(r, &failure) || !run_reset(r))
         return;
     if ((connector_open(&conn, &ld->connector, NULL, &err) || build_or_undo_rows(ld, conn, &err)) &&
         err.kind != ERROR_STOPPED)
@@ -177,6 +177,6 @@ int load_finish(load *ld, pg_conn *conn, error *err)
         return -1;
     result_table_add(&counts, &ld->reader.unsent);
     if (ledger_is_kept(&ld->ledger))
-        recover_finish(r, counts, conn);
+        retry_finish(r, counts, conn);
     return 0;
 }

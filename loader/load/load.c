@@ -88,7 +88,7 @@ static int open_ledger(load *ld, error *err)
     const options *opts = ld->run->options;
     ledger_request request = {
         .target = ld->table.name,
-        .inputs = recover_name_inputs(&ld->memory, ld->run),
+        .inputs = retry_name_inputs(&ld->memory, ld->run),
         .shard = opts->load.shard,
         .mark = ld->table.oid,
         .is_load = true,
@@ -253,7 +253,7 @@ static int perform(load *ld, error *err)
         open_ledger(ld, err))
         return -1;
     if (ld->ledger.state == LEDGER_FINISHED)
-        return recover_drain_pipes(ld->run, err);
+        return retry_drain_pipes(ld->run, err);
 
     size_t count;
     const ledger_range *merged = ledger_find(&count, &ld->ledger, UNIT_MERGED);
@@ -281,19 +281,23 @@ static int perform(load *ld, error *err)
     return opts->dry_run ? 0 : load_finish(ld, ld->parallel.writers->conn, err);
 }
 
-static int attempt(run *r, error *err)
+static int attempt(run *r, void *carryover, error *err)
 {
     load *ld = calloc(1, sizeof *ld);
 
     if (!ld)
         return error_no_memory(err);
     ld->run = r;
-    connector_init(&ld->connector, r);
+    ld->carryover = carryover;
+    connector_init(&ld->connector, r, &r->options->connection);
     batch_source_init(&ld->batches, read_batch, ld);
 
     int status = perform(ld, err);
     if (status)
         run_fail(r, err);
+
+    if (ld->created.oid)
+        ld->carryover->created = ld->created.oid;
 
     copy_counts tally = load_counts(ld);
     result_table loaded = load_count_committed(ld);
@@ -320,8 +324,11 @@ static int attempt(run *r, error *err)
 
 int load_run(run *r, error *err)
 {
-    if (recover_run(r, attempt, err) == 0)
+    load_carryover carryover = {0};
+    retry_command command = {attempt, &carryover, &r->options->inputs, &r->options->connection};
+
+    if (retry_run(r, &command, err) == 0)
         return 0;
-    create_undo(r);
+    create_undo(r, carryover.created);
     return -1;
 }

@@ -13,8 +13,16 @@
  */
 #define UNIT_MERGED 0
 
+/* What one attempt at a load hands on to the next. */
+typedef struct load_carryover {
+    bool needs_one_connection; /* two connections met on one key */
+    bool has_emptied;          /* a TRUNCATE has been committed */
+    uint32_t created;          /* the table that --create has made, or 0 */
+} load_carryover;
+
 typedef struct load {
     run *run;
+    load_carryover *carryover;
     arena memory;
     connector connector;
     pg_conn *conn; /* until the parallel copy has it */

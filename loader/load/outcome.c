@@ -30,11 +30,11 @@ static void describe_outcome(result *res, const load *ld, copy_counts tally)
     uint64_t rows = tally.committed.rows + ld->ledger.ours.rows + ld->ledger.earlier.rows;
     const char *name = ld->table.name;
     bool empties = load_truncates(ld);
-    bool emptied = ld->run->recovery.has_emptied || (empties && tally.first_commits);
+    bool emptied = ld->carryover->has_emptied || (empties && tally.first_commits);
     bool diverted = tally.commits && ld->table.has_triggers;
     buffer text = {0};
 
-    ld->run->recovery.has_emptied = emptied;
+    ld->carryover->has_emptied = emptied;
     if (emptied)
         buffer_printf(&text, "%s was emptied; ", name);
     if (rows)
@@ -148,7 +148,7 @@ void load_explain_failure(load *ld)
     if (ld->rejects && !ld->staging.name && ld->jobs > 1 &&
         strncmp(failure->sqlstate, "23", 2) == 0 && r->result.status != STATUS_UNKNOWN &&
         ld->table.has_unique_index) {
-        r->recovery.tries_again = r->recovery.needs_one_connection = true;
+        r->retry->tries_again = ld->carryover->needs_one_connection = true;
         return;
     }
     if (strcmp(failure->sqlstate, "22021") == 0 && !failure->hint[0])

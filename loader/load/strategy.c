@@ -38,8 +38,8 @@ static bool must_reject_on_one_connection(const load *ld)
     run *r = ld->run;
 
     return ld->rejects && ld->table.has_unique_index &&
-           (r->recovery.needs_one_connection || ld->table.is_distributed ||
-            !recover_can_reread(r) || atomic_load(&r->recovery.has_gap));
+           (ld->carryover->needs_one_connection || ld->table.is_distributed ||
+            !retry_can_reread(r) || atomic_load(&r->retry->has_gap));
 }
 
 /* Why rows that go to the table on several connections could end up wrong, or NULL. */

@@ -46,7 +46,7 @@ int counters_failure(restore_context *rs, const queued_statement *it, error *err
     run_unlock(rs->run);
 
     if (err->kind != ERROR_FAILED || rs->stops_on_error ||
-        strcmp(err->sqlstate, SQLSTATE_DISK_FULL) == 0 || recover_would_retry(rs->run, err))
+        strcmp(err->sqlstate, SQLSTATE_DISK_FULL) == 0 || retry_would_follow(rs->run, err))
         return -1;
     if (shown && shown <= SHOWN_IN_ALL)
         run_report(rs->run, "error", err);
@@ -137,7 +137,7 @@ void counters_passed(restore_context *rs, table_state *table, const result_table
 
 void counters_finished_earlier(restore_context *rs)
 {
-    const result_table *total = &rs->run->recovery.total;
+    const result_table *total = &rs->run->retry->total;
 
     run_lock(rs->run)->unlisted =
         (result_table){.resumed = total->rows, .skipped = total->rows + total->skipped};
@@ -248,7 +248,7 @@ void counters_conclude(restore_context *rs, bool has_finished, bool is_in_doubt)
         if (target->has_data)
             result_add_table(res, &target->loaded);
     }
-    rs->run->recovery.has_ended = is_whole;
+    rs->run->retry->has_ended = is_whole;
     if (!res->dry_run && (!has_finished || res->data_errors || res->other_errors))
         describe_outcome(res, has_finished, is_in_doubt);
     run_unlock(rs->run);

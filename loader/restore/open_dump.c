@@ -68,29 +68,30 @@ static void choose_contents(dump_options *out, const restore_options *given)
     out->no_statistics |= only && !given->statistics_only && !given->statistics;
 }
 
-static int choose_parts(dump_options *out, arena *memory, run *r, error *err)
+static int choose_parts(dump_options *out, arena *memory, run *r, const restore_options *given,
+                        error *err)
 {
     const options *opts = r->options;
-    const text_list *filters = &opts->restore.filters;
+    const text_list *filters = &given->filters;
 
-    *out = opts->restore.dump;
+    *out = given->dump;
     out->record_limit = options_record_limit(opts);
-    out->for_script = opts->restore.file && !opts->restore.list;
+    out->for_script = given->file && !given->list;
     out->verbose = opts->verbose;
-    choose_contents(out, &opts->restore);
+    choose_contents(out, given);
     for (size_t i = 0; i < filters->count; i++)
         if (dump_options_read_filter(out, memory, filters->items[i], r->stop_fds[0], err))
             return -1;
     return 0;
 }
 
-int open_dump(opened_dump *out, run *r, error *err)
+int open_dump(opened_dump *out, run *r, const restore_request *request, error *err)
 {
-    const char *path = r->options->inputs.items[0];
-    const char *shown = r->options->restore.shown_name;
+    const char *path = request->path;
+    const char *shown = request->shown_name;
 
     out->file = shown ? shown : input_name(path);
-    if (choose_parts(&out->parts, &out->memory, r, err))
+    if (choose_parts(&out->parts, &out->memory, r, request->given, err))
         return -1;
     decompress_pool_init(&out->pool, r);
     out->parts.pool = &out->pool.pool;

@@ -1,10 +1,10 @@
-/* Opens the run's dump, with the parts that its options choose. */
+/* Opens a restore's dump, with the parts that its options choose. */
 #ifndef PGHAUL_RESTORE_OPEN_DUMP_H
 #define PGHAUL_RESTORE_OPEN_DUMP_H
 
 #include "formats/dump/dump.h"
+#include "loader/restore/restore.h"
 #include "loader/run/decompress_pool.h"
-#include "loader/run/run.h"
 
 /* It must not move. */
 typedef struct opened_dump {
@@ -16,7 +16,7 @@ typedef struct opened_dump {
 } opened_dump;
 
 /* `out` is zeroed. The caller closes it, whatever the outcome. */
-int open_dump(opened_dump *out, run *r, error *err);
+int open_dump(opened_dump *out, run *r, const restore_request *request, error *err);
 
 /* Adds the dump's name to an error that has a place in it. Returns -1. */
 int opened_dump_blame(const opened_dump *in, error *err);

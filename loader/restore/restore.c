@@ -6,27 +6,40 @@
 #include "loader/restore/output/script.h"
 #include "loader/restore/restore_run.h"
 
-static int write_out(run *r, error *err)
+static int write_out(run *r, const restore_request *request, error *err)
 {
     opened_dump in = {0};
-    int status = open_dump(&in, r, err);
+    int status = open_dump(&in, r, request, err);
 
     r->result.has_no_summary = true;
-    if (status == 0 && (r->options->restore.list ? output_list : output_script)(r, in.dump, err))
+    if (status == 0 && (request->given->list ? output_list : output_script)(r, in.dump, err))
         status = opened_dump_blame(&in, err);
     opened_dump_close(&in);
     return status;
 }
 
+int restore_into_server(run *r, const restore_request *request, error *err)
+{
+    restore_carryover carryover = {.request = request};
+    const char *path = request->path;
+    retry_command command = {restore_run_attempt, &carryover, &(text_list){&path, 1},
+                             request->connection};
+    int status = retry_run(r, &command, err);
+
+    r->recovery.is_wanted = false;
+    timescale_warn(r, &carryover);
+    arena_free(&carryover.memory);
+    return status;
+}
+
 int restore_run(run *r, error *err)
 {
-    const restore_options *given = &r->options->restore;
+    const options *opts = r->options;
+    restore_request request = {
+        .path = opts->inputs.items[0], .given = &opts->restore, .connection = &opts->connection};
 
     r->result.is_restore = true;
-    if (given->list || given->file)
-        return write_out(r, err);
-
-    int status = recover_run(r, restore_run_start, err);
-    timescale_warn(r);
-    return status;
+    if (opts->restore.list || opts->restore.file)
+        return write_out(r, &request, err);
+    return restore_into_server(r, &request, err);
 }

@@ -8,14 +8,25 @@
 #include "formats/dump/dump.h"
 #include "loader/ledger/ledger.h"
 #include "loader/restore/plan/table_state.h"
+#include "loader/restore/restore.h"
 #include "loader/run/connector.h"
 #include "loader/run/scheduler.h"
 
+/* What one attempt at a restore hands on to the next. No worker uses it. */
+typedef struct restore_carryover {
+    const restore_request *request;
+    arena memory;
+    const struct after_schema *after_schema;
+    char restoring_database[64]; /* is in TimescaleDB's restoring mode; empty if none is */
+} restore_carryover;
+
 typedef struct restore_context {
     run *run;
-    const restore_options *given;
-    dump *dump;       /* the leader's */
-    const char *file; /* as messages have it */
+    restore_carryover *carryover;
+    const restore_request *request;
+    const restore_options *given; /* the request's */
+    dump *dump;                   /* the leader's */
+    const char *file;             /* as messages have it */
     connector connector;
     scheduler scheduler;
     table_states targets;

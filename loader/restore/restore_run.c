@@ -19,7 +19,7 @@
 #define LEAST_MEMORY_KB 1024
 #define MOST_MEMORY_KB 2097151
 
-typedef struct restore_run {
+typedef struct restore_attempt {
     restore_context context;
     opened_dump input;
     restore_leader leader;
@@ -28,7 +28,7 @@ typedef struct restore_run {
     size_t worker_count;
     atomic_bool has_retired;
     bool has_finished;
-} restore_run;
+} restore_attempt;
 
 /* With no budget given, sorts get as much as the server's buffers have, and never less than now. */
 static int share_memory(restore_context *rs, pg_conn *conn, error *err)
@@ -60,7 +60,7 @@ static int share_memory(restore_context *rs, pg_conn *conn, error *err)
     return 0;
 }
 
-static int choose_thread_count(restore_run *restoring, error *err)
+static int choose_thread_count(restore_attempt *restoring, error *err)
 {
     restore_context *rs = &restoring->context;
     const options *opts = rs->run->options;
@@ -77,10 +77,10 @@ static int choose_thread_count(restore_run *restoring, error *err)
     settings_record(rs->run, rs->jobs, rs->commit_size);
     if (share_memory(rs, conn, err) || session_tune(restoring->main, err))
         return -1;
-    return rs->run->result.is_drill ? server_settings_record(rs->run, conn, err) : 0;
+    return rs->request->records_settings ? server_settings_record(rs->run, conn, err) : 0;
 }
 
-static int start_workers(restore_run *restoring, error *err)
+static int start_workers(restore_attempt *restoring, error *err)
 {
     restore_context *rs = &restoring->context;
     size_t count = rs->jobs > 1 ? rs->jobs : 0;
@@ -97,7 +97,7 @@ static int start_workers(restore_run *restoring, error *err)
     return 0;
 }
 
-static void work(restore_run *restoring, session *s)
+static void work(restore_attempt *restoring, session *s)
 {
     restore_context *rs = &restoring->context;
     error err;
@@ -124,7 +124,7 @@ static void work(restore_run *restoring, session *s)
     }
 }
 
-static void lead(restore_run *restoring)
+static void lead(restore_attempt *restoring)
 {
     restore_context *rs = &restoring->context;
     pg_conn *conn = restoring->main->writer.conn;
@@ -142,7 +142,7 @@ static void lead(restore_run *restoring)
 
 static void run_restore(void *context, size_t index)
 {
-    restore_run *restoring = context;
+    restore_attempt *restoring = context;
 
     if (index == 0)
         lead(restoring);
@@ -150,7 +150,7 @@ static void run_restore(void *context, size_t index)
         work(restoring, restoring->workers[index - 1]);
 }
 
-static int perform(restore_run *restoring, error *err)
+static int perform(restore_attempt *restoring, error *err)
 {
     restore_context *rs = &restoring->context;
     const options *opts = rs->run->options;
@@ -161,7 +161,7 @@ static int perform(restore_run *restoring, error *err)
         return -1;
     rs->run->recovery.is_wanted =
         !opts->dry_run && (!opts->single_transaction || ledger_is_required(opts));
-    if (after_schema_read(rs->run, err) || open_dump(&restoring->input, rs->run, err))
+    if (after_schema_read(rs, err) || open_dump(&restoring->input, rs->run, rs->request, err))
         return -1;
     rs->dump = restoring->input.dump;
     rs->file = restoring->input.file;
@@ -177,7 +177,7 @@ static int perform(restore_run *restoring, error *err)
     return restoring->has_finished || !run_is_stopping(rs->run) ? 0 : error_stopped(err);
 }
 
-static void hang_up(restore_run *restoring)
+static void hang_up(restore_attempt *restoring)
 {
     pg_conn **conns = calloc(restoring->worker_count + 1, sizeof(pg_conn *));
 
@@ -210,9 +210,9 @@ static int give_verdict(run *r, error *err)
                      (unsigned long long)count, count == 1 ? "" : "s");
 }
 
-int restore_run_start(run *r, error *err)
+int restore_run_attempt(run *r, void *carryover, error *err)
 {
-    restore_run *restoring = calloc(1, sizeof *restoring);
+    restore_attempt *restoring = calloc(1, sizeof *restoring);
 
     if (!restoring)
         return error_no_memory(err);
@@ -224,9 +224,11 @@ int restore_run_start(run *r, error *err)
         free(restoring);
         return error_no_memory(err);
     }
-    rs->given = &r->options->restore;
+    rs->carryover = carryover;
+    rs->request = rs->carryover->request;
+    rs->given = rs->request->given;
     rs->stops_on_error = restore_must_stop(rs);
-    connector_init(&rs->connector, r);
+    connector_init(&rs->connector, r, rs->request->connection);
     scheduler_init(&rs->scheduler, r, 0);
     leader_init(&restoring->leader, rs, restoring->main);
 

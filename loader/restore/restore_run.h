@@ -1,9 +1,10 @@
-/* Restores a dump into a server: sizes the team, runs its threads, and gives the verdict. */
+/* One attempt at restoring into a server: connects, and runs the leader and the workers. */
 #ifndef PGHAUL_RESTORE_RESTORE_RUN_H
 #define PGHAUL_RESTORE_RESTORE_RUN_H
 
 #include "loader/run/run.h"
 
-int restore_run_start(run *r, error *err);
+/* `carryover` is a restore_carryover. */
+int restore_run_attempt(run *r, void *carryover, error *err);
 
 #endif

@@ -29,11 +29,11 @@ static void pass_notice(const char *severity, const error *notice, void *context
         run_note(c->run, "further notices from the server are not shown");
 }
 
-void connector_init(connector *c, run *r)
+void connector_init(connector *c, run *r, const connection_options *target)
 {
     *c = (connector){.run = r};
     c->server = (pg_server){
-        .options = &r->options->connection,
+        .options = target,
         .stop_fd = r->stop_fds[0],
         .on_notice = pass_notice,
         .notice_context = c,

@@ -14,7 +14,7 @@ typedef struct connector {
     _Atomic uint64_t notices;
 } connector;
 
-void connector_init(connector *c, run *r);
+void connector_init(connector *c, run *r, const connection_options *target);
 void connector_free(connector *c);
 
 /*

@@ -71,7 +71,6 @@ typedef struct load_options {
 typedef struct restore_options {
     dump_options dump;
     text_list filters;
-    const char *shown_name; /* of the dump, where its path is not what the user gave */
     bool data_only, schema_only, statistics_only, statistics;
     bool ignored; /* flags that ask for what is always done */
 

@@ -37,7 +37,6 @@ int run_init(run *r, const char *command, const options *opts, error *err)
 void run_free(run *r)
 {
     result_free(&r->result);
-    arena_free(&r->recovery.memory);
     pthread_mutex_destroy(&r->lock);
     close(r->stop_fds[0]);
     close(r->stop_fds[1]);

@@ -13,38 +13,14 @@
 #include "loader/run/options.h"
 #include "pghaul.h"
 
-/* Where one of a run's ledgers is. A restore has one in each database that it writes to. */
-typedef struct ledger_location {
-    const char *database, *user;
-    const char *schema; /* quoted */
-    uint64_t number;
-    bool is_removed;
-    bool has_own_schema;
-    const char *finished_inputs; /* what a finished --id keeps of its inputs */
-    text_list event_triggers;    /* that the dump has brought to this database */
-    struct ledger_location *next;
-} ledger_location;
-
-/* What outlasts an attempt. Only the thread that opens the ledgers writes the plain members. */
+/* Which attempt of which process this is. Connections are marked with it: see liveness_lock.h. */
 typedef struct recovery {
     uint64_t process, attempt; /* a random number, and a count from 0 */
-    arena memory;
-    ledger_location *places;                /* the newest first */
-    bool is_wanted;                         /* the command has connected, and will keep a ledger */
-    bool is_informed;                       /* this attempt has read it */
-    bool has_ended;                         /* with errors, but with no data missing */
-    bool tries_again;                       /* at once, since the command has found a better way */
-    bool needs_one_connection, has_emptied; /* what a load has learned, and done */
-    uint32_t created;                       /* the table that --create has made, or 0 */
-    atomic_bool has_gap;                    /* something may be committed that no ledger has */
-    _Atomic uint64_t commits;
-    result_table total; /* of finished work: its rows, rejected and skipped, by all its runs */
-    const struct after_schema *after_schema;
-    char restoring_database[64]; /* is in TimescaleDB's restoring mode; empty if none is */
+    bool is_wanted;            /* the command has connected, and will keep a ledger */
 } recovery;
 
 typedef struct run {
-    const options *options;
+    const options *options; /* never change once the run has started */
 
     /* Set before the run starts. */
     pghaul_progress_fn on_progress;
@@ -53,7 +29,9 @@ typedef struct run {
     double started;
     const char *resume_command; /* the command line that would resume it */
 
+    /* Only the thread that opens the ledgers writes these. */
     recovery recovery;
+    struct retry_state *retry; /* belongs to ledger/; NULL outside retry_run() */
 
     /* Guards the members below it, and is held during callbacks. */
     pthread_mutex_t lock;

@@ -90,7 +90,7 @@ int verifier_init(verifier *v, run *r, const verify_request *request, error *err
     int code = pthread_mutex_init(&v->lock, NULL);
     if (code)
         return error_system(err, code, "could not create a lock");
-    connector_init(&v->connector, r);
+    connector_init(&v->connector, r, request->connection);
     if (choose_jobs(v, err) == 0)
         return 0;
     verifier_free(v);

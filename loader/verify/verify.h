@@ -9,11 +9,12 @@ typedef struct verify_request {
     const char *path;          /* a file or a directory, never a pipe */
     const char *file;          /* as messages have it */
     const dump_options *parts; /* as the restore had them */
+    const connection_options *connection;
     bool is_full;
 } verify_request;
 
 /*
- * Connects as the run's options say, and follows the dump to any other database. Adds the checks
+ * Connects as the request says, and follows the dump to any other database. Adds the checks
  * "rows", "objects" and "validity" to the run's result and, if full, "contents" and "amcheck". A
  * difference is a failed check; this fails only where it could not look.
  */

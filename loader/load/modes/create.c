@@ -121,14 +121,14 @@ static int print_statement(run *r, arena *memory, const char *sql, error *err)
 }
 
 /* The table is noted before the commit, whose answer may never come. */
-static int make_table(table_info *out, arena *memory, run *r, pg_conn *conn, const char *name,
-                      const char *sql, error *err)
+static int make_table(table_info *out, created_table *made, arena *memory, run *r, pg_conn *conn,
+                      const char *name, const char *sql, error *err)
 {
     if (pg_executef(conn, err, "BEGIN; %s", sql) || table_describe(out, memory, conn, name, err))
         return -1;
     if (r->options->dry_run)
         return pg_execute(conn, "ROLLBACK", err);
-    r->recovery.created = out->oid;
+    made->oid = out->oid;
     return pg_execute(conn, "COMMIT", err);
 }
 
@@ -168,7 +168,7 @@ int create_table(table_info *out, created_table *made, input_context *in, connec
     if (status == 0 && r->options->dry_run)
         status = print_statement(r, memory, buffer_text(&sql), err);
     if (status == 0)
-        status = make_table(out, memory, r, conn, name, buffer_text(&sql), err);
+        status = make_table(out, made, memory, r, conn, name, buffer_text(&sql), err);
     buffer_free(&sql);
     made->is_made = status == 0;
     if (status && lost_race(err))
@@ -179,10 +179,10 @@ int create_table(table_info *out, created_table *made, input_context *in, connec
 }
 
 /* Someone else may have filled it, or put another in its place. *name is NULL if it is gone. */
-static int drop_if_empty(bool *is_dropped, const char **name, run *r, pg_conn *conn, error *err)
+static int drop_if_empty(bool *is_dropped, const char **name, arena *memory, uint32_t table,
+                         pg_conn *conn, error *err)
 {
-    arena *memory = &r->recovery.memory;
-    const char *oid = arena_printf(memory, "%" PRIu32, r->recovery.created);
+    const char *oid = arena_printf(memory, "%" PRIu32, table);
     PGresult *res;
 
     if (pg_query(&res, conn,
@@ -207,7 +207,7 @@ static int drop_if_empty(bool *is_dropped, const char **name, run *r, pg_conn *c
     return *is_dropped ? pg_executef(conn, err, "DROP TABLE %s; COMMIT", *name) : 0;
 }
 
-void create_undo(run *r)
+void create_undo(run *r, uint32_t created)
 {
     result *res = &r->result;
     const char *name = NULL;
@@ -216,13 +216,14 @@ void create_undo(run *r)
     connector c;
     error err;
 
-    if (!r->recovery.created || res->status != STATUS_OK || res->can_resume)
+    if (!created || res->status != STATUS_OK || res->can_resume)
         return;
-    connector_init(&c, r);
+    connector_init(&c, r, &r->options->connection);
     c.server.needs_no_session = true;
     c.server.connect_limit = c.server.grace =
         atomic_load(&r->cancelled) ? HASTY_SECONDS : TIDY_SECONDS;
-    if (connector_open(&conn, &c, NULL, &err) || drop_if_empty(&is_dropped, &name, r, conn, &err))
+    if (connector_open(&conn, &c, NULL, &err) ||
+        drop_if_empty(&is_dropped, &name, &res->memory, created, conn, &err))
         res->outcome = arena_printf(
             &res->memory, "no row was committed, but the new table could not be dropped: %s",
             err.message);

@@ -5,10 +5,11 @@
 #include "loader/load/modes/infer_table.h"
 #include "loader/run/connector.h"
 
-/* A zeroed creation is ready for use. It must not move. */
+/* A zeroed one is ready for use. It must not move. */
 typedef struct created_table {
     row_check check; /* refuses what doesn't fit a type that came from a sample */
     inferred_table inferred;
+    uint32_t oid; /* once its commit has been sent; otherwise 0 */
     bool is_made; /* by this attempt; in a dry run, it has been rolled back since */
 } created_table;
 
@@ -22,7 +23,7 @@ int create_table(table_info *out, created_table *made, input_context *in, connec
 /* What the rows must pass, or NULL. */
 row_check *create_row_check(created_table *made);
 
-/* After a run has failed, drops the table if the run created it, and it is empty. */
-void create_undo(run *r);
+/* After a run has failed, drops the table that it created, if any, unless that has rows. */
+void create_undo(run *r, uint32_t created);
 
 #endif

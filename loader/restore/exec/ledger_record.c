@@ -40,7 +40,7 @@ int ledger_record_stop(session *s, uint64_t line, error *err)
     restore_context *rs = s->context;
     ledger_range stop = {.unit = UNIT_STOP, .count = line};
 
-    atomic_store(&rs->run->recovery.has_gap, true);
+    atomic_store(&rs->run->retry->has_gap, true);
     if (!atomic_exchange(&rs->is_recording, false))
         return 0;
     if (!session_in_transaction(s))

@@ -91,7 +91,7 @@ int session_tune(session *s, error *err)
     if (rs->run->options->single_transaction)
         buffer_puts(&s->sql, "SELECT pg_catalog.set_config('citus.multi_shard_modify_mode',"
                              " 'sequential', false) WHERE " HAS_CITUS ";");
-    pg_session_setup(&s->sql, s->writer.conn, &rs->run->options->connection);
+    pg_session_setup(&s->sql, s->writer.conn, rs->request->connection);
     buffer_puts(&s->sql, "SELECT " HAS_CITUS);
     if (buffer_check(&s->sql, err) ||
         pg_query(&res, s->writer.conn, buffer_text(&s->sql), 0, NULL, err))

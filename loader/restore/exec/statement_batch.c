@@ -51,7 +51,7 @@ static int account_for_all(const batch_query *attempt)
             return -1;
     }
     counters_statements(s->context, statements, enclosed);
-    atomic_fetch_add(&s->context->run->recovery.commits, attempt->is_recorded && !enclosed);
+    atomic_fetch_add(&s->context->run->retry->commits, attempt->is_recorded && !enclosed);
     return 0;
 }
 

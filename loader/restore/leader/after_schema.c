@@ -78,29 +78,29 @@ static int read_statements(after_schema *sql, arena *memory, dump *script, error
     }
 }
 
-int after_schema_read(run *r, error *err)
+int after_schema_read(restore_context *rs, error *err)
 {
     const dump_options limits = {.record_limit = DEFAULT_RECORD_LIMIT};
-    arena *memory = &r->recovery.memory;
-    const char *file = r->options->restore.after_schema;
+    arena *memory = &rs->carryover->memory;
+    const char *file = rs->given->after_schema;
     stream *in = NULL;
     dump *script;
 
-    if (!file || r->recovery.after_schema)
+    if (!file || rs->carryover->after_schema)
         return 0;
 
     after_schema *sql = arena_alloc(memory, 1, sizeof *sql);
     if (!sql)
         return error_no_memory(err);
     sql->file = file;
-    if (stream_open_file(&in, file, r->stop_fds[0], err) ||
+    if (stream_open_file(&in, file, rs->run->stop_fds[0], err) ||
         script_open(&script, in, &(sql_context){0}, &limits, err))
         return -1;
 
     int status = read_statements(sql, memory, script, err);
     dump_close(script);
     if (status == 0)
-        r->recovery.after_schema = sql;
+        rs->carryover->after_schema = sql;
     return status;
 }
 

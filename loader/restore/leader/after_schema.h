@@ -16,8 +16,8 @@ typedef struct after_schema {
     uint64_t hash;
 } after_schema;
 
-/* Sets r->recovery.after_schema, if the option was given. */
-int after_schema_read(run *r, error *err);
+/* Sets the carryover's after_schema, if the option was given. */
+int after_schema_read(restore_context *rs, error *err);
 
 /* Refuses a dump of a whole cluster. That shows by its first step. */
 int after_schema_check_dump(const restore_context *rs, error *err);

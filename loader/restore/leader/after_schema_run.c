@@ -125,7 +125,7 @@ static int fail_misplaced(const restore_leader *leader, const step *next, const 
 int leader_after_schema(restore_leader *leader, const step *next, error *err)
 {
     restore_context *rs = leader->context;
-    const after_schema *sql = rs->run->recovery.after_schema;
+    const after_schema *sql = rs->carryover->after_schema;
     bool runs;
 
     if (!sql)

@@ -173,7 +173,7 @@ static int finish(restore_leader *leader, error *err)
         return -1;
     span_writer_mark(&leader->main->spans, SPAN_COMMIT, "flush", 0);
     if (counters_count_errors(rs) == 0)
-        recover_finish(rs->run, counters_total(rs), conn);
+        retry_finish(rs->run, counters_total(rs), conn);
     return 0;
 }
 
@@ -196,5 +196,5 @@ int leader_run(restore_leader *leader, error *err)
     if (!leader->position.is_over)
         return finish(leader, err);
     counters_finished_earlier(rs);
-    return recover_drain_pipes(rs->run, err);
+    return retry_drain_pipes(rs->run, err);
 }

@@ -17,11 +17,11 @@
 #define SQLSTATE_UNDEFINED_DATABASE "3D000"
 #define SQLSTATE_IN_USE "55006"
 
-static const char *choose_own_path(const options *opts)
+static const char *choose_own_path(const restore_request *request)
 {
     static const char prefix[] = "search_path=";
-    const text_list *given = &opts->connection.settings;
-    const char *path = opts->restore.dump.search_path;
+    const text_list *given = &request->connection->settings;
+    const char *path = request->given->dump.search_path;
 
     for (size_t i = given->count; !path && i-- > 0;)
         if (strncasecmp(given->items[i], prefix, strlen(prefix)) == 0)
@@ -32,8 +32,8 @@ static const char *choose_own_path(const options *opts)
 void leader_init(restore_leader *leader, restore_context *rs, session *main)
 {
     *leader = (restore_leader){.context = rs, .main = main, .state = &set_state_initial};
-    leader->states.role = rs->run->options->connection.role;
-    leader->states.search_path = choose_own_path(rs->run->options);
+    leader->states.role = rs->request->connection->role;
+    leader->states.search_path = choose_own_path(rs->request);
     section_init(&leader->section, rs, main);
 }
 

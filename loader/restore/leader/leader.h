@@ -76,7 +76,7 @@ int leader_run(restore_leader *leader, error *err);
 void leader_free(restore_leader *leader);
 
 /* After the last attempt: warns if a database is left in TimescaleDB's restoring mode. */
-void timescale_warn(run *r);
+void timescale_warn(run *r, restore_carryover *carryover);
 
 /* For the leader's other files. */
 

@@ -18,7 +18,7 @@ static ledger_request make_request(restore_leader *leader, bool is_wanted)
 {
     return (ledger_request){
         .target = "",
-        .inputs = recover_name_inputs(&leader->memory, leader->context->run),
+        .inputs = retry_name_inputs(&leader->memory, leader->context->run),
         .mark = leader->oid_mark,
         .is_wanted = is_wanted,
         .has_own_schema = true,
@@ -296,7 +296,7 @@ static int consult_step(bool *runs, restore_leader *leader, const step *next, er
 static void note_event_trigger(restore_leader *leader, const statement *about)
 {
     restore_context *rs = leader->context;
-    arena *memory = &rs->run->recovery.memory;
+    arena *memory = &rs->run->retry->memory;
     buffer name = {0};
 
     if (!rs->ledger.place || !about->creates || !about->object.name ||

@@ -29,7 +29,7 @@ static bool is_overridden(const restore_leader *leader, const char *name)
 {
     static const char *const meanings[] = {"client_encoding", "standard_conforming_strings",
                                            "search_path", "session_authorization", "role"};
-    const text_list *given = &leader->context->run->options->connection.settings;
+    const text_list *given = &leader->context->request->connection->settings;
     size_t length = strlen(name);
 
     for (size_t i = 0; i < given->count; i++)

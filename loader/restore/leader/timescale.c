@@ -29,7 +29,7 @@ static int enter_own_state(restore_leader *leader, error *err)
 
 static void note_mode(restore_leader *leader, bool is_on)
 {
-    recovery *kept = &leader->context->run->recovery;
+    restore_carryover *kept = leader->context->carryover;
 
     snprintf(kept->restoring_database, sizeof kept->restoring_database, "%s",
              is_on ? PQdb(conn_of(leader)->raw) : "");
@@ -48,12 +48,12 @@ int leader_read_timescale_mode(restore_leader *leader, error *err)
     return 0;
 }
 
-void timescale_warn(run *r)
+void timescale_warn(run *r, restore_carryover *carryover)
 {
-    char *database = r->recovery.restoring_database;
+    char *database = carryover->restoring_database;
     error what;
 
-    if (*database && (!r->result.is_drill || r->options->drill.keep)) {
+    if (*database && !carryover->request->is_discarded) {
         error_set(&what, "database \"%s\" is still in TimescaleDB's restoring mode", database);
         error_detail(&what,
                      "its background jobs are stopped, and its hypertables must not be used");
@@ -174,7 +174,7 @@ static int begin_restoring(restore_leader *leader, error *err)
 
     /* Whoever turned it on before this restore began may have more to restore. */
     ts->is_restoring = true;
-    ts->is_users = *rs->run->recovery.restoring_database && rs->ledger.state != LEDGER_RESUMED;
+    ts->is_users = *rs->carryover->restoring_database && rs->ledger.state != LEDGER_RESUMED;
     ts->data_errors = count_data_errors(leader);
     leader_close_workers(leader);
     if (ts->is_users)
@@ -196,14 +196,15 @@ static const char *clear_cache_sql(const restore_leader *leader)
                : "BEGIN; ROLLBACK;";
 }
 
-/* A drill's jobs must never run, so its database is back in restoring mode before the commit. */
+/* Where no job may ever run, as in a drill, the database is back in restoring mode before the
+ * commit. */
 static int call_post_restore(restore_leader *leader, error *err)
 {
     buffer sql = {0};
 
     buffer_puts(&sql, clear_cache_sql(leader));
     buffer_printf(&sql, "SELECT %s.timescaledb_post_restore();", leader->timescale.schema);
-    if (leader->context->run->result.is_drill)
+    if (leader->context->request->keeps_jobs_stopped)
         buffer_puts(&sql, "DO $$BEGIN EXECUTE pg_catalog.format('ALTER DATABASE %I SET"
                           " timescaledb.restoring = on', pg_catalog.current_database()); END$$");
 
@@ -224,7 +225,7 @@ static int end_restoring(restore_leader *leader, error *err)
         return 0;
     leader_close_workers(leader);
     if (call_post_restore(leader, err) == 0) {
-        note_mode(leader, rs->run->result.is_drill);
+        note_mode(leader, rs->request->keeps_jobs_stopped);
         return 0;
     }
     if (strcmp(err->sqlstate, "P0001") == 0)
@@ -240,7 +241,7 @@ static int end_before_script(restore_leader *leader, error *err)
 
     if (end_restoring(leader, err))
         return -1;
-    if (is_users || !*leader->context->run->recovery.restoring_database)
+    if (is_users || !*leader->context->carryover->restoring_database)
         return 0;
     if (count_data_errors(leader) == leader->timescale.data_errors)
         return leader_pin(leader, err);
@@ -299,9 +300,9 @@ int leader_leave_timescale(restore_leader *leader, error *err)
         return -1;
 
     /* A script may have set the mode, or ended it, by itself. */
-    if (!leader->context->run->result.is_drill && leader_read_timescale_mode(leader, err))
+    if (!leader->context->request->keeps_jobs_stopped && leader_read_timescale_mode(leader, err))
         return -1;
-    timescale_warn(leader->context->run);
+    timescale_warn(leader->context->run, leader->context->carryover);
     return 0;
 }
 
@@ -366,7 +367,7 @@ int leader_reach_chunks(step *next, restore_leader *leader, error *err)
 
     if (!about->is_only || about->section != SECTION_POST_DATA || !about->table.schema ||
         !restore_is_generated(leader->context) || leader->timescale.is_restoring ||
-        *leader->context->run->recovery.restoring_database)
+        *leader->context->carryover->restoring_database)
         return 0;
     if (examine(leader, err))
         return -1;
