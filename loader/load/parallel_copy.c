@@ -150,37 +150,48 @@ static void note_span(const parallel_copy *parallel, size_t copy_writer_index, d
                      kind == SPAN_DATA);
 }
 
-static void work(void *context, size_t index)
+/* The last thread to finish ends the COPY. */
+static int share_writer(parallel_copy *parallel, copy_worker *worker, error *err)
+{
+    copy_worker_drain_in_turn(worker, parallel->batches, parallel->writers, parallel->commit_size);
+    if (atomic_fetch_sub(&parallel->sharing, 1) > 1)
+        return 0;
+
+    int status = run_is_stopping(worker->run) ? 0 : copy_writer_prepare(parallel->writers, err);
+    note_span(parallel, 0, parallel->started, SPAN_DATA);
+    return status;
+}
+
+static int use_own_writer(parallel_copy *parallel, copy_worker *worker, size_t index, error *err)
+{
+    copy_writer *writer = &parallel->writers[index];
+    bool failed = drain(parallel, worker, writer, err) || finish_writer(parallel, writer, err);
+
+    if (failed)
+        watchdog_explain(err, &parallel->dog, index, writer);
+    note_span(parallel, index, parallel->started, SPAN_DATA);
+    return failed ? -1 : 0;
+}
+
+static bool shares_writer(const parallel_copy *parallel)
+{
+    return parallel->copy_writer_count == 1 && !parallel->rejects;
+}
+
+static int work(void *context, size_t index, error *err)
 {
     parallel_copy *parallel = context;
-    run *r = parallel->connector->run;
     copy_worker *worker = calloc(1, sizeof *worker);
-    error err;
 
-    if (!worker) {
-        error_no_memory(&err);
-        run_fail(r, &err);
-        return;
-    }
-    worker->run = r;
-    if (parallel->copy_writer_count == 1 && !parallel->rejects) {
-        copy_worker_drain_in_turn(worker, parallel->batches, parallel->writers,
-                                  parallel->commit_size);
-        if (atomic_fetch_sub(&parallel->sharing, 1) == 1) {
-            if (!run_is_stopping(r) && copy_writer_prepare(parallel->writers, &err))
-                run_fail(r, &err);
-            note_span(parallel, 0, parallel->started, SPAN_DATA);
-        }
-    } else {
-        if (drain(parallel, worker, &parallel->writers[index], &err) ||
-            finish_writer(parallel, &parallel->writers[index], &err)) {
-            watchdog_explain(&err, &parallel->dog, index, &parallel->writers[index]);
-            run_fail(r, &err);
-        }
-        note_span(parallel, index, parallel->started, SPAN_DATA);
-    }
+    if (!worker)
+        return error_no_memory(err);
+    worker->run = parallel->connector->run;
+
+    int status = shares_writer(parallel) ? share_writer(parallel, worker, err)
+                                         : use_own_writer(parallel, worker, index, err);
     copy_worker_finish(worker);
     free(worker);
+    return status;
 }
 
 static void keep_watch(void *context)
@@ -229,19 +240,17 @@ static int commit_all(parallel_copy *parallel, error *err)
 
 int parallel_copy_load(parallel_copy *parallel, error *err)
 {
-    run *r = parallel->connector->run;
-    thread_group workers = {r,
-                            parallel->copy_writer_count > 1 || parallel->rejects
-                                ? parallel->copy_writer_count
-                                : parallel->threads,
-                            work, keep_watch, parallel};
+    thread_group workers = {.run = parallel->connector->run,
+                            .size = shares_writer(parallel) ? parallel->threads
+                                                            : parallel->copy_writer_count,
+                            .work = work,
+                            .tick = keep_watch,
+                            .context = parallel};
 
     atomic_store(&parallel->sharing, workers.size);
     parallel->started = clock_now();
-    run_threads(&workers);
-    if (run_is_stopping(r))
-        return error_stopped(err);
-    if ((parallel->before_commit && parallel->before_commit(parallel->context, err)) ||
+    if (run_tasks(&workers, err) ||
+        (parallel->before_commit && parallel->before_commit(parallel->context, err)) ||
         (parallel->rejects && rejects_sync(parallel->rejects, err)) || commit_all(parallel, err))
         return -1;
     return parallel->writers->conn ? pg_settle(parallel->writers->conn, err) : 0;

@@ -1,4 +1,7 @@
-/* Makes a blocking libpq call, such as a connect or a cancel, in a way that can be given up. */
+/*
+ * Makes a blocking libpq call, such as a connect or a cancel, in a way that can be given up. Unlike
+ * a thread of run_tasks(), one that is given up is never joined, and may outlive the run.
+ */
 #ifndef PGHAUL_PG_BLOCKING_CALL_H
 #define PGHAUL_PG_BLOCKING_CALL_H
 

@@ -140,14 +140,18 @@ static void lead(restore_attempt *restoring)
     scheduler_close(&rs->scheduler);
 }
 
-static void run_restore(void *context, size_t index)
+/* Each thread fails the run itself, since that must happen before the scheduler wakes the others.
+ */
+static int lead_or_work(void *context, size_t index, error *err)
 {
     restore_attempt *restoring = context;
 
+    (void)err;
     if (index == 0)
         lead(restoring);
     else
         work(restoring, restoring->workers[index - 1]);
+    return 0;
 }
 
 static int perform(restore_attempt *restoring, error *err)
@@ -172,9 +176,12 @@ static int perform(restore_attempt *restoring, error *err)
     if (rs->run->options->dry_run)
         run_enter_phase(rs->run, "data");
     span_writer_mark(&restoring->main->spans, SPAN_OWN, "setup", 0);
-    run_threads(
-        &(thread_group){rs->run, 1 + restoring->worker_count, run_restore, NULL, restoring});
-    return restoring->has_finished || !run_is_stopping(rs->run) ? 0 : error_stopped(err);
+
+    thread_group threads = {.run = rs->run,
+                            .size = 1 + restoring->worker_count,
+                            .work = lead_or_work,
+                            .context = restoring};
+    return run_tasks(&threads, err) && !restoring->has_finished ? -1 : 0;
 }
 
 static void hang_up(restore_attempt *restoring)

@@ -1,4 +1,7 @@
-/* The threads that decode zstd frames ahead of a reader. One starts only when it has work. */
+/*
+ * The threads that decode zstd frames ahead of a reader. They can't use run_tasks(), which waits
+ * for its threads: these start only when there is work, and run on while the reader does.
+ */
 #ifndef PGHAUL_RUN_DECOMPRESS_POOL_H
 #define PGHAUL_RUN_DECOMPRESS_POOL_H
 
@@ -23,7 +26,7 @@ typedef struct decompress_pool {
     size_t thread_count;
 } decompress_pool;
 
-void decompress_pool_init(decompress_pool *u, run *r);
+void decompress_pool_init(decompress_pool *pool, run *r);
 
 /* Call it once the streams that use the pool are closed. Accepts one that is zeroed. */
 void decompress_pool_free(decompress_pool *pool);

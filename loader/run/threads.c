@@ -12,90 +12,98 @@
 #define TICK_SECONDS 0.2
 
 typedef struct thread {
-    const thread_group *threads;
+    thread_group *group;
     size_t index;
     int done_fd;
-    pthread_t thread;
+    pthread_t id;
 } thread;
 
 static void *run_thread(void *argument)
 {
-    thread *m = argument;
+    thread *self = argument;
+    thread_group *group = self->group;
+    error err;
 
-    m->threads->work(m->threads->context, m->index);
-    while (write(m->done_fd, "", 1) < 0 && errno == EINTR)
+    if (group->work(group->context, self->index, &err)) {
+        if (!group->spares_run)
+            run_fail(group->run, &err);
+        else if (!atomic_exchange(&group->has_failed, true))
+            group->failure = err;
+    }
+    while (write(self->done_fd, "", 1) < 0 && errno == EINTR)
         continue;
     return NULL;
 }
 
-static void tick(const thread_group *threads)
+static void tick(const thread_group *group)
 {
-    if (run_is_stopping(threads->run))
+    if (run_is_stopping(group->run))
         return;
-    run_show_progress(threads->run);
-    if (threads->tick)
-        threads->tick(threads->context);
+    run_show_progress(group->run);
+    if (group->tick)
+        group->tick(group->context);
 }
 
-static void supervise(const thread_group *threads, size_t running, int done_fd)
+static void supervise(const thread_group *group, size_t running, int done_fd)
 {
     struct pollfd done = {.fd = done_fd, .events = POLLIN};
     double next_tick = clock_now() + TICK_SECONDS;
     char byte;
 
     while (running) {
-        double pause = fmin(run_sample(threads->run), next_tick - clock_now());
+        double pause = fmin(run_sample(group->run), next_tick - clock_now());
 
         if (poll(&done, 1, (int)ceil(fmax(pause, 0) * 1000)) > 0) {
             running -= read(done_fd, &byte, 1) == 1;
         } else if (clock_now() >= next_tick) {
-            tick(threads);
+            tick(group);
             next_tick = clock_now() + TICK_SECONDS;
         }
     }
 }
 
-static int run_members(const thread_group *threads, thread *members, const int fds[2], error *err)
+static void start_and_join(thread_group *group, thread *threads, const int fds[2], error *err)
 {
     size_t started = 0;
     int code = 0;
 
-    run_sample(threads->run);
-    while (started < threads->size && code == 0) {
-        members[started] = (thread){.threads = threads, .index = started, .done_fd = fds[1]};
-        code = pthread_create(&members[started].thread, NULL, run_thread, &members[started]);
+    if (!group->is_nested)
+        run_sample(group->run);
+    while (started < group->size && code == 0) {
+        threads[started] = (thread){.group = group, .index = started, .done_fd = fds[1]};
+        code = pthread_create(&threads[started].id, NULL, run_thread, &threads[started]);
         started += code == 0;
     }
     if (code) {
         error_system(err, code, "could not start a thread");
-        run_fail(threads->run, err);
+        run_fail(group->run, err);
     }
-    supervise(threads, started, fds[0]);
+    if (!group->is_nested) {
+        supervise(group, started, fds[0]);
+        run_sample(group->run);
+    }
     for (size_t i = 0; i < started; i++)
-        pthread_join(members[i].thread, NULL);
-    run_sample(threads->run);
-    return code ? -1 : 0;
+        pthread_join(threads[i].id, NULL);
 }
 
-void run_threads(const thread_group *threads)
+int run_tasks(thread_group *group, error *err)
 {
-    thread *members = calloc(threads->size, sizeof *members);
-    error err;
+    thread *threads = calloc(group->size + 1, sizeof *threads);
     int fds[2];
-    int status;
 
-    if (!members) {
-        status = error_no_memory(&err);
-    } else if (pipe(fds) < 0) {
-        status = error_system(&err, errno, "could not create a pipe");
+    if (!threads || pipe(fds) < 0) {
+        error_system(err, errno, "could not start a thread");
+        run_fail(group->run, err);
     } else {
         fcntl(fds[0], F_SETFD, FD_CLOEXEC);
         fcntl(fds[1], F_SETFD, FD_CLOEXEC);
-        status = run_members(threads, members, fds, &err);
+        start_and_join(group, threads, fds, err);
         close(fds[0]);
         close(fds[1]);
     }
-    if (status)
-        run_fail(threads->run, &err);
-    free(members);
+    free(threads);
+    if (!atomic_load(&group->has_failed))
+        return run_is_stopping(group->run) ? error_stopped(err) : 0;
+    *err = group->failure;
+    return -1;
 }

@@ -7,12 +7,25 @@
 typedef struct thread_group {
     run *run;
     size_t size;
-    void (*work)(void *context, size_t index); /* must return soon after the run is stopped */
-    void (*tick)(void *context);               /* about five times a second; may be NULL */
+    int (*work)(void *context, size_t index, error *err); /* returns soon after a stop */
+    void (*tick)(void *context); /* about five times a second; may be NULL */
     void *context;
+    bool spares_run; /* an error stops only this group, and the caller decides about the run */
+    bool is_nested;  /* the caller is itself such a thread, so another one shows progress */
+
+    atomic_bool has_failed;
+    error failure; /* written by whoever sets has_failed, and read once all have ended */
 } thread_group;
 
-/* Returns when every thread has. A thread that can't be started fails the run. */
-void run_threads(const thread_group *threads);
+/*
+ * Returns when every thread has. The first error wins: it fails the run at once, or with
+ * `spares_run` it goes to *err. Once the run is stopping, the error here is ERROR_STOPPED.
+ */
+int run_tasks(thread_group *group, error *err);
+
+static inline bool thread_group_is_stopping(thread_group *group)
+{
+    return run_is_stopping(group->run) || atomic_load(&group->has_failed);
+}
 
 #endif

@@ -3,13 +3,6 @@
 #include <string.h>
 
 #include "loader/pg/quote.h"
-#include "loader/run/threads.h"
-
-typedef struct shared_work {
-    verifier *v;
-    verifier_work work;
-    void *context;
-} shared_work;
 
 void verifier_settings(buffer *sql, const pg_conn *conn)
 {
@@ -85,7 +78,7 @@ static int choose_jobs(verifier *v, error *err)
 
 int verifier_init(verifier *v, run *r, const verify_request *request, error *err)
 {
-    *v = (verifier){.run = r, .request = request};
+    *v = (verifier){.run = r, .request = request, .workers = {.run = r, .spares_run = true}};
 
     int code = pthread_mutex_init(&v->lock, NULL);
     if (code)
@@ -111,35 +104,12 @@ void verifier_free(verifier *v)
     pthread_mutex_destroy(&v->lock);
 }
 
-static void do_share(void *context, size_t index)
-{
-    shared_work *shared = context;
-    verifier *v = shared->v;
-    error err;
-
-    if (shared->work(shared->context, index, &err) == 0)
-        return;
-    pthread_mutex_lock(&v->lock);
-    if (!atomic_exchange(&v->has_failed, true))
-        v->failure = err;
-    pthread_mutex_unlock(&v->lock);
-}
-
 int verifier_share(verifier *v, size_t most, verifier_work work, void *context, error *err)
 {
-    shared_work shared = {v, work, context};
-    thread_group workers = {.run = v->run,
-                            .size = most < v->jobs ? most : v->jobs,
-                            .work = do_share,
-                            .context = &shared};
-
-    if (workers.size)
-        run_threads(&workers);
-    if (atomic_load(&v->has_failed)) {
-        *err = v->failure;
-        return -1;
-    }
-    return run_is_stopping(v->run) ? error_stopped(err) : 0;
+    v->workers.size = most < v->jobs ? most : v->jobs;
+    v->workers.work = work;
+    v->workers.context = context;
+    return run_tasks(&v->workers, err);
 }
 
 void verifier_keep_saved_error(saved_error *out, verifier *v, arena *memory, const error *what)

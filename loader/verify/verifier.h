@@ -3,6 +3,7 @@
 #define PGHAUL_VERIFY_VERIFIER_H
 
 #include "loader/run/connector.h"
+#include "loader/run/threads.h"
 #include "loader/verify/finding.h"
 #include "loader/verify/verify.h"
 
@@ -17,10 +18,8 @@ typedef struct verifier {
     pg_conn **conns;
     const expected_database **places; /* where each is connected */
 
-    /* While workers run, it guards `failure`, and whatever they share. */
-    pthread_mutex_t lock;
-    atomic_bool has_failed;
-    error failure;
+    thread_group workers;
+    pthread_mutex_t lock; /* while they run, it guards whatever they share */
 
     /* Only the calling thread uses the rest. */
     verify_finding rows, objects, validity, contents, amcheck;
@@ -51,7 +50,7 @@ int verifier_share(verifier *v, size_t most, verifier_work work, void *context, 
 
 static inline bool verifier_is_stopping(verifier *v)
 {
-    return run_is_stopping(v->run) || atomic_load(&v->has_failed);
+    return thread_group_is_stopping(&v->workers);
 }
 
 /* Keeps a server's error in `memory`. It takes the lock, for the arena's sake. */

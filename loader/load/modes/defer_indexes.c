@@ -231,38 +231,49 @@ typedef struct index_builders {
     deferred_indexes *deferred;
     pg_conn *first;
     _Atomic size_t next;
-    atomic_bool has_failed;
-    error failure; /* written by whoever sets has_failed */
+    thread_group threads;
 } index_builders;
 
-/* A failure doesn't stop the run, which still has to put the table right. */
-static void build_some(void *context, size_t index)
+/* A thread that can't connect leaves its share to the others. */
+static int build_some(void *context, size_t index, error *err)
 {
     index_builders *b = context;
     const text_list *steps = &b->deferred->steps;
-    span_writer work = span_writer_begin(b->deferred->connector->run, index);
+    span_writer work = span_writer_begin(b->threads.run, index);
     pg_conn *conn = b->first;
-    error err;
+    int status = 0;
 
-    if (index && connector_open(&conn, b->deferred->connector, NULL, &err))
-        return;
-    for (size_t at;
-         !atomic_load(&b->has_failed) && (at = atomic_fetch_add(&b->next, 2)) < steps->count;) {
+    if (index && connector_open(&conn, b->deferred->connector, NULL, err))
+        return 0;
+    for (size_t at; status == 0 && !thread_group_is_stopping(&b->threads) &&
+                    (at = atomic_fetch_add(&b->next, 2)) < steps->count;) {
         if (!*steps->items[at])
             continue;
-        if (build_index(b->deferred, &steps->items[at], conn, &err) &&
-            !atomic_exchange(&b->has_failed, true))
-            b->failure = err;
+        status = build_index(b->deferred, &steps->items[at], conn, err);
         span_writer_mark(&work, SPAN_INDEX, steps->items[at], 1);
     }
     if (index)
         pg_close(conn);
+    return status;
+}
+
+/* A failure doesn't stop the run, which still has to put the table right. */
+static int build_indexes(deferred_indexes *deferred, size_t threads, pg_conn *conn, error *err)
+{
+    index_builders b = {.deferred = deferred,
+                        .first = conn,
+                        .threads = {.run = deferred->connector->run,
+                                    .size = threads,
+                                    .work = build_some,
+                                    .context = &b,
+                                    .spares_run = true}};
+
+    return run_tasks(&b.threads, err);
 }
 
 int defer_build(deferred_indexes *deferred, size_t jobs, pg_conn *conn, error *err)
 {
     bool is_enclosed = PQtransactionStatus(conn->raw) != PQTRANS_IDLE;
-    index_builders b = {.deferred = deferred, .first = conn};
     size_t indexes = 0;
     buffer sql = {0};
 
@@ -274,19 +285,11 @@ int defer_build(deferred_indexes *deferred, size_t jobs, pg_conn *conn, error *e
             buffer_printf(&sql, "%s;", deferred->steps.items[i + 1]);
     }
     write_saving(&sql, deferred, 0);
-    run_threads(&(thread_group){deferred->connector->run,
-                                is_enclosed || !indexes ? 1
-                                : jobs < indexes        ? jobs
-                                                        : indexes,
-                                build_some, NULL, &b});
-    if (b.has_failed)
-        *err = b.failure;
 
+    size_t threads = is_enclosed || !indexes ? 1 : jobs < indexes ? jobs : indexes;
+    int status = build_indexes(deferred, threads, conn, err);
     span_writer work = span_writer_begin(deferred->connector->run, 0);
-    int status = -1;
-    if (!b.has_failed && run_is_stopping(deferred->connector->run))
-        error_stopped(err);
-    else if (!b.has_failed)
+    if (status == 0)
         status =
             buffer_check(&sql, err) ? -1 : run_on_table(deferred, buffer_text(&sql), conn, err);
     span_writer_mark(&work, SPAN_SQL, "deferred constraints", 1);

@@ -10,6 +10,7 @@
 #include "loader/restore/exec/ledger_record.h"
 #include "loader/restore/exec/spans.h"
 #include "loader/restore/exec/statement_batch.h"
+#include "loader/run/threads.h"
 
 /* About as many connections as one thread's reading and decompressing can batch source. */
 #define USEFUL_WIDTH 8
@@ -107,43 +108,44 @@ static int prepare_freeze(const table_data *data, session *s, error *err)
                           : 0;
 }
 
-typedef struct copy_parser {
-    copy_worker worker;
+typedef struct shared_copy {
     table_data *data;
-    copy_writer *writer;
-} copy_parser;
+    session *session;
+    copy_worker second; /* beside the session's own */
+} shared_copy;
 
-static void *parse_beside(void *argument)
+static int drain_in_turn(void *context, size_t index, error *err)
 {
-    copy_parser *p = argument;
+    shared_copy *shared = context;
 
-    copy_worker_drain_in_turn(&p->worker, &p->data->batches, p->writer, (amount){0});
-    copy_worker_finish(&p->worker);
-    return NULL;
+    (void)err;
+    copy_worker_drain_in_turn(index ? &shared->second : &shared->session->worker,
+                              &shared->data->batches, &shared->session->writer, (amount){0});
+    return 0;
 }
 
 /* With --single-transaction any failure stops the run, which is how threads on one writer fail. */
 static int drain_on_two_threads(table_data *data, session *s, error *err)
 {
-    run *r = data->context->run;
-    copy_parser *second = calloc(1, sizeof *second);
-    pthread_t thread;
+    shared_copy *shared = calloc(1, sizeof *shared);
+    thread_group threads = {.run = data->context->run,
+                            .size = 2,
+                            .work = drain_in_turn,
+                            .context = shared,
+                            .is_nested = true};
 
-    if (!second)
+    if (!shared)
         return error_no_memory(err);
-    second->worker.run = r;
-    second->data = data;
-    second->writer = &s->writer;
+    shared->data = data;
+    shared->session = s;
+    shared->second.run = threads.run;
 
-    bool is_started = pthread_create(&thread, NULL, parse_beside, second) == 0;
-    copy_worker_drain_in_turn(&s->worker, &data->batches, &s->writer, (amount){0});
-    if (is_started)
-        pthread_join(thread, NULL);
-    free(second);
-    if (!run_is_stopping(r))
-        return 0;
-    counters_late_failure(data->context, &data->item);
-    return error_stopped(err);
+    int status = run_tasks(&threads, err);
+    copy_worker_finish(&shared->second);
+    free(shared);
+    if (status)
+        counters_late_failure(data->context, &data->item);
+    return status;
 }
 
 static int send_all(table_data *data, session *s, bool enclosed, error *err)
