@@ -278,7 +278,7 @@ int copy_writer_rollback(copy_writer *writer, error *err)
     forget_transaction(writer);
     if (copy_writer_abort_copy(writer, err))
         return -1;
-    if (!writer->conn || PQtransactionStatus(writer->conn->raw) == PQTRANS_IDLE)
+    if (!writer->conn || !pg_in_transaction(writer->conn))
         return 0;
     return pg_execute(writer->conn, "ROLLBACK", err);
 }

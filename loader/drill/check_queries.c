@@ -170,7 +170,7 @@ static int ask(const char **fault, double *seconds, const check_query *q, pg_con
     *fault = status ? err->message : q->is_setting ? NULL : find_fault(answer);
     if (status == 0)
         PQclear(answer);
-    if (PQtransactionStatus(conn->raw) == PQTRANS_IDLE || pg_execute(conn, "ROLLBACK", &later) == 0)
+    if (!pg_in_transaction(conn) || pg_execute(conn, "ROLLBACK", &later) == 0)
         return 0;
     *err = later;
     return -1;

@@ -124,7 +124,7 @@ static int create_database(drill_target *target, const source_dump *source, erro
     int status = pg_execute_buffer(target->lock_conn, &sql, err);
     if (status && encoding && is_refusal_of_locale(err)) {
         buffer_puts(&sql, " LC_COLLATE 'C' LC_CTYPE 'C'");
-        if (PQserverVersion(target->lock_conn->raw) >= 150000)
+        if (pg_version(target->lock_conn) >= 150000)
             buffer_puts(&sql, " LOCALE_PROVIDER libc");
         status = pg_execute_buffer(target->lock_conn, &sql, err);
     }

@@ -189,7 +189,7 @@ static ledger_location *find_location(const ledger_lookup *lookup)
 {
     ledger_location *place = lookup->run->retry->places;
 
-    while (place && (place->is_removed || strcmp(place->database, PQdb(lookup->conn->raw)) != 0))
+    while (place && (place->is_removed || strcmp(place->database, pg_database(lookup->conn)) != 0))
         place = place->next;
     return place;
 }
@@ -201,8 +201,8 @@ static int keep_location(ledger_lookup *lookup, const stored_run *found, ledger_
     ledger_location *place = find_location(lookup);
 
     if (!place && (place = arena_alloc(&retry->memory, 1, sizeof *place))) {
-        place->database = arena_text(&retry->memory, PQdb(lookup->conn->raw));
-        place->user = arena_text(&retry->memory, PQuser(lookup->conn->raw));
+        place->database = arena_text(&retry->memory, pg_database(lookup->conn));
+        place->user = arena_text(&retry->memory, pg_user(lookup->conn));
         place->next = retry->places;
         retry->places = place;
     }

@@ -282,7 +282,7 @@ void retry_finish(run *r, result_table counts, pg_conn *conn)
     r->retry->total = (result_table){.rows = counts.rows + counts.resumed,
                                      .rejected = counts.rejected,
                                      .skipped = counts.skipped - counts.resumed};
-    if (place && !place->next && !place->is_removed && !strcmp(place->database, PQdb(conn->raw)))
+    if (place && !place->next && !place->is_removed && !strcmp(place->database, pg_database(conn)))
         ledger_close(place, r, conn, VERDICT_FINISHED, &ignored);
 }
 

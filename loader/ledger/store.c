@@ -44,7 +44,7 @@ int store_commit(buffer *sql, pg_conn *conn, error *err)
 
     int status = pg_execute_buffer(conn, sql, err);
     buffer_free(sql);
-    if (status && err->kind == ERROR_FAILED && PQtransactionStatus(conn->raw) != PQTRANS_IDLE &&
+    if (status && err->kind == ERROR_FAILED && pg_in_transaction(conn) &&
         pg_execute(conn, "ROLLBACK", &later))
         *err = later;
     return status;
@@ -197,7 +197,7 @@ static int check_unpublished(bool *schema_exists, const char *schema, pg_conn *c
     buffer query = {0};
     PGresult *res = NULL;
 
-    buffer_printf(&query, sql, PQserverVersion(conn->raw) >= 150000 ? by_schema : "");
+    buffer_printf(&query, sql, pg_version(conn) >= 150000 ? by_schema : "");
     int status =
         buffer_check(&query, err) || pg_query(&res, conn, buffer_text(&query), 1, &schema, err);
     buffer_free(&query);

@@ -47,24 +47,17 @@ static bool is_local(const char *host)
 /* Through a tunnel or a pooler, the cluster's "localhost" is not ours. */
 static bool shares_machine(pg_conn *home, const PGresult *facts)
 {
-    const char *address = PQhostaddr(home->raw);
+    const char *address = pg_host_address(home);
 
-    return is_local(*address ? address : PQhost(home->raw)) &&
+    return is_local(*address ? address : pg_host(home)) &&
            strcmp(address, PQgetvalue(facts, 0, 1)) == 0 &&
-           strcmp(PQport(home->raw), PQgetvalue(facts, 0, 2)) == 0;
+           strcmp(pg_port(home), PQgetvalue(facts, 0, 2)) == 0;
 }
 
 /* libpq would take it for every node's address, whatever the node's name. */
 static bool has_fixed_address(pg_conn *home)
 {
-    PQconninfoOption *all = PQconninfo(home->raw);
-    bool is_fixed = !all;
-
-    for (const PQconninfoOption *option = all; option && option->keyword; option++)
-        if (strcmp(option->keyword, "hostaddr") == 0 && option->val && *option->val)
-            is_fixed = true;
-    PQconninfoFree(all);
-    return is_fixed;
+    return pg_was_given(home, "hostaddr");
 }
 
 static void add_node(citus_nodes *s, const PGresult *nodes, int at)
@@ -86,7 +79,7 @@ static int take_nodes(citus_nodes *s, const PGresult *nodes, pg_conn *home, erro
     if (pg_query(&facts, home, home_sql, 0, NULL, err))
         return -1;
     s->settings = arena_text(&s->memory, PQgetvalue(facts, 0, 0));
-    s->database = arena_text(&s->memory, PQdb(home->raw));
+    s->database = arena_text(&s->memory, pg_database(home));
     s->nodes = arena_alloc(&s->memory, (size_t)PQntuples(nodes), sizeof *s->nodes);
 
     bool is_here = shares_machine(home, facts);

@@ -172,7 +172,7 @@ static const char *need_for_coordinator(const load *ld)
             return "other nodes can't take numbers from its sequence";
         if (column->shape.kind != TYPE_ARRAY && column->shape.kind != TYPE_RECORD)
             continue;
-        if (PQserverVersion(ld->conn->raw) < 140000)
+        if (pg_version(ld->conn) < 140000)
             return "before PostgreSQL 14, binary arrays and composites need one node's type OIDs";
     }
     return NULL;

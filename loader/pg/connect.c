@@ -187,15 +187,9 @@ done:
 
 bool pg_encoding_was_chosen(pg_conn *conn)
 {
-    PQconninfoOption *all = PQconninfo(conn->raw);
-    bool chosen =
-        strcmp(pg_parameter(conn, "client_encoding"), pg_parameter(conn, "server_encoding")) != 0;
-
-    for (const PQconninfoOption *option = all; option && option->keyword; option++)
-        if (strcmp(option->keyword, "client_encoding") == 0 && option->val && *option->val)
-            chosen = true;
-    PQconninfoFree(all);
-    return chosen;
+    return pg_was_given(conn, "client_encoding") ||
+           strcmp(pg_parameter(conn, "client_encoding"), pg_parameter(conn, "server_encoding")) !=
+               0;
 }
 
 int pg_free_slots(int *out, pg_conn *conn, error *err)

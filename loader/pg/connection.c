@@ -455,6 +455,57 @@ int pg_settle(pg_conn *conn, error *err)
     return is_off ? pg_make_durable(conn, err) : 0;
 }
 
+int pg_version(const pg_conn *conn)
+{
+    return PQserverVersion(conn->raw);
+}
+
+const char *pg_database(const pg_conn *conn)
+{
+    return PQdb(conn->raw);
+}
+
+const char *pg_user(const pg_conn *conn)
+{
+    return PQuser(conn->raw);
+}
+
+const char *pg_host(const pg_conn *conn)
+{
+    return PQhost(conn->raw);
+}
+
+const char *pg_host_address(const pg_conn *conn)
+{
+    return PQhostaddr(conn->raw);
+}
+
+const char *pg_port(const pg_conn *conn)
+{
+    return PQport(conn->raw);
+}
+
+bool pg_in_transaction(const pg_conn *conn)
+{
+    return PQtransactionStatus(conn->raw) != PQTRANS_IDLE;
+}
+
+bool pg_in_failed_transaction(const pg_conn *conn)
+{
+    return PQtransactionStatus(conn->raw) == PQTRANS_INERROR;
+}
+
+bool pg_was_given(const pg_conn *conn, const char *keyword)
+{
+    PQconninfoOption *all = PQconninfo(conn->raw);
+    bool is_given = !all;
+
+    for (const PQconninfoOption *option = all; option && option->keyword; option++)
+        is_given |= strcmp(option->keyword, keyword) == 0 && option->val && *option->val;
+    PQconninfoFree(all);
+    return is_given;
+}
+
 const char *pg_parameter(const pg_conn *conn, const char *name)
 {
     const char *value = PQparameterStatus(conn->raw, name);

@@ -14,7 +14,7 @@
 typedef void (*pg_notice_fn)(const char *severity, const error *notice, void *context);
 
 typedef struct pg_conn {
-    PGconn *raw;
+    PGconn *raw; /* only for this folder */
     int stop_fd;
     double grace;          /* seconds for which a wait outlasts the stop */
     double deadline;       /* when that grace ends; 0 until the stop is seen */
@@ -87,6 +87,21 @@ int pg_make_durable(pg_conn *conn, error *err);
 
 /* The same, for a connection whose own commits may have been asynchronous. Outlasts a stop. */
 int pg_settle(pg_conn *conn, error *err);
+
+/* What libpq knows without asking the server. The version is a number, such as 170002. */
+int pg_version(const pg_conn *conn);
+const char *pg_database(const pg_conn *conn);
+const char *pg_user(const pg_conn *conn);
+const char *pg_host(const pg_conn *conn);
+const char *pg_host_address(const pg_conn *conn);
+const char *pg_port(const pg_conn *conn);
+
+/* The first is also true of a failed transaction, and of a broken connection. */
+bool pg_in_transaction(const pg_conn *conn);
+bool pg_in_failed_transaction(const pg_conn *conn);
+
+/* Whether a connection parameter has a value, from any source. True if that can't be found out. */
+bool pg_was_given(const pg_conn *conn, const char *keyword);
 
 /* A setting that the server reports, or "". */
 const char *pg_parameter(const pg_conn *conn, const char *name);

@@ -81,7 +81,7 @@ static void add_server_values(setup_script *s, const text_list *values)
 
 static void add_settings(setup_script *s, const pg_conn *conn, const connection_options *given)
 {
-    int version = PQserverVersion(conn->raw);
+    int version = pg_version(conn);
 
     /* A load is one long statement, and a worker may sit idle while it waits for the others. */
     add(s, "statement_timeout", "0");
@@ -227,7 +227,7 @@ int pg_pool_slots(int *slots, pg_server *server, const pg_conn *conn, size_t wan
     if (!held)
         return error_no_memory(err);
     probe.slot_limit = PROBE_SECONDS;
-    while (count < most && pg_connect(&held[count], &probe, PQdb(conn->raw), err) == 0)
+    while (count < most && pg_connect(&held[count], &probe, pg_database(conn), err) == 0)
         count++;
 
     int status =

@@ -52,10 +52,10 @@ static void describe_server(connector *c, pg_conn *conn)
     if (!res->server.version) {
         res->server.version = arena_text(&res->memory, pg_parameter(conn, "server_version"));
         res->libpq_version = PQlibVersion();
-        res->server.host = arena_text(&res->memory, PQhost(conn->raw));
-        res->server.port = arena_text(&res->memory, PQport(conn->raw));
-        res->server.database = arena_text(&res->memory, PQdb(conn->raw));
-        res->server.user = arena_text(&res->memory, PQuser(conn->raw));
+        res->server.host = arena_text(&res->memory, pg_host(conn));
+        res->server.port = arena_text(&res->memory, pg_port(conn));
+        res->server.database = arena_text(&res->memory, pg_database(conn));
+        res->server.user = arena_text(&res->memory, pg_user(conn));
         if (pg_encoding_was_chosen(conn))
             c->chosen = charset_find(pg_parameter(conn, "client_encoding"));
     }

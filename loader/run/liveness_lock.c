@@ -44,7 +44,7 @@ int liveness_lock_keep(const run *r, pg_conn *conn, error *err)
 
     int status = pg_execute_buffer(conn, &sql, err);
     buffer_free(&sql);
-    if (status || PQserverVersion(conn->raw) < 140000)
+    if (status || pg_version(conn) < 140000)
         return status;
     status = pg_execute(conn, "SET client_connection_check_interval = 500", err);
     return status && err->kind != ERROR_FAILED ? -1 : 0;

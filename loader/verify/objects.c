@@ -51,7 +51,7 @@ static int look_up(object_search *s, const object_kind *kind, error *err)
 
     while (o && o->kind != kind)
         o = o->next;
-    if (!o || PQserverVersion(s->conn->raw) < kind->since)
+    if (!o || pg_version(s->conn) < kind->since)
         return 0;
     if (pg_query(&res, s->conn, kind->query, 0, NULL, err))
         return -1;

@@ -1,10 +1,12 @@
 #include "loader/verify/query_batch.h"
 
-#include <poll.h>
+#include <assert.h>
 #include <stdlib.h>
 
+#include "loader/pg/copy.h"
+
 /* A query is one transaction, which holds the locks of all its statements. */
-#define BUNDLE_LIMIT 32
+#define STATEMENT_LIMIT 32
 
 #define MOST_STRIDES 1024
 
@@ -41,106 +43,71 @@ uint64_t query_stride(uint64_t pages)
     return pages / MOST_STRIDES > PROBE_PAGES ? pages / MOST_STRIDES : PROBE_PAGES;
 }
 
-/* The server sends each row of a COPY as one message. */
-static int read_rows(row_checksum *sum, pg_conn *conn, error *err)
+static void add_row(void *sum, const char *row, size_t length)
 {
-    for (;;) {
-        char *row;
-        int length = PQgetCopyData(conn->raw, &row, 1);
-
-        if (length > 0) {
-            row_checksum_add(sum, row_checksum_of_row(row, (size_t)length - 1));
-            PQfreemem(row);
-        } else if (length < 0) {
-            return length == -1 ? 0 : pg_broken(conn, err);
-        } else if (pg_wait(conn, POLLIN, err)) {
-            return -1;
-        }
-    }
-}
-
-/* Gives the statement's last result. After a failure it has read all of the query's. */
-static int read_answer(PGresult **out, row_checksum *sum, pg_conn *conn, error *err)
-{
-    error later;
-
-    if (pg_next_result(out, conn, err))
-        return -1;
-    if (PQresultStatus(*out) == PGRES_COPY_OUT) {
-        PQclear(*out);
-        if (read_rows(sum, conn, err) || pg_next_result(out, conn, err))
-            return -1;
-    }
-    if (PQresultStatus(*out) == PGRES_COMMAND_OK || PQresultStatus(*out) == PGRES_TUPLES_OK)
-        return 0;
-    pg_result_error(conn, *out, err);
-    PQclear(*out);
-    if (err->kind == ERROR_FAILED && pg_collect(NULL, conn, &later))
-        *err = later;
-    return -1;
+    row_checksum_add(sum, row_checksum_of_row(row, length - 1));
 }
 
 int query_copy(row_checksum *sum, pg_conn *conn, const char *sql, error *err)
 {
-    PGresult *res;
-
-    if (pg_send(conn, sql, err) || read_answer(&res, sum, conn, err))
-        return -1;
-    PQclear(res);
-    return pg_collect(NULL, conn, err);
+    return pg_exchange(conn, sql, &(pg_handlers){.context = sum, .on_copy_row = add_row}, err);
 }
 
-static int read_probe(batched_query *p, batch_run *all, pg_conn *conn, error *err)
-{
-    PGresult *res;
+/* The statements that one worker has taken, and that have yet to be answered. */
+typedef struct query_range {
+    batch_run *all;
+    batched_query *next, *end;
+} query_range;
 
-    if (read_answer(&res, &p->found, conn, err))
-        return -1;
+static void take_row(void *context, const char *row, size_t length)
+{
+    add_row(&((query_range *)context)->next->found, row, length);
+}
+
+static void take_answer(void *context, PGresult *res)
+{
+    query_range *range = context;
+    batch_run *all = range->all;
+
+    assert(range->next < range->end);
+
+    batched_query *query = range->next++;
     if (PQntuples(res) > 0)
-        p->found.rows = (uint64_t)pg_get_int(res, 0, 0);
+        query->found.rows = (uint64_t)pg_get_int(res, 0, 0);
     if (PQntuples(res) > 0 && PQnfields(res) > 1 && !PQgetisnull(res, 0, 1)) {
         pthread_mutex_lock(&all->v->lock);
-        p->text = arena_text(&all->list->memory, PQgetvalue(res, 0, 1));
+        query->text = arena_text(&all->list->memory, PQgetvalue(res, 0, 1));
         pthread_mutex_unlock(&all->v->lock);
     }
-    PQclear(res);
+}
+
+/* A statement that fails keeps the rest from running, so they stay in the range. */
+static int run_range(query_range *range, pg_conn *conn, error *err)
+{
+    pg_handlers handlers = {.context = range, .on_success = take_answer, .on_copy_row = take_row};
+    batch_run *all = range->all;
+    buffer sql = {0};
+
+    for (const batched_query *query = range->next; query < range->end; query++)
+        buffer_printf(&sql, "%s;", query->sql);
+
+    bool is_built = buffer_check(&sql, err) == 0;
+    int status = is_built ? pg_exchange(conn, buffer_text(&sql), &handlers, err) : -1;
+    buffer_free(&sql);
+    if (status == 0 || !is_built || err->kind != ERROR_FAILED || range->next == range->end)
+        return status;
+    verifier_keep_saved_error(&range->next++->failure, all->v, &all->list->memory, err);
     return 0;
 }
 
-/* Moves *next past those that were answered. A failure keeps the rest from running. */
-static int run_bundle(batched_query **next, batched_query *end, batch_run *all, pg_conn *conn,
-                      error *err)
-{
-    buffer sql = {0};
-
-    for (batched_query *p = *next; p < end; p++)
-        buffer_printf(&sql, "%s;", p->sql);
-
-    int status = buffer_check(&sql, err) || pg_send(conn, buffer_text(&sql), err);
-    buffer_free(&sql);
-    if (status)
-        return -1;
-    while (*next < end) {
-        batched_query *p = (*next)++;
-
-        if (read_probe(p, all, conn, err) == 0)
-            continue;
-        if (err->kind != ERROR_FAILED)
-            return -1;
-        verifier_keep_saved_error(&p->failure, all->v, &all->list->memory, err);
-        return 0;
-    }
-    return pg_collect(NULL, conn, err);
-}
-
-static batched_query *take_bundle(batched_query **end, batch_run *all)
+static batched_query *take_range(batched_query **end, batch_run *all)
 {
     query_batch *list = all->list;
     uint64_t pages = 0;
 
     pthread_mutex_lock(&all->v->lock);
     size_t first = all->taken;
-    while (all->taken < list->count && all->taken - first < BUNDLE_LIMIT && pages < PROBE_PAGES)
+    while (all->taken < list->count && all->taken - first < STATEMENT_LIMIT && pages < PROBE_PAGES)
         pages += list->items[all->taken++].pages;
     *end = list->items + all->taken;
     pthread_mutex_unlock(&all->v->lock);
@@ -150,16 +117,16 @@ static batched_query *take_bundle(batched_query **end, batch_run *all)
 static int work(void *context, size_t worker, error *err)
 {
     batch_run *all = context;
-    batched_query *next = NULL, *end = NULL;
+    query_range range = {.all = all};
     pg_conn *conn;
 
     while (!verifier_is_stopping(all->v)) {
-        if (next == end)
-            next = take_bundle(&end, all);
-        if (next == end)
+        if (range.next == range.end)
+            range.next = take_range(&range.end, all);
+        if (range.next == range.end)
             break;
         if (verifier_connect_worker(&conn, all->v, worker, all->db, err) ||
-            run_bundle(&next, end, all, conn, err))
+            run_range(&range, conn, err))
             return -1;
     }
     return 0;

@@ -181,7 +181,7 @@ static int read_back(verifier *v, expected_database *db, pg_conn *conn, error *e
 
     for (const expected_table *t = db->first_table; t; t = t->next)
         if (t->kind == 'r' && is_judged(t->owner) && !why_unread(t->owner))
-            add_probes(&list, t, v->request->is_full, PQserverVersion(conn->raw) >= 140000);
+            add_probes(&list, t, v->request->is_full, pg_version(conn) >= 140000);
 
     int status = query_batch_run(&list, v, db, err);
     for (size_t i = 0; status == 0 && i < list.count; i++) {

@@ -144,7 +144,7 @@ static int find_parts(PGresult **out, const deferred_indexes *deferred, pg_conn 
 
 int defer_drop(deferred_indexes *deferred, pg_conn *conn, error *err)
 {
-    bool is_enclosed = PQtransactionStatus(conn->raw) != PQTRANS_IDLE;
+    bool is_enclosed = pg_in_transaction(conn);
     PGresult *parts = NULL;
     buffer sql = {0};
 
@@ -184,7 +184,7 @@ int defer_drop(deferred_indexes *deferred, pg_conn *conn, error *err)
 static int run_on_table(const deferred_indexes *deferred, const char *sql, pg_conn *conn,
                         error *err)
 {
-    bool is_enclosed = PQtransactionStatus(conn->raw) != PQTRANS_IDLE;
+    bool is_enclosed = pg_in_transaction(conn);
     error later;
 
     if (is_enclosed)
@@ -273,7 +273,7 @@ static int build_indexes(deferred_indexes *deferred, size_t threads, pg_conn *co
 
 int defer_build(deferred_indexes *deferred, size_t jobs, pg_conn *conn, error *err)
 {
-    bool is_enclosed = PQtransactionStatus(conn->raw) != PQTRANS_IDLE;
+    bool is_enclosed = pg_in_transaction(conn);
     size_t indexes = 0;
     buffer sql = {0};
 

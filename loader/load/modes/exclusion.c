@@ -7,7 +7,7 @@
 static int lock(run *r, const table_info *table, const char *oid, const char *mode, pg_conn *conn,
                 error *err)
 {
-    const char *scope = PQtransactionStatus(conn->raw) == PQTRANS_IDLE ? "" : "xact_";
+    const char *scope = pg_in_transaction(conn) ? "xact_" : "";
     bool is_held;
 
     if (pg_askf(&is_held, conn, err,

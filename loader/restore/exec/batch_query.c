@@ -1,9 +1,9 @@
 #include "loader/restore/exec/batch_query.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "loader/pg/copy.h"
 #include "loader/restore/exec/copy_raw.h"
 #include "loader/restore/exec/ledger_record.h"
 
@@ -77,25 +77,22 @@ static size_t item_at_position(const batch_query *attempt, const char *position)
     return index;
 }
 
-static void take_error(batch_query *attempt, const PGresult *res)
+static void locate_error(void *context, const PGresult *res, error *err)
 {
+    batch_query *attempt = context;
     const char *position = PQresultErrorField(res, PG_DIAG_STATEMENT_POSITION);
-    const char *context = PQresultErrorField(res, PG_DIAG_CONTEXT);
-    error from_server;
+    const char *where = PQresultErrorField(res, PG_DIAG_CONTEXT);
 
-    pg_result_error(attempt->session->writer.conn, res, &from_server);
-    if (attempt->has_failed && from_server.kind == ERROR_FAILED)
-        return;
-    attempt->has_failed = true;
-    *attempt->err = from_server;
     if (attempt->at == 0 && position)
         attempt->at = item_at_position(attempt, position);
-    if (current_item(attempt)->data && context)
-        copy_raw_locate(attempt->err, current_item(attempt)->data, context);
+    if (current_item(attempt)->data && where)
+        copy_raw_locate(err, current_item(attempt)->data, where);
 }
 
-static void take_success(batch_query *attempt, PGresult *res)
+static void take_success(void *context, PGresult *res)
 {
+    batch_query *attempt = context;
+
     if (attempt->hidden) {
         attempt->hidden--;
         return;
@@ -108,59 +105,17 @@ static void take_success(batch_query *attempt, PGresult *res)
     attempt->hidden = ++attempt->at < attempt->count ? attempt->items[attempt->at]->preamble : 0;
 }
 
-/* If the rows can't be read, the COPY is made to fail, and that reason is the one to keep. */
-static int give_rows(batch_query *attempt)
+static int give_rows(bool *is_whole, void *context, error *err)
 {
-    pg_conn *conn = attempt->session->writer.conn;
+    batch_query *attempt = context;
     struct table_data *rows = current_item(attempt)->data;
-    error later;
 
-    if (rows ? copy_raw_send(rows, attempt->session, attempt->err)
-             : error_set(attempt->err, "the server asked for rows that the dump doesn't have")) {
-        if (attempt->err->kind != ERROR_FAILED)
-            return -1;
-        attempt->has_failed = true;
-    }
-    if (PQputCopyEnd(conn->raw, rows && !attempt->has_failed && rows->batches.ended
-                                    ? NULL
-                                    : "given up by the client") != 1)
-        return pg_broken(conn, attempt->err);
-    if (pg_flush(conn, &later) == 0)
-        return 0;
-    *attempt->err = later;
-    return -1;
-}
-
-static int drop_rows(pg_conn *conn, error *err)
-{
-    for (;;) {
-        char *data = NULL;
-        int length = PQgetCopyData(conn->raw, &data, 1);
-
-        PQfreemem(data);
-        if (length < 0)
-            return length == -1 ? 0 : pg_broken(conn, err);
-        if (length == 0 && pg_wait(conn, POLLIN, err))
-            return -1;
-    }
-}
-
-static int take_result(batch_query *attempt, PGresult *res)
-{
-    switch (PQresultStatus(res)) {
-    case PGRES_COPY_IN:
-        return give_rows(attempt);
-    case PGRES_COPY_OUT:
-        return drop_rows(attempt->session->writer.conn, attempt->err);
-    case PGRES_COMMAND_OK:
-    case PGRES_TUPLES_OK:
-    case PGRES_EMPTY_QUERY:
-        take_success(attempt, res);
-        return 0;
-    default:
-        take_error(attempt, res);
-        return attempt->err->kind == ERROR_FAILED ? 0 : -1;
-    }
+    if (!rows)
+        return error_set(err, "the server asked for rows that the dump doesn't have");
+    if (copy_raw_send(rows, attempt->session, err))
+        return -1;
+    *is_whole = rows->batches.ended;
+    return 0;
 }
 
 static int exchange(batch_query *attempt)
@@ -173,22 +128,14 @@ static int exchange(batch_query *attempt)
             : session_match_reading(s, first->state, attempt->err))
         return -1;
     write_query(attempt);
-    if (buffer_check(&s->sql, attempt->err) ||
-        pg_send(s->writer.conn, buffer_text(&s->sql), attempt->err))
+    if (buffer_check(&s->sql, attempt->err))
         return -1;
-    for (;;) {
-        PGresult *res;
 
-        if (pg_next_result(&res, s->writer.conn, attempt->err))
-            return -1;
-        if (!res)
-            return attempt->has_failed ? -1 : 0;
-
-        int status = take_result(attempt, res);
-        PQclear(res);
-        if (status)
-            return -1;
-    }
+    pg_handlers handlers = {.context = attempt,
+                            .on_success = take_success,
+                            .on_failure = locate_error,
+                            .on_copy_in = give_rows};
+    return pg_exchange(s->writer.conn, buffer_text(&s->sql), &handlers, attempt->err);
 }
 
 /* In a transaction, only a savepoint lets the work go on after an error. */

@@ -12,7 +12,7 @@ typedef struct batch_query {
     bool enclosed; /* a transaction was open before it */
 
     size_t at, hidden; /* the item whose result comes next, after this many of its SETs' */
-    bool has_failed, rolled_back, committed;
+    bool rolled_back, committed;
     bool is_recorded;
     error *err;
 } batch_query;

@@ -68,18 +68,6 @@ static int make_plan(table_data *data, session *s, error *err)
     return local_time_prepare(zone, &data->memory, &data->batches, s->writer.conn, err);
 }
 
-static int ask(bool *answer, pg_conn *conn, buffer *sql, error *err)
-{
-    PGresult *res;
-
-    if (buffer_check(sql, err) || pg_query(&res, conn, buffer_text(sql), 0, NULL, err))
-        return -1;
-    *answer = PQntuples(res) == 1 && pg_get_bool(res, 0, 0);
-    PQclear(res);
-    buffer_clear(sql);
-    return 0;
-}
-
 /*
  * FREEZE needs the table truncated in the same transaction. That this restore created it isn't
  * enough to allow it: rows may have come by way of a parent, so it must be empty under the lock.
@@ -89,20 +77,19 @@ static int prepare_freeze(const table_data *data, session *s, error *err)
     copy_writer *writer = &s->writer;
     bool is_allowed;
 
-    buffer_clear(&s->sql);
-    buffer_printf(&s->sql,
-                  "SELECT NOT relhastriggers AND pg_catalog.has_table_privilege(oid, 'TRUNCATE')"
-                  " FROM pg_catalog.pg_class WHERE oid = %" PRIu32,
-                  data->table.oid);
-    if (ask(&is_allowed, writer->conn, &s->sql, err))
+    if (pg_askf(&is_allowed, writer->conn, err,
+                "SELECT NOT relhastriggers AND pg_catalog.has_table_privilege(oid, 'TRUNCATE')"
+                " FROM pg_catalog.pg_class WHERE oid = %" PRIu32,
+                data->table.oid))
         return -1;
     if (!is_allowed)
         return 0;
-    buffer_printf(&s->sql,
-                  "%sLOCK TABLE ONLY %s; SELECT pg_catalog.pg_relation_size(%" PRIu32 ") = 0",
-                  writer->in_transaction ? "" : "BEGIN; ", data->table.name, data->table.oid);
+
+    const char *begin = writer->in_transaction ? "" : "BEGIN; ";
     writer->in_transaction = true;
-    if (ask(&writer->freeze, writer->conn, &s->sql, err))
+    if (pg_askf(&writer->freeze, writer->conn, err,
+                "%sLOCK TABLE ONLY %s; SELECT pg_catalog.pg_relation_size(%" PRIu32 ") = 0", begin,
+                data->table.name, data->table.oid))
         return -1;
     return writer->freeze ? pg_executef(writer->conn, err, "TRUNCATE ONLY %s", data->table.name)
                           : 0;

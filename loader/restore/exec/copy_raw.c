@@ -11,7 +11,6 @@ static int send_stream(table_data *data, session *s, error *err)
     run *r = data->context->run;
     numbered_batch *numbered = &s->worker.numbered;
 
-    pg_copy_started(s->writer.conn);
     while (!pg_copy_has_failed(s->writer.conn)) {
         if (run_is_stopping(r))
             return error_stopped(err);
@@ -37,9 +36,7 @@ int copy_raw_send(table_data *data, session *s, error *err)
 
     if (!data->is_small)
         return send_stream(data, s, err);
-    if (rows->length && PQputCopyData(s->writer.conn->raw, rows->data, (int)rows->length) != 1)
-        return pg_broken(s->writer.conn, err);
-    return 0;
+    return pg_copy_queue(s->writer.conn, rows->data, rows->length, err);
 }
 
 void copy_raw_locate(error *err, const table_data *data, const char *context)

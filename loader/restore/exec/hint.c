@@ -32,7 +32,7 @@ void hint_search_path(error *err, const session *s, const queued_statement *it)
 
     if (err->kind != ERROR_FAILED || !calls_functions || !lacks_unqualified_name(err, it))
         return;
-    if (is_maintenance && PQserverVersion(s->writer.conn->raw) >= RESTRICTS_MAINTENANCE)
+    if (is_maintenance && pg_version(s->writer.conn) >= RESTRICTS_MAINTENANCE)
         error_hint(err, "if a function names objects without their schema, give it a path with "
                         "ALTER FUNCTION ... SET search_path, which --after-schema can run");
     else if (has_empty_path(it->state))

@@ -153,10 +153,10 @@ bool session_can_analyze(const session *s)
 
 bool session_in_transaction(const session *s)
 {
-    return PQtransactionStatus(s->writer.conn->raw) != PQTRANS_IDLE;
+    return pg_in_transaction(s->writer.conn);
 }
 
 bool session_has_failed_transaction(const session *s)
 {
-    return PQtransactionStatus(s->writer.conn->raw) == PQTRANS_INERROR;
+    return pg_in_failed_transaction(s->writer.conn);
 }

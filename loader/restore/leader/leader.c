@@ -220,13 +220,14 @@ static bool is_named(const statement *about, const char *name)
  */
 static const char *harmless_in_cleaning(const restore_leader *leader, const statement *about)
 {
-    PGconn *raw = leader->main->writer.conn->raw;
+    const pg_conn *conn = leader->main->writer.conn;
 
     if (about->kind == STATEMENT_DROP && is_type(about, "ROLE"))
-        return is_named(about, PQuser(raw)) ? SQLSTATE_IN_USE : SQLSTATE_UNDEFINED_OBJECT;
+        return is_named(about, pg_user(conn)) ? SQLSTATE_IN_USE : SQLSTATE_UNDEFINED_OBJECT;
     if (about->kind != STATEMENT_GLOBAL)
         return NULL;
-    if (is_type(about, "DATABASE") && is_named(about, "template1") && is_named(about, PQdb(raw)))
+    if (is_type(about, "DATABASE") && is_named(about, "template1") &&
+        is_named(about, pg_database(conn)))
         return about->creates ? SQLSTATE_DUPLICATE_DATABASE : SQLSTATE_IN_USE;
     if (!about->drops)
         return NULL;
@@ -244,7 +245,7 @@ const char *leader_harmless_failure(const restore_leader *leader, const statemen
     if (about->creates && is_public)
         return SQLSTATE_DUPLICATE_SCHEMA;
     if (about->creates && is_type(about, "ROLE") &&
-        is_named(about, PQuser(leader->main->writer.conn->raw)))
+        is_named(about, pg_user(leader->main->writer.conn)))
         return SQLSTATE_DUPLICATE_OBJECT;
     return leader->context->dump->info.is_cluster && is_generated(leader)
                ? harmless_in_cleaning(leader, about)
@@ -376,7 +377,7 @@ static bool is_left_out(restore_leader *leader, const step *next)
         return false;
 
     int needed = strstr(next->text, "pg_restore_extended_stats") ? 19 : 18;
-    if (PQserverVersion(leader->main->writer.conn->raw) >= needed * 10000)
+    if (pg_version(leader->main->writer.conn) >= needed * 10000)
         return false;
     if (!leader->has_noted_statistics)
         run_note(leader->context->run,

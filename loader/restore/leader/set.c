@@ -51,7 +51,7 @@ static bool may_be_unknown(const restore_leader *leader, const char *name)
 static bool is_needless(const restore_leader *leader, const char *name)
 {
     return leader->context->dump->preview && strcmp(name, "transaction_timeout") == 0 &&
-           PQserverVersion(leader->main->writer.conn->raw) < 170000;
+           pg_version(leader->main->writer.conn) < 170000;
 }
 
 static int try_setting(const char **verdict, restore_leader *leader, const step *set, error *err)

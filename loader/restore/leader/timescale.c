@@ -32,7 +32,7 @@ static void note_mode(restore_leader *leader, bool is_on)
     restore_carryover *kept = leader->context->carryover;
 
     snprintf(kept->restoring_database, sizeof kept->restoring_database, "%s",
-             is_on ? PQdb(conn_of(leader)->raw) : "");
+             is_on ? pg_database(conn_of(leader)) : "");
 }
 
 int leader_read_timescale_mode(restore_leader *leader, error *err)
