@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "loader/pg/citus.h"
+#include "loader/pg/sqlstate.h"
 
 /*
  * The context ends with a line such as `COPY t, line 5, column x: "value"`, which the server may
@@ -50,7 +51,8 @@ static void name_key_columns(error *err)
     const char *open = strchr(err->detail, '(');
     const char *close = open ? strstr(open, ")=(") : NULL;
 
-    if (!close || strncmp(err->sqlstate, "23", 2) != 0 || strcmp(err->sqlstate, "23514") == 0)
+    if (!close || !sqlstate_in_class(err->sqlstate, SQLCLASS_CONSTRAINT) ||
+        sqlstate_is(err, SQLSTATE_CHECK_VIOLATION))
         return;
     if (open[1] == '"' && memchr(open + 2, '"', (size_t)(close - open - 1)) == close - 1) {
         open++;

@@ -8,6 +8,7 @@
 #include "loader/drill/environment.h"
 #include "loader/drill/preload.h"
 #include "loader/drill/temp_cluster.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/run/liveness_lock.h"
 
 #define RECONNECT_SECONDS 10
@@ -97,7 +98,7 @@ static const char *database_encoding(const source_dump *source)
 
 static bool is_refusal_of_locale(const error *err)
 {
-    return err->kind == ERROR_FAILED && strcmp(err->sqlstate, "42501") != 0;
+    return err->kind == ERROR_FAILED && !sqlstate_is(err, SQLSTATE_NO_PRIVILEGE);
 }
 
 /* The locale decides how long text indexes take to build, so the dump's own is tried first. */

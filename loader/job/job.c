@@ -10,10 +10,10 @@
 #include "loader/job/reports.h"
 #include "loader/job/resume_command.h"
 #include "loader/job/source_name.h"
+#include "loader/pg/sqlstate.h"
 #include "pghaul.h"
 
 #define VERSION "0.1.0"
-#define SQLSTATE_INVALID_PASSWORD "28P01"
 
 struct pghaul_job {
     run run; /* lives as long as the job, which makes cancelling safe at any time */

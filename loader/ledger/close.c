@@ -1,9 +1,9 @@
 /* Ends a run in its ledger, and removes whatever no later run needs. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "loader/ledger/store.h"
 #include "loader/pg/quote.h"
+#include "loader/pg/sqlstate.h"
 
 /* A pg_dump holds every table until it ends, and tidying up isn't worth waiting for that. */
 #define WAIT_BRIEFLY "SET LOCAL lock_timeout = '2s';"
@@ -237,7 +237,7 @@ static int close_locked(ledger_location *place, run *r, pg_conn *conn, ledger_ve
     if (pg_queryf(&res, conn, err,
                   "SELECT process, id IS NOT NULL FROM %s.pghaul_run WHERE number = %" PRIu64,
                   place->schema, place->number) &&
-        strcmp(err->sqlstate, "42P01") != 0)
+        !sqlstate_is(err, SQLSTATE_UNDEFINED_TABLE))
         return -1;
 
     bool is_there = res && PQntuples(res);

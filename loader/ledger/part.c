@@ -5,9 +5,8 @@
 
 #include "loader/ledger/store.h"
 #include "loader/pg/quote.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/run/liveness_lock.h"
-
-#define SQLSTATE_NOT_NULL "23502"
 
 /* Writing */
 
@@ -116,7 +115,7 @@ void ledger_part_free(ledger_part *part)
 
 bool ledger_explain(error *err)
 {
-    if (strcmp(err->sqlstate, SQLSTATE_NOT_NULL) != 0 || strcmp(err->column, "run") != 0)
+    if (!sqlstate_is(err, SQLSTATE_NOT_NULL) || strcmp(err->column, "run") != 0)
         return false;
     error_set(err, "another run has taken this one's ledger over");
     return true;

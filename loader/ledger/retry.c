@@ -8,6 +8,7 @@
 #include "formats/base/clock.h"
 #include "formats/stream/input.h"
 #include "formats/stream/stream.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/run/connector.h"
 #include "loader/run/liveness_lock.h"
 
@@ -75,15 +76,6 @@ static bool has_ledger(const run *r)
     return false;
 }
 
-static bool is_passing(const error *failure)
-{
-    const char *code = failure->sqlstate;
-
-    if (failure->kind == ERROR_CONNECTION)
-        return strcmp(code, "53100") != 0 && strncmp(code, "28", 2) != 0;
-    return strcmp(code, "40P01") == 0 || strcmp(code, "40001") == 0;
-}
-
 static double retry_seconds(const run *r)
 {
     return r->options->retry_for.is_given ? r->options->retry_for.seconds : DEFAULT_RETRY_SECONDS;
@@ -91,7 +83,7 @@ static double retry_seconds(const run *r)
 
 bool retry_would_follow(run *r, const error *failure)
 {
-    return is_passing(failure) && r->recovery.is_wanted && !r->options->no_ledger &&
+    return sqlstate_is_transient(failure) && r->recovery.is_wanted && !r->options->no_ledger &&
            !atomic_load(&r->retry->has_gap) && retry_seconds(r) > 0 && retry_can_reread(r);
 }
 
@@ -137,7 +129,7 @@ static int await_server(backoff *delay, run *r, error *why)
             return 0;
         if (err.kind != ERROR_STOPPED)
             error_detail(why, "could not reconnect: %s", err.message);
-        refusals = is_passing(&err) ? 0 : refusals + 1;
+        refusals = sqlstate_is_transient(&err) ? 0 : refusals + 1;
     }
     return -1;
 }
@@ -246,7 +238,7 @@ static void close_after_success(run *r)
 
     renew(&delay, r);
     while (close_places(r, VERDICT_FINISHED, &err)) {
-        if (!is_passing(&err) || pause_within(&delay, r)) {
+        if (!sqlstate_is_transient(&err) || pause_within(&delay, r)) {
             run_warn(r, "everything is committed, but the ledger could not be closed: %s; %s",
                      err.message,
                      r->options->id

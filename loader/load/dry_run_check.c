@@ -6,9 +6,10 @@
 
 #include "formats/rows/splitter.h"
 #include "formats/stream/utf8.h"
+#include "loader/copy/copy_writer.h"
 #include "loader/load/rejects/precheck.h"
-#include "loader/load/rejects/savepoint.h"
 #include "loader/pg/quote.h"
+#include "loader/pg/sqlstate.h"
 
 enum {
     JSON_OID = 114,
@@ -87,7 +88,7 @@ static int cast_value(bool *is_bad, dry_run_check *check, const field *value,
     if (pg_execute_buffer(check->conn, &check->sql, err) == 0)
         return 0;
     error_column(err, column->name);
-    *is_bad = savepoint_blames_row(err);
+    *is_bad = sqlstate_blames_row(err);
     return *is_bad ? pg_execute(check->conn, "ROLLBACK", err) : -1;
 }
 
@@ -150,7 +151,7 @@ static int check_value(bool *is_bad, dry_run_check *check, const field *value,
         utf8_valid_length(value->text, value->length) < value->length) {
         *is_bad = true;
         error_set(err, "invalid byte sequence for encoding \"UTF8\"");
-        memcpy(err->sqlstate, "22021", sizeof err->sqlstate);
+        sqlstate_set(err, SQLSTATE_BAD_ENCODING);
         return 0;
     }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "loader/load/input/reader.h"
+#include "loader/pg/sqlstate.h"
 
 #define SEARCH_BATCH_BYTES ((uint64_t)1024 * 1024)
 
@@ -102,11 +103,12 @@ static void search_files(error *failure, key_search *s, input_context *in)
 
 void locate_key(error *failure, input_context *in)
 {
-    bool is_duplicate = strcmp(failure->sqlstate, "23505") == 0;
+    bool is_duplicate = strcmp(failure->sqlstate, SQLSTATE_DUPLICATE_KEY) == 0;
     const char *open = strchr(failure->detail, '(');
     const char *middle = open ? strstr(open, ")=(") : NULL;
 
-    if (failure->line || !middle || !(is_duplicate || strcmp(failure->sqlstate, "23503") == 0))
+    if (failure->line || !middle ||
+        !(is_duplicate || strcmp(failure->sqlstate, SQLSTATE_FOREIGN_KEY) == 0))
         return;
 
     /* The failure has stopped the run, and so its streams. Only a signal is to end the search. */

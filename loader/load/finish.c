@@ -6,6 +6,7 @@
 #include "loader/load/load_private.h"
 #include "loader/load/modes/sequences.h"
 #include "loader/load/modes/truncate.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/run/span_writer.h"
 
 /* From here on the parallel copy's counts are the table's: nothing, until the first writer commits
@@ -82,13 +83,6 @@ static int merge(load *ld, error *err)
                : pg_executef(writer->conn, err, "DROP TABLE %s", ld->staging.name);
 }
 
-static bool is_rows_fault(const error *err)
-{
-    return err->kind == ERROR_FAILED && err->sqlstate[0] &&
-           (strncmp(err->sqlstate, "22", 2) == 0 || strncmp(err->sqlstate, "23", 2) == 0 ||
-            strncmp(err->sqlstate, "54", 2) == 0 || strncmp(err->sqlstate, "P0", 2) == 0);
-}
-
 static int build_or_undo_rows(load *ld, pg_conn *conn, error *err)
 {
     size_t jobs = connector_wanted_jobs(ld->run->options);
@@ -98,7 +92,7 @@ static int build_or_undo_rows(load *ld, pg_conn *conn, error *err)
     run_enter_phase(ld->run, "indexes");
     if (defer_build(&ld->deferred, jobs, conn, err) == 0)
         return 0;
-    if (!is_rows_fault(err))
+    if (!sqlstate_blames_row(err))
         return -1;
     if (defer_undo_rows(&ld->deferred, conn, &later) == 0) {
         ld->was_taken_back = true;

@@ -10,6 +10,7 @@
 #include "loader/load/load_private.h"
 #include "loader/load/modes/exclusion.h"
 #include "loader/load/modes/truncate.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/run/span_writer.h"
 
 static bool wants_ledger(const options *opts)
@@ -41,7 +42,7 @@ static int find_table(load *ld, error *err)
                                   err);
     if (table_describe(&ld->table, &ld->memory, ld->conn, given->table, err) == 0)
         return date_order_find(order, ld->run->options, &ld->table, ld->conn, err);
-    if (strcmp(err->sqlstate, "42P01") == 0 && !err->hint[0])
+    if (sqlstate_is(err, SQLSTATE_UNDEFINED_TABLE) && !err->hint[0])
         error_hint(err, "--create would make it from the input");
     return -1;
 }

@@ -5,6 +5,7 @@
 #include "loader/load/find_key.h"
 #include "loader/load/input/encoding.h"
 #include "loader/load/load_private.h"
+#include "loader/pg/sqlstate.h"
 
 copy_counts load_counts(const load *ld)
 {
@@ -93,7 +94,7 @@ static bool could_be_empty(const error *failure, const load *ld)
 {
     const column_info *column = table_find_column(&ld->table, failure->column);
 
-    return strcmp(failure->sqlstate, "23502") == 0 && column && column->takes_empty &&
+    return sqlstate_is(failure, SQLSTATE_NOT_NULL) && column && column->takes_empty &&
            ld->context.dialect.format == ROWS_CSV && ld->context.last_plan &&
            plan_has_column(ld->context.last_plan, column) && !ld->rejects &&
            !ld->run->options->load.defer_indexes;
@@ -104,10 +105,12 @@ static void hint_at_footer(error *failure, const load *ld)
 {
     const uint64_t most_lines = 3;
     uint64_t lines = reader_lines_left(&ld->reader, failure->file, failure->line);
+    bool is_other_fault =
+        (failure->sqlstate[0] && !sqlstate_in_class(failure->sqlstate, SQLCLASS_DATA)) ||
+        sqlstate_is(failure, SQLSTATE_BAD_ENCODING);
     char other[sizeof failure->hint];
 
-    if (!lines || lines > most_lines || lines >= failure->line || failure->sqlstate[1] == '3' ||
-        strcmp(failure->sqlstate, "22021") == 0)
+    if (!lines || lines > most_lines || lines >= failure->line || is_other_fault)
         return;
     memcpy(other, failure->hint, sizeof other);
     error_hint(failure, "%s%sif the file ends with a trailer, use --skip-footer %" PRIu64, other,
@@ -123,7 +126,8 @@ static void blame_changed_table(load *ld)
     pg_conn *conn = NULL;
     error cause;
 
-    if (strcmp(failure->sqlstate, "08P01") != 0 && strcmp(failure->sqlstate, "22P03") != 0)
+    if (!sqlstate_is(failure, SQLSTATE_PROTOCOL_VIOLATION) &&
+        !sqlstate_is(failure, SQLSTATE_BAD_BINARY_VALUE))
         return;
     ld->connector.server.connect_limit = ld->connector.server.grace = most_seconds;
     if (connector_open(&conn, &ld->connector, NULL, &cause) == 0 &&
@@ -140,18 +144,17 @@ void load_explain_failure(load *ld)
     if (ld->table.name)
         blame_changed_table(ld);
 
-    bool is_bad_row =
-        failure->line && (!failure->sqlstate[0] ? failure->column[0] != '\0'
-                                                : strncmp(failure->sqlstate, "22", 2) == 0 ||
-                                                      strncmp(failure->sqlstate, "23", 2) == 0);
+    /* An error that the client found has no SQLSTATE. */
+    bool is_bad_row = failure->line && (failure->sqlstate[0] ? sqlstate_blames_row(failure)
+                                                             : failure->column[0] != '\0');
 
     if (ld->rejects && !ld->staging.name && ld->jobs > 1 &&
-        strncmp(failure->sqlstate, "23", 2) == 0 && r->result.status != STATUS_UNKNOWN &&
-        ld->table.has_unique_index) {
+        sqlstate_in_class(failure->sqlstate, SQLCLASS_CONSTRAINT) &&
+        r->result.status != STATUS_UNKNOWN && ld->table.has_unique_index) {
         r->retry->tries_again = ld->carryover->needs_one_connection = true;
         return;
     }
-    if (strcmp(failure->sqlstate, "22021") == 0 && !failure->hint[0])
+    if (sqlstate_is(failure, SQLSTATE_BAD_ENCODING) && !failure->hint[0])
         decode_hint(failure);
     if (is_bad_row && could_be_empty(failure, ld))
         error_hint(failure, "to load an empty field as an empty string, use --force-not-null; or "

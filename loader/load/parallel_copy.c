@@ -1,16 +1,13 @@
 #include "loader/load/parallel_copy.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "formats/base/clock.h"
 #include "loader/load/rejects/bisect.h"
 #include "loader/pg/citus.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/run/span_writer.h"
 #include "loader/run/threads.h"
-
-#define SQLSTATE_NO_PRIVILEGE "42501"
-#define SQLSTATE_LOCK_NOT_AVAILABLE "55P03"
 
 static bool commits_together(const parallel_copy *parallel)
 {
@@ -40,7 +37,7 @@ static int lock_table(parallel_copy *parallel, copy_writer *writer, const char *
     if (pg_executef(writer->conn, err, "BEGIN; LOCK TABLE ONLY %s IN ROW EXCLUSIVE MODE %s",
                     parallel->table->name, manner) == 0)
         return 0;
-    if (strcmp(err->sqlstate, SQLSTATE_NO_PRIVILEGE) != 0)
+    if (!sqlstate_is(err, SQLSTATE_NO_PRIVILEGE))
         return -1;
     return copy_writer_rollback(writer, err) || copy_writer_begin(writer, err) ? -1 : 0;
 }
@@ -95,7 +92,7 @@ static int add_writer(parallel_copy *parallel, error *err)
 
 static int settle_for_fewer(parallel_copy *parallel, size_t jobs, const error *why)
 {
-    bool is_queued = strcmp(why->sqlstate, SQLSTATE_LOCK_NOT_AVAILABLE) == 0;
+    bool is_queued = sqlstate_is(why, SQLSTATE_LOCK_NOT_AVAILABLE);
 
     if (why->kind == ERROR_STOPPED)
         return -1;

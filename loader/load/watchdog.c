@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "loader/pg/sqlstate.h"
+
 /*
  * Each writer that waits, at any distance, for another, and the process that it waits for first.
  * The kinds of lock that are left out are released long before a commit.
@@ -215,7 +217,7 @@ static bool explain_duplicate(error *cause, copy_writer *writer)
                   PQgetvalue(res, 0, 0));
         error_detail(cause, "another row of the input, before or after this one, has the same key");
         error_column(cause, PQgetvalue(res, 0, 1));
-        memcpy(cause->sqlstate, "23505", sizeof cause->sqlstate);
+        sqlstate_set(cause, SQLSTATE_DUPLICATE_KEY);
     }
     PQclear(res);
     return found;
@@ -224,10 +226,10 @@ static bool explain_duplicate(error *cause, copy_writer *writer)
 void watchdog_explain(error *err, const watchdog *dog, size_t index, copy_writer *writer)
 {
     int64_t blocker = index < dog->count ? atomic_load(&dog->watches[index].stuck_on) : 0;
-    bool cancelled = blocker && strcmp(err->sqlstate, "57014") == 0;
+    bool cancelled = blocker && sqlstate_is(err, SQLSTATE_QUERY_CANCELED);
     error cause;
 
-    if (!cancelled && (strcmp(err->sqlstate, "40P01") != 0 || !is_among_writers(dog, err->detail)))
+    if (!cancelled && (!sqlstate_is(err, SQLSTATE_DEADLOCK) || !is_among_writers(dog, err->detail)))
         return;
     if (cancelled && !is_writer(dog, blocker)) {
         error_set(&cause,
@@ -236,13 +238,13 @@ void watchdog_explain(error *err, const watchdog *dog, size_t index, copy_writer
                   blocker);
         error_hint(&cause,
                    "load again when that process has finished, or use --single-transaction");
-        memcpy(cause.sqlstate, "40P01", sizeof cause.sqlstate);
+        sqlstate_set(&cause, SQLSTATE_DEADLOCK);
     } else if (!explain_duplicate(&cause, writer)) {
         if (!cancelled)
             return;
         error_set(&cause, "two rows of the input conflict over a key or an exclusion constraint");
         error_hint(&cause, "with --single-transaction, the server names the key");
-        memcpy(cause.sqlstate, "23000", sizeof cause.sqlstate);
+        sqlstate_set(&cause, SQLSTATE_CONSTRAINT_VIOLATION);
     }
     error_at(&cause, err->file, err->line);
     *err = cause;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "formats/base/bytes.h"
+#include "loader/pg/sqlstate.h"
 
 int citus_prepare_session(pg_conn *conn, bool has_company, error *err)
 {
@@ -35,15 +36,15 @@ static void recover_sqlstate(error *err)
     static const struct {
         const char *start, *phrase, *sqlstate;
     } known[] = {
-        {"duplicate key value ", "violates unique constraint", "23505"},
-        {"null value in column ", "violates not-null constraint", "23502"},
-        {"new row for relation ", "violates check constraint", "23514"},
-        {"new row for relation ", "violates partition constraint", "23514"},
-        {"no partition of relation ", "found for row", "23514"},
-        {"insert or update on table ", "violates foreign key constraint", "23503"},
-        {"conflicting key value ", "violates exclusion constraint", "23P01"},
-        {"index row ", "maximum", "54000"},
-        {"deadlock detected", "", "40P01"},
+        {"duplicate key value ", "violates unique constraint", SQLSTATE_DUPLICATE_KEY},
+        {"null value in column ", "violates not-null constraint", SQLSTATE_NOT_NULL},
+        {"new row for relation ", "violates check constraint", SQLSTATE_CHECK_VIOLATION},
+        {"new row for relation ", "violates partition constraint", SQLSTATE_CHECK_VIOLATION},
+        {"no partition of relation ", "found for row", SQLSTATE_CHECK_VIOLATION},
+        {"insert or update on table ", "violates foreign key constraint", SQLSTATE_FOREIGN_KEY},
+        {"conflicting key value ", "violates exclusion constraint", SQLSTATE_EXCLUSION_VIOLATION},
+        {"index row ", "maximum", SQLSTATE_LIMIT_EXCEEDED},
+        {"deadlock detected", "", SQLSTATE_DEADLOCK},
     };
 
     for (size_t i = 0; i < COUNT_OF(known); i++)
@@ -57,7 +58,7 @@ static void name_null_column(error *err)
     const char *open = strchr(err->message, '"');
     const char *close = open ? strstr(open + 1, "\" of relation ") : NULL;
 
-    if (close && !err->column[0] && strcmp(err->sqlstate, "23502") == 0)
+    if (close && !err->column[0] && sqlstate_is(err, SQLSTATE_NOT_NULL))
         snprintf(err->column, sizeof err->column, "%.*s", (int)(close - open - 1), open + 1);
 }
 
@@ -67,7 +68,7 @@ static void name_null_column(error *err)
  */
 bool citus_mend_error(error *err, const char *context)
 {
-    bool is_relayed = strcmp(err->sqlstate, "XX000") == 0;
+    bool is_relayed = sqlstate_is(err, SQLSTATE_INTERNAL_ERROR);
     const char *copy = strstr(context, "COPY ");
 
     if (is_relayed) {
@@ -78,7 +79,7 @@ bool citus_mend_error(error *err, const char *context)
         return false;
 
     /* Of the constraints, only a domain's is checked as the row is read. */
-    if (strncmp(err->sqlstate, "23", 2) == 0)
+    if (sqlstate_in_class(err->sqlstate, SQLCLASS_CONSTRAINT))
         return strstr(err->message, "domain ") != NULL;
-    return strncmp(err->sqlstate, "22", 2) == 0 || strncmp(err->sqlstate, "42", 2) == 0;
+    return sqlstate_in_class(err->sqlstate, SQLCLASS_DATA SQLCLASS_SYNTAX_OR_ACCESS);
 }

@@ -6,6 +6,7 @@
 #include "loader/pg/blocking_call.h"
 #include "loader/pg/quote.h"
 #include "loader/pg/setup.h"
+#include "loader/pg/sqlstate.h"
 
 #define SQLSTATE_LENGTH 5
 
@@ -31,8 +32,9 @@ static void find_sqlstate(char *out, const char *text)
 /* No answer at all, or one of these classes, comes from a server that is away, full or starting. */
 static bool may_pass(const char *sqlstate)
 {
-    return !sqlstate[0] || strncmp(sqlstate, "08", 2) == 0 || strncmp(sqlstate, "53", 2) == 0 ||
-           strncmp(sqlstate, "57", 2) == 0;
+    return !sqlstate[0] ||
+           sqlstate_in_class(sqlstate,
+                             SQLCLASS_CONNECTION SQLCLASS_RESOURCES SQLCLASS_INTERVENTION);
 }
 
 /*
@@ -51,8 +53,9 @@ static void explain_failure(connect_attempt *a)
         return;
 
     /* PAM, which RDS uses for its tokens, turns a password down with 28000. */
-    bool is_password = strncmp(sqlstate, "28", 2) == 0 && PQconnectionUsedPassword(a->raw);
-    memcpy(a->failure.sqlstate, is_password ? "28P01" : "28000", sizeof a->failure.sqlstate);
+    bool is_password =
+        sqlstate_in_class(sqlstate, SQLCLASS_LOGIN) && PQconnectionUsedPassword(a->raw);
+    sqlstate_set(&a->failure, is_password ? SQLSTATE_INVALID_PASSWORD : SQLSTATE_LOGIN_REFUSED);
 }
 
 static void make_attempt(void *subject)
@@ -68,7 +71,7 @@ static void make_attempt(void *subject)
         return;
     pg_connection_error(a->raw, &a->failure);
     if (PQconnectionNeedsPassword(a->raw))
-        memcpy(a->failure.sqlstate, "28P01", sizeof a->failure.sqlstate);
+        sqlstate_set(&a->failure, SQLSTATE_INVALID_PASSWORD);
     else if (a->explains_refusal || (a->is_later && PQconnectionUsedPassword(a->raw)))
         explain_failure(a);
 }

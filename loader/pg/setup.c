@@ -9,12 +9,11 @@
 
 #include "formats/base/clock.h"
 #include "loader/pg/quote.h"
+#include "loader/pg/sqlstate.h"
 
 /* A full pool doesn't refuse: it leaves the first query unanswered until someone else leaves. */
 #define PROBE_SECONDS 1.5
 #define SLOT_SECONDS 15
-
-#define SQLSTATE_TOO_MANY_CONNECTIONS "53300"
 
 typedef struct setup_script {
     buffer *sql;
@@ -142,7 +141,7 @@ static int await_slot(pg_conn *conn, const pg_server *server, error *err)
     if (!PQisBusy(conn->raw))
         return 0;
     error_set(err, "the pooler had no free server connection for %.0f s", server->slot_limit);
-    memcpy(err->sqlstate, SQLSTATE_TOO_MANY_CONNECTIONS, sizeof err->sqlstate);
+    sqlstate_set(err, SQLSTATE_TOO_MANY_CONNECTIONS);
     return error_hint(err, "use fewer --jobs, or a larger pool");
 }
 

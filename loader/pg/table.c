@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "formats/base/bytes.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/pg/type_catalog.h"
 
 /*
@@ -88,7 +89,7 @@ static int fail_missing(pg_conn *conn, const char *name, error *err)
     if (pg_query(&res, conn, sql, 1, &name, err))
         return -1;
     error_set(err, "table %s does not exist", name);
-    memcpy(err->sqlstate, "42P01", sizeof err->sqlstate);
+    sqlstate_set(err, SQLSTATE_UNDEFINED_TABLE);
     if (PQntuples(res))
         error_hint(err, "did you mean %s?", PQgetvalue(res, 0, 0));
     PQclear(res);
@@ -195,7 +196,7 @@ int table_describe(table_info *out, arena *memory, pg_conn *conn, const char *na
     PGresult *res;
 
     if (pg_query(&res, conn, table_sql, 1, &name, err)) {
-        bool is_bad_name = strcmp(err->sqlstate, "42602") == 0;
+        bool is_bad_name = sqlstate_is(err, SQLSTATE_INVALID_NAME);
 
         return is_bad_name ? fail_missing(conn, name, err) : -1;
     }

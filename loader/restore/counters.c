@@ -6,8 +6,7 @@
 #include "formats/base/clock.h"
 #include "loader/copy/copy_error.h"
 #include "loader/ledger/retry.h"
-
-#define SQLSTATE_DISK_FULL "53100"
+#include "loader/pg/sqlstate.h"
 
 /* Beyond these, errors are only counted. A dump of INSERTs may have one for every row. */
 #define SHOWN_FOR_A_TABLE 10
@@ -45,8 +44,8 @@ int counters_failure(restore_context *rs, const queued_statement *it, error *err
     uint64_t shown = in_table > SHOWN_FOR_A_TABLE ? 0 : ++rs->shown_errors;
     run_unlock(rs->run);
 
-    if (err->kind != ERROR_FAILED || rs->stops_on_error ||
-        strcmp(err->sqlstate, SQLSTATE_DISK_FULL) == 0 || retry_would_follow(rs->run, err))
+    if (err->kind != ERROR_FAILED || rs->stops_on_error || sqlstate_is(err, SQLSTATE_DISK_FULL) ||
+        retry_would_follow(rs->run, err))
         return -1;
     if (shown && shown <= SHOWN_IN_ALL)
         run_report(rs->run, "error", err);

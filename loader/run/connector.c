@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "loader/pg/setup.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/run/liveness_lock.h"
 
 /* A trigger may raise one for every row. */
@@ -76,7 +77,7 @@ static void explain_expiry(error *err)
 /* Asking for a password means starting again, which is safe only before any work. */
 static void refuse_later_login(connector *c, error *err)
 {
-    memcpy(err->sqlstate, "28000", sizeof err->sqlstate);
+    sqlstate_set(err, SQLSTATE_LOGIN_REFUSED);
     if (!c->server.user)
         explain_expiry(err);
 }
@@ -86,7 +87,7 @@ int connector_open(pg_conn **out, connector *c, const char *database, error *err
     bool is_first = !c->server.host && !c->run->recovery.is_wanted;
 
     if (pg_connect(out, &c->server, database, err)) {
-        if (!is_first && strcmp(err->sqlstate, "28P01") == 0)
+        if (!is_first && sqlstate_is(err, SQLSTATE_INVALID_PASSWORD))
             refuse_later_login(c, err);
         return -1;
     }

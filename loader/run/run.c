@@ -9,9 +9,8 @@
 #include <unistd.h>
 
 #include "formats/base/clock.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/report/printable.h"
-
-#define SQLSTATE_QUERY_CANCELED "57014"
 
 int run_init(run *r, const char *command, const options *opts, error *err)
 {
@@ -92,7 +91,7 @@ bool run_reset(run *r)
 static bool is_cause(run *r, const error *err)
 {
     return err->kind != ERROR_STOPPED &&
-           !(atomic_load(&r->cancelled) && strcmp(err->sqlstate, SQLSTATE_QUERY_CANCELED) == 0);
+           !(atomic_load(&r->cancelled) && sqlstate_is(err, SQLSTATE_QUERY_CANCELED));
 }
 
 void run_fail(run *r, const error *err)

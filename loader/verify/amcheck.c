@@ -1,8 +1,8 @@
 /* Has the amcheck extension look for corruption in a database's B-trees and heaps. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "formats/base/clock.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/verify/private.h"
 #include "loader/verify/query_batch.h"
 
@@ -74,7 +74,8 @@ static void compare(verifier *v, const expected_database *db, const relation *re
     subject about = {.db = &place, .text = rel->name};
     const saved_error *failure = &rel->failure;
 
-    if (failure->message && !rel->faults && strncmp(failure->sqlstate, "XX", 2) != 0) {
+    if (failure->message && !rel->faults &&
+        !sqlstate_in_class(failure->sqlstate, SQLCLASS_INTERNAL)) {
         finding_remark(&v->amcheck, REMARK_UNCHECKED, about, "%s", failure->message);
         return;
     }

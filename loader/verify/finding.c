@@ -3,12 +3,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "loader/pg/sqlstate.h"
 #include "loader/report/printable.h"
 #include "loader/restore/plan/table_state.h"
 
 #define LISTED_LIMIT 10
-
-#define SQLSTATE_NO_PRIVILEGE "42501"
 
 static void describe(buffer *out, subject about)
 {

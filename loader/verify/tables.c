@@ -1,9 +1,9 @@
 /* Reads a database's tables back, and compares their rows with the dump's. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "formats/base/clock.h"
 #include "loader/pg/quote.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/verify/private.h"
 #include "loader/verify/query_batch.h"
 
@@ -294,7 +294,7 @@ static void check_contents(verifier *v, const expected_database *db, const expec
     if (!is_comparable(t)) {
         finding_remark(f, REMARK_UNCHECKED, about, "the script may leave columns to defaults");
     } else if (t->unparsed.message) {
-        bool is_bad_data = strncmp(t->unparsed.sqlstate, "22", 2) == 0;
+        bool is_bad_data = sqlstate_in_class(t->unparsed.sqlstate, SQLCLASS_DATA);
 
         finding_remark(f, is_bad_data ? difference : REMARK_UNCHECKED, about,
                        "the server could not parse the dump's rows again: %s", t->unparsed.message);

@@ -5,10 +5,9 @@
 
 #include "formats/types/infer.h"
 #include "loader/pg/quote.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/report/printable.h"
 
-#define SQLSTATE_DUPLICATE_TABLE "42P07"
-#define SQLSTATE_DUPLICATE_KEY "23505"
 #define QUOTED_VALUE_LIMIT 60
 
 /* How long the drop may take after a failure, and after a signal. */
@@ -143,8 +142,7 @@ static int take_existing(table_info *out, arena *memory, run *r, pg_conn *conn, 
 
 static bool lost_race(const error *err)
 {
-    return strcmp(err->sqlstate, SQLSTATE_DUPLICATE_TABLE) == 0 ||
-           strcmp(err->sqlstate, SQLSTATE_DUPLICATE_KEY) == 0;
+    return sqlstate_is(err, SQLSTATE_DUPLICATE_TABLE) || sqlstate_is(err, SQLSTATE_DUPLICATE_KEY);
 }
 
 int create_table(table_info *out, created_table *made, input_context *in, connector *c,

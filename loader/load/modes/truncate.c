@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "loader/load/rejects/savepoint.h"
 #include "loader/pg/copy.h"
 #include "loader/pg/quote.h"
+#include "loader/pg/sqlstate.h"
 
 /* A search of the first batch for one row that can be parsed. */
 typedef struct batch_search {
@@ -141,7 +141,7 @@ static int send_until_one_passes(copy_writer *writer, const encoded_batch *all, 
         one.length = (i + 1 < all->rows ? places[i + 1].offset : all->length) - places[i].offset;
         if (send_whole(writer, &one, err) == 0)
             return 0;
-        if (!savepoint_blames_row(err))
+        if (!sqlstate_blames_row(err))
             return -1;
         note_fault(s, err);
         if (savepoint_undo(&point, err))
@@ -163,7 +163,7 @@ static int try_on_stand_in(copy_writer *writer, encoded_batch rows, batch_search
     if (status == 0)
         status =
             s ? send_until_one_passes(writer, &rows, s, file, err) : send_whole(writer, &rows, err);
-    else if (strcmp(err->sqlstate, "42501") == 0)
+    else if (sqlstate_is(err, SQLSTATE_NO_PRIVILEGE))
         status = s && s->fault.line && !rows.rows ? fail_no_row(s, err) : 0;
     writer->plan = NULL;
     buffer_free(&name);

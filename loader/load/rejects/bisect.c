@@ -1,7 +1,6 @@
 #include "loader/load/rejects/bisect.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "formats/base/bytes.h"
 #include "formats/base/clock.h"
@@ -10,6 +9,7 @@
 #include "loader/load/rejects/check_value.h"
 #include "loader/load/rejects/orphans.h"
 #include "loader/load/rejects/precheck.h"
+#include "loader/pg/sqlstate.h"
 
 /* A savepoint doubles while all goes well. Each costs a savepoint, and a failure costs it all
  * again.
@@ -278,7 +278,7 @@ static int bisect_rows(reject_bisect *bisect, const encoded_batch *rows, error *
 
         error why = *err;
         size_t named = why.line > at && why.line <= at + count ? why.line - 1 : rows->rows;
-        if (!savepoint_blames_row(&why))
+        if (!sqlstate_blames_row(&why))
             return error_at(err, bisect->from->name,
                             named < rows->rows ? place_at(bisect, named)->line : 0);
         if (savepoint_undo(&bisect->savepoint, err))
@@ -403,7 +403,7 @@ static int end_savepoint(reject_bisect *bisect, int status, error *err)
     if (status == 0 && copy_writer_end_copy(writer, err) == 0) {
         if (keep_savepoint(bisect, err))
             return -1;
-    } else if (!savepoint_blames_row(err) || bisect_batches(bisect, err)) {
+    } else if (!sqlstate_blames_row(err) || bisect_batches(bisect, err)) {
         return -1;
     }
     for (size_t i = 0; i < bisect->count && ledger_is_kept(writer->ledger); i++) {

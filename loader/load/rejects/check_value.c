@@ -1,17 +1,14 @@
 #include "loader/load/rejects/check_value.h"
 
-#include <string.h>
-
 #include "loader/load/rejects/savepoint.h"
 #include "loader/pg/quote.h"
-
-#define SQLSTATE_NOT_NULL "23502"
+#include "loader/pg/sqlstate.h"
 
 static const char undo_sql[] = "ROLLBACK TO probe; RELEASE probe";
 
 static bool is_data_exception(const error *err)
 {
-    return strncmp(err->sqlstate, "22", 2) == 0;
+    return sqlstate_in_class(err->sqlstate, SQLCLASS_DATA);
 }
 
 /* Such a value means the same in a query as in the file, whatever the file's encoding. */
@@ -47,7 +44,7 @@ static bool is_own_fault(const error *why, const table_info *table)
 {
     if (table->has_triggers)
         return is_data_exception(why) && why->column[0];
-    return is_data_exception(why) || strcmp(why->sqlstate, SQLSTATE_NOT_NULL) == 0;
+    return is_data_exception(why) || sqlstate_is(why, SQLSTATE_NOT_NULL);
 }
 
 static int copy_row(bool *is_bad, copy_writer *writer, const encoded_batch *alone, error *err)
@@ -58,7 +55,7 @@ static int copy_row(bool *is_bad, copy_writer *writer, const encoded_batch *alon
     if (pg_execute(writer->conn, "SAVEPOINT probe", err))
         return -1;
     if (copy_writer_send(writer, alone, err) || copy_writer_end_copy(writer, err)) {
-        if (!savepoint_blames_row(err))
+        if (!sqlstate_blames_row(err))
             return -1;
         *is_bad = is_own_fault(err, alone->plan->table);
     }

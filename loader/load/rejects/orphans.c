@@ -6,6 +6,7 @@
 #include "formats/base/bytes.h"
 #include "loader/load/rejects/toposort.h"
 #include "loader/pg/copy.h"
+#include "loader/pg/sqlstate.h"
 
 /* In the spool, it is followed by the record, and the reason's message, detail and column. */
 typedef struct spooled {
@@ -282,7 +283,7 @@ static int try_rows(bool *is_loaded, settlement *s, const size_t *rows, size_t c
         status = send_row(s, rows[i], err);
     *is_loaded = status == 0 && copy_writer_end_copy(s->savepoint->writer, err) == 0;
     if (!*is_loaded)
-        return savepoint_blames_row(err) ? savepoint_undo(s->savepoint, err) : error_at(err, "", 0);
+        return sqlstate_blames_row(err) ? savepoint_undo(s->savepoint, err) : error_at(err, "", 0);
     for (size_t i = 0; i < count; i++)
         s->all[rows[i]].is_settled = s->has_changed = true;
     return count ? savepoint_keep(s->savepoint, err) : 0;

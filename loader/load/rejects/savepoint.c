@@ -1,8 +1,6 @@
 #include "loader/load/rejects/savepoint.h"
 
-#include <string.h>
-
-#define SQLSTATE_FOREIGN_KEY "23503"
+#include "loader/pg/sqlstate.h"
 
 /* A deferred constraint would fail at the commit, where it can no longer be traced to a row. */
 int savepoint_begin(savepoint *point, error *err)
@@ -55,27 +53,7 @@ int savepoint_commit(savepoint *point, error *err)
     return copy_writer_commit(point->writer, err);
 }
 
-static bool is_in_class(const error *err, const char *classes)
-{
-    for (; *classes; classes += 2)
-        if (strncmp(err->sqlstate, classes, 2) == 0)
-            return true;
-    return false;
-}
-
-/*
- * Bad data, a constraint, a limit or a trigger's RAISE; or almost any error of a type's own input,
- * which is known by its naming a column. A sequence that has run out is no row's fault.
- */
-bool savepoint_blames_row(const error *err)
-{
-    if (err->kind != ERROR_FAILED || strcmp(err->sqlstate, "2200H") == 0)
-        return false;
-    return is_in_class(err, "22234454P0") ||
-           (err->column[0] && is_in_class(err, "420A3FXX") && strcmp(err->sqlstate, "42501") != 0);
-}
-
 bool savepoint_lacks_parent(const error *err)
 {
-    return strcmp(err->sqlstate, SQLSTATE_FOREIGN_KEY) == 0;
+    return sqlstate_is(err, SQLSTATE_FOREIGN_KEY);
 }

@@ -25,9 +25,6 @@ int savepoint_undo(savepoint *point, error *err);
 
 int savepoint_commit(savepoint *point, error *err);
 
-/* Whether an error is a row's own fault, rather than the table's or the server's. */
-bool savepoint_blames_row(const error *err);
-
 bool savepoint_lacks_parent(const error *err);
 
 #endif

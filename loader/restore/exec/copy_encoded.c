@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "loader/copy/local_time.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/restore/counters.h"
 #include "loader/restore/exec/hint.h"
 #include "loader/restore/exec/ledger_record.h"
@@ -46,7 +46,7 @@ static int make_plan(table_data *data, session *s, error *err)
     if (data->has_options || session_has_failed_transaction(s))
         return 0;
     if (session_enter(s, data->item.state, err) || table_data_describe(data, s->writer.conn, err))
-        return strcmp(err->sqlstate, "42P01") == 0 ? 0 : -1;
+        return sqlstate_is(err, SQLSTATE_UNDEFINED_TABLE) ? 0 : -1;
 
     const column_info **fields = arena_alloc(
         &data->memory, table->column_count + data->column_count + 1, sizeof(column_info *));

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "loader/pg/sqlstate.h"
+
 /* From here on, the server builds indexes and refreshes views with a search_path of its own. */
 #define RESTRICTS_MAINTENANCE 170000
 
@@ -15,9 +17,9 @@ static bool has_empty_path(const set_state *st)
 /* pg_dump gives every name its schema, so a name that has none came from a function's body. */
 static bool lacks_unqualified_name(const error *err, const queued_statement *it)
 {
-    bool is_undefined = strcmp(err->sqlstate, "42P01") == 0 ||
-                        strcmp(err->sqlstate, "42883") == 0 ||
-                        (strcmp(err->sqlstate, "42704") == 0 && it->work != SPAN_INDEX &&
+    bool is_undefined = sqlstate_is(err, SQLSTATE_UNDEFINED_TABLE) ||
+                        sqlstate_is(err, SQLSTATE_UNDEFINED_FUNCTION) ||
+                        (sqlstate_is(err, SQLSTATE_UNDEFINED_OBJECT) && it->work != SPAN_INDEX &&
                          it->effect != EFFECT_CREATES);
 
     return is_undefined && err->message[strcspn(err->message, ".(")] != '.';

@@ -4,15 +4,13 @@
 #include <string.h>
 
 #include "formats/base/clock.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/restore/counters.h"
 #include "loader/restore/exec/batch_query.h"
 #include "loader/restore/exec/copy_raw.h"
 #include "loader/restore/exec/hint.h"
 #include "loader/restore/exec/ledger_record.h"
 #include "loader/restore/exec/spans.h"
-
-#define SQLSTATE_DEADLOCK "40P01"
-#define SQLSTATE_OUT_OF_LOCKS "53200"
 
 /* For a statement that failed only because of what other connections were doing. */
 #define RETRY_LIMIT 5
@@ -120,8 +118,8 @@ static bool is_worth_repeating(const batch_query *attempt)
     const queued_statement *it = attempt->items[0];
 
     return !attempt->enclosed && !it->is_alone &&
-           (strcmp(attempt->err->sqlstate, SQLSTATE_DEADLOCK) == 0 ||
-            strcmp(attempt->err->sqlstate, SQLSTATE_OUT_OF_LOCKS) == 0);
+           (sqlstate_is(attempt->err, SQLSTATE_DEADLOCK) ||
+            sqlstate_is(attempt->err, SQLSTATE_OUT_OF_LOCKS));
 }
 
 /* Its transaction has failed, which will leave its table incomplete. */
@@ -131,7 +129,8 @@ static void note_lost(session *s, const queued_statement *it)
         counters_rows(s->context, it->table, &(result_table){0}, true);
 }
 
-static bool is_sqlstate(const error *err, const char *codes)
+/* `codes` has spaces between them. */
+static bool is_one_of(const error *err, const char *codes)
 {
     return err->kind == ERROR_FAILED && err->sqlstate[0] && strstr(codes, err->sqlstate);
 }
@@ -171,7 +170,9 @@ static bool is_ledgers_failure(const batch_query *attempt)
     const char *harmless = attempt->items[0]->harmless;
 
     return attempt->is_recorded && attempt->at == attempt->count &&
-           is_sqlstate(attempt->err, "23502 25006 3F000 42501 42P01") &&
+           is_one_of(attempt->err,
+                     SQLSTATE_NOT_NULL " " SQLSTATE_READ_ONLY " " SQLSTATE_UNDEFINED_SCHEMA
+                                       " " SQLSTATE_NO_PRIVILEGE " " SQLSTATE_UNDEFINED_TABLE) &&
            !(harmless && strcmp(attempt->err->sqlstate, harmless) == 0);
 }
 
@@ -202,7 +203,7 @@ static int handle_failure(batch_progress *p, const batch_query *attempt)
     p->at += index + 1;
     p->retries = 0;
     if (attempt->is_recorded && !attempt->enclosed && !failed->data &&
-        is_sqlstate(attempt->err, "25001 2D000"))
+        is_one_of(attempt->err, SQLSTATE_ACTIVE_TRANSACTION " " SQLSTATE_INVALID_TRANSACTION_END))
         return run_outside_transaction(s, failed, attempt->err);
     for (size_t i = 0; i < index; i++)
         note_lost(s, attempt->items[i]);

@@ -3,19 +3,12 @@
 #include <string.h>
 #include <strings.h>
 
+#include "loader/pg/sqlstate.h"
 #include "loader/restore/counters.h"
 #include "loader/restore/exec/statement_batch.h"
 #include "loader/restore/plan/catalog.h"
 
 #define QUEUE_BYTES ((size_t)1024 * 1024)
-
-#define SQLSTATE_NO_PRIVILEGE "42501"
-#define SQLSTATE_DUPLICATE_OBJECT "42710"
-#define SQLSTATE_DUPLICATE_SCHEMA "42P06"
-#define SQLSTATE_DUPLICATE_DATABASE "42P04"
-#define SQLSTATE_UNDEFINED_OBJECT "42704"
-#define SQLSTATE_UNDEFINED_DATABASE "3D000"
-#define SQLSTATE_IN_USE "55006"
 
 static const char *choose_own_path(const restore_request *request)
 {

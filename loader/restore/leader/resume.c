@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "loader/ledger/retry.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/restore/counters.h"
 #include "loader/restore/exec/ledger_record.h"
 #include "loader/restore/leader/leader.h"
@@ -257,7 +258,7 @@ static int join_transaction(restore_leader *leader, const step *next, uint64_t h
                            .state = leader->state,
                            .object = "COMMIT",
                            .line = next->line,
-                           .harmless = "25006",
+                           .harmless = SQLSTATE_READ_ONLY,
                            .is_quiet = true,
                            .range = b->transaction};
     int status = leader_run_alone(leader, &it, err);

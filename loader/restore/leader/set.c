@@ -7,12 +7,11 @@
 #include <strings.h>
 
 #include "formats/base/bytes.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/restore/counters.h"
 #include "loader/restore/exec/ledger_record.h"
 #include "loader/restore/leader/leader.h"
 #include "loader/restore/plan/catalog.h"
-
-#define SQLSTATE_UNDEFINED_OBJECT "42704"
 
 static const char verdict_good, verdict_harmless;
 

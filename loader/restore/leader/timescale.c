@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "formats/sql/token.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/restore/leader/leader.h"
 
 #define CATALOG_SCHEMA "_timescaledb_catalog"
@@ -182,7 +183,7 @@ static int begin_restoring(restore_leader *leader, error *err)
     run_debug(rs->run, "the dump is TimescaleDB's, so the database is put in restoring mode");
     if (call_pre_restore(leader, err) == 0)
         return 0;
-    if (strcmp(err->sqlstate, "42501") == 0)
+    if (sqlstate_is(err, SQLSTATE_NO_PRIVILEGE))
         error_hint(err, "TimescaleDB's dumps must be restored by a superuser");
     return error_object(err, "timescaledb_pre_restore()");
 }
@@ -228,7 +229,7 @@ static int end_restoring(restore_leader *leader, error *err)
         note_mode(leader, rs->request->keeps_jobs_stopped);
         return 0;
     }
-    if (strcmp(err->sqlstate, "P0001") == 0)
+    if (sqlstate_is(err, SQLSTATE_RAISE_EXCEPTION))
         error_hint(err, "restore into a database where CREATE EXTENSION timescaledb VERSION has "
                         "installed the dump's version");
     return error_object(err, "timescaledb_post_restore()");
