@@ -50,7 +50,7 @@ int check_request(const request *req, const command_row *command, error *err)
 
     if (check_clashes(pairs, COUNT_OF(pairs), err))
         return -1;
-    if (opts->single_transaction && (opts->commit_size.rows || opts->commit_size.bytes))
+    if (opts->single_transaction && amount_is_limit(opts->commit_size))
         return error_usage(err, "--single-transaction commits once, so --commit-size must be all");
     return check_nagios(opts, err) ? -1 : command->check(opts, err);
 }

@@ -13,23 +13,6 @@
 #include "loader/pg/sqlstate.h"
 #include "loader/run/span_writer.h"
 
-static bool wants_ledger(const options *opts)
-{
-    const load_options *given = &opts->load;
-    bool leaves_things = !opts->single_transaction &&
-                         (staging_is_needed(given) || (given->defer_indexes && !given->truncate));
-
-    return !opts->dry_run && !opts->no_ledger &&
-           (leaves_things || ledger_is_required(opts) || opts->commit_size.rows ||
-            opts->commit_size.bytes);
-}
-
-/* A ledger is guarded by a session's lock, and stages and rejects use temporary tables. */
-static bool needs_session(const options *opts)
-{
-    return wants_ledger(opts) || opts->load.rejects || staging_is_needed(&opts->load);
-}
-
 static int find_table(load *ld, error *err)
 {
     const load_options *given = &ld->run->options->load;
@@ -52,10 +35,10 @@ static int describe_target(load *ld, error *err)
     const options *opts = ld->run->options;
     const table_info *table = &ld->table;
 
-    ld->connector.server.needs_no_session = !needs_session(opts);
+    ld->connector.server.needs_no_session = !load_needs_session(opts);
     if (connector_open(&ld->conn, &ld->connector, NULL, err))
         return -1;
-    ld->run->recovery.is_wanted = wants_ledger(opts);
+    ld->run->recovery.is_wanted = load_wants_ledger(opts);
     ld->context.run = ld->run;
     ld->context.memory = &ld->memory;
     if (find_table(ld, err))
@@ -64,7 +47,7 @@ static int describe_target(load *ld, error *err)
         return error_set(err, "%s is not a table%s", table->name,
                          table->kind == 'v' ? ", and has no INSTEAD OF INSERT trigger" : "");
 
-    if (opts->load.shard.count && (table->has_triggers || table->refers_to_itself)) {
+    if (opts->load.shard.count && table_needs_one_statement(table)) {
         error_usage(err, "--shard cannot be used with %s, which has %s", table->name,
                     table->has_triggers ? "triggers" : "a foreign key to itself");
         return error_detail(err, "each of its rows may depend on all the earlier ones");
@@ -77,8 +60,7 @@ static int describe_target(load *ld, error *err)
         .zone_is_utc = plan_zone_is_utc(ld->conn),
         .zone = &ld->zone,
         .session_charset = charset_find(pg_parameter(ld->conn, "client_encoding")),
-        .one_statement =
-            (table->has_triggers || table->refers_to_itself) && !staging_is_needed(&opts->load),
+        .one_statement = table_needs_one_statement(table) && !staging_is_needed(&opts->load),
     };
     return input_context_start(&ld->context, ld->context.rules.session_charset,
                                ld->connector.chosen, err);
@@ -95,7 +77,7 @@ static int open_ledger(load *ld, error *err)
         .is_load = true,
         .has_index = ld->table.has_index,
         .has_staging_table = staging_is_needed(&opts->load),
-        .is_wanted = wants_ledger(opts) || (load_commits_for_chunks(ld) && !opts->dry_run),
+        .is_wanted = load_wants_ledger(opts) || (load_commits_for_chunks(ld) && !opts->dry_run),
     };
 
     ld->run->recovery.is_wanted = request.is_wanted;

@@ -53,14 +53,18 @@ static inline bool load_truncates(const load *ld)
     return ld->run->options->load.truncate && ld->ledger.state != LEDGER_RESUMED;
 }
 
-/* method.c: whether it commits as it goes, unasked, so that its connections can create chunks. */
+/* strategy.c: what the options alone ask for. The second rules out a transaction pooler. */
+bool load_wants_ledger(const options *opts);
+bool load_needs_session(const options *opts);
+
+/* Whether it commits as it goes, unasked, so that its connections can create chunks. */
 bool load_commits_for_chunks(const load *ld);
 
-/* method.c: sets the jobs and the parallel copy's ways, once the first batches have been read. */
+/* Chooses the connections and their commits, once the first batches have been read. */
 int load_choose_strategy(load *ld, error *err);
 void load_note_serial_order(load *ld);
 
-/* preview.c: prints what --dry-run would do. */
+/* dry_run.c: prints what --dry-run would do. */
 int load_dry_run(load *ld, error *err);
 
 /* finish.c: all that follows the parallel copy's commit, on a connection in no transaction. */

@@ -11,7 +11,7 @@
 
 static bool commits_together(const parallel_copy *parallel)
 {
-    return !parallel->commit_size.rows && !parallel->commit_size.bytes;
+    return !amount_is_limit(parallel->commit_size);
 }
 
 int parallel_copy_start(parallel_copy *parallel, pg_conn *conn, size_t jobs, error *err)

@@ -1,4 +1,4 @@
-/* How many connections a load has, and when they commit. */
+/* How many connections a load has, when they commit, and whether it keeps a ledger. */
 #include "loader/ledger/retry.h"
 #include "loader/load/load_private.h"
 #include "loader/pg/citus.h"
@@ -13,9 +13,20 @@
  * small. */
 #define HYPERTABLE_COMMIT_BYTES ((uint64_t)8 * 1000 * 1000)
 
-static bool has_commit_size(const options *opts)
+bool load_wants_ledger(const options *opts)
 {
-    return opts->commit_size.rows || opts->commit_size.bytes;
+    const load_options *given = &opts->load;
+    bool leaves_things = !opts->single_transaction &&
+                         (staging_is_needed(given) || (given->defer_indexes && !given->truncate));
+
+    return !opts->dry_run && !opts->no_ledger &&
+           (leaves_things || ledger_is_required(opts) || amount_is_limit(opts->commit_size));
+}
+
+/* A ledger is guarded by a session's lock, and staging and rejects use temporary tables. */
+bool load_needs_session(const options *opts)
+{
+    return load_wants_ledger(opts) || opts->load.rejects || staging_is_needed(&opts->load);
 }
 
 /* Creating a chunk locks the hypertable until the commit, so writers can't commit together. */
@@ -24,8 +35,8 @@ bool load_commits_for_chunks(const load *ld)
     const options *opts = ld->run->options;
 
     return ld->table.is_hypertable && !staging_is_needed(&opts->load) &&
-           !opts->single_transaction && !has_commit_size(opts) && !opts->commit_size.all &&
-           connector_wanted_jobs(opts) > 1 && !pg_is_shared(ld->conn);
+           !opts->single_transaction && !amount_is_limit(opts->commit_size) &&
+           !opts->commit_size.all && connector_wanted_jobs(opts) > 1 && !pg_is_shared(ld->conn);
 }
 
 /*
@@ -40,18 +51,6 @@ static bool must_reject_on_one_connection(const load *ld)
     return ld->rejects && ld->table.has_unique_index &&
            (ld->carryover->needs_one_connection || ld->table.is_distributed ||
             !retry_can_reread(r) || atomic_load(&r->retry->has_gap));
-}
-
-/* Why rows that go to the table on several connections could end up wrong, or NULL. */
-static const char *need_for_one_connection(const table_info *table)
-{
-    if (table->has_triggers)
-        return "has triggers, which must see every earlier row";
-    if (table->refers_to_itself)
-        return "has a foreign key to itself";
-    if (table->has_deferrable_key)
-        return "has a deferrable key, whose duplicates could not be traced across connections";
-    return table->has_foreign_part ? "is, or has, a foreign table" : NULL;
 }
 
 void load_note_serial_order(load *ld)
@@ -99,15 +98,15 @@ static bool could_wait_across_shards(const load *ld)
 {
     const options *opts = ld->run->options;
 
-    return opts->load.shard.count > 1 && ld->table.has_unique_index && !has_commit_size(opts) &&
-           !load_commits_for_chunks(ld);
+    return opts->load.shard.count > 1 && ld->table.has_unique_index &&
+           !amount_is_limit(opts->commit_size) && !load_commits_for_chunks(ld);
 }
 
 /* Why the table needs one connection, or NULL. Some of the reasons need one commit too. */
 static const char *find_need(bool *in_one_commit, const load *ld)
 {
     const options *opts = ld->run->options;
-    const char *need = need_for_one_connection(&ld->table);
+    const char *need = table_need_for_one_connection(&ld->table);
 
     *in_one_commit = ld->context.rules.one_statement;
     if (load_truncates(ld) && opts->load.defer_indexes) {
@@ -160,8 +159,7 @@ static const char *need_for_coordinator(const load *ld)
 {
     const copy_plan *plan = ld->context.last_plan;
 
-    if (ledger_is_kept(&ld->ledger) || ld->parallel.commit_size.rows ||
-        ld->parallel.commit_size.bytes)
+    if (ledger_is_kept(&ld->ledger) || amount_is_limit(ld->parallel.commit_size))
         return "the ledger is there, and is written in the same transactions as the rows";
     for (size_t i = 0; i < ld->table.column_count; i++) {
         const column_info *column = &ld->table.columns[i];
@@ -224,7 +222,7 @@ int load_choose_strategy(load *ld, error *err)
     if (ld->batches.ended || connector_processors() == 1)
         parallel->threads = 1;
 
-    bool needs_watchdog = !parallel->commit_size.rows && !parallel->commit_size.bytes;
+    bool needs_watchdog = !amount_is_limit(parallel->commit_size);
     if (connector_fit_jobs(&ld->jobs, &ld->connector, ld->conn, needs_watchdog, err))
         return -1;
     if (!ld->table.is_distributed)

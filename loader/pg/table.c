@@ -304,3 +304,14 @@ const column_info *table_find_column(const table_info *table, const char *name)
             return &table->columns[i];
     return NULL;
 }
+
+const char *table_need_for_one_connection(const table_info *table)
+{
+    if (table->has_triggers)
+        return "has triggers, which must see every earlier row";
+    if (table->refers_to_itself)
+        return "has a foreign key to itself";
+    if (table->has_deferrable_key)
+        return "has a deferrable key, whose duplicates could not be traced across connections";
+    return table->has_foreign_part ? "is, or has, a foreign table" : NULL;
+}

@@ -52,6 +52,15 @@ static inline const char *table_only(const table_info *table)
     return table->kind == 'r' && !table->is_hypertable ? "ONLY " : "";
 }
 
+/* Why rows that go to the table on several connections could end up wrong, or NULL. */
+const char *table_need_for_one_connection(const table_info *table);
+
+/* Whether a row may depend on earlier ones, so that all must go in one COPY, in their order. */
+static inline bool table_needs_one_statement(const table_info *table)
+{
+    return table->has_triggers || table->refers_to_itself;
+}
+
 /* Whether its own heap holds its rows, so that COPY can freeze them. */
 static inline bool table_is_plain(const table_info *table)
 {

@@ -71,7 +71,7 @@ static int choose_thread_count(restore_attempt *restoring, error *err)
     if (connector_fit_jobs(&rs->jobs, &rs->connector, conn, 1, err))
         return -1;
     if (!opts->commit_size.all && !opts->single_transaction)
-        rs->commit_size = opts->commit_size.rows || opts->commit_size.bytes
+        rs->commit_size = amount_is_limit(opts->commit_size)
                               ? opts->commit_size
                               : (amount){.bytes = DEFAULT_COMMIT_BYTES};
     settings_record(rs->run, rs->jobs, rs->commit_size);

@@ -20,6 +20,12 @@ typedef struct amount {
     bool all;
 } amount;
 
+/* Whether it cuts the whole into parts, by rows or by bytes. */
+static inline bool amount_is_limit(amount size)
+{
+    return size.rows || size.bytes;
+}
+
 #define DEFAULT_RETRY_SECONDS 60
 
 typedef struct duration {

@@ -370,7 +370,7 @@ static int publish_reject_block(reject_bisect *bisect, error *err)
 
 static bool commits_in_parts(const reject_bisect *bisect)
 {
-    return bisect->commit_size.rows || bisect->commit_size.bytes;
+    return amount_is_limit(bisect->commit_size);
 }
 
 static int commit_if_due(reject_bisect *bisect, error *err)

@@ -57,7 +57,7 @@ static int make_plan(table_data *data, session *s, error *err)
         .zone_is_utc = plan_zone_is_utc(s->writer.conn),
         .zone = zone,
         .session_charset = charset_find(pg_parameter(s->writer.conn, "client_encoding")),
-        .one_statement = table->has_triggers || table->refers_to_itself,
+        .one_statement = table_needs_one_statement(table),
     };
     if (!fields || !zone)
         return error_no_memory(err);
@@ -215,8 +215,7 @@ static bool can_be_split(const table_data *data)
     const table_info *table = &data->table;
 
     return !data->keeps_order && !data->is_minor && !data->batches.ended &&
-           !data->source.plan->one_statement && !table->has_deferrable_key &&
-           !table->has_foreign_part && !table->is_hypertable;
+           !table_need_for_one_connection(table) && !table->is_hypertable;
 }
 
 int copy_encoded_begin(table_data *data, session *s, error *err)
