@@ -88,10 +88,6 @@ static inline bool leader_is_atomic(const restore_leader *leader)
 /* Other connections can't see into a script's transaction, or share what it left in its session. */
 bool leader_is_confined(const restore_leader *leader);
 
-/* Takes a COPY's data over, whatever the outcome. */
-int leader_take(restore_leader *leader, const step *next, error *err);
-
-int leader_change_database(restore_leader *leader, const step *connect, error *err);
 int leader_open_section(restore_leader *leader, error *err);
 
 /* While no section is open. */
