@@ -1,5 +1,8 @@
 #include "loader/copy/batch_source.h"
 
+#include <assert.h>
+
+#include "formats/base/bytes.h"
 #include "loader/run/cpu_clock.h"
 
 void batch_source_init(batch_source *batches, batch_reader read, void *context)
@@ -39,6 +42,7 @@ static int read_batch(numbered_batch *out, batch_source *batches, error *err)
 
 int batch_source_look_ahead(batch_source *batches, size_t count, error *err)
 {
+    assert(count <= COUNT_OF(batches->ahead));
     while (batches->ahead_count < count && !batches->ended) {
         if (read_batch(&batches->ahead[batches->ahead_count], batches, err))
             return -1;
@@ -76,6 +80,7 @@ void batch_source_end(batch_source *batches)
 void batch_source_await_turn(batch_source *batches, const numbered_batch *numbered)
 {
     pthread_mutex_lock(&batches->turn_lock);
+    assert(batches->turn <= numbered->number); /* nobody else has passed this turn */
     while (batches->turn != numbered->number)
         pthread_cond_wait(&batches->turn_passed, &batches->turn_lock);
     pthread_mutex_unlock(&batches->turn_lock);

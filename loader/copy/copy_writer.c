@@ -1,5 +1,6 @@
 #include "loader/copy/copy_writer.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,8 +20,16 @@
 static const char binary_header[19] = "PGCOPY\n\377\r\n";
 static const char binary_trailer[2] = {'\377', '\377'};
 
-static void mark_visit(copy_writer *writer)
+/* A second thread on the writer would find the count odd as it began, or even as it ended. */
+static void begin_visit(copy_writer *writer)
 {
+    assert(atomic_load(&writer->visit) % 2 == 0);
+    atomic_fetch_add_explicit(&writer->visit, 1, memory_order_relaxed);
+}
+
+static void end_visit(copy_writer *writer)
+{
+    assert(atomic_load(&writer->visit) % 2 == 1);
     atomic_fetch_add_explicit(&writer->visit, 1, memory_order_relaxed);
 }
 
@@ -163,17 +172,17 @@ int copy_writer_send(copy_writer *writer, const encoded_batch *rows, error *err)
         writer->pending.rows += rows->rows;
         return 0;
     }
-    mark_visit(writer);
+    begin_visit(writer);
     int status = send_rows(writer, rows, err);
-    mark_visit(writer);
+    end_visit(writer);
     return status;
 }
 
 int copy_writer_end_copy(copy_writer *writer, error *err)
 {
-    mark_visit(writer);
+    begin_visit(writer);
     int status = end_copy(writer, err);
-    mark_visit(writer);
+    end_visit(writer);
     return status;
 }
 
@@ -220,9 +229,9 @@ int copy_writer_prepare(copy_writer *writer, error *err)
         return -1;
     if (!writer->conn || !writer->in_transaction)
         return 0;
-    mark_visit(writer);
+    begin_visit(writer);
     int status = pg_execute(writer->conn, "SET CONSTRAINTS ALL IMMEDIATE", err);
-    mark_visit(writer);
+    end_visit(writer);
     return status;
 }
 
@@ -230,6 +239,10 @@ int copy_writer_send_commit(copy_writer *writer, error *err)
 {
     if (!writer->conn || !writer->in_transaction)
         return 0;
+
+    /* Rows that committed without their part of the ledger would be loaded again by a resume. */
+    assert(!writer->plan);
+    assert(!ledger_is_kept(writer->ledger) || ledger_part_is_empty(&writer->unrecorded));
     writer->conn->grace = COMMIT_GRACE;
     writer->in_doubt = true;
     return pg_send(writer->conn, "COMMIT", err);

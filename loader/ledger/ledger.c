@@ -1,6 +1,30 @@
-/* Decides what a run does about those that came before it. */
+/*
+ * Opens a run's ledger, and decides what the run does about those that came before it.
+ *
+ * The ledger is three tables in the target database. pghaul_run has a row for each run. pghaul_part
+ * has a row for each commit, which lists the records or statements in it, with their hashes.
+ * pghaul_witness is unlogged, and so shows whether the server has crashed and emptied other
+ * unlogged tables too. A resume reads the input again from its start, checks the listed ranges
+ * against their hashes, and skips them.
+ *
+ * Three rules make each record load exactly once:
+ *
+ * 1. A part is inserted by the same transaction as the work that it describes. So the two are
+ *    committed together or not at all, even if the client never hears the answer.
+ * 2. Each attempt writes a token of its own into its run's row. Inserting a part checks that token,
+ *    and holds a share lock on the row until the commit. To take a run over, a later attempt
+ *    updates the token before it reads the parts. That update waits for any commit that is under
+ *    way, so a dead client's COMMIT either lands before the parts are read, or fails.
+ * 3. A live run holds an advisory lock (see run/liveness_lock.h). No other process takes it over
+ *    while that is held.
+ *
+ * Runs are looked up, added and removed under one more advisory lock, STORE_LOCK, so two that start
+ * at once see each other. part.c writes and reads the parts, close.c ends a run, and retry.c starts
+ * the next attempt after a transient error.
+ */
 #include "loader/ledger/ledger.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -494,6 +518,7 @@ int ledger_open(ledger *out, run *r, pg_conn *conn, const ledger_request *reques
 {
     ledger_lookup lookup = {.ledger = out, .run = r, .conn = conn, .request = *request};
 
+    assert(r->retry);
     *out = (ledger){.run = r, .is_load = request->is_load};
     lookup.request.target = store_escape(&lookup.memory, request->target);
     lookup.request.inputs = store_escape(&lookup.memory, request->inputs);

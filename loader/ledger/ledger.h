@@ -1,9 +1,6 @@
 /*
  * A run's record of what it has committed, kept in the target database and written in the same
- * transactions as the work. docs/reliability.md describes its tables.
- *
- * Each attempt at a run has a token of its own, and every write to the ledger checks it. So once a
- * later attempt has taken the ledger over, no transaction of an earlier one can commit.
+ * transactions as the work. ledger.c says how it works and why that is safe.
  */
 #ifndef PGHAUL_LEDGER_LEDGER_H
 #define PGHAUL_LEDGER_LEDGER_H

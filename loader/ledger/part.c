@@ -1,4 +1,5 @@
 /* A ledger's parts: writing one with each commit, and reading them all at a resume. */
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,6 +80,8 @@ static void write_bytes(buffer *sql, const buffer *bytes)
 /* Where the attempt is no longer this one, the subquery gives NULL, which the column refuses. */
 void ledger_part_write(buffer *sql, ledger_part *part, const ledger *lg)
 {
+    assert(ledger_is_kept(lg));
+
     const result_table *counts = &part->counts;
     const char *schema = lg->place->schema;
 

@@ -1,5 +1,6 @@
 #include "loader/ledger/retry.h"
 
+#include <assert.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -282,6 +283,7 @@ int retry_run(run *r, const retry_command *command, error *err)
 {
     retry_state state = {.inputs = command->inputs, .connection = command->connection};
 
+    assert(!r->retry);
     if (liveness_lock_random(&r->recovery.process, err))
         return -1;
     r->retry = &state;

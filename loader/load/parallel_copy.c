@@ -1,5 +1,34 @@
+/*
+ * Loads one table over several connections, and commits them together.
+ *
+ * Each worker thread has a writer: a connection, its transaction and its open COPY. The workers
+ * take batches from one source until it is empty. With --commit-size each writer commits by itself
+ * as it goes. Otherwise the load ends with the common commit:
+ *
+ * 1. Each worker ends its COPY, checks the server's row count against its own, and runs SET
+ *    CONSTRAINTS ALL IMMEDIATE. After that, no row can make the COMMIT fail.
+ * 2. The calling thread waits for all the workers, and then checks that every connection still
+ *    answers.
+ * 3. It sends COMMIT on every connection, and only then waits for the answers.
+ *
+ * A failure before step 3 closes all the connections, so nothing is committed. Step 3 is not
+ * atomic: a crash or a lost link can let some COMMITs through and not others. So once one is sent,
+ * all are, and a writer whose answer never came is reported as in doubt. Where there is a ledger,
+ * each transaction has written its own part of it, and a resume knows which ones went through.
+ *
+ * Writers that wait for the common commit can deadlock where the server can't see it, because one
+ * side of the wait is in this process. Two of them may insert the same key, or one may queue behind
+ * an outsider who is waiting for another. Two things prevent a hang. Every writer locks the table
+ * at the start, all but the first with NOWAIT, and one that can't get the lock drops out. And while
+ * the workers run, the calling thread runs the watchdog, which cancels a writer that waits for
+ * another.
+ *
+ * While the workers run, each writer belongs to its worker, or to the worker whose turn it is if
+ * there is only one writer. Before and after that, all belong to the calling thread.
+ */
 #include "loader/load/parallel_copy.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "formats/base/clock.h"
@@ -219,6 +248,7 @@ static int commit_all(parallel_copy *parallel, error *err)
     error later;
     int status = 0;
 
+    assert(!shares_writer(parallel) || atomic_load(&parallel->sharing) == 0);
     if (parallel->copy_writer_count > 1 && check_all_alive(parallel, err))
         return -1;
     if (run_is_stopping(parallel->connector->run))

@@ -1,5 +1,6 @@
 #include "loader/run/run.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -11,6 +12,20 @@
 #include "formats/base/clock.h"
 #include "loader/pg/sqlstate.h"
 #include "loader/report/printable.h"
+
+/* Such a lock reports a thread that takes it twice, or lets go of it without holding it. */
+static int init_checked_lock(pthread_mutex_t *lock)
+{
+    pthread_mutexattr_t checked;
+    int code = pthread_mutexattr_init(&checked);
+
+    if (code != 0)
+        return code;
+    pthread_mutexattr_settype(&checked, PTHREAD_MUTEX_ERRORCHECK);
+    code = pthread_mutex_init(lock, &checked);
+    pthread_mutexattr_destroy(&checked);
+    return code;
+}
 
 int run_init(run *r, const char *command, const options *opts, error *err)
 {
@@ -24,7 +39,7 @@ int run_init(run *r, const char *command, const options *opts, error *err)
     fcntl(r->stop_fds[0], F_SETFD, FD_CLOEXEC);
     fcntl(r->stop_fds[1], F_SETFD, FD_CLOEXEC);
 
-    int code = pthread_mutex_init(&r->lock, NULL);
+    int code = init_checked_lock(&r->lock);
     if (code != 0) {
         close(r->stop_fds[0]);
         close(r->stop_fds[1]);
@@ -43,13 +58,19 @@ void run_free(run *r)
 
 result *run_lock(run *r)
 {
-    pthread_mutex_lock(&r->lock);
+    int code = pthread_mutex_lock(&r->lock);
+
+    assert(code == 0);
+    (void)code;
     return &r->result;
 }
 
 void run_unlock(run *r)
 {
-    pthread_mutex_unlock(&r->lock);
+    int code = pthread_mutex_unlock(&r->lock);
+
+    assert(code == 0);
+    (void)code;
 }
 
 /* The pipe never holds more than one byte, so the write can't block. */
@@ -76,6 +97,7 @@ bool run_reset(run *r)
 
     if (atomic_load(&r->cancelled))
         return false;
+    assert(run_is_stopping(r)); /* or the pipe is empty, and the read would block */
     while (read(r->stop_fds[0], &byte, 1) < 0 && errno == EINTR)
         continue;
     r->failed = r->failure_is_a_count = false;

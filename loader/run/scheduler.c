@@ -1,5 +1,6 @@
 #include "loader/run/scheduler.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -195,6 +196,7 @@ void scheduler_order(scheduler *s, task *before, task *after)
     if (!before || before == after)
         return;
     pthread_mutex_lock(&s->lock);
+    assert(after->waiting > 0); /* it is still staged */
     if (!before->done && (link = arena_alloc(&s->links, 1, sizeof *link))) {
         *link = (task_link){after, before->followers};
         before->followers = link;
@@ -241,6 +243,7 @@ int scheduler_release(scheduler *s, error *err)
 void scheduler_set_solo(scheduler *s, bool is_solo)
 {
     pthread_mutex_lock(&s->lock);
+    assert(s->unfinished == 0);
     s->is_solo = is_solo;
     pthread_mutex_unlock(&s->lock);
 }
@@ -394,6 +397,7 @@ bool scheduler_leave(scheduler *s, task *t)
             break;
         }
     }
+    assert(t->members > 0);
     bool is_last = --t->members == 0;
     pthread_mutex_unlock(&s->lock);
     return is_last;
@@ -402,6 +406,7 @@ bool scheduler_leave(scheduler *s, task *t)
 void scheduler_finish(scheduler *s, task *t, const span_writer *by)
 {
     pthread_mutex_lock(&s->lock);
+    assert(!t->done && s->unfinished > 0);
     t->done = true;
     s->latest = span_writer_cause(by);
     s->unfinished--;

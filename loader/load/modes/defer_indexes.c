@@ -1,5 +1,24 @@
+/*
+ * --defer-indexes: drops a table's indexes and keys, and builds them again after the load.
+ *
+ * The transaction that drops them saves their definitions in the ledger, and the one that completes
+ * them clears that entry. So after a kill at any point, the next run knows what the table lacks.
+ *
+ * The new rows are committed before the indexes are built, so a duplicate key or a missing parent
+ * shows only then. The table can get its indexes back only if the new rows go, and
+ * defer_undo_rows() deletes them by their xmin. Each part in the ledger has the ID of the
+ * transaction that committed it, which is also the xmin of that transaction's rows.
+ *
+ * The delete is safe because it commits only if it found exactly as many rows as the parts counted.
+ * An old row with the same 32-bit xmin after a wraparound makes the count too high, and a new row
+ * that someone has since updated or deleted makes it too low. Either way it is rolled back, and the
+ * load fails with the rows still there. The same statement deletes the parts, so the ledger never
+ * lists rows that are gone. defer_check() refuses the tables for which this could not work: those
+ * with triggers, and those whose rows are in partitions, chunks or shards.
+ */
 #include "loader/load/modes/defer_indexes.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "loader/pg/quote.h"
@@ -299,16 +318,13 @@ int defer_build(deferred_indexes *deferred, size_t jobs, pg_conn *conn, error *e
     return status;
 }
 
-/*
- * Each part has the id of the transaction that committed it, which is the xmin of its rows. An old
- * row could have one of these 32-bit ids too, after a wraparound, and someone may have changed a
- * new one. So the DELETE commits only if it found exactly as many rows as the parts counted.
- */
+/* The top of this file says why this is safe. */
 int defer_undo_rows(deferred_indexes *deferred, pg_conn *conn, error *err)
 {
     const ledger_location *place = deferred->ledger->place;
     bool is_exact;
 
+    assert(ledger_is_kept(deferred->ledger));
     if (pg_askf(&is_exact, conn, err,
                 "BEGIN; SET LOCAL row_security = off; WITH part AS (DELETE FROM %s.pghaul_part"
                 " WHERE run = %" PRIu64

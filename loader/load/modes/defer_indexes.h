@@ -1,8 +1,4 @@
-/*
- * --defer-indexes: drops a table's indexes, keys and foreign keys, and builds them again. The SQL
- * that does so is saved in the ledger by the transaction that drops them, and cleared by the one
- * that completes them.
- */
+/* --defer-indexes: drops a table's indexes, keys and foreign keys, and builds them again. */
 #ifndef PGHAUL_LOAD_MODES_DEFER_INDEXES_H
 #define PGHAUL_LOAD_MODES_DEFER_INDEXES_H
 

@@ -1,5 +1,34 @@
+/*
+ * Finds the rows that the server refuses, sets them aside, and loads all the others.
+ *
+ * A COPY fails as a whole, so a worker sends its batches under a savepoint and keeps them in memory
+ * until the server has accepted them. The number of batches under one savepoint doubles while all
+ * goes well. A row that the client can tell is bad is left out on the way. So is one that it only
+ * suspects, and the server is asked about that row by itself before the savepoint is released. If
+ * such a row proves good, the batches are sent again.
+ *
+ * When a COPY fails through a row's fault, the worker rolls back to the savepoint and sends each
+ * batch again in pieces. If the error names a row, the next piece ends just before it. Otherwise
+ * the piece is halved. Each piece that passes is kept, by moving the savepoint up.
+ *
+ * That is safe for these reasons:
+ *
+ * 1. A row is rejected only if it fails as the first row of its piece, when every earlier row has
+ *    been kept or rejected. So no other row of the piece can be to blame, and the input's order
+ *    decides which of two duplicates stays. A row whose parent in the same table may still come
+ *    waits in orphans.c.
+ * 2. Only an error that sqlstate_blames_row() accepts can reject a row. Any other fails the load.
+ * 3. Constraints are immediate under the savepoint, so none can fail later, at the commit.
+ * 4. A savepoint's rejects are written, counted and added to the ledger only when all its batches
+ *    are settled, so a rollback can't list a row twice. The rejects file is synced before the
+ *    commit that leaves those rows out.
+ *
+ * Each worker has a reject_bisect and a writer of its own. Only the batch source and the rejects
+ * file are shared.
+ */
 #include "loader/load/rejects/bisect.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "formats/base/bytes.h"
@@ -356,6 +385,7 @@ static int publish_reject_block(reject_bisect *bisect, error *err)
 {
     copy_writer *writer = bisect->savepoint.writer;
 
+    assert(bisect->count == 0); /* no rollback can take these rejects back */
     if (buffer_check(&bisect->block, err) ||
         rejects_write(bisect->block.data, bisect->block.length, bisect->rejects, err))
         return -1;
@@ -441,6 +471,7 @@ static int drain(reject_bisect *bisect, error *err)
     for (;;) {
         numbered_batch *numbered = &bisect->in_savepoint[bisect->count];
 
+        assert(bisect->count < MOST_BATCHES);
         copy_worker_charge(&bisect->worker->waits.server, &bisect->since);
         if (run_is_stopping(r))
             return error_stopped(err);

@@ -1,11 +1,4 @@
-/*
- * What a worker does in place of copy_worker_drain() when bad rows are to be set aside.
- *
- * Rows stream to the server as usual, and their batches are kept until a savepoint of them has gone
- * through. A record that the client can fault, or that it doubts and the server refuses when
- * asked, is left out on the way. If the savepoint still fails, it is undone and tried in smaller
- * and smaller pieces.
- */
+/* What a worker does in place of copy_worker_drain() when bad rows are to be set aside. */
 #ifndef PGHAUL_LOAD_REJECTS_BISECT_H
 #define PGHAUL_LOAD_REJECTS_BISECT_H
 

@@ -1,5 +1,34 @@
+/*
+ * The restore leader: the one thread that reads the dump, and decides where each step runs.
+ *
+ * Most statements run in the dump's order on the leader's own connection, many to a query. Table
+ * data, indexes, keys and foreign keys instead become tasks in a parallel section, and the
+ * scheduler gives each to a worker once the tasks that it depends on are done (see plan/graph.c).
+ * Statements that no index or key needs, such as comments and triggers, wait in the section's
+ * serial part and run in order when it closes.
+ *
+ * The result is the same as that of running the steps one by one, for these reasons:
+ *
+ * 1. A statement goes into a section only if its kind, judged from its text, is known to be safe
+ *    there. Any other is a barrier: the leader closes the section, waits for all its tasks, and
+ *    then runs the statement itself. The one exception is pg_dump's large objects, which touch no
+ *    table.
+ * 2. The leader's queue is run before a task is added, so a task sees all that came before it.
+ * 3. Each statement carries the SETs that preceded it, and a connection switches to them first.
+ * 4. Other connections can't see into a script's transaction, or share what it left in its session.
+ *    While either is so, the leader is "confined", and does all the work on its own connection.
+ *
+ * Commits are asynchronous, and each writes its own part of the ledger, so a crash loses the work
+ * and its record together. One synchronous commit at the end flushes them all before success is
+ * reported.
+ *
+ * Only the leader's thread uses a restore_leader. It touches the workers' sessions, and changes the
+ * current database and its ledger, only while no section is open and the workers are therefore
+ * idle.
+ */
 #include "loader/restore/leader/leader.h"
 
+#include <assert.h>
 #include <string.h>
 #include <strings.h>
 
@@ -80,6 +109,7 @@ int leader_run_alone(restore_leader *leader, queued_statement *it, error *err)
 
 void leader_close_workers(restore_leader *leader)
 {
+    assert(!leader->section.first);
     if (leader->probe_session)
         session_close(leader->probe_session);
     for (size_t i = 0; leader->workers && i < leader->context->jobs; i++)
@@ -418,6 +448,7 @@ static int enter_database(restore_leader *leader, error *err)
 {
     const charset *chosen = leader->context->connector.chosen;
 
+    assert(!leader->section.first); /* the workers read the ledger that this frees */
     leader->state = &set_state_initial;
     leader->verdicts = leader->resolved = (name_map){0};
     leader->timescale = (timescale){0};
