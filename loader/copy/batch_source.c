@@ -28,9 +28,9 @@ static int read_batch(numbered_batch *out, batch_source *batches, error *err)
     if (batches->ended)
         return 0;
 
-    double began = serial_clock();
+    double began = cpu_clock_now();
     int status = batches->read(out, batches->context, err);
-    batches->serial_seconds += serial_clock() - began;
+    batches->serial_seconds += cpu_clock_now() - began;
     if (status)
         out->from = NULL;
     if (out->from)

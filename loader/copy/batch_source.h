@@ -17,7 +17,7 @@ typedef struct numbered_batch {
     uint64_t number;
 } numbered_batch;
 
-/* Fills the batch and its source, or leaves the source NULL at the end. Called under the lock. */
+/* Fills the batch and its file, or leaves the file NULL at the end. Called under the lock. */
 typedef int (*batch_reader)(numbered_batch *out, void *context, error *err);
 
 typedef struct batch_source {
@@ -44,7 +44,7 @@ typedef struct batch_source {
 void batch_source_init(batch_source *batches, batch_reader read, void *context);
 void batch_source_free(batch_source *batches);
 
-/* Before any worker starts, reads the first `count` parcels, at most two, into f->ahead. */
+/* Before any worker starts, reads the first `count` batches, at most two, into `ahead`. */
 int batch_source_look_ahead(batch_source *batches, size_t count, error *err);
 
 /* After an error, the batch source has no more. */

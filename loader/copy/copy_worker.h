@@ -38,7 +38,7 @@ void copy_worker_drain_in_turn(copy_worker *worker, batch_source *batches, copy_
 /* A long transaction writes to its ledger as it goes, once it has this much to write. */
 #define WORKER_UNRECORDED_BYTES ((size_t)256 * 1024)
 
-/* Adds the time since *since to *total, and starts the next stretch. */
+/* Adds the time since *since to *total, and starts the next interval. */
 void copy_worker_charge(double *total, double *since);
 bool copy_worker_commit_is_due(const copy_writer *writer, batch_source *batches, amount size);
 

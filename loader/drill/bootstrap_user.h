@@ -1,5 +1,5 @@
 /*
- * Chooses the superuser that a throwaway cluster is made with, for pg_dumpall's output. The dump
+ * Chooses the superuser that a temporary cluster is made with, for pg_dumpall's output. The dump
  * alters that role like any other, so it must be one that stays a superuser who can log in. From
  * PostgreSQL 16 it must also be the source's first one, who alone grants roles without ADMIN.
  */

@@ -1,5 +1,5 @@
 /*
- * Keeps the process's PG* variables away from a throwaway server, without changing the environment.
+ * Keeps the process's PG* variables away from a temporary server, without changing the environment.
  *
  * libpq has no switch for that, so what it would take from them is overridden. Two cases can't be,
  * since they fail the login itself: a PGSERVICE that names no service, and a PGTZ, PGDATESTYLE or

@@ -6,7 +6,7 @@
 #include "loader/pg/connect.h"
 #include "loader/scratch/cluster.h"
 
-/* Restarts a throwaway cluster with that library, if it is installed and the dump needs it. */
+/* Restarts a temporary cluster with that library, if it is installed and the dump needs it. */
 int preload_for_dump(scratch_cluster *cluster, pg_server *server, run *r, const source_dump *source,
                      error *err);
 

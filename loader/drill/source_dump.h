@@ -22,7 +22,7 @@ typedef struct source_dump {
     bool is_dated_by_file; /* the dump doesn't say when it was made */
     int server_version;    /* the major one that it came from, or 0 */
     const char *created;   /* what follows the name in its CREATE DATABASE, or NULL */
-    const char *superuser; /* the one to make a throwaway cluster with */
+    const char *superuser; /* the one to make a temporary cluster with */
 } source_dump;
 
 /* Also describes it in the run's result. */

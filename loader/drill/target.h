@@ -1,4 +1,4 @@
-/* Where a drill restores to: a throwaway cluster, or a database of its own on the user's server. */
+/* Where a drill restores to: a temporary cluster, or a database of its own on the user's server. */
 #ifndef PGHAUL_DRILL_TARGET_H
 #define PGHAUL_DRILL_TARGET_H
 

@@ -63,7 +63,7 @@ static int alter_ledger(buffer *ddl, const ledger_location *place, pg_conn *conn
 }
 
 /* The run's own staging table, and any that an earlier run had to leave. */
-static int drop_stages(const ledger_location *place, run *r, pg_conn *conn, error *err)
+static int drop_staging_tables(const ledger_location *place, run *r, pg_conn *conn, error *err)
 {
     buffer sql = {0};
     PGresult *res = NULL;
@@ -153,7 +153,7 @@ int store_remove_run(const ledger_location *place, run *r, pg_conn *conn, error 
     removal extent;
     int status;
 
-    if (drop_stages(place, r, conn, err) || find_extent(&extent, place, conn, err))
+    if (drop_staging_tables(place, r, conn, err) || find_extent(&extent, place, conn, err))
         return -1;
     while ((status = remove_up_to(extent, place, conn, err)) && err->kind == ERROR_FAILED &&
            extent > REMOVE_RUN)
@@ -207,7 +207,8 @@ static int set_state(const ledger_location *place, const char *state, pg_conn *c
 
 static int finish(ledger_location *place, bool keeps_entry, run *r, pg_conn *conn, error *err)
 {
-    if (drop_stages(place, r, conn, err) || mark_finished(place, &r->retry->total, conn, err) ||
+    if (drop_staging_tables(place, r, conn, err) ||
+        mark_finished(place, &r->retry->total, conn, err) ||
         (keeps_entry && leave_publications(place, r, conn, err)))
         return -1;
     place->is_removed = keeps_entry;

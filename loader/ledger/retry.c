@@ -216,7 +216,7 @@ static int close_location(ledger_location *place, run *r, ledger_verdict verdict
 }
 
 /* A resume meets the first ledger first. Once that says finished, the others no longer matter. */
-static int close_places(run *r, ledger_verdict verdict, error *err)
+static int close_locations(run *r, ledger_verdict verdict, error *err)
 {
     ledger_location *first = r->retry->places;
 
@@ -238,7 +238,7 @@ static void close_after_success(run *r)
     error err;
 
     renew(&delay, r);
-    while (close_places(r, VERDICT_FINISHED, &err)) {
+    while (close_locations(r, VERDICT_FINISHED, &err)) {
         if (!sqlstate_is_transient(&err) || pause_within(&delay, r)) {
             run_warn(r, "everything is committed, but the ledger could not be closed: %s; %s",
                      err.message,
@@ -255,7 +255,7 @@ static void close_after_failure(run *r)
 {
     result *res = &r->result;
     error ignored;
-    int status = close_places(r, r->retry->has_ended ? VERDICT_ENDED : VERDICT_FAILED, &ignored);
+    int status = close_locations(r, r->retry->has_ended ? VERDICT_ENDED : VERDICT_FAILED, &ignored);
 
     if (!has_ledger(r))
         return;

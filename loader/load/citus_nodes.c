@@ -10,7 +10,7 @@
 #define HOPELESS 2
 
 typedef struct citus_assignment {
-    pg_server server;  /* its strings are the spread's */
+    pg_server server;  /* its strings are the citus_nodes' */
     const char *badge; /* what BADGE gave there, when home asked */
     bool is_reached, is_lost;
 } citus_assignment;

@@ -8,7 +8,7 @@
 #include "loader/pg/table.h"
 #include "loader/run/connector.h"
 
-/* A zeroed spread has no nodes, and leaves every connection at home. */
+/* A zeroed one has no nodes, and leaves every connection at home. */
 typedef struct citus_nodes {
     connector *connector;
     arena memory;

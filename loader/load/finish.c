@@ -16,7 +16,7 @@ static result_table leave_staging_table(load *ld)
     result_table staged = parallel_copy_count(&ld->parallel).committed;
 
     for (copy_writer *writer = ld->parallel.writers;
-         writer < ld->parallel.writers + ld->parallel.copy_writer_count; writer++) {
+         writer < ld->parallel.writers + ld->parallel.writer_count; writer++) {
         writer->committed = (result_table){0};
         writer->commits = 0;
     }
@@ -95,7 +95,7 @@ static int build_or_undo_rows(load *ld, pg_conn *conn, error *err)
     if (!sqlstate_blames_row(err))
         return -1;
     if (defer_undo_rows(&ld->deferred, conn, &later) == 0) {
-        ld->was_taken_back = true;
+        ld->rows_were_undone = true;
         ld->ledger.ours = ld->ledger.earlier = (result_table){0};
         if (defer_build(&ld->deferred, jobs, conn, &later) == 0)
             return -1;
@@ -154,7 +154,7 @@ int load_finish(load *ld, pg_conn *conn, error *err)
     run *r = ld->run;
 
     /* The other writers' places on the server are free for the builds. */
-    for (size_t i = 1; i < ld->parallel.copy_writer_count; i++)
+    for (size_t i = 1; i < ld->parallel.writer_count; i++)
         copy_writer_close(&ld->parallel.writers[i]);
     if ((ld->is_staging && merge(ld, err)) ||
         (ld->deferred.steps.count && (build_or_undo_rows(ld, conn, err) || pg_settle(conn, err))))

@@ -204,11 +204,11 @@ static int start_writers(load *ld, error *err)
          ledger_note_storage(&ld->ledger, ld->table.oid, conn, err)) ||
         drop_indexes(ld, err) || parallel_copy_grow(&ld->parallel, ld->jobs, err))
         return -1;
-    ld->jobs = ld->parallel.copy_writer_count;
+    ld->jobs = ld->parallel.writer_count;
     return 0;
 }
 
-/* A source gets its screen with its first batch, before any other thread has it. */
+/* A file gets its row check with its first batch, before any other thread has it. */
 static int read_batch(numbered_batch *out, void *context, error *err)
 {
     load *ld = context;
@@ -282,14 +282,14 @@ static int attempt(run *r, void *carryover, error *err)
     if (ld->created.oid)
         ld->carryover->created = ld->created.oid;
 
-    copy_counts tally = load_counts(ld);
+    copy_counts counts = load_counts(ld);
     result_table loaded = load_count_committed(ld);
     parallel_copy_free(&ld->parallel);
     pg_close(ld->conn);
     reader_close(&ld->reader);
     load_rebuild_indexes(ld);
     if (ld->table.name)
-        load_record_result(ld, tally, loaded, status != 0);
+        load_record_result(ld, counts, loaded, status != 0);
     if (r->failed)
         load_explain_failure(ld);
 

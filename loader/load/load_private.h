@@ -44,7 +44,7 @@ typedef struct load {
     bool is_staging; /* the parallel copy's counts are not the table's */
     deferred_indexes deferred;
     bool builds_within; /* the deferred indexes, in the parallel copy's one transaction */
-    bool is_one_transaction, has_tried_to_build, was_taken_back;
+    bool is_one_transaction, has_tried_to_build, rows_were_undone;
 } load;
 
 /* A resumed run's TRUNCATE has been done. */
@@ -81,7 +81,7 @@ void load_rebuild_indexes(load *ld);
 
 /* outcome.c */
 result_table load_count_committed(const load *ld);
-void load_record_result(load *ld, copy_counts tally, result_table loaded, bool failed);
+void load_record_result(load *ld, copy_counts counts, result_table loaded, bool failed);
 copy_counts load_counts(const load *ld);
 void load_explain_failure(load *ld);
 

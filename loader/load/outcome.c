@@ -26,13 +26,13 @@ result_table load_count_committed(const load *ld)
     return loaded;
 }
 
-static void describe_outcome(result *res, const load *ld, copy_counts tally)
+static void describe_outcome(result *res, const load *ld, copy_counts counts)
 {
-    uint64_t rows = tally.committed.rows + ld->ledger.ours.rows + ld->ledger.earlier.rows;
+    uint64_t rows = counts.committed.rows + ld->ledger.ours.rows + ld->ledger.earlier.rows;
     const char *name = ld->table.name;
     bool empties = load_truncates(ld);
-    bool emptied = ld->carryover->has_emptied || (empties && tally.first_commits);
-    bool diverted = tally.commits && ld->table.has_triggers;
+    bool emptied = ld->carryover->has_emptied || (empties && counts.first_commits);
+    bool diverted = counts.commits && ld->table.has_triggers;
     buffer text = {0};
 
     ld->carryover->has_emptied = emptied;
@@ -40,10 +40,10 @@ static void describe_outcome(result *res, const load *ld, copy_counts tally)
         buffer_printf(&text, "%s was emptied; ", name);
     if (rows)
         buffer_printf(&text, "%" PRIu64 " rows were committed, and are in %s", rows, name);
-    if (tally.commits_in_doubt) {
+    if (counts.commits_in_doubt) {
         buffer_printf(&text,
                       "%sit is not known whether the commit of %" PRIu64 " rows%s went through",
-                      rows ? "; " : "", tally.in_doubt.rows + tally.in_doubt.skipped,
+                      rows ? "; " : "", counts.in_doubt.rows + counts.in_doubt.skipped,
                       empties && !emptied ? " and the TRUNCATE" : "");
         res->status = STATUS_UNKNOWN;
     } else if (rows || emptied || diverted) {
@@ -65,28 +65,28 @@ static void describe_outcome(result *res, const load *ld, copy_counts tally)
     buffer_free(&text);
 }
 
-void load_record_result(load *ld, copy_counts tally, result_table loaded, bool failed)
+void load_record_result(load *ld, copy_counts counts, result_table loaded, bool failed)
 {
     result *res = run_lock(ld->run);
 
     if (!failed)
         result_table_add(&loaded, &ld->reader.unsent);
-    else if (res->dry_run || ld->was_taken_back)
+    else if (res->dry_run || ld->rows_were_undone)
         loaded = (result_table){.name = loaded.name};
     result_add_table(res, &loaded);
     res->advice_inputs.needs_one_connection = ld->needs_one_connection;
     res->advice_inputs.keeps_indexes = ld->table.has_index && ld->table.kind == 'r' &&
                                        !ld->staging.name && !ld->rejects &&
                                        !ld->run->options->load.defer_indexes;
-    res->advice_inputs.commits = tally.commits;
+    res->advice_inputs.commits = counts.commits;
     res->has_conflicts = ld->run->options->load.on_conflict && !res->dry_run;
-    if (ld->was_taken_back && !ld->deferred.steps.count)
+    if (ld->rows_were_undone && !ld->deferred.steps.count)
         res->outcome = arena_printf(
             &res->memory,
             "the new rows were deleted again; %s has its old rows, and all its indexes",
             ld->table.name);
     else if (failed && !res->dry_run)
-        describe_outcome(res, ld, ld->was_taken_back ? (copy_counts){0} : tally);
+        describe_outcome(res, ld, ld->rows_were_undone ? (copy_counts){0} : counts);
     run_unlock(ld->run);
 }
 

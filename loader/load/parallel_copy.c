@@ -52,7 +52,7 @@ int parallel_copy_start(parallel_copy *parallel, pg_conn *conn, size_t jobs, err
         parallel->writers[i].ledger = parallel->ledger;
         parallel->writers[i].table = parallel->table;
     }
-    parallel->writers[parallel->copy_writer_count++].conn = conn;
+    parallel->writers[parallel->writer_count++].conn = conn;
     return 0;
 }
 
@@ -107,7 +107,7 @@ static int plan_citus_nodes(parallel_copy *parallel, error *err)
 
 static int add_writer(parallel_copy *parallel, error *err)
 {
-    copy_writer *writer = &parallel->writers[parallel->copy_writer_count];
+    copy_writer *writer = &parallel->writers[parallel->writer_count];
 
     if (connect_writer(parallel, writer, err) ||
         (commits_together(parallel) && lock_table(parallel, writer, "NOWAIT", err)) ||
@@ -115,7 +115,7 @@ static int add_writer(parallel_copy *parallel, error *err)
         copy_writer_close(writer);
         return -1;
     }
-    parallel->copy_writer_count++;
+    parallel->writer_count++;
     return 0;
 }
 
@@ -126,7 +126,7 @@ static int settle_for_fewer(parallel_copy *parallel, size_t jobs, const error *w
     if (why->kind == ERROR_STOPPED)
         return -1;
     run_note(parallel->connector->run, "using %zu connection%s, not %zu: %s",
-             parallel->copy_writer_count, parallel->copy_writer_count == 1 ? "" : "s", jobs,
+             parallel->writer_count, parallel->writer_count == 1 ? "" : "s", jobs,
              is_queued ? "someone is waiting to lock the table" : why->message);
     return 0;
 }
@@ -141,9 +141,9 @@ int parallel_copy_grow(parallel_copy *parallel, size_t jobs, error *err)
             (parallel->may_use_citus_nodes && plan_citus_nodes(parallel, err)))
             return -1;
     }
-    while (parallel->copy_writer_count < jobs && add_writer(parallel, err) == 0)
+    while (parallel->writer_count < jobs && add_writer(parallel, err) == 0)
         continue;
-    if (parallel->copy_writer_count < jobs && settle_for_fewer(parallel, jobs, err))
+    if (parallel->writer_count < jobs && settle_for_fewer(parallel, jobs, err))
         return -1;
     citus_nodes_report(&parallel->nodes, parallel->table);
     return 0;
@@ -166,10 +166,10 @@ static int drain(parallel_copy *parallel, copy_worker *worker, copy_writer *writ
     return copy_worker_drain(worker, parallel->batches, writer, parallel->commit_size, err);
 }
 
-static void note_span(const parallel_copy *parallel, size_t copy_writer_index, double since,
+static void note_span(const parallel_copy *parallel, size_t writer_index, double since,
                       span_kind kind)
 {
-    span_writer spans = span_writer_begin(parallel->connector->run, copy_writer_index);
+    span_writer spans = span_writer_begin(parallel->connector->run, writer_index);
 
     spans.since = since;
     span_writer_mark(&spans, kind, kind == SPAN_DATA ? parallel->table->name : "commit",
@@ -201,7 +201,7 @@ static int use_own_writer(parallel_copy *parallel, copy_worker *worker, size_t i
 
 static bool shares_writer(const parallel_copy *parallel)
 {
-    return parallel->copy_writer_count == 1 && !parallel->rejects;
+    return parallel->writer_count == 1 && !parallel->rejects;
 }
 
 static int work(void *context, size_t index, error *err)
@@ -232,10 +232,10 @@ static void keep_watch(void *context)
 /* A writer may have waited long for the others. If it has been cut off, none may commit. */
 static int check_all_alive(parallel_copy *parallel, error *err)
 {
-    for (size_t i = 0; i < parallel->copy_writer_count; i++)
+    for (size_t i = 0; i < parallel->writer_count; i++)
         if (pg_send(parallel->writers[i].conn, "", err))
             return -1;
-    for (size_t i = 0; i < parallel->copy_writer_count; i++)
+    for (size_t i = 0; i < parallel->writer_count; i++)
         if (pg_collect(NULL, parallel->writers[i].conn, err))
             return -1;
     return 0;
@@ -249,13 +249,13 @@ static int commit_all(parallel_copy *parallel, error *err)
     int status = 0;
 
     assert(!shares_writer(parallel) || atomic_load(&parallel->sharing) == 0);
-    if (parallel->copy_writer_count > 1 && check_all_alive(parallel, err))
+    if (parallel->writer_count > 1 && check_all_alive(parallel, err))
         return -1;
     if (run_is_stopping(parallel->connector->run))
         return error_stopped(err);
-    for (size_t i = 0; i < parallel->copy_writer_count; i++)
+    for (size_t i = 0; i < parallel->writer_count; i++)
         status |= copy_writer_send_commit(&parallel->writers[i], status ? &later : err);
-    for (size_t i = 0; i < parallel->copy_writer_count; i++) {
+    for (size_t i = 0; i < parallel->writer_count; i++) {
         /* After a stop, all the writers share one moment of grace. */
         if (i > 0)
             parallel->writers[i].conn->deadline = parallel->writers[i - 1].conn->deadline;
@@ -269,7 +269,7 @@ int parallel_copy_load(parallel_copy *parallel, error *err)
 {
     thread_group workers = {.run = parallel->connector->run,
                             .size = shares_writer(parallel) ? parallel->threads
-                                                            : parallel->copy_writer_count,
+                                                            : parallel->writer_count,
                             .work = work,
                             .tick = keep_watch,
                             .context = parallel};
@@ -288,7 +288,7 @@ copy_counts parallel_copy_count(const parallel_copy *parallel)
     copy_counts total = {0};
 
     for (const copy_writer *writer = parallel->writers;
-         writer && writer < parallel->writers + parallel->copy_writer_count; writer++) {
+         writer && writer < parallel->writers + parallel->writer_count; writer++) {
         result_table_add(&total.committed, &writer->committed);
         total.commits += writer->commits;
         total.first_commits = parallel->writers->commits;
@@ -303,8 +303,8 @@ void parallel_copy_free(parallel_copy *parallel)
 {
     watchdog_free(&parallel->dog);
     citus_nodes_free(&parallel->nodes);
-    copy_writer_close_all(parallel->writers, parallel->copy_writer_count);
+    copy_writer_close_all(parallel->writers, parallel->writer_count);
     free(parallel->writers);
     parallel->writers = NULL;
-    parallel->copy_writer_count = 0;
+    parallel->writer_count = 0;
 }

@@ -24,7 +24,7 @@ typedef struct parallel_copy {
                                  ledger */
 
     copy_writer *writers;
-    size_t copy_writer_count;
+    size_t writer_count;
     watchdog dog;
     citus_nodes nodes;
     double started;         /* parallel_copy_load() did */

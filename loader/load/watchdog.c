@@ -13,14 +13,15 @@
 static const char stuck_sql[] =
     "WITH RECURSIVE waiting AS (SELECT pid FROM pg_catalog.pg_locks WHERE NOT granted"
     "   AND locktype NOT IN ('extend', 'page', 'spectoken', 'frozenid')),"
-    " chain (lane, first, pid) AS ("
+    " chain (writer, first, pid) AS ("
     "   SELECT w.pid, b, b FROM waiting w, pg_catalog.unnest(pg_catalog.pg_blocking_pids(w.pid)) b"
     "   WHERE w.pid = ANY ($1::int[])"
     "  UNION"
-    "   SELECT c.lane, c.first, b FROM chain c JOIN waiting w ON w.pid = c.pid,"
+    "   SELECT c.writer, c.first, b FROM chain c JOIN waiting w ON w.pid = c.pid,"
     "    pg_catalog.unnest(pg_catalog.pg_blocking_pids(w.pid)) b)"
-    "SELECT DISTINCT ON (lane) lane, first FROM chain WHERE pid = ANY ($1::int[]) AND pid <> lane"
-    " ORDER BY lane, first = ANY ($1::int[]) DESC";
+    "SELECT DISTINCT ON (writer) writer, first FROM chain WHERE pid = ANY ($1::int[]) AND pid <> "
+    "writer"
+    " ORDER BY writer, first = ANY ($1::int[]) DESC";
 
 /*
  * The same across a Citus cluster, where a session's work on every node has its global pid. One
@@ -34,11 +35,11 @@ static const char global_edges_sql[] =
     "  coalesce(nullif(blocking_global_pid, 0), -(blocking_node_id * 10000000000 + blocking_pid))"
     "  FROM ";
 static const char global_stuck_sql[] =
-    "()), chain (lane, first, pid) AS ("
+    "()), chain (writer, first, pid) AS ("
     "   SELECT waiter, holder, holder FROM edge WHERE waiter = ANY ($1::bigint[])"
-    "  UNION SELECT c.lane, c.first, e.holder FROM chain c JOIN edge e ON e.waiter = c.pid)"
-    "SELECT DISTINCT ON (lane) lane, first FROM chain WHERE pid = ANY ($1::bigint[])"
-    " AND pid <> lane ORDER BY lane, first = ANY ($1::bigint[]) DESC";
+    "  UNION SELECT c.writer, c.first, e.holder FROM chain c JOIN edge e ON e.waiter = c.pid)"
+    "SELECT DISTINCT ON (writer) writer, first FROM chain WHERE pid = ANY ($1::bigint[])"
+    " AND pid <> writer ORDER BY writer, first = ANY ($1::bigint[]) DESC";
 
 /* The server's context quotes the index, in any language. */
 static const char index_sql[] =
@@ -110,7 +111,7 @@ static bool any_writer_lingers(watchdog *dog)
     bool lingers = false;
 
     for (size_t i = 0; i < dog->count; i++) {
-        watch *w = &dog->watches[i];
+        watched_writer *w = &dog->watches[i];
         uint64_t visit = atomic_load_explicit(&w->writer->visit, memory_order_relaxed);
 
         if (visit % 2 && visit == w->visit)
@@ -134,7 +135,7 @@ static int64_t find_blocker(const PGresult *stuck, int64_t pid)
 static int cancel_repeaters(watchdog *dog, const PGresult *stuck, error *err)
 {
     for (size_t i = 0; i < dog->count; i++) {
-        watch *w = &dog->watches[i];
+        watched_writer *w = &dog->watches[i];
         int64_t blocker = find_blocker(stuck, w->pid);
 
         if (blocker && w->suspect) {

@@ -9,17 +9,17 @@
 #include "loader/copy/copy_writer.h"
 
 /* What the watchdog knows of one writer. Only `stuck_on` is shared with the writer's thread. */
-typedef struct watch {
+typedef struct watched_writer {
     const copy_writer *writer;
     int64_t pid; /* on Citus, the global one */
     uint64_t visit;
     bool suspect;
     _Atomic int64_t stuck_on; /* 0, or the process that it waited for when it was cancelled */
-} watch;
+} watched_writer;
 
 typedef struct watchdog {
     pg_conn *conn; /* owned */
-    watch *watches;
+    watched_writer *watches;
     size_t count;
     bool is_global; /* the writers write to the shards of a Citus cluster */
     buffer sql;     /* finds the writers that are stuck */

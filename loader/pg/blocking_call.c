@@ -19,23 +19,23 @@ typedef struct blocking_call {
     atomic_bool settled;
 } blocking_call;
 
-static void free_blocking_call(blocking_call *e)
+static void free_blocking_call(blocking_call *call)
 {
-    close(e->done_fds[0]);
-    close(e->done_fds[1]);
-    free(e);
+    close(call->done_fds[0]);
+    close(call->done_fds[1]);
+    free(call);
 }
 
 static void *do_blocking_call(void *argument)
 {
-    blocking_call *e = argument;
+    blocking_call *call = argument;
 
-    e->work(e->subject);
-    if (atomic_exchange(&e->settled, true)) {
-        e->discard(e->subject);
-        free_blocking_call(e);
+    call->work(call->subject);
+    if (atomic_exchange(&call->settled, true)) {
+        call->discard(call->subject);
+        free_blocking_call(call);
     } else {
-        shutdown(e->done_fds[1], SHUT_WR);
+        shutdown(call->done_fds[1], SHUT_WR);
     }
     return NULL;
 }
@@ -43,34 +43,34 @@ static void *do_blocking_call(void *argument)
 int blocking_call_run(blocking_call_fn work, blocking_call_fn discard, void *subject, int stop_fd,
                       double seconds, error *err)
 {
-    blocking_call *e = calloc(1, sizeof *e);
+    blocking_call *call = calloc(1, sizeof *call);
     pthread_t thread;
 
-    if (!e || socket_open_pair(e->done_fds)) {
+    if (!call || socket_open_pair(call->done_fds)) {
         error_system(err, errno, "could not start a thread");
         discard(subject);
-        free(e);
+        free(call);
         return -1;
     }
-    e->work = work;
-    e->discard = discard;
-    e->subject = subject;
-    int failure = pthread_create(&thread, NULL, do_blocking_call, e);
+    call->work = work;
+    call->discard = discard;
+    call->subject = subject;
+    int failure = pthread_create(&thread, NULL, do_blocking_call, call);
     if (failure) {
         discard(subject);
-        free_blocking_call(e);
+        free_blocking_call(call);
         return error_system(err, failure, "could not start a thread");
     }
 
-    struct pollfd fds[] = {{.fd = e->done_fds[0], .events = POLLIN},
+    struct pollfd fds[] = {{.fd = call->done_fds[0], .events = POLLIN},
                            {.fd = stop_fd, .events = POLLIN}};
     while (poll(fds, 2, seconds < 0 ? -1 : (int)(seconds * 1000)) < 0 && errno == EINTR)
         continue;
-    if (!atomic_exchange(&e->settled, true)) {
+    if (!atomic_exchange(&call->settled, true)) {
         pthread_detach(thread);
         return error_stopped(err);
     }
     pthread_join(thread, NULL);
-    free_blocking_call(e);
+    free_blocking_call(call);
     return 0;
 }

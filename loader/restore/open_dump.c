@@ -18,10 +18,10 @@ typedef struct timed_dump {
 static int timed_next(step *out, dump *d, error *err)
 {
     timed_dump *self = (timed_dump *)d;
-    double began = serial_clock();
+    double began = cpu_clock_now();
     int status = self->next(out, d, err);
 
-    self->seconds += serial_clock() - began;
+    self->seconds += cpu_clock_now() - began;
     return status;
 }
 
@@ -34,7 +34,7 @@ static int keep_step(bool *is_kept, step_filter *self, step *st, error *err)
     return 0;
 }
 
-static void ledger_record_time(step_filter *base)
+static void record_time(step_filter *base)
 {
     timed_dump *self = (timed_dump *)base;
 
@@ -43,8 +43,8 @@ static void ledger_record_time(step_filter *base)
 
 static int open_timed(opened_dump *out, const char *path, run *r, error *err)
 {
-    static const step_filter_kind kind = {sizeof(timed_dump), keep_step, ledger_record_time};
-    double began = serial_clock();
+    static const step_filter_kind kind = {sizeof(timed_dump), keep_step, record_time};
+    double began = cpu_clock_now();
 
     if (dump_open(&out->dump, path, &out->parts, r->stop_fds[0], err) ||
         step_filter_wrap(&out->dump, &kind, err))
@@ -52,7 +52,7 @@ static int open_timed(opened_dump *out, const char *path, run *r, error *err)
 
     timed_dump *self = (timed_dump *)out->dump;
     self->run = r;
-    self->seconds = serial_clock() - began;
+    self->seconds = cpu_clock_now() - began;
     self->next = out->dump->next;
     out->dump->next = timed_next;
     return 0;

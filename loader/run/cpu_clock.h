@@ -7,7 +7,7 @@
 #include "loader/run/run.h"
 
 /* Seconds for which the calling thread has run on a processor. */
-static inline double serial_clock(void)
+static inline double cpu_clock_now(void)
 {
     struct timespec used;
 

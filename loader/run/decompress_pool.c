@@ -38,37 +38,38 @@ static void *serve(void *argument)
 }
 
 /* Where no thread can be had, the task is given up, and the reader does the work itself. */
-static void post(task_pool *pool, pool_task *work)
+static void post(task_pool *base, pool_task *work)
 {
-    decompress_pool *u = (decompress_pool *)pool;
-    pool_task **last = &u->queue;
+    decompress_pool *pool = (decompress_pool *)base;
+    pool_task **last = &pool->queue;
 
-    pthread_mutex_lock(&u->lock);
-    if (u->thread_count <= u->unfinished && u->thread_count < pool->width)
-        u->thread_count += pthread_create(&u->threads[u->thread_count], NULL, serve, u) == 0;
+    pthread_mutex_lock(&pool->lock);
+    if (pool->thread_count <= pool->unfinished && pool->thread_count < base->width)
+        pool->thread_count +=
+            pthread_create(&pool->threads[pool->thread_count], NULL, serve, pool) == 0;
     work->next = NULL;
     work->is_recalled = false;
-    work->is_out = u->thread_count > 0;
+    work->is_out = pool->thread_count > 0;
     if (work->is_out) {
         while (*last)
             last = &(*last)->next;
         *last = work;
-        u->unfinished++;
-        pthread_cond_signal(&u->posted);
+        pool->unfinished++;
+        pthread_cond_signal(&pool->posted);
     }
-    pthread_mutex_unlock(&u->lock);
+    pthread_mutex_unlock(&pool->lock);
 }
 
 /* No step waits, and a stopping run takes no more of them, so this wait needs no other end. */
-static void collect(task_pool *pool, pool_task *work, bool at_once)
+static void collect(task_pool *base, pool_task *work, bool at_once)
 {
-    decompress_pool *u = (decompress_pool *)pool;
+    decompress_pool *pool = (decompress_pool *)base;
 
-    pthread_mutex_lock(&u->lock);
+    pthread_mutex_lock(&pool->lock);
     work->is_recalled = at_once;
     while (work->is_out)
-        pthread_cond_wait(&u->ended, &u->lock);
-    pthread_mutex_unlock(&u->lock);
+        pthread_cond_wait(&pool->ended, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
 }
 
 void decompress_pool_init(decompress_pool *pool, run *r)

@@ -33,7 +33,7 @@ void liveness_lock_mark(buffer *sql, const run *r)
                   r->recovery.process + 1);
 }
 
-/* Without the check, a lock's connection that is busy would not notice that its client has gone. */
+/* Without the check, a busy connection would not notice that its client has gone. */
 int liveness_lock_keep(const run *r, pg_conn *conn, error *err)
 {
     buffer sql = {0};

@@ -1,6 +1,7 @@
 /*
  * How one process's connections can be found in the server. Each holds a shared advisory lock on a
- * random number of the process's own, and one, the lock's connection, holds a second.
+ * random number of the process's own, and the one that opened the ledger holds a second, which
+ * shows that the process is alive.
  */
 #ifndef PGHAUL_RUN_LIVENESS_LOCK_H
 #define PGHAUL_RUN_LIVENESS_LOCK_H
@@ -21,8 +22,8 @@ static inline uint64_t liveness_lock_attempt(const run *r)
 void liveness_lock_mark(buffer *sql, const run *r);
 int liveness_lock_keep(const run *r, pg_conn *conn, error *err);
 
-/* Whether a process has a lock's connection. If `waits`, one that has just died is given a moment
- * to go. */
+/* Whether a process still holds its second lock. If `waits`, one that has just died is given a
+ * moment to go. */
 int liveness_lock_is_alive(bool *out, uint64_t process, bool waits, pg_conn *conn, error *err);
 
 /* Ends the connections that a process has left behind, as far as this user may. */

@@ -10,7 +10,7 @@
 #define LOOK_NANOSECONDS 100000000L
 
 /* The server's lock table is small, and each task in a turn holds a few locks to the turn's end. */
-#define TASKS_IN_ALL_TURNS 512
+#define TASKS_IN_ALL_BATCHES 512
 
 typedef struct task_link {
     task *task;
@@ -274,13 +274,13 @@ static size_t fair_share(const scheduler *s)
 {
     size_t workers = s->is_solo || !s->workers ? 1 : s->workers;
     size_t share = (s->ready + workers - 1) / workers;
-    size_t most = TASKS_IN_ALL_TURNS / workers + 1;
+    size_t most = TASKS_IN_ALL_BATCHES / workers + 1;
 
-    most = most < TURN_LIMIT ? most : TURN_LIMIT;
+    most = most < TASK_BATCH_LIMIT ? most : TASK_BATCH_LIMIT;
     return share < most ? share : most;
 }
 
-static void note_turn(task_batch *taken, size_t connection)
+static void note_batch(task_batch *taken, size_t connection)
 {
     for (size_t i = 0; i < taken->count; i++) {
         task *t = taken->tasks[i];
@@ -292,7 +292,7 @@ static void note_turn(task_batch *taken, size_t connection)
     }
 }
 
-static void choose_turn(task_batch *out, scheduler *s, size_t connection)
+static void choose_batch(task_batch *out, scheduler *s, size_t connection)
 {
     task *joined = best_to_join(s);
     size_t share = fair_share(s);
@@ -308,7 +308,7 @@ static void choose_turn(task_batch *out, scheduler *s, size_t connection)
         while (out->count < share && s->ready && s->heap[0]->is_small(s->heap[0]))
             out->tasks[out->count++] = pop_ready(s);
     }
-    note_turn(out, connection);
+    note_batch(out, connection);
 }
 
 int scheduler_wait(task_batch *own, span_cause *woken, scheduler *s, bool (*is_met)(void *context),
@@ -319,7 +319,7 @@ int scheduler_wait(task_batch *own, span_cause *woken, scheduler *s, bool (*is_m
     pthread_mutex_lock(&s->lock);
     while (!run_is_stopping(s->run) && (is_met ? !is_met(context) : s->unfinished || s->busy)) {
         if (s->ready && (s->is_solo || !s->workers)) {
-            choose_turn(own, s, 0);
+            choose_batch(own, s, 0);
             break;
         }
         doze(s, &s->change);
@@ -356,7 +356,7 @@ bool scheduler_await(scheduler *s)
 void scheduler_take(task_batch *out, scheduler *s, size_t connection)
 {
     pthread_mutex_lock(&s->lock);
-    choose_turn(out, s, connection);
+    choose_batch(out, s, connection);
     pthread_mutex_unlock(&s->lock);
 }
 

@@ -7,8 +7,8 @@
 
 #include "loader/run/span_writer.h"
 
-/* The most tasks in one turn. */
-#define TURN_LIMIT 64
+/* The most tasks in one batch. */
+#define TASK_BATCH_LIMIT 64
 
 typedef struct task task;
 
@@ -45,7 +45,7 @@ struct task {
 
 /* Several small tasks, one large one, or a share in one that another worker began. */
 typedef struct task_batch {
-    task *tasks[TURN_LIMIT];
+    task *tasks[TASK_BATCH_LIMIT];
     size_t count;
     bool joins;
     span_cause ready; /* of the task that was ready first */
@@ -89,7 +89,7 @@ void scheduler_set_solo(scheduler *s, bool is_solo);
 
 /*
  * Waits until `is_met`, which is called under the lock; or, if NULL, until all is done. Where the
- * planner works alone, this may instead return a turn for it to take, and is then called again.
+ * planner works alone, this may instead return a batch for it to take, and is then called again.
  * *woken is what ended the wait, or is zeroed if there was none.
  */
 int scheduler_wait(task_batch *own, span_cause *woken, scheduler *s, bool (*is_met)(void *context),

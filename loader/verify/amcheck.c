@@ -39,7 +39,7 @@ typedef struct relation {
     saved_error failure;
 } relation;
 
-static void add_probes(query_batch *list, relation *rel, const PGresult *res, int row)
+static void add_queries(query_batch *list, relation *rel, const PGresult *res, int row)
 {
     const char *oid = PQgetvalue(res, row, 0), *schema = PQgetvalue(res, row, 4);
     uint64_t pages = (uint64_t)pg_get_int(res, row, 3), stride = query_stride(pages);
@@ -99,7 +99,7 @@ static int check_relations(verifier *v, const expected_database *db, pg_conn *co
     int count = PQntuples(res);
     relation *all = arena_alloc(&list.memory, (size_t)count + 1, sizeof *all);
     for (int row = 0; all && row < count; row++)
-        add_probes(&list, &all[row], res, row);
+        add_queries(&list, &all[row], res, row);
 
     int status = query_batch_run(&list, v, db, err);
     for (size_t i = 0; status == 0 && i < list.count; i++) {

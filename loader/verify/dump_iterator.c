@@ -4,7 +4,7 @@
 
 #define READING_SETTING_COUNT 3
 
-static const char *const setting_names[WALK_SETTING_COUNT] = {
+static const char *const setting_names[ITERATOR_SETTING_COUNT] = {
     "client_encoding", "standard_conforming_strings",
     "backslash_quote", "search_path",
     "datestyle",       "intervalstyle",
@@ -25,7 +25,7 @@ static void enter_database(dump_iterator *iterator, const char *name)
     iterator->encoding = NULL;
     iterator->context = (sql_context){0};
     buffer_clear(&iterator->schema);
-    for (size_t i = 0; i < WALK_SETTING_COUNT; i++)
+    for (size_t i = 0; i < ITERATOR_SETTING_COUNT; i++)
         buffer_clear(&iterator->settings[i]);
 }
 
@@ -59,7 +59,7 @@ static int note_setting(dump_iterator *iterator, error *err)
         if (value && strcmp(value, "$user") != 0)
             buffer_puts(&iterator->schema, dump_iterator_text(iterator, value));
     }
-    for (size_t i = 0; i < WALK_SETTING_COUNT; i++) {
+    for (size_t i = 0; i < ITERATOR_SETTING_COUNT; i++) {
         if (strcmp(name, setting_names[i]) == 0) {
             buffer_clear(&iterator->settings[i]);
             buffer_printf(&iterator->settings[i], "%s\n;", iterator->step.text);
@@ -92,7 +92,7 @@ void dump_iterator_close(dump_iterator *iterator)
     dump_close(iterator->dump);
     arena_free(&iterator->memory);
     buffer_free(&iterator->schema);
-    for (size_t i = 0; i < WALK_SETTING_COUNT; i++)
+    for (size_t i = 0; i < ITERATOR_SETTING_COUNT; i++)
         buffer_free(&iterator->settings[i]);
 }
 
@@ -122,7 +122,7 @@ sql_name dump_iterator_name(dump_iterator *iterator, sql_name name)
 
 void dump_iterator_settings(buffer *first, buffer *rest, const dump_iterator *iterator)
 {
-    for (size_t i = 0; i < WALK_SETTING_COUNT; i++)
+    for (size_t i = 0; i < ITERATOR_SETTING_COUNT; i++)
         if (iterator->settings[i].length)
             buffer_append(i < READING_SETTING_COUNT ? first : rest, iterator->settings[i].data,
                           iterator->settings[i].length);

@@ -6,7 +6,7 @@
 #include "formats/sql/token.h"
 #include "loader/verify/verifier.h"
 
-#define WALK_SETTING_COUNT 9
+#define ITERATOR_SETTING_COUNT 9
 
 /* One thread uses it at a time. */
 typedef struct dump_iterator {
@@ -18,8 +18,8 @@ typedef struct dump_iterator {
     expected_database *db;
     const charset *encoding; /* NULL for the connection's own */
     sql_context context;
-    buffer schema;                       /* the first of search_path, if that has been set */
-    buffer settings[WALK_SETTING_COUNT]; /* the last SET of each that bears on values */
+    buffer schema;                           /* the first of search_path, if that has been set */
+    buffer settings[ITERATOR_SETTING_COUNT]; /* the last SET of each that bears on values */
 } dump_iterator;
 
 /* The caller closes it, whatever the outcome. */

@@ -4,10 +4,11 @@
 
 #include "loader/verify/dump_iterator.h"
 
-/* survey.c: reads the whole dump into the verifier's `expected`. */
+/* scan_dump.c: reads the whole dump into the verifier's `expected`. */
 int scan_dump(verifier *v, error *err);
 
-/* declare.c: notes the objects that the step creates. Running out of memory breaks the arena. */
+/* created_objects.c: notes the objects that the step creates. Running out of memory breaks the
+ * arena. */
 void created_objects_add(dump_iterator *iterator);
 
 /* Whether the step drops something that the dump may have created. */

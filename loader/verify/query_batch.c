@@ -40,7 +40,7 @@ void query_batch_free(query_batch *list)
 
 uint64_t query_stride(uint64_t pages)
 {
-    return pages / MOST_STRIDES > PROBE_PAGES ? pages / MOST_STRIDES : PROBE_PAGES;
+    return pages / MOST_STRIDES > QUERY_PAGES ? pages / MOST_STRIDES : QUERY_PAGES;
 }
 
 static void add_row(void *sum, const char *row, size_t length)
@@ -107,7 +107,7 @@ static batched_query *take_range(batched_query **end, batch_run *all)
 
     pthread_mutex_lock(&all->v->lock);
     size_t first = all->taken;
-    while (all->taken < list->count && all->taken - first < STATEMENT_LIMIT && pages < PROBE_PAGES)
+    while (all->taken < list->count && all->taken - first < STATEMENT_LIMIT && pages < QUERY_PAGES)
         pages += list->items[all->taken++].pages;
     *end = list->items + all->taken;
     pthread_mutex_unlock(&all->v->lock);

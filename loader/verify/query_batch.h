@@ -5,8 +5,8 @@
 
 #include "loader/verify/verifier.h"
 
-/* As much as a worker takes at once, unless one probe is more. */
-#define PROBE_PAGES 1024
+/* As much as a worker takes at once, unless one statement is more. */
+#define QUERY_PAGES 1024
 
 /* A COPY TO, or a SELECT of one row: a count, and perhaps a text. */
 typedef struct batched_query {
@@ -36,7 +36,7 @@ int query_batch_run(query_batch *list, verifier *v, const expected_database *db,
 /* Leaves the list empty. */
 void query_batch_free(query_batch *list);
 
-/* How many of a relation's pages one probe should read. */
+/* How many of a relation's pages one statement should read. */
 uint64_t query_stride(uint64_t pages);
 
 /* Runs one COPY TO, and adds its rows to *sum. */

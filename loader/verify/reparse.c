@@ -15,21 +15,21 @@
 
 #define STAND_IN "pg_temp.pghaul_reparsed"
 
-typedef struct row_range {
+typedef struct dump_rows {
     const expected_database *db;
     expected_table *table; /* NULL once there is no more */
     buffer settings;       /* that must be made before `statements` is sent */
     buffer statements;
     batch rows; /* of a COPY; it has no records otherwise */
-} row_range;
+} dump_rows;
 
 /* A worker holds `lock` to take a piece. It guards the members below it. */
 typedef struct reparsing {
     verifier *v;
     pthread_mutex_t lock;
     dump_iterator iterator;
-    bool has_step;      /* the walk's step has yet to be dealt with */
-    bool has_failed;    /* so the walk can't go on */
+    bool has_step;      /* the iterator's step has yet to be dealt with */
+    bool has_failed;    /* so the iterator can't go on */
     uint64_t rows_left; /* after which the rest of the dump needn't be read */
 } reparsing;
 
@@ -63,7 +63,7 @@ static void redirect(buffer *sql, const dump_iterator *iterator)
     buffer_puts(sql, "\n;");
 }
 
-static void begin_piece(row_range *p, const dump_iterator *iterator, expected_table *t)
+static void begin_piece(dump_rows *p, const dump_iterator *iterator, expected_table *t)
 {
     p->db = iterator->db;
     p->table = t;
@@ -76,7 +76,7 @@ static void count_taken(reparsing *all, uint64_t rows)
 }
 
 /* Unwanted data is read here too: the dump would pass over it without looking for a stop. */
-static int take_rows(row_range *p, reparsing *all, expected_table *t, error *err)
+static int take_rows(dump_rows *p, reparsing *all, expected_table *t, error *err)
 {
     dump_data *data = all->iterator.step.data;
 
@@ -105,7 +105,7 @@ static int advance(reparsing *all, error *err)
     return status;
 }
 
-static int take_inserts(row_range *p, reparsing *all, expected_table *t, error *err)
+static int take_inserts(dump_rows *p, reparsing *all, expected_table *t, error *err)
 {
     dump_iterator *iterator = &all->iterator;
 
@@ -121,7 +121,7 @@ static int take_inserts(row_range *p, reparsing *all, expected_table *t, error *
     return 0;
 }
 
-static int find_piece(row_range *p, reparsing *all, error *err)
+static int find_piece(dump_rows *p, reparsing *all, error *err)
 {
     while (!p->table && all->rows_left && !verifier_is_stopping(all->v)) {
         if (advance(all, err))
@@ -143,7 +143,7 @@ static int find_piece(row_range *p, reparsing *all, error *err)
     return 0;
 }
 
-static int take_piece(row_range *p, reparsing *all, error *err)
+static int take_piece(dump_rows *p, reparsing *all, error *err)
 {
     p->table = NULL;
     buffer_clear(&p->settings);
@@ -156,7 +156,7 @@ static int take_piece(row_range *p, reparsing *all, error *err)
     return status || buffer_check(&p->settings, err) || buffer_check(&p->statements, err) ? -1 : 0;
 }
 
-static int fill_stand_in(row_range *p, pg_conn *conn, buffer *sql, error *err)
+static int fill_stand_in(dump_rows *p, pg_conn *conn, buffer *sql, error *err)
 {
     uint64_t count;
 
@@ -173,7 +173,7 @@ static int fill_stand_in(row_range *p, pg_conn *conn, buffer *sql, error *err)
     return pg_copy_end(&count, sql, conn, err);
 }
 
-static int sum_piece(row_checksum *sum, row_range *p, pg_conn *conn, error *err)
+static int sum_piece(row_checksum *sum, dump_rows *p, pg_conn *conn, error *err)
 {
     buffer own_settings = {0}, sql = {0};
 
@@ -190,7 +190,7 @@ static int sum_piece(row_checksum *sum, row_range *p, pg_conn *conn, error *err)
     return status ? -1 : 0;
 }
 
-static int reparse_piece(row_range *p, verifier *v, size_t worker, error *err)
+static int reparse_piece(dump_rows *p, verifier *v, size_t worker, error *err)
 {
     expected_table *owner = p->table->owner;
     row_checksum sum = {0};
@@ -212,7 +212,7 @@ static int reparse_piece(row_range *p, verifier *v, size_t worker, error *err)
 static int work(void *context, size_t worker, error *err)
 {
     reparsing *all = context;
-    row_range p = {0};
+    dump_rows p = {0};
     int status;
 
     while ((status = take_piece(&p, all, err)) == 0 && p.table &&

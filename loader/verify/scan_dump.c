@@ -153,7 +153,7 @@ static bool is_type(const statement *about, const char *type)
     return strcmp(about->type, type) == 0;
 }
 
-/* Whether all that a person's statement does to objects and rows is what the survey notes. */
+/* Whether all that a person's statement does to objects and rows is what the scan notes. */
 static bool can_follow(dump_scan *scan)
 {
     const statement *about = &scan->iterator.step.about;

@@ -142,7 +142,7 @@ void tables_end_copy(buffer *sql, const expected_table *t)
 }
 
 /* Before 14, each range of pages would cost a scan of the whole table. */
-static void add_probes(query_batch *list, const expected_table *t, bool is_full, bool can_split)
+static void add_queries(query_batch *list, const expected_table *t, bool is_full, bool can_split)
 {
     uint64_t stride = can_split && !t->condition ? query_stride(t->pages) : UINT64_MAX;
     buffer *sql = &list->sql;
@@ -181,7 +181,7 @@ static int read_back(verifier *v, expected_database *db, pg_conn *conn, error *e
 
     for (const expected_table *t = db->first_table; t; t = t->next)
         if (t->kind == 'r' && is_judged(t->owner) && !why_unread(t->owner))
-            add_probes(&list, t, v->request->is_full, pg_version(conn) >= 140000);
+            add_queries(&list, t, v->request->is_full, pg_version(conn) >= 140000);
 
     int status = query_batch_run(&list, v, db, err);
     for (size_t i = 0; status == 0 && i < list.count; i++) {

@@ -10,7 +10,7 @@
 
 /* A search of the first batch for one row that can be parsed. */
 typedef struct batch_search {
-    reject_hooks hooks; /* first, so that a hooks is a search */
+    reject_hooks hooks; /* first, so that a pointer to it is one to the whole */
     buffer places;
     error fault; /* the earliest so far, if it has a line */
 } batch_search;
@@ -205,7 +205,7 @@ static int try_first_batch(copy_writer *writer, const batch *first, const input_
     return status;
 }
 
-/* As text, the batch is encoded once, and the hooks is asked to judge nothing. */
+/* As text, the batch is encoded once, and the hooks are asked to check nothing. */
 int truncate_check_any_row(copy_writer *writer, const numbered_batch *first, error *err)
 {
     if (!first->from)

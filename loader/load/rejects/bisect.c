@@ -40,9 +40,7 @@
 #include "loader/load/rejects/precheck.h"
 #include "loader/pg/sqlstate.h"
 
-/* A savepoint doubles while all goes well. Each costs a savepoint, and a failure costs it all
- * again.
- */
+/* The most under one savepoint. Larger ones are cheaper, but a failure sends it all again. */
 #define MOST_BATCHES 256
 #define MOST_BYTES ((uint64_t)16 * 1024 * 1024)
 
@@ -59,7 +57,7 @@ typedef struct rejected_row {
     size_t offset, length; /* in `packed` */
 } rejected_row;
 
-/* A row that was left out on trust. The doubt's text and then its value are in `held_texts`. */
+/* A row that was left out on trust. Its text and then its value are in `check_texts`. */
 typedef struct pending_check {
     const numbered_batch *numbered;
     const char *raw;
@@ -68,7 +66,7 @@ typedef struct pending_check {
 } pending_check;
 
 typedef struct reject_bisect {
-    reject_hooks hooks; /* first, so that a hooks is a bisection */
+    reject_hooks hooks; /* first, so that a pointer to it is one to the whole */
     copy_worker *worker;
     batch_source *batches;
     savepoint savepoint;
@@ -85,31 +83,31 @@ typedef struct reject_bisect {
     int64_t false_alarms;
 
     /*
-     * A probe interrupts the COPY, so doubtful rows are held until their savepoint ends. If one
-     * proves good the savepoint has to go again, and from then on each is probed as it is met.
+     * A check interrupts the COPY, so suspect rows wait until their savepoint ends. If one proves
+     * good the savepoint's batches are sent again, and from then on each is checked as it is met.
      */
-    bool holds_doubts;
-    buffer helds, held_texts;
+    bool defers_checks;
+    buffer checks, check_texts;
 
     /* Rejects in any order, and then the savepoint's, in the input's. */
     const numbered_batch *current;
     input_file *from;
-    buffer asides, packed, places;
+    buffer rejected, packed, places;
     size_t next_rejected;
     buffer block;
-    uint64_t bundled;
+    uint64_t block_rows;
 } reject_bisect;
 
 /* Setting rows aside */
 
-static size_t count_asides(const reject_bisect *bisect)
+static size_t count_rejected(const reject_bisect *bisect)
 {
-    return bisect->asides.length / sizeof(rejected_row);
+    return bisect->rejected.length / sizeof(rejected_row);
 }
 
 static rejected_row *rejected_at(const reject_bisect *bisect, size_t index)
 {
-    return (rejected_row *)(void *)bisect->asides.data + index;
+    return (rejected_row *)(void *)bisect->rejected.data + index;
 }
 
 static void reject_row(reject_bisect *bisect, const char *raw, size_t length, uint64_t line,
@@ -120,12 +118,12 @@ static void reject_row(reject_bisect *bisect, const char *raw, size_t length, ui
     error_at(why, bisect->from->name, line);
     rejects_pack(&bisect->packed, bisect->from, raw, length, why);
     buffer_append(
-        &bisect->asides,
+        &bisect->rejected,
         &(rejected_row){bisect->current->number, line, offset, bisect->packed.length - offset},
         sizeof(rejected_row));
 }
 
-static int compare_asides(const void *one, const void *other)
+static int compare_rejected(const void *one, const void *other)
 {
     const rejected_row *a = one;
     const rejected_row *b = other;
@@ -135,27 +133,27 @@ static int compare_asides(const void *one, const void *other)
     return (a->line > b->line) - (a->line < b->line);
 }
 
-static void forget_asides(reject_bisect *bisect)
+static void forget_rejected(reject_bisect *bisect)
 {
-    buffer_clear(&bisect->asides);
+    buffer_clear(&bisect->rejected);
     buffer_clear(&bisect->packed);
-    buffer_clear(&bisect->helds);
-    buffer_clear(&bisect->held_texts);
+    buffer_clear(&bisect->checks);
+    buffer_clear(&bisect->check_texts);
 }
 
 static int pack_rejected_rows(reject_bisect *bisect, error *err)
 {
-    size_t count = count_asides(bisect);
+    size_t count = count_rejected(bisect);
 
-    if (buffer_check(&bisect->asides, err) || buffer_check(&bisect->packed, err))
+    if (buffer_check(&bisect->rejected, err) || buffer_check(&bisect->packed, err))
         return -1;
     if (count)
-        qsort(bisect->asides.data, count, sizeof(rejected_row), compare_asides);
+        qsort(bisect->rejected.data, count, sizeof(rejected_row), compare_rejected);
     for (size_t i = 0; i < count; i++)
         buffer_append(&bisect->block, bisect->packed.data + rejected_at(bisect, i)->offset,
                       rejected_at(bisect, i)->length);
-    bisect->bundled += count;
-    forget_asides(bisect);
+    bisect->block_rows += count;
+    forget_rejected(bisect);
     return buffer_check(&bisect->block, err);
 }
 
@@ -168,7 +166,7 @@ static int reject_record(reject_hooks *self, const row *bad, error *err)
 static bool has_record(reject_hooks *self, const row *r)
 {
     reject_bisect *bisect = (reject_bisect *)self;
-    bool has = bisect->next_rejected < count_asides(bisect) &&
+    bool has = bisect->next_rejected < count_rejected(bisect) &&
                rejected_at(bisect, bisect->next_rejected)->line == r->line;
 
     bisect->next_rejected += has;
@@ -182,18 +180,18 @@ static bool suspects_record(reject_hooks *self, const row *r)
     return bisect->false_alarms < MOST_FALSE_ALARMS && precheck_row(r, bisect->from->plan);
 }
 
-static int judge_now(bool *is_bad, reject_bisect *bisect, const pending_check *held, error *err)
+static int check_now(bool *is_bad, reject_bisect *bisect, const pending_check *pending, error *err)
 {
-    if (probe_row(is_bad, bisect->savepoint.writer, &held->check, err))
+    if (check_value(is_bad, bisect->savepoint.writer, &pending->check, err))
         return -1;
     if (*is_bad)
-        reject_row(bisect, held->raw, held->raw_length, held->check.place.line, err);
-    if (!held->check.column)
+        reject_row(bisect, pending->raw, pending->raw_length, pending->check.place.line, err);
+    if (!pending->check.column)
         bisect->false_alarms += *is_bad ? -1 : 1;
     return 0;
 }
 
-static int judge_record(bool *is_bad, reject_hooks *self, const row *r, const copy_column *column,
+static int check_record(bool *is_bad, reject_hooks *self, const row *r, const copy_column *column,
                         const char *text, size_t length, error *err)
 {
     reject_bisect *bisect = (reject_bisect *)self;
@@ -205,33 +203,33 @@ static int judge_record(bool *is_bad, reject_hooks *self, const row *r, const co
         check.value = r->fields[column->field];
     }
 
-    pending_check held = {bisect->current, r->raw, r->raw_length, check};
-    if (!bisect->holds_doubts)
-        return judge_now(is_bad, bisect, &held, err);
+    pending_check pending = {bisect->current, r->raw, r->raw_length, check};
+    if (!bisect->defers_checks)
+        return check_now(is_bad, bisect, &pending, err);
     *is_bad = true;
-    buffer_append(&bisect->helds, &held, sizeof held);
-    buffer_append(&bisect->held_texts, text, length);
-    buffer_append(&bisect->held_texts, check.value.text, check.value.length);
+    buffer_append(&bisect->checks, &pending, sizeof pending);
+    buffer_append(&bisect->check_texts, text, length);
+    buffer_append(&bisect->check_texts, check.value.text, check.value.length);
     return 0;
 }
 
 /* Stops at the first that proves good. */
-static int judge_held(bool *are_bad, reject_bisect *bisect, error *err)
+static int run_pending_checks(bool *are_bad, reject_bisect *bisect, error *err)
 {
-    const char *text = bisect->held_texts.data;
+    const char *text = bisect->check_texts.data;
 
     *are_bad = true;
-    if (buffer_check(&bisect->helds, err) || buffer_check(&bisect->held_texts, err))
+    if (buffer_check(&bisect->checks, err) || buffer_check(&bisect->check_texts, err))
         return -1;
-    for (size_t at = 0; *are_bad && at < bisect->helds.length; at += sizeof(pending_check)) {
-        pending_check *held = (pending_check *)(void *)(bisect->helds.data + at);
+    for (size_t at = 0; *are_bad && at < bisect->checks.length; at += sizeof(pending_check)) {
+        pending_check *pending = (pending_check *)(void *)(bisect->checks.data + at);
 
-        held->check.text = text;
-        held->check.value.text = text + held->check.length;
-        text += held->check.length + held->check.value.length;
-        bisect->current = held->numbered;
-        bisect->from = held->numbered->from;
-        if (judge_now(are_bad, bisect, held, err))
+        pending->check.text = text;
+        pending->check.value.text = text + pending->check.length;
+        text += pending->check.length + pending->check.value.length;
+        bisect->current = pending->numbered;
+        bisect->from = pending->numbered->from;
+        if (check_now(are_bad, bisect, pending, err))
             return -1;
     }
     return 0;
@@ -242,7 +240,7 @@ static int encode(encoded_batch *rows, reject_bisect *bisect, numbered_batch *nu
 {
     bisect->from = numbered->from;
     bisect->current = numbered;
-    bisect->next_rejected = count_asides(bisect);
+    bisect->next_rejected = count_rejected(bisect);
     copy_worker_charge(&bisect->worker->waits.server, &bisect->since);
     if (encode_batch(rows, &bisect->worker->encoder, &numbered->batch, numbered->from, err) ||
         oddity_report(bisect->worker->run, rows, numbered->from, err))
@@ -346,23 +344,23 @@ static int bisect_batch(reject_bisect *bisect, numbered_batch *numbered, error *
     return pack_rejected_rows(bisect, err);
 }
 
-/* Stretches */
+/* The batches under one savepoint */
 
 static int bisect_batches(reject_bisect *bisect, error *err)
 {
-    bool held_doubts = bisect->holds_doubts;
+    bool deferred_checks = bisect->defers_checks;
 
-    forget_asides(bisect);
+    forget_rejected(bisect);
     buffer_clear(&bisect->block);
-    bisect->bundled = 0;
+    bisect->block_rows = 0;
     bisect->goal = 1;
-    bisect->holds_doubts = false;
+    bisect->defers_checks = false;
     if (savepoint_undo(&bisect->savepoint, err))
         return -1;
     for (size_t i = 0; i < bisect->count; i++)
         if (bisect_batch(bisect, &bisect->in_savepoint[i], err))
             return -1;
-    bisect->holds_doubts = held_doubts;
+    bisect->defers_checks = deferred_checks;
     return 0;
 }
 
@@ -371,10 +369,10 @@ static int keep_savepoint(reject_bisect *bisect, error *err)
 {
     bool are_bad;
 
-    if (judge_held(&are_bad, bisect, err))
+    if (run_pending_checks(&are_bad, bisect, err))
         return -1;
     if (!are_bad) {
-        bisect->holds_doubts = false;
+        bisect->defers_checks = false;
         return bisect_batches(bisect, err);
     }
     bisect->goal = 2 * bisect->goal < MOST_BATCHES ? 2 * bisect->goal : MOST_BATCHES;
@@ -391,10 +389,10 @@ static int publish_reject_block(reject_bisect *bisect, error *err)
         return -1;
     if (ledger_is_kept(writer->ledger))
         buffer_append(&writer->unrecorded.rejects, bisect->block.data, bisect->block.length);
-    writer->pending.rejected += bisect->bundled;
-    bisect->savepoint.kept.rejected += bisect->bundled;
+    writer->pending.rejected += bisect->block_rows;
+    bisect->savepoint.kept.rejected += bisect->block_rows;
     buffer_clear(&bisect->block);
-    bisect->bundled = 0;
+    bisect->block_rows = 0;
     return 0;
 }
 
@@ -425,7 +423,7 @@ static int commit_if_due(reject_bisect *bisect, error *err)
     return copy_writer_record(writer, err) ? -1 : savepoint_keep(&bisect->savepoint, err);
 }
 
-/* `status` is that of sending the savepoint, and *err is then why it failed. */
+/* `status` is that of sending its batches, and *err is then why it failed. */
 static int end_savepoint(reject_bisect *bisect, int status, error *err)
 {
     copy_writer *writer = bisect->savepoint.writer;
@@ -459,7 +457,7 @@ static int send_batch(reject_bisect *bisect, numbered_batch *numbered, error *er
 static bool is_savepoint_full(reject_bisect *bisect)
 {
     return bisect->count >= bisect->goal ||
-           bisect->bytes + bisect->packed.length + bisect->helds.length >= MOST_BYTES ||
+           bisect->bytes + bisect->packed.length + bisect->checks.length >= MOST_BYTES ||
            copy_worker_commit_is_due(bisect->savepoint.writer, bisect->batches,
                                      bisect->commit_size);
 }
@@ -499,14 +497,14 @@ static int reject_orphan(void *context, const input_file *from, const char *raw,
     reject_bisect *bisect = context;
 
     rejects_pack(&bisect->block, from, raw, length, why);
-    bisect->bundled++;
+    bisect->block_rows++;
     return publish_reject_block(bisect, err);
 }
 
 static void free_reject_bisect(reject_bisect *bisect)
 {
-    buffer *buffers[] = {&bisect->asides, &bisect->packed, &bisect->places,
-                         &bisect->block,  &bisect->helds,  &bisect->held_texts};
+    buffer *buffers[] = {&bisect->rejected, &bisect->packed, &bisect->places,
+                         &bisect->block,    &bisect->checks, &bisect->check_texts};
 
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
@@ -523,14 +521,14 @@ int reject_bisect_drain(copy_worker *worker, batch_source *batches, copy_writer 
 
     if (!bisect)
         return error_no_memory(err);
-    bisect->hooks = (reject_hooks){reject_record, suspects_record, judge_record, has_record, NULL};
+    bisect->hooks = (reject_hooks){reject_record, suspects_record, check_record, has_record, NULL};
     bisect->worker = worker;
     bisect->batches = batches;
     bisect->savepoint.writer = writer;
     bisect->rejects = all;
     bisect->commit_size = commit_size;
     bisect->since = clock_now();
-    bisect->holds_doubts = writer->conn != NULL;
+    bisect->defers_checks = writer->conn != NULL;
     bisect->goal = 4;
     bisect->stride = SIZE_MAX;
 

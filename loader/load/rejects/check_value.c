@@ -64,7 +64,7 @@ static int copy_row(bool *is_bad, copy_writer *writer, const encoded_batch *alon
     return copy_writer_abort_copy(writer, err) ? -1 : pg_execute(writer->conn, undo_sql, err);
 }
 
-int probe_row(bool *is_bad, copy_writer *writer, const value_check *check, error *err)
+int check_value(bool *is_bad, copy_writer *writer, const value_check *check, error *err)
 {
     encoded_batch alone = {.plan = check->plan,
                            .data = check->text,

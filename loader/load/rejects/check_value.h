@@ -17,6 +17,6 @@ typedef struct value_check {
 } value_check;
 
 /* Ends the writer's COPY. */
-int probe_row(bool *is_bad, copy_writer *writer, const value_check *check, error *err);
+int check_value(bool *is_bad, copy_writer *writer, const value_check *check, error *err);
 
 #endif

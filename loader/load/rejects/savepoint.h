@@ -7,7 +7,7 @@
 
 #include "loader/copy/copy_writer.h"
 
-/* A zeroed trial, given its writer, is ready. */
+/* A zeroed one, given its writer, is ready. */
 typedef struct savepoint {
     copy_writer *writer;
     bool has_savepoint;

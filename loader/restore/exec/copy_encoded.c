@@ -12,7 +12,7 @@
 #include "loader/restore/exec/statement_batch.h"
 #include "loader/run/threads.h"
 
-/* About as many connections as one thread's reading and decompressing can batch source. */
+/* About as many connections as one thread's reading and decompressing can keep busy. */
 #define USEFUL_WIDTH 8
 
 /* False for a list that the server would refuse, and is left to explain. */

@@ -1,4 +1,4 @@
-/* Loads a large fill through the engine: encoded, and split over whichever workers join. */
+/* Loads a large table's data as a load would: encoded, and split over whichever workers join. */
 #ifndef PGHAUL_RESTORE_EXEC_COPY_ENCODED_H
 #define PGHAUL_RESTORE_EXEC_COPY_ENCODED_H
 

@@ -5,13 +5,13 @@
 #include "loader/restore/exec/session.h"
 #include "loader/restore/exec/table_data.h"
 
-/* Sends the rows to a COPY that waits for them. Only a small fill can be sent twice. */
+/* Sends the rows to a COPY that waits for them. Only a small table's can be sent twice. */
 int copy_raw_send(table_data *data, session *s, error *err);
 
 /* Adds the line and the column that the server's `context` names. */
 void copy_raw_locate(error *err, const table_data *data, const char *context);
 
-/* Checks the server's count, and tallies the rows. Fails only if the restore has to stop. */
+/* Checks the server's count, and counts the rows. Fails only if the restore has to stop. */
 int copy_raw_account(table_data *data, session *s, bool enclosed, error *err);
 
 #endif

@@ -97,7 +97,7 @@ static bool stands_alone(const session *s, const queued_statement *it, bool encl
     return it->is_alone || (enclosed && it->harmless) || query_is_private(s, it);
 }
 
-static size_t group_size(const session *s, queued_statement *const *items, size_t most)
+static size_t batch_size(const session *s, queued_statement *const *items, size_t most)
 {
     uint64_t asked = s->context->given->transaction_size;
     bool enclosed = session_in_transaction(s);
@@ -223,7 +223,7 @@ int statement_batch_run(session *s, queued_statement *const *items, size_t count
         }
 
         size_t most = p.at < p.suspect ? p.suspect - p.at : p.at == p.suspect ? 1 : count - p.at;
-        batch_query attempt = {s, items + p.at, group_size(s, items + p.at, most),
+        batch_query attempt = {s, items + p.at, batch_size(s, items + p.at, most),
                                session_in_transaction(s), .err = err};
         if (try_batch(&attempt)) {
             if (handle_failure(&p, &attempt))

@@ -278,7 +278,7 @@ const char *leader_harmless_failure(const restore_leader *leader, const statemen
 }
 
 /* A script's INSERT may draw on a sequence, which running it again would not put back. */
-static bool can_be_grouped(const restore_leader *leader, const statement *about)
+static bool can_be_batched(const restore_leader *leader, const statement *about)
 {
     switch (about->kind) {
     case STATEMENT_OTHER:
@@ -324,7 +324,7 @@ static bool can_wait(const statement *about)
 }
 
 /* pg_dump puts these among the tables' data, with which they have nothing to do. */
-static bool is_aside(const restore_leader *leader, const statement *about)
+static bool is_large_object_step(const restore_leader *leader, const statement *about)
 {
     return is_generated(leader) &&
            ((about->kind == STATEMENT_BEGIN && leader->begins_blobs) ||
@@ -352,7 +352,7 @@ static int enqueue(restore_leader *leader, const step *next, error *err)
 
     if (!it)
         return error_no_memory(err);
-    it->is_alone = !can_be_grouped(leader, about);
+    it->is_alone = !can_be_batched(leader, about);
     it->range = leader->section.range;
     it->harmless = leader_harmless_failure(leader, about);
     if ((it->effect == EFFECT_CREATES || it->effect == EFFECT_INSERTS) && about->table.name &&
@@ -429,7 +429,7 @@ static int dispatch_statement(restore_leader *leader, const step *next, error *e
         return leader_is_confined(leader) && leader_pin(leader, err)
                    ? -1
                    : leader_set(leader, next, err);
-    if (is_aside(leader, about))
+    if (is_large_object_step(leader, about))
         return enqueue(leader, next, err);
     if (!leader_is_confined(leader)) {
         if (about->kind == STATEMENT_INSERT && is_generated(leader) && about->table.schema)

@@ -6,7 +6,7 @@
 #include "loader/restore/exec/session.h"
 
 /*
- * Fills in the standing of each table in a list. Where the server won't say, a table is taken to
+ * Fills in the facts about each table in a list. Where the server won't say, a table is taken to
  * need the dump's own order.
  */
 int catalog_examine(table_state *const *tables, size_t count, session *s, error *err);

@@ -83,13 +83,13 @@ static void order_rows(graph *g, restore_task *entry)
     table_facts *table = &entry->table->now;
 
     g->has_side_effects |= table->has_triggers;
-    follow(g, g->fence, &entry->task);
+    follow(g, g->barrier, &entry->task);
     if (table->reads_others || entry_takes_defaults(entry)) {
-        follow_all(g, g->since_fence, &entry->task);
-        g->since_fence = NULL;
-        g->fence = &entry->task;
+        follow_all(g, g->since_barrier, &entry->task);
+        g->since_barrier = NULL;
+        g->barrier = &entry->task;
     } else {
-        remember(g, &g->since_fence, &entry->task);
+        remember(g, &g->since_barrier, &entry->task);
     }
 
     /* Rows that go through a parent may land in any partition, whatever the dump calls them. */
@@ -116,8 +116,8 @@ static int mark_all_rows(graph *g, error *err)
     mark->kind = TASK_MARK;
     if (add_task(g, mark, err))
         return -1;
-    follow(g, g->fence, &mark->task);
-    follow_all(g, g->since_fence, &mark->task);
+    follow(g, g->barrier, &mark->task);
+    follow_all(g, g->since_barrier, &mark->task);
     g->all_rows = &mark->task;
     return 0;
 }

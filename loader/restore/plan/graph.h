@@ -13,8 +13,8 @@ typedef struct graph {
     restore_context *context;
     arena *memory;
 
-    struct task_list *since_fence; /* tasks with rows */
-    task *fence;                   /* the last of them that has to follow all earlier rows */
+    struct task_list *since_barrier; /* tasks with rows */
+    task *barrier;                   /* the last of them that has to follow all earlier rows */
     task *all_rows;
     bool has_side_effects; /* some of the rows fire triggers */
     bool is_serial;        /* the rest of the section goes to its serial part */

@@ -1,6 +1,6 @@
 /*
- * A stretch of a dump whose statements may run side by side: rows first, then indexes and keys.
- * Closing it waits for all of them, and then runs its serial part: what else the stretch held, in
+ * A part of a dump whose statements may run side by side: rows first, then indexes and keys.
+ * Closing it waits for all of them, and then runs its serial part: what else that part held, in
  * order. Only the leader uses it.
  */
 #ifndef PGHAUL_RESTORE_PLAN_PARALLEL_SECTION_H

@@ -103,7 +103,7 @@ static int run_as_batch(const task_batch *work, session *s, error *err)
 
 int restore_task_run_batch(const task_batch *work, session *s, error *err)
 {
-    restore_task *large[TURN_LIMIT];
+    restore_task *large[TASK_BATCH_LIMIT];
     size_t large_count = 0;
 
     if (work->joins) {
