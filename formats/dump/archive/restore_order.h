@@ -1,6 +1,6 @@
 /*
- * What pg_restore would write for an archive, a few pieces at a time: the opening, each drop, each
- * entry in its pass, and the closing. No data is read here.
+ * What pg_restore would write for an archive, a few fragments at a time: the opening, each drop,
+ * each entry in its pass, and the closing. No data is read here.
  */
 #ifndef PGHAUL_DUMP_ARCHIVE_RESTORE_ORDER_H
 #define PGHAUL_DUMP_ARCHIVE_RESTORE_ORDER_H
@@ -44,20 +44,14 @@ typedef struct restore_order {
     size_t visited; /* entries, in this stage */
     restore_order_session session;
 
-    arena memory; /* of the pieces */
-    sql_fragment *pieces;
+    arena memory; /* of the fragments */
+    sql_fragment *fragments;
     size_t count, given;
-    buffer sql; /* the text of the piece in the making */
+    buffer sql; /* the text of the fragment in the making */
 } restore_order;
 
-/* The piece's strings are valid until the next call. FRAGMENT_END is given again and again. */
+/* The fragment's strings are valid until the next call. FRAGMENT_END is given again and again. */
 int restore_order_next(sql_fragment *out, restore_order *order, error *err);
 void restore_order_free(restore_order *order);
-
-/* For restore order*.c. The first ends the piece whose text is in r->sql; NULL if memory ran out.
- */
-sql_fragment *restore_order_add(restore_order *order, fragment_kind kind, const toc_choice *source);
-int restore_order_add_drop(restore_order *order, const toc_choice *one, error *err);
-int restore_order_add_definition(restore_order *order, const toc_choice *one, error *err);
 
 #endif

@@ -52,10 +52,6 @@ sql_context toc_select_context(const toc_selection *all, const archive_entry *en
 /* Writes what pg_restore -l would. */
 void toc_list(buffer *out, const toc_selection *all);
 
-/* Parts of toc_select(). The first sets `order` and `is_listed`; the second, `is_named`. */
-int toc_read_list(toc_selection *all, const char *path, error *err);
-int toc_name_dependents(toc_selection *all, error *err);
-
 /* Whether the entry's type is one of a list like "TABLE,TABLE DATA". */
 bool entry_is(const archive_entry *entry, const char *types);
 
