@@ -45,12 +45,8 @@ static bool needs_quotes(const char *name)
 }
 
 /* In no character set can a double quote be a second byte. */
-void spell_name(buffer *sql, const char *name)
+void quote_name(buffer *sql, const char *name)
 {
-    if (!needs_quotes(name)) {
-        buffer_puts(sql, name);
-        return;
-    }
     buffer_putc(sql, '"');
     for (; *name; name++) {
         if (*name == '"')
@@ -58,6 +54,14 @@ void spell_name(buffer *sql, const char *name)
         buffer_putc(sql, *name);
     }
     buffer_putc(sql, '"');
+}
+
+void spell_name(buffer *sql, const char *name)
+{
+    if (needs_quotes(name))
+        quote_name(sql, name);
+    else
+        buffer_puts(sql, name);
 }
 
 void spell_qualified(buffer *sql, const char *schema, const char *name)

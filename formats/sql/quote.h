@@ -4,6 +4,9 @@
 
 #include "formats/sql/statement.h"
 
+/* Always quoted, which is right for every server. */
+void quote_name(buffer *sql, const char *name);
+
 /* Quoted only where it has to be. */
 void spell_name(buffer *sql, const char *name);
 

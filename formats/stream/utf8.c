@@ -1,6 +1,5 @@
 #include "formats/stream/utf8.h"
 
-#include <stdint.h>
 #include <string.h>
 #include <utf8proc.h>
 
@@ -32,4 +31,15 @@ size_t utf8_valid_length(const char *text, size_t length)
         at += (size_t)step;
     }
     return at;
+}
+
+size_t utf8_decode(int32_t *code, const char *text)
+{
+    utf8proc_ssize_t length =
+        utf8proc_iterate((const utf8proc_uint8_t *)text, (utf8proc_ssize_t)strnlen(text, 4), code);
+
+    if (length > 0)
+        return (size_t)length;
+    *code = (unsigned char)*text;
+    return 0;
 }

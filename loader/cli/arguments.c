@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/base/edit_distance.h"
 #include "loader/cli/log.h"
 #include "pghaul.h"
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
-#define LONGEST_WORD 40
 
 typedef struct argument_parser {
     arguments *out;
@@ -26,40 +26,25 @@ typedef struct guess {
     size_t distance;
 } guess;
 
-static size_t smaller(size_t a, size_t b)
+static edit_word word_of(const char *text, size_t length)
 {
-    return a < b ? a : b;
-}
+    edit_word word = {.length = length};
 
-/* Insertions, deletions, changes and swaps of neighbours, between words of up to LONGEST_WORD. */
-static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
-{
-    size_t cost[LONGEST_WORD + 1][LONGEST_WORD + 1];
-
-    for (size_t i = 0; i <= a_length; i++) {
-        for (size_t j = 0; j <= b_length; j++) {
-            if (i == 0 || j == 0) {
-                cost[i][j] = i + j;
-                continue;
-            }
-            cost[i][j] = smaller(smaller(cost[i - 1][j], cost[i][j - 1]) + 1,
-                                 cost[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-                cost[i][j] = smaller(cost[i][j], cost[i - 2][j - 2] + 1);
-        }
-    }
-    return cost[a_length][b_length];
+    for (size_t i = 0; i < length; i++)
+        word.characters[i] = (unsigned char)text[i];
+    return word;
 }
 
 static void consider(guess *g, const char *known)
 {
     size_t length = strlen(known);
 
-    if (g->length > LONGEST_WORD || length > LONGEST_WORD)
+    if (g->length > EDIT_WORD_LIMIT || length > EDIT_WORD_LIMIT)
         return;
 
     bool abbreviated = g->length >= 3 && strncmp(known, g->word, g->length) == 0;
-    size_t distance = abbreviated ? 0 : edit_distance(g->word, g->length, known, length);
+    size_t distance =
+        abbreviated ? 0 : edit_distance(word_of(g->word, g->length), word_of(known, length));
     if (distance <= (g->length > 5 ? 2U : 1U) && (!g->best || distance < g->distance)) {
         g->best = known;
         g->distance = distance;
@@ -149,7 +134,7 @@ static int parse_long(argument_parser *p, const char *text)
     return add_option(p, option, text[length] ? text + length + 1 : NULL);
 }
 
-static int parse_bundle(argument_parser *p, const char *letters)
+static int parse_letters(argument_parser *p, const char *letters)
 {
     for (; *letters; letters++) {
         const pghaul_option *option = find_letter(p->out->command, *letters);
@@ -195,7 +180,7 @@ static int parse_after_command(argument_parser *p)
         else if (strcmp(word, "--") == 0)
             only_files = true;
         else if (!take_program_flag(p->out, word))
-            code = word[1] == '-' ? parse_long(p, word + 2) : parse_bundle(p, word + 1);
+            code = word[1] == '-' ? parse_long(p, word + 2) : parse_letters(p, word + 1);
     }
     return code;
 }
@@ -226,7 +211,7 @@ int arguments_parse(arguments *out, int argc, char **argv)
         return unknown_command(argv[1]);
     out->command = argv[1];
 
-    /* Each letter of a block can be an option. */
+    /* Each letter of a word like -cv can be an option. */
     for (int i = 1; i < argc; i++)
         most += argv[i][0] == '-' ? strlen(argv[i]) : 1;
     out->items = calloc(most, sizeof *out->items);

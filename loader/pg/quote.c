@@ -2,17 +2,6 @@
 
 #include <string.h>
 
-void quote_name(buffer *sql, const char *name)
-{
-    buffer_putc(sql, '"');
-    for (; *name; name++) {
-        if (*name == '"')
-            buffer_putc(sql, '"');
-        buffer_putc(sql, *name);
-    }
-    buffer_putc(sql, '"');
-}
-
 void quote_literal_slice(buffer *sql, const char *text, size_t length)
 {
     buffer_puts(sql, memchr(text, '\\', length) ? " E'" : "'");

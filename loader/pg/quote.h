@@ -2,9 +2,7 @@
 #ifndef PGHAUL_PG_QUOTE_H
 #define PGHAUL_PG_QUOTE_H
 
-#include "formats/base/buffer.h"
-
-void quote_name(buffer *sql, const char *name);
+#include "formats/sql/quote.h"
 
 /* These are right whatever standard_conforming_strings is. */
 void quote_literal(buffer *sql, const char *text);

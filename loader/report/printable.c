@@ -1,25 +1,12 @@
 #include "loader/report/printable.h"
 
-#include <stdint.h>
-#include <string.h>
-#include <utf8proc.h>
-
-/* The length of the character at `text`, or 0 if there is no valid one. Never reads past a NUL. */
-static size_t decode_utf8(uint32_t *code, const char *text)
-{
-    utf8proc_int32_t value;
-    utf8proc_ssize_t length = utf8proc_iterate((const utf8proc_uint8_t *)text,
-                                               (utf8proc_ssize_t)strnlen(text, 4), &value);
-
-    *code = (uint32_t)value;
-    return length < 0 ? 0 : (size_t)length;
-}
+#include "formats/stream/utf8.h"
 
 void printable_utf8(buffer *out, const char *text)
 {
     while (*text) {
-        uint32_t code;
-        size_t length = decode_utf8(&code, text);
+        int32_t code;
+        size_t length = utf8_decode(&code, text);
 
         if (length)
             buffer_append(out, text, length);
@@ -30,7 +17,7 @@ void printable_utf8(buffer *out, const char *text)
 }
 
 /* The C1 controls, the line and paragraph separators, and the bidirectional overrides. */
-static bool is_wide_control(uint32_t code)
+static bool is_wide_control(int32_t code)
 {
     return (code >= 0x80 && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||
            (code >= 0x2066 && code <= 0x2069);
@@ -51,8 +38,8 @@ static void escape_byte(buffer *out, unsigned char byte)
 void printable_line(buffer *out, const char *text)
 {
     while (*text) {
-        uint32_t code;
-        size_t length = decode_utf8(&code, text);
+        int32_t code;
+        size_t length = utf8_decode(&code, text);
 
         if (length == 0 || code < ' ' || code == 0x7f)
             escape_byte(out, (unsigned char)*text);

@@ -6,8 +6,8 @@
 #include <utf8proc.h>
 
 #include "formats/base/bytes.h"
-
-#define LONGEST_COMPARED (LONGEST_NAME + 1)
+#include "formats/base/edit_distance.h"
+#include "formats/stream/utf8.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 
@@ -46,19 +46,16 @@ void name_trim(buffer *name)
 #define DOTLESS_I 0x131
 
 /* Reads one character. A byte that begins none is taken as a character of its own. */
-static utf8proc_int32_t next_character(const char **at)
+static int32_t next_character(const char **at)
 {
-    utf8proc_int32_t code;
-    utf8proc_ssize_t length =
-        utf8proc_iterate((const utf8proc_uint8_t *)*at, (utf8proc_ssize_t)strnlen(*at, 4), &code);
+    int32_t code;
+    size_t length = utf8_decode(&code, *at);
 
-    if (length < 0)
-        return (unsigned char)*(*at)++;
-    *at += length;
+    *at += length ? length : 1;
     return code;
 }
 
-static void put_character(buffer *out, utf8proc_int32_t code)
+static void put_character(buffer *out, int32_t code)
 {
     utf8proc_uint8_t bytes[4];
 
@@ -66,19 +63,19 @@ static void put_character(buffer *out, utf8proc_int32_t code)
 }
 
 /* The marks of other scripts, such as Devanagari's, are vowels, and so are letters here. */
-static bool is_letter_or_digit(utf8proc_int32_t code)
+static bool is_letter_or_digit(int32_t code)
 {
     utf8proc_category_t category = utf8proc_category(code);
 
     return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NO;
 }
 
-static bool is_accent(utf8proc_int32_t code)
+static bool is_accent(int32_t code)
 {
     return code >= 0x300 && code <= 0x36f;
 }
 
-static bool is_ascii_digit(utf8proc_int32_t code)
+static bool is_ascii_digit(int32_t code)
 {
     return code >= '0' && code <= '9';
 }
@@ -87,10 +84,10 @@ static bool is_ascii_digit(utf8proc_int32_t code)
 static void put_letters(buffer *out, const char *folded)
 {
     bool follows_gap = false;
-    utf8proc_int32_t last = 0;
+    int32_t last = 0;
 
     while (*folded) {
-        utf8proc_int32_t code = next_character(&folded);
+        int32_t code = next_character(&folded);
 
         if (is_accent(code))
             continue;
@@ -169,39 +166,19 @@ const char *name_make(buffer *out, const char *name, size_t index, size_t turn)
     return buffer_text(out);
 }
 
-static size_t fold(utf8proc_int32_t *out, const char *name)
+static edit_word fold(const char *name)
 {
     buffer key = {0};
-    size_t length = 0;
+    edit_word word = {0};
 
-    for (const char *at = name_key(&key, name, LIKE_BUT_CASE); *at && length < LONGEST_COMPARED;)
-        out[length++] = next_character(&at);
+    for (const char *at = name_key(&key, name, LIKE_BUT_CASE);
+         *at && word.length < EDIT_WORD_LIMIT;)
+        word.characters[word.length++] = next_character(&at);
     buffer_free(&key);
-    return length;
-}
-
-static unsigned least(unsigned a, unsigned b)
-{
-    return a < b ? a : b;
+    return word;
 }
 
 size_t names_distance(const char *a, const char *b)
 {
-    utf8proc_int32_t x[LONGEST_COMPARED], y[LONGEST_COMPARED];
-    unsigned char cost[LONGEST_COMPARED + 1][LONGEST_COMPARED + 1] = {{0}};
-    size_t m = fold(x, a);
-    size_t n = fold(y, b);
-
-    for (size_t i = 0; i <= m; i++)
-        for (size_t j = 0; j <= n; j++) {
-            unsigned best = (unsigned)(i + j);
-
-            if (i && j)
-                best = least(least(cost[i - 1][j], cost[i][j - 1]) + 1,
-                             cost[i - 1][j - 1] + (x[i - 1] != y[j - 1] ? 1U : 0U));
-            if (i > 1 && j > 1 && x[i - 1] == y[j - 2] && x[i - 2] == y[j - 1])
-                best = least(best, cost[i - 2][j - 2] + 1U);
-            cost[i][j] = (unsigned char)best;
-        }
-    return cost[m][n];
+    return edit_distance(fold(a), fold(b));
 }
