@@ -17,11 +17,13 @@
 #define SWEEP_ROUNDS 9
 #define SWEEP_SECONDS 300
 
+/* As in pghaul's own table, a row names the parser for its field's type, and the field. */
 typedef struct flag {
     const char *name;
     const char *argument; /* NULL if it takes none */
     unsigned commands;
-    int (*set)(arguments *args, const char *value, error *err);
+    option_parser parse;
+    size_t offset; /* of its field in the arguments; 0 for a parser that is given all of them */
     const char *help;
 } flag;
 
@@ -62,7 +64,7 @@ static int add_method(arguments *args, const char *name, size_t length, error *e
             continue;
         if (args->method_count == MAX_CHOICES)
             return error_usage(err, "too many contenders");
-        args->method_names[args->method_count++] = method_at(i);
+        args->methods[args->method_count++] = method_at(i);
         return 0;
     }
     return error_usage(err, "unknown contender \"%.*s\"", (int)length, name);
@@ -82,197 +84,162 @@ static int add_each(arguments *args, const char *list,
     }
 }
 
-static int set_workloads(arguments *args, const char *value, error *err)
+static int parse_workloads(const assignment *set, error *err)
 {
-    return add_each(args, value, add_workload, err);
+    return add_each(set->field, set->value, add_workload, err);
 }
 
-static int set_method_names(arguments *args, const char *value, error *err)
+static int parse_methods(const assignment *set, error *err)
 {
-    return add_each(args, value, add_method, err);
+    return add_each(set->field, set->value, add_method, err);
 }
 
-static int set_scale(arguments *args, const char *value, error *err)
+static int parse_setting(const assignment *set, error *err)
 {
-    char *end;
+    arguments *args = set->field;
 
-    args->scale = strtod(value, &end);
-    if (*end || !(args->scale > 0 && args->scale <= MAX_SCALE))
-        return error_usage(err, "\"%s\" is not a number above 0 and up to %.0f", value, MAX_SCALE);
-    return 0;
-}
-
-static int set_rows(arguments *args, const char *value, error *err)
-{
-    return parse_number(&args->rows, value, 1, MAX_ROWS, err);
-}
-
-static int set_seed(arguments *args, const char *value, error *err)
-{
-    return parse_number(&args->seed, value, 0, UINT64_MAX, err);
-}
-
-static int set_rounds(arguments *args, const char *value, error *err)
-{
-    return parse_number(&args->rounds, value, 1, MAX_ROUNDS, err);
-}
-
-static int set_schema(arguments *args, const char *value, error *err)
-{
-    (void)value;
-    (void)err;
-    args->schema = true;
-    return 0;
-}
-
-static int set_setting(arguments *args, const char *value, error *err)
-{
     if (args->setting_count == MAX_CHOICES)
         return error_usage(err, "too many settings");
-    args->settings[args->setting_count++] = value;
+    args->settings[args->setting_count++] = set->value;
     return 0;
 }
 
-static int set_path(const char **out, const char *value, error *err)
+static int parse_scale(const assignment *set, error *err)
 {
-    *out = value;
-    return *value ? 0 : error_usage(err, "the path is empty");
+    char *end;
+    double scale = strtod(set->value, &end);
+
+    if (*end || !(scale > 0 && scale <= MAX_SCALE))
+        return error_usage(err, "\"%s\" is not a number above 0 and up to %.0f", set->value,
+                           MAX_SCALE);
+    *(double *)set->field = scale;
+    return 0;
 }
 
-static int set_pghaul(arguments *args, const char *value, error *err)
+static int parse_rows(const assignment *set, error *err)
 {
-    return set_path(&args->pghaul, value, err);
+    return parse_number(set->field, set->value, 1, MAX_ROWS, err);
 }
 
-static int set_second_build_pghaul(arguments *args, const char *value, error *err)
+static int parse_seed(const assignment *set, error *err)
 {
-    return set_path(&args->second_build_pghaul, value, err);
+    return parse_number(set->field, set->value, 0, UINT64_MAX, err);
 }
 
-static int set_second_build_flags(arguments *args, const char *value, error *err)
+static int parse_rounds(const assignment *set, error *err)
+{
+    return parse_number(set->field, set->value, 1, MAX_ROUNDS, err);
+}
+
+/* Unlike value_text(), this keeps no copy. */
+static int parse_text(const assignment *set, error *err)
 {
     (void)err;
-    args->second_build_flags = value;
+    *(const char **)set->field = set->value;
     return 0;
 }
 
-static int set_bindir(arguments *args, const char *value, error *err)
+static int parse_path(const assignment *set, error *err)
 {
-    return set_path(&args->bindir, value, err);
+    return *set->value ? parse_text(set, err) : error_usage(err, "the path is empty");
 }
 
-static int set_scratch_dir(arguments *args, const char *value, error *err)
-{
-    return set_path(&args->scratch_dir, value, err);
-}
-
-static int set_budget(arguments *args, const char *value, error *err)
+static int parse_budget(const assignment *set, error *err)
 {
     duration limit = {0};
 
-    if (value_time_limit(&(assignment){.field = &limit, .name = "budget", .value = value}, err) < 0)
-        return error_usage(err, "\"%s\" is not a time such as 90s, 10m or 1h", value);
-    args->sweep.budget = limit.seconds;
+    if (value_time_limit(&(assignment){.field = &limit, .name = set->name, .value = set->value},
+                         err) < 0)
+        return error_usage(err, "\"%s\" is not a time such as 90s, 10m or 1h", set->value);
+    *(double *)set->field = limit.seconds;
     return 0;
 }
 
-static int set_no_ceilings(arguments *args, const char *value, error *err)
+static int parse_dbname(const assignment *set, error *err)
 {
-    (void)value;
-    (void)err;
-    args->sweep.no_ceilings = true;
-    return 0;
+    return conninfo_check(set->value, err) < 0 ? -1 : parse_text(set, err);
 }
 
-static int set_dbname(arguments *args, const char *value, error *err)
+static int parse_once(const assignment *set, error *err)
 {
-    args->sweep.dbname = value;
-    return conninfo_check(value, err);
-}
-
-static int set_text(const char **out, const char *value, error *err)
-{
-    if (*out)
+    if (*(const char **)set->field)
         return error_usage(err, "it may be given only once");
-    *out = value;
-    return *value ? 0 : error_usage(err, "the value is empty");
+    return *set->value ? parse_text(set, err) : error_usage(err, "the value is empty");
 }
 
-static int add_choice(choice_list *list, const char *value, error *err)
+static int parse_choice(const assignment *set, error *err)
 {
+    choice_list *list = set->field;
+
     if (list->count == MAX_CHOICES)
         return error_usage(err, "it is given too often");
-    list->items[list->count] = NULL;
-    return set_text(&list->items[list->count++], value, err);
+    list->items[list->count++] = set->value;
+    return *set->value ? 0 : error_usage(err, "the value is empty");
 }
 
-/* Defines set_MEMBER(), which stores a member of sweep_arguments with `store`. */
-#define SWEEP_SETTER(store, member)                                                                \
-    static int set_##member(arguments *args, const char *value, error *err)                        \
-    {                                                                                              \
-        return store(&args->sweep.member, value, err);                                             \
-    }
-
-SWEEP_SETTER(set_text, file)
-SWEEP_SETTER(set_text, table)
-SWEEP_SETTER(set_text, schema_file)
-SWEEP_SETTER(set_text, history)
-SWEEP_SETTER(set_text, source)
-SWEEP_SETTER(set_text, dimensions)
-SWEEP_SETTER(set_text, jobs)
-SWEEP_SETTER(set_text, batch_sizes)
-SWEEP_SETTER(set_text, commit_sizes)
-SWEEP_SETTER(set_text, wires)
-SWEEP_SETTER(set_text, methods)
-SWEEP_SETTER(add_choice, load_options)
-SWEEP_SETTER(add_choice, varied)
-SWEEP_SETTER(add_choice, bindirs)
-SWEEP_SETTER(add_choice, reports)
-
+#define AT(field) offsetof(arguments, field)
 #define ALL (BENCH_GENERATE | BENCH_RACE | BENCH_SWEEP)
 
 static const flag flags[] = {
-    {"workload", "NAMES", ALL, set_workloads, "one, or for race a list (default: all)"},
-    {"scale", "X", ALL, set_scale, "a multiple of the workload's rows (default: 1)"},
-    {"rows", "N", ALL, set_rows, "a number of rows, in place of --scale"},
-    {"seed", "N", ALL, set_seed, "the same seed gives the same rows (default: 1)"},
-    {"schema", NULL, BENCH_GENERATE, set_schema, "write the tables' SQL, without the rows"},
-    {"contenders", "NAMES", BENCH_RACE, set_method_names, "ratios are to the first (default: all)"},
-    {"rounds", "N", BENCH_RACE, set_rounds, "runs of each contender (default: 5)"},
-    {"server-set", "NAME=VALUE", BENCH_RACE, set_setting, "a server setting; repeatable"},
-    {"pghaul", "PATH", BENCH_RACE, set_pghaul, "the program (default: the one beside this)"},
-    {"rival-pghaul", "PATH", BENCH_RACE, set_second_build_pghaul,
+    {"workload", "NAMES", ALL, parse_workloads, 0, "one, or for race a list (default: all)"},
+    {"scale", "X", ALL, parse_scale, AT(scale), "a multiple of the workload's rows (default: 1)"},
+    {"rows", "N", ALL, parse_rows, AT(rows), "a number of rows, in place of --scale"},
+    {"seed", "N", ALL, parse_seed, AT(seed), "the same seed gives the same rows (default: 1)"},
+    {"schema", NULL, BENCH_GENERATE, value_flag, AT(schema),
+     "write the tables' SQL, without the rows"},
+    {"contenders", "NAMES", BENCH_RACE, parse_methods, 0, "ratios are to the first (default: all)"},
+    {"rounds", "N", BENCH_RACE, parse_rounds, AT(rounds), "runs of each contender (default: 5)"},
+    {"server-set", "NAME=VALUE", BENCH_RACE, parse_setting, 0, "a server setting; repeatable"},
+    {"pghaul", "PATH", BENCH_RACE, parse_path, AT(pghaul),
+     "the program (default: the one beside this)"},
+    {"rival-pghaul", "PATH", BENCH_RACE, parse_path, AT(second_build_pghaul),
      "another build, to run beside it"},
-    {"rival-flags", "FLAGS", BENCH_RACE, set_second_build_flags,
+    {"rival-flags", "FLAGS", BENCH_RACE, parse_text, AT(second_build_flags),
      "more flags for the rival, split at spaces"},
-    {"pg-bindir", "DIR", BENCH_RACE, set_bindir, "the server's programs (default: the newest)"},
-    {"scratch-dir", "DIR", BENCH_RACE, set_scratch_dir, "for all files (default: $TMPDIR or /tmp)"},
-    {"file", "FILE", BENCH_SWEEP, set_file, "sample this file, in place of a workload"},
-    {"table", "TABLE", BENCH_SWEEP, set_table, "its table, which is copied and never written to"},
-    {"dbname", "DBNAME", BENCH_SWEEP, set_dbname, "or -d: where the table is, and the copy goes"},
-    {"schema-file", "FILE", BENCH_SWEEP, set_schema_file,
-     "SQL that makes the table in a throwaway server"},
-    {"load-option", "NAME[=VALUE]", BENCH_SWEEP, set_load_options,
-     "how load reads the file; repeatable"},
-    {"dimensions", "NAMES", BENCH_SWEEP, set_dimensions,
-     "jobs, batch-size, commit-size, wire, method, config"},
-    {"jobs", "LIST", BENCH_SWEEP, set_jobs, "values of load's --jobs to try"},
-    {"batch-size", "LIST", BENCH_SWEEP, set_batch_sizes, "the same for --batch-size"},
-    {"commit-size", "LIST", BENCH_SWEEP, set_commit_sizes, "the same for --commit-size"},
-    {"wire", "LIST", BENCH_SWEEP, set_wires, "the same for --wire"},
-    {"method", "LIST", BENCH_SWEEP, set_methods, "insert, multi-insert, copy, freeze, unlogged"},
-    {"vary", "NAME=LIST", BENCH_SWEEP, set_varied, "values of a server setting to try; repeatable"},
-    {"server-set", "NAME=VALUE", BENCH_SWEEP, set_setting,
-     "a setting of every throwaway server; repeatable"},
-    {"pg-bindir", "DIR", BENCH_SWEEP, set_bindirs, "a server's programs; repeat it to compare"},
-    {"no-ceilings", NULL, BENCH_SWEEP, set_no_ceilings, "don't measure the ceilings"},
-    {"budget", "TIME", BENCH_SWEEP, set_budget, "the most that it may take (default: 5m)"},
-    {"rounds", "N", BENCH_SWEEP, set_rounds, "the most runs of each variant (default: 9)"},
-    {"scratch-dir", "DIR", BENCH_SWEEP, set_scratch_dir,
+    {"pg-bindir", "DIR", BENCH_RACE, parse_path, AT(bindir),
+     "the server's programs (default: the newest)"},
+    {"scratch-dir", "DIR", BENCH_RACE, parse_path, AT(scratch_dir),
      "for all files (default: $TMPDIR or /tmp)"},
-    {"report", "FILE", BENCH_SWEEP, set_reports, "JSON (- for stdout) or NAME.html; repeatable"},
-    {"history", "FILE", BENCH_SWEEP, set_history, "append the JSON, for pghaul history"},
-    {"source", "NAME", BENCH_SWEEP, set_source, "its name there (default: the workload or table)"},
+    {"file", "FILE", BENCH_SWEEP, parse_once, AT(sweep.file),
+     "sample this file, in place of a workload"},
+    {"table", "TABLE", BENCH_SWEEP, parse_once, AT(sweep.table),
+     "its table, which is copied and never written to"},
+    {"dbname", "DBNAME", BENCH_SWEEP, parse_dbname, AT(sweep.dbname),
+     "or -d: where the table is, and the copy goes"},
+    {"schema-file", "FILE", BENCH_SWEEP, parse_once, AT(sweep.schema_file),
+     "SQL that makes the table in a throwaway server"},
+    {"load-option", "NAME[=VALUE]", BENCH_SWEEP, parse_choice, AT(sweep.load_options),
+     "how load reads the file; repeatable"},
+    {"dimensions", "NAMES", BENCH_SWEEP, parse_once, AT(sweep.dimensions),
+     "jobs, batch-size, commit-size, wire, method, config"},
+    {"jobs", "LIST", BENCH_SWEEP, parse_once, AT(sweep.jobs), "values of load's --jobs to try"},
+    {"batch-size", "LIST", BENCH_SWEEP, parse_once, AT(sweep.batch_sizes),
+     "the same for --batch-size"},
+    {"commit-size", "LIST", BENCH_SWEEP, parse_once, AT(sweep.commit_sizes),
+     "the same for --commit-size"},
+    {"wire", "LIST", BENCH_SWEEP, parse_once, AT(sweep.wires), "the same for --wire"},
+    {"method", "LIST", BENCH_SWEEP, parse_once, AT(sweep.methods),
+     "insert, multi-insert, copy, freeze, unlogged"},
+    {"vary", "NAME=LIST", BENCH_SWEEP, parse_choice, AT(sweep.varied),
+     "values of a server setting to try; repeatable"},
+    {"server-set", "NAME=VALUE", BENCH_SWEEP, parse_setting, 0,
+     "a setting of every throwaway server; repeatable"},
+    {"pg-bindir", "DIR", BENCH_SWEEP, parse_choice, AT(sweep.bindirs),
+     "a server's programs; repeat it to compare"},
+    {"no-ceilings", NULL, BENCH_SWEEP, value_flag, AT(sweep.no_ceilings),
+     "don't measure the ceilings"},
+    {"budget", "TIME", BENCH_SWEEP, parse_budget, AT(sweep.budget),
+     "the most that it may take (default: 5m)"},
+    {"rounds", "N", BENCH_SWEEP, parse_rounds, AT(rounds),
+     "the most runs of each variant (default: 9)"},
+    {"scratch-dir", "DIR", BENCH_SWEEP, parse_path, AT(scratch_dir),
+     "for all files (default: $TMPDIR or /tmp)"},
+    {"report", "FILE", BENCH_SWEEP, parse_choice, AT(sweep.reports),
+     "JSON (- for stdout) or NAME.html; repeatable"},
+    {"history", "FILE", BENCH_SWEEP, parse_once, AT(sweep.history),
+     "append the JSON, for pghaul history"},
+    {"source", "NAME", BENCH_SWEEP, parse_once, AT(sweep.source),
+     "its name there (default: the workload or table)"},
 };
 
 static const flag *find_flag(const char *word, bench_command wanted)
@@ -306,7 +273,9 @@ static int parse_flags(arguments *args, int argc, char **argv, error *err)
             value = argv[++i];
         else if (found->argument)
             return error_usage(err, "--%s needs a value", found->name);
-        if (found->set(args, value, err) < 0)
+
+        const assignment set = {(char *)args + found->offset, found->name, value, NULL};
+        if (found->parse(&set, err) < 0)
             return error_usage(err, "--%s: %s", found->name, err->message);
     }
     return 0;
@@ -315,7 +284,7 @@ static int parse_flags(arguments *args, int argc, char **argv, error *err)
 static bool has_method(const arguments *args, const workload *work)
 {
     for (size_t i = 0; i < args->method_count; i++)
-        if (method_takes(args->method_names[i], work))
+        if (method_takes(args->methods[i], work))
             return true;
     return false;
 }
@@ -338,7 +307,7 @@ static void choose_all_by_default(arguments *args)
     if (args->method_count == 0)
         for (size_t i = 0; method_at(i); i++)
             if (has_workload(args, method_at(i)))
-                args->method_names[args->method_count++] = method_at(i);
+                args->methods[args->method_count++] = method_at(i);
 }
 
 static int check_all_take_part(const arguments *args, error *err)
@@ -348,9 +317,9 @@ static int check_all_take_part(const arguments *args, error *err)
             return error_usage(err, "none of the contenders can run the workload \"%s\"",
                                args->workloads[i]->name);
     for (size_t i = 0; i < args->method_count; i++)
-        if (!has_workload(args, args->method_names[i]))
+        if (!has_workload(args, args->methods[i]))
             return error_usage(err, "the contender \"%s\" can run none of the workloads",
-                               args->method_names[i]->name);
+                               args->methods[i]->name);
     return 0;
 }
 

@@ -35,7 +35,7 @@ typedef struct arguments {
     bench_command command;
     const char *program;
     const workload *workloads[MAX_CHOICES];
-    const method *method_names[MAX_CHOICES];
+    const method *methods[MAX_CHOICES];
     const char *settings[MAX_CHOICES];
     size_t workload_count, method_count, setting_count;
     double scale;

@@ -213,7 +213,7 @@ static int prepare_psql(method_entry *out, const workload_run *race, error *err)
      WORKLOAD_PARTITIONED | WORKLOAD_SHAPE | WORKLOAD_TINY | WORKLOAD_COMPRESSED)
 #define ANY_RESTORE (WORKLOAD_RESTORE | WORKLOAD_DISTANT_RESTORE)
 
-static const method method_names[] = {
+static const method methods[] = {
     {"pghaul", "pghaul", "pghaul load, with default flags", ANY_LOAD, true, NULL, .load = {0}},
     {"clean", "none bad", "pghaul load --rejects, of the same file", WORKLOAD_REJECTS, true,
      "pghaul", .load = {.takes_rejects = true}},
@@ -261,7 +261,7 @@ static const method method_names[] = {
 
 const method *method_at(size_t index)
 {
-    return index < COUNT_OF(method_names) ? &method_names[index] : NULL;
+    return index < COUNT_OF(methods) ? &methods[index] : NULL;
 }
 
 int method_prepare(method_entry *out, const method *who, const workload_run *race, error *err)

@@ -32,7 +32,7 @@ static int find_pghaul(const char **out, arena *pool, const arguments *args, err
     bool needed = false;
 
     for (size_t i = 0; i < args->method_count; i++)
-        needed |= args->method_names[i]->is_pghaul;
+        needed |= args->methods[i]->is_pghaul;
     if (!needed)
         return 0;
     if (!name) {
@@ -187,7 +187,7 @@ static int run_workload_run(workload_run *race, const arguments *args, const sec
     if (stat(race->input, &file) < 0)
         return error_system(err, errno, "could not examine \"%s\"", race->input);
     for (size_t i = 0; i < args->method_count; i++) {
-        const method *who = args->method_names[i];
+        const method *who = args->methods[i];
 
         if (method_takes(who, work) && !method_is_missing(who, pool) &&
             line_up(field, who, other, race, err) < 0)
@@ -221,9 +221,8 @@ static void print_field(const arguments *args, const second_build *other, arena 
         putchar('\n');
     }
     for (size_t i = 0; i < args->method_count; i++)
-        if (method_is_missing(args->method_names[i], pool))
-            printf("%s is not on the PATH, so it is left out\n",
-                   args->method_names[i]->other.program);
+        if (method_is_missing(args->methods[i], pool))
+            printf("%s is not on the PATH, so it is left out\n", args->methods[i]->other.program);
     fflush(stdout);
 }
 
