@@ -1,9 +1,11 @@
 /* pghaul-bench: makes workloads, and times pghaul beside other ways to load or restore them. */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "bench/arguments.h"
 #include "bench/race/race.h"
@@ -20,11 +22,17 @@ extern char **environ;
 
 static atomic_bool stopping;
 static atomic_int stop_signal;
+static int stop_fds[2]; /* the first is readable once `stopping` is set */
 
 static void on_signal(int number)
 {
+    int saved = errno;
+
     atomic_store(&stop_signal, number);
-    atomic_store(&stopping, true);
+    if (!atomic_exchange(&stopping, true))
+        while (write(stop_fds[1], "", 1) < 0 && errno == EINTR)
+            continue;
+    errno = saved;
 }
 
 /* Dying at once would leave a server running and gigabytes on disk. */
@@ -65,7 +73,7 @@ static int generate(const arguments *args, error *err)
     return workload_write(stdout, &rows, NULL, err);
 }
 
-static void prepare_for_servers(arguments *args)
+static int prepare_for_servers(arguments *args, error *err)
 {
     const char *bindir = getenv("PG_BINDIR");
 
@@ -73,7 +81,12 @@ static void prepare_for_servers(arguments *args)
         args->bindir = bindir;
     if (!args->sweep.dbname)
         forget_pg_variables();
+    if (pipe(stop_fds) < 0)
+        return error_system(err, errno, "could not make a pipe");
+    fcntl(stop_fds[0], F_SETFD, FD_CLOEXEC);
+    fcntl(stop_fds[1], F_SETFD, FD_CLOEXEC);
     catch_signals();
+    return 0;
 }
 
 static int run(int argc, char **argv, error *err)
@@ -86,10 +99,12 @@ static int run(int argc, char **argv, error *err)
     case BENCH_GENERATE:
         return generate(&args, err);
     case BENCH_RACE:
-        prepare_for_servers(&args);
-        return race_run(&args, &stopping, err);
+        if (prepare_for_servers(&args, err) < 0)
+            return -1;
+        return race_run(&args, &stopping, stop_fds[0], err);
     case BENCH_SWEEP:
-        prepare_for_servers(&args);
+        if (prepare_for_servers(&args, err) < 0)
+            return -1;
         return sweep_run(&args, &stopping, err);
     case BENCH_HELP:
         arguments_print_help();

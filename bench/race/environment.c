@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +11,6 @@
 #include "loader/scratch/process.h"
 
 enum {
-    POLL_MILLISECONDS = 100,
     STOP_SECONDS = 5,
 };
 
@@ -21,35 +19,25 @@ typedef struct runner {
     int input, output, log;
 } runner;
 
-static int connection_error(const environment *env, error *err)
-{
-    const char *message = PQerrorMessage(env->connection);
-
-    return error_set(err, "%.*s", (int)strcspn(message, "\n"), message);
-}
-
-static void ignore_notice(void *context, const char *message)
-{
-    (void)context;
-    (void)message;
-}
-
-int environment_open(environment *out, const cluster_options *options, error *err)
+/* Not pg_connect(), whose session settings would hide the server's own from the race's record. */
+int environment_open(environment *out, const cluster_options *options, int stop_fd, error *err)
 {
     *out = (environment){.stop = options->stop};
     if (cluster_start(&out->cluster, options, err) < 0)
         return -1;
-    out->connection = PQconnectdb(cluster_conninfo(out->cluster));
-    if (PQstatus(out->connection) != CONNECTION_OK)
-        return connection_error(out, err);
-    PQsetNoticeProcessor(out->connection, ignore_notice, NULL);
-    return 0;
+
+    PGconn *raw = PQconnectdb(cluster_conninfo(out->cluster));
+    int status = PQstatus(raw) == CONNECTION_OK ? pg_adopt(&out->conn, raw, stop_fd, err)
+                                                : pg_connection_error(raw, err);
+    if (status < 0)
+        PQfinish(raw);
+    return status;
 }
 
 int environment_close(environment *env, error *err)
 {
     environment_close_proxy(env);
-    PQfinish(env->connection);
+    pg_close(env->conn);
     arena_free(&env->pool);
     return cluster_remove(env->cluster, err);
 }
@@ -67,60 +55,32 @@ int environment_open_proxy(const char **conninfo, environment *env, const char *
     arena *pool = &env->pool;
     const char *passfile = environment_file(env, "pgpass");
     const char *socket =
-        arena_printf(pool, "%s/.s.PGSQL.%s", PQhost(env->connection), PQport(env->connection));
+        arena_printf(pool, "%s/.s.PGSQL.%s", PQhost(env->conn->raw), PQport(env->conn->raw));
 
-    if (arena_check(pool, err) < 0 || proxy_start(&env->self, socket, round_trip, err) < 0)
+    if (arena_check(pool, err) < 0 || proxy_start(&env->proxy, socket, round_trip, err) < 0)
         return -1;
     *conninfo = arena_printf(
         pool, "%s host=127.0.0.1 port=%u sslmode=disable gssencmode=disable passfile='%s'",
-        environment_conninfo(env, database), proxy_port(env->self), passfile);
+        environment_conninfo(env, database), proxy_port(env->proxy), passfile);
     return environment_write(env, passfile,
-                             arena_printf(pool, "*:*:*:*:%s\n", proxy_password(env->self)), err);
+                             arena_printf(pool, "*:*:*:*:%s\n", proxy_password(env->proxy)), err);
 }
 
 void environment_close_proxy(environment *env)
 {
-    proxy_stop(env->self);
-    env->self = NULL;
-}
-
-static int await_result(environment *env, error *err)
-{
-    struct pollfd socket = {.fd = PQsocket(env->connection), .events = POLLIN};
-
-    while (PQisBusy(env->connection)) {
-        if (atomic_load(env->stop))
-            return error_stopped(err);
-        if (poll(&socket, 1, POLL_MILLISECONDS) > 0 && !PQconsumeInput(env->connection))
-            return connection_error(env, err);
-    }
-    return 0;
+    proxy_stop(env->proxy);
+    env->proxy = NULL;
 }
 
 int environment_sql(const char **value, environment *env, const char *sql, error *err)
 {
-    const char *first = NULL;
+    PGresult *res;
 
-    if (arena_check(&env->pool, err) < 0)
+    if (arena_check(&env->pool, err) < 0 || pg_query(&res, env->conn, sql, 0, NULL, err) < 0)
         return -1;
-    if (!PQsendQuery(env->connection, sql))
-        return connection_error(env, err);
-    for (;;) {
-        if (await_result(env, err) < 0)
-            return -1;
-        PGresult *result = PQgetResult(env->connection);
-        if (!result)
-            break;
-
-        bool failed = PQresultStatus(result) == PGRES_FATAL_ERROR;
-        if (!first && PQntuples(result) > 0)
-            first = arena_text(&env->pool, PQgetvalue(result, 0, 0));
-        PQclear(result);
-        if (failed)
-            return connection_error(env, err);
-    }
     if (value)
-        *value = first ? first : "";
+        *value = PQntuples(res) ? arena_text(&env->pool, PQgetvalue(res, 0, 0)) : "";
+    PQclear(res);
     return arena_check(&env->pool, err);
 }
 

@@ -2,18 +2,17 @@
 #ifndef PGHAUL_BENCH_RACE_ENVIRONMENT_H
 #define PGHAUL_BENCH_RACE_ENVIRONMENT_H
 
-#include <libpq-fe.h>
-
 #include "bench/race/proxy.h"
 #include "bench/workloads/workload.h"
 #include "formats/base/arena.h"
+#include "loader/pg/connection.h"
 #include "loader/scratch/cluster.h"
 
 typedef struct environment {
     arena pool; /* holds every string that these functions return */
     scratch_cluster *cluster;
-    PGconn *connection;
-    proxy *self; /* NULL unless it is open */
+    pg_conn *conn;
+    proxy *proxy; /* NULL unless it is open */
     const atomic_bool *stop;
     const char **files;
     size_t file_count;
@@ -26,19 +25,18 @@ typedef struct command {
     int status; /* the exit status that it must have */
 } command;
 
-/* Call environment_close() afterwards, even if this fails. */
-int environment_open(environment *out, const cluster_options *options, error *err);
+/* `stop_fd` is readable once options->stop is set. Close *out, even if this fails. */
+int environment_open(environment *out, const cluster_options *options, int stop_fd, error *err);
 int environment_close(environment *env, error *err);
 
 const char *environment_conninfo(environment *env, const char *database);
 
-/* `conninfo` reaches the database through a proxy, which adds `round_trip` seconds. One at a time.
- */
+/* `conninfo` goes through a proxy that adds `round_trip` seconds. Only one may be open. */
 int environment_open_proxy(const char **conninfo, environment *env, const char *database,
                            double round_trip, error *err);
 void environment_close_proxy(environment *env);
 
-/* Runs SQL. Unless `value` is NULL, it gets the first field of the result, which must have one. */
+/* Runs SQL. Unless `value` is NULL, it gets the first field of the last result. */
 int environment_sql(const char **value, environment *env, const char *sql, error *err);
 
 /* The path for a file, which environment_remove_files() will remove. */

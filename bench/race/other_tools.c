@@ -5,7 +5,7 @@ int other_tools_pgloader(command *out, const char *program, const char *input,
                          const workload_run *race, error *err)
 {
     environment *env = race->env;
-    const PGconn *server = env->connection;
+    const PGconn *server = env->conn->raw;
     const char *script = environment_file(env, "pgloader.load");
     const char *text =
         arena_printf(&env->pool,
@@ -30,7 +30,7 @@ int other_tools_timescale(command *out, const char *program, const char *input,
                           const workload_run *race, error *err)
 {
     arena *pool = &race->env->pool;
-    const PGconn *server = race->env->connection;
+    const PGconn *server = race->env->conn->raw;
     const char *conninfo = arena_printf(pool, "host='%s' port=%s user=%s dbname=%s", PQhost(server),
                                         PQport(server), PQuser(server), PQdb(server));
 

@@ -170,8 +170,8 @@ static int line_up(method_list *field, const method *who, const second_build *ot
     return 0;
 }
 
-static int run_workload_run(workload_run *race, const arguments *args, const second_build *other,
-                            error *err)
+static int run_workload(workload_run *race, const arguments *args, const second_build *other,
+                        error *err)
 {
     const bench_ops *rules = ops_of(race);
     const workload *work = race->rows.work;
@@ -247,7 +247,7 @@ static int print_conditions(const workload_run *race, const arguments *args, err
                         " AND category !~ '^(Connections|File Locations)'",
                         err) < 0)
         return -1;
-    printf("PostgreSQL %s, %zu cores, ", PQparameterStatus(race->env->connection, "server_version"),
+    printf("PostgreSQL %s, %zu cores, ", pg_parameter(race->env->conn, "server_version"),
            race->cores);
     if (args->rounds > 1)
         printf("medians of %" PRIu64 " interleaved rounds\n", args->rounds);
@@ -258,7 +258,7 @@ static int print_conditions(const workload_run *race, const arguments *args, err
 }
 
 static int open_environment(environment *out, const arguments *args, const atomic_bool *stop,
-                            error *err)
+                            int stop_fd, error *err)
 {
     const char *settings[COUNT_OF(standard_settings) + MAX_CHOICES];
     cluster_options options = {
@@ -271,10 +271,10 @@ static int open_environment(environment *out, const arguments *args, const atomi
 
     memcpy(settings, standard_settings, sizeof standard_settings);
     memcpy(settings + COUNT_OF(standard_settings), args->settings, sizeof args->settings);
-    return environment_open(out, &options, err);
+    return environment_open(out, &options, stop_fd, err);
 }
 
-int race_run(const arguments *args, const atomic_bool *stop, error *err)
+int race_run(const arguments *args, const atomic_bool *stop, int stop_fd, error *err)
 {
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
     environment env = {0};
@@ -286,14 +286,14 @@ int race_run(const arguments *args, const atomic_bool *stop, error *err)
 
     if (find_pghaul(&race.pghaul, &paths, args, err) < 0 ||
         find_second_build(&other, &paths, args, race.pghaul, err) < 0 ||
-        open_environment(&env, args, stop, err) < 0 || find_postmaster(&race, err) < 0 ||
+        open_environment(&env, args, stop, stop_fd, err) < 0 || find_postmaster(&race, err) < 0 ||
         print_conditions(&race, args, err) < 0)
         goto done;
     print_field(args, &other, &paths);
     for (size_t i = 0; i < args->workload_count; i++) {
         race.rows = arguments_rows(args, args->workloads[i]);
         race.repeats = 1;
-        if (run_workload_run(&race, args, &other, err) < 0)
+        if (run_workload(&race, args, &other, err) < 0)
             goto done;
     }
     result = 0;

@@ -4,7 +4,10 @@
 
 #include "bench/arguments.h"
 
-/* Results go to standard output and progress to standard error. Nothing is left behind. */
-int race_run(const arguments *args, const atomic_bool *stop, error *err);
+/*
+ * Results go to standard output and progress to standard error. Nothing is left behind. `stop_fd`
+ * is readable once *stop is set.
+ */
+int race_run(const arguments *args, const atomic_bool *stop, int stop_fd, error *err);
 
 #endif

@@ -9,6 +9,7 @@
 
 #include "formats/base/clock.h"
 #include "loader/pg/copy.h"
+#include "loader/pg/quote.h"
 
 enum {
     FEWEST_ROWS = 100,
@@ -46,13 +47,11 @@ static int write_script(sweep_script *out, sweep *s, uint64_t rows, int together
         if (i % together == 0)
             buffer_printf(&out->text, "INSERT INTO %s (%s) VALUES ", server->table, s->columns);
         for (int j = 1; j < PQnfields(res); j++) {
-            char *literal = PQescapeLiteral(server->conn->raw, PQgetvalue(res, i, j),
-                                            (size_t)PQgetlength(res, i, j));
-
-            out->text.broken |= !literal;
-            buffer_printf(&out->text, "%c%s", j == 1 ? '(' : ',',
-                          !literal || PQgetisnull(res, i, j) ? "NULL" : literal);
-            PQfreemem(literal);
+            buffer_putc(&out->text, j == 1 ? '(' : ',');
+            if (PQgetisnull(res, i, j))
+                buffer_puts(&out->text, "NULL");
+            else
+                quote_literal(&out->text, PQgetvalue(res, i, j));
         }
         buffer_putc(&out->text, ')');
         buffer_putc(&out->text, (i + 1) % together && i + 1 < PQntuples(res) ? ',' : '\0');

@@ -48,7 +48,7 @@ static int start_cluster(sweep *s, sweep_server *server, error *err)
         .stop = &s->watch.halted,
     };
 
-    if (environment_open(env, &wanted, err) < 0)
+    if (environment_open(env, &wanted, s->watch.halt_fds[0], err) < 0)
         return -1;
     if (!file)
         return 0;
