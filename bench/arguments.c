@@ -44,7 +44,7 @@ static int parse_number(uint64_t *out, const char *text, uint64_t least, uint64_
     return 0;
 }
 
-static int add_workload(arguments *args, const char *name, size_t length, error *err)
+static int add_workload(bench_arguments *args, const char *name, size_t length, error *err)
 {
     for (size_t i = 0; workload_at(i); i++) {
         if (!is_named(workload_at(i)->name, name, length))
@@ -57,7 +57,7 @@ static int add_workload(arguments *args, const char *name, size_t length, error 
     return error_usage(err, "unknown workload \"%.*s\"", (int)length, name);
 }
 
-static int add_method(arguments *args, const char *name, size_t length, error *err)
+static int add_method(bench_arguments *args, const char *name, size_t length, error *err)
 {
     for (size_t i = 0; method_at(i); i++) {
         if (!is_named(method_at(i)->name, name, length))
@@ -70,8 +70,8 @@ static int add_method(arguments *args, const char *name, size_t length, error *e
     return error_usage(err, "unknown contender \"%.*s\"", (int)length, name);
 }
 
-static int add_each(arguments *args, const char *list,
-                    int (*add)(arguments *, const char *, size_t, error *), error *err)
+static int add_each(bench_arguments *args, const char *list,
+                    int (*add)(bench_arguments *, const char *, size_t, error *), error *err)
 {
     for (;;) {
         size_t length = strcspn(list, ",");
@@ -96,7 +96,7 @@ static int parse_methods(const assignment *set, error *err)
 
 static int parse_setting(const assignment *set, error *err)
 {
-    arguments *args = set->field;
+    bench_arguments *args = set->field;
 
     if (args->setting_count == MAX_CHOICES)
         return error_usage(err, "too many settings");
@@ -177,7 +177,7 @@ static int parse_choice(const assignment *set, error *err)
     return *set->value ? 0 : error_usage(err, "the value is empty");
 }
 
-#define AT(field) offsetof(arguments, field)
+#define AT(field) offsetof(bench_arguments, field)
 #define ALL (BENCH_GENERATE | BENCH_RACE | BENCH_SWEEP)
 
 static const flag flags[] = {
@@ -255,7 +255,7 @@ static const flag *find_flag(const char *word, bench_command wanted)
     return NULL;
 }
 
-static int parse_flags(arguments *args, int argc, char **argv, error *err)
+static int parse_flags(bench_arguments *args, int argc, char **argv, error *err)
 {
     for (int i = 2; i < argc; i++) {
         const flag *found = find_flag(argv[i], args->command);
@@ -281,7 +281,7 @@ static int parse_flags(arguments *args, int argc, char **argv, error *err)
     return 0;
 }
 
-static bool has_method(const arguments *args, const workload *work)
+static bool has_method(const bench_arguments *args, const workload *work)
 {
     for (size_t i = 0; i < args->method_count; i++)
         if (method_takes(args->methods[i], work))
@@ -289,7 +289,7 @@ static bool has_method(const arguments *args, const workload *work)
     return false;
 }
 
-static bool has_workload(const arguments *args, const method *who)
+static bool has_workload(const bench_arguments *args, const method *who)
 {
     for (size_t i = 0; i < args->workload_count; i++)
         if (method_takes(who, args->workloads[i]))
@@ -298,7 +298,7 @@ static bool has_workload(const arguments *args, const method *who)
 }
 
 /* A list that wasn't given gets all that go with the other. */
-static void choose_all_by_default(arguments *args)
+static void choose_all_by_default(bench_arguments *args)
 {
     if (args->workload_count == 0)
         for (size_t i = 0; workload_at(i); i++)
@@ -310,7 +310,7 @@ static void choose_all_by_default(arguments *args)
                 args->methods[args->method_count++] = method_at(i);
 }
 
-static int check_all_take_part(const arguments *args, error *err)
+static int check_all_take_part(const bench_arguments *args, error *err)
 {
     for (size_t i = 0; i < args->workload_count; i++)
         if (!has_method(args, args->workloads[i]))
@@ -323,7 +323,7 @@ static int check_all_take_part(const arguments *args, error *err)
     return 0;
 }
 
-static int check_sweep(const arguments *args, error *err)
+static int check_sweep(const bench_arguments *args, error *err)
 {
     const sweep_arguments *own = &args->sweep;
 
@@ -341,9 +341,9 @@ static int check_sweep(const arguments *args, error *err)
     return 0;
 }
 
-int arguments_parse(arguments *out, int argc, char **argv, error *err)
+int arguments_parse(bench_arguments *out, int argc, char **argv, error *err)
 {
-    *out = (arguments){.program = argv[0], .seed = 1, .rounds = 5};
+    *out = (bench_arguments){.program = argv[0], .seed = 1, .rounds = 5};
     for (int i = 1; i < argc; i++)
         if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-?") == 0)
             return 0;
@@ -375,13 +375,13 @@ int arguments_parse(arguments *out, int argc, char **argv, error *err)
     return check_all_take_part(out, err);
 }
 
-row_range arguments_rows(const arguments *args, const workload *work)
+workload_rows arguments_rows(const bench_arguments *args, const workload *work)
 {
     uint64_t rows = args->rows ? args->rows : work->rows;
 
     if (args->scale > 0)
         rows = (uint64_t)((double)rows * args->scale + 0.5);
-    return (row_range){.work = work, .seed = args->seed, .end = rows ? rows : 1};
+    return (workload_rows){.work = work, .seed = args->seed, .end = rows ? rows : 1};
 }
 
 static void print_flags(const char *heading, unsigned commands)

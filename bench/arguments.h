@@ -31,7 +31,7 @@ typedef struct sweep_arguments {
 } sweep_arguments;
 
 /* Strings point into argv. */
-typedef struct arguments {
+typedef struct bench_arguments {
     bench_command command;
     const char *program;
     const workload *workloads[MAX_CHOICES];
@@ -45,12 +45,12 @@ typedef struct arguments {
     const char *pghaul, *bindir, *scratch_dir;
     const char *second_build_pghaul, *second_build_flags;
     sweep_arguments sweep;
-} arguments;
+} bench_arguments;
 
-int arguments_parse(arguments *out, int argc, char **argv, error *err);
+int arguments_parse(bench_arguments *out, int argc, char **argv, error *err);
 void arguments_print_help(void);
 
 /* All the rows of a workload, at the size and seed that were asked for. */
-row_range arguments_rows(const arguments *args, const workload *work);
+workload_rows arguments_rows(const bench_arguments *args, const workload *work);
 
 #endif

@@ -64,16 +64,16 @@ static void forget_pg_variables(void)
     *kept = NULL;
 }
 
-static int generate(const arguments *args, error *err)
+static int generate(const bench_arguments *args, error *err)
 {
-    row_range rows = arguments_rows(args, args->workloads[0]);
+    workload_rows rows = arguments_rows(args, args->workloads[0]);
 
     if (args->schema)
         return workload_write_schema(stdout, &rows, err);
     return workload_write(stdout, &rows, NULL, err);
 }
 
-static int prepare_for_servers(arguments *args, error *err)
+static int prepare_for_servers(bench_arguments *args, error *err)
 {
     const char *bindir = getenv("PG_BINDIR");
 
@@ -91,7 +91,7 @@ static int prepare_for_servers(arguments *args, error *err)
 
 static int run(int argc, char **argv, error *err)
 {
-    arguments args;
+    bench_arguments args;
 
     if (arguments_parse(&args, argc, argv, err) < 0)
         return error_hint(err, "try \"pghaul-bench --help\"");

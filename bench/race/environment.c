@@ -105,7 +105,7 @@ void environment_remove_files(environment *env)
     env->file_count = 0;
 }
 
-int environment_generate(environment *env, const char *path, const row_range *range, error *err)
+int environment_generate(environment *env, const char *path, const workload_rows *range, error *err)
 {
     if (arena_check(&env->pool, err) < 0)
         return -1;
@@ -126,12 +126,12 @@ const char *environment_program(environment *env, const char *name)
     return arena_printf(&env->pool, "%s/%s", cluster_bindir(env->cluster), name);
 }
 
-command environment_psql(environment *env, const char *sql)
+command_spec environment_psql(environment *env, const char *sql)
 {
     const char *psql = environment_program(env, "psql");
 
-    return (command){.argv = {psql, "--no-psqlrc", "--quiet", "--no-password", "--dbname",
-                              cluster_conninfo(env->cluster), "--command", sql}};
+    return (command_spec){.argv = {psql, "--no-psqlrc", "--quiet", "--no-password", "--dbname",
+                                   cluster_conninfo(env->cluster), "--command", sql}};
 }
 
 static int open_file(int *out, const char *path, int flags, error *err)
@@ -155,7 +155,8 @@ int environment_write(environment *env, const char *path, const char *text, erro
     return 0;
 }
 
-static int open_files(runner *run, environment *env, const command *cmd, size_t number, error *err)
+static int open_files(runner *run, environment *env, const command_spec *cmd, size_t number,
+                      error *err)
 {
     const char *log = environment_file(env, arena_printf(&env->pool, "command%zu.log", number));
 
@@ -165,8 +166,8 @@ static int open_files(runner *run, environment *env, const command *cmd, size_t 
     return open_file(&run->log, log, O_RDWR | O_CREAT | O_TRUNC, err);
 }
 
-static int run_all(runner *runners, const command *commands, size_t count, const atomic_bool *stop,
-                   error *err)
+static int run_all(runner *runners, const command_spec *commands, size_t count,
+                   const atomic_bool *stop, error *err)
 {
     for (size_t i = 0; i < count; i++) {
         process_spec spec = {
@@ -192,7 +193,7 @@ static void close_file(int fd)
         close(fd);
 }
 
-int environment_run(double *seconds, environment *env, const command *commands, size_t count,
+int environment_run(double *seconds, environment *env, const command_spec *commands, size_t count,
                     error *err)
 {
     runner *runners = arena_alloc(&env->pool, count, sizeof *runners);
@@ -222,7 +223,7 @@ int environment_run(double *seconds, environment *env, const command *commands, 
     return result;
 }
 
-int environment_do(environment *env, command cmd, error *err)
+int environment_do(environment *env, command_spec cmd, error *err)
 {
     double seconds;
 

@@ -19,11 +19,11 @@ typedef struct environment {
 } environment;
 
 /* A program to run, and files for its standard input and output; NULL is /dev/null. */
-typedef struct command {
+typedef struct command_spec {
     const char *argv[20];
     const char *input, *output;
     int status; /* the exit status that it must have */
-} command;
+} command_spec;
 
 /* `stop_fd` is readable once options->stop is set. Close *out, even if this fails. */
 int environment_open(environment *out, const cluster_options *options, int stop_fd, error *err);
@@ -44,7 +44,8 @@ const char *environment_file(environment *env, const char *name);
 void environment_remove_files(environment *env);
 
 /* Files are flushed to disk as they are made, so that their writing can't slow a timed run. */
-int environment_generate(environment *env, const char *path, const row_range *range, error *err);
+int environment_generate(environment *env, const char *path, const workload_rows *range,
+                         error *err);
 
 /* Makes a small new file that only this user can read. */
 int environment_write(environment *env, const char *path, const char *text, error *err);
@@ -53,13 +54,13 @@ int environment_write(environment *env, const char *path, const char *text, erro
 const char *environment_program(environment *env, const char *name);
 
 /* psql, running one command on the server. */
-command environment_psql(environment *env, const char *sql);
+command_spec environment_psql(environment *env, const char *sql);
 
 /* Runs the commands at once. `seconds` gets the time until the last has succeeded. */
-int environment_run(double *seconds, environment *env, const command *commands, size_t count,
+int environment_run(double *seconds, environment *env, const command_spec *commands, size_t count,
                     error *err);
 
 /* Runs one command, untimed. */
-int environment_do(environment *env, command cmd, error *err);
+int environment_do(environment *env, command_spec cmd, error *err);
 
 #endif

@@ -4,18 +4,18 @@
 
 #include "bench/race/workload_run.h"
 
-static command copy_into(const workload_run *race, const char *table, const char *path,
-                         const char *format)
+static command_spec copy_into(const workload_run *race, const char *table, const char *path,
+                              const char *format)
 {
     const char *sql =
         arena_printf(&race->env->pool, "\\copy %s FROM pstdin (FORMAT %s)", table, format);
-    command psql = environment_psql(race->env, sql);
+    command_spec psql = environment_psql(race->env, sql);
 
     psql.input = path;
     return psql;
 }
 
-command load_copy(const workload_run *race, const char *path, const char *format)
+command_spec load_copy(const workload_run *race, const char *path, const char *format)
 {
     return copy_into(race, race->rows.work->name, path, format);
 }

@@ -19,7 +19,7 @@ static const char *part_file(const workload_run *race, size_t part, const char *
     return environment_file(race->env, arena_printf(&race->env->pool, "part%zu.%s", part, suffix));
 }
 
-static int enter(method_entry *out, command timed)
+static int enter(method_entry *out, command_spec timed)
 {
     out->commands[out->count++] = timed;
     return 0;
@@ -34,7 +34,7 @@ static int write_variant(method_entry *out, const char *path, const variant *loa
                          const workload_run *race, error *err)
 {
     workload work = *race->rows.work;
-    row_range rows = race->rows;
+    workload_rows rows = race->rows;
     struct stat file;
 
     work.write_row = load->write_row;
@@ -55,7 +55,7 @@ static int prepare_variant(method_entry *out, const method *who, const workload_
 {
     const variant *load = &who->load;
     const char *input = load->write_row || load->packing ? own_file(who, race, "csv") : race->input;
-    command run = {
+    command_spec run = {
         .argv = {race->pghaul, "load", "-d", race->conninfo, "-t", race->rows.work->name, input},
         .status = load->status,
     };
@@ -111,7 +111,7 @@ static int prepare_split(method_entry *out, const workload_run *race, error *err
 {
     for (size_t part = 0; part < race->cores; part++) {
         const char *path = part_file(race, part, "csv");
-        row_range share = race->rows;
+        workload_rows share = race->rows;
 
         share.first = race->rows.end * part / race->cores;
         share.end = race->rows.end * (part + 1) / race->cores;
@@ -132,7 +132,7 @@ static int prepare_files(method_entry *out, const workload_run *race, error *err
     const char *table = race->rows.work->name;
     arena *pool = &race->env->pool;
     const char *stem = environment_file(race->env, arena_printf(pool, "%s.small", table));
-    row_range share = race->rows;
+    workload_rows share = race->rows;
 
     for (; share.first < race->rows.end; share.first = share.end) {
         uint64_t end = share.first + ROWS_IN_A_SMALL_FILE;
@@ -142,8 +142,8 @@ static int prepare_files(method_entry *out, const workload_run *race, error *err
         if (environment_generate(race->env, environment_file(race->env, name), &share, err) < 0)
             return -1;
     }
-    return enter(out, (command){.argv = {"/bin/sh", "-c", script, race->pghaul, race->conninfo,
-                                         table, stem}});
+    return enter(out, (command_spec){.argv = {"/bin/sh", "-c", script, race->pghaul, race->conninfo,
+                                              table, stem}});
 }
 
 /* The server does the encoding, of one run of the table's pages for each core. */
@@ -160,7 +160,7 @@ static int prepare_ceiling(method_entry *out, const workload_run *race, error *e
 
     for (size_t part = 0; part < race->cores; part++) {
         uint64_t first = pages * part / race->cores, end = pages * (part + 1) / race->cores;
-        command export = environment_psql(
+        command_spec export = environment_psql(
             env, arena_printf(&env->pool,
                               "COPY (SELECT * FROM %s WHERE ctid >= '(%" PRIu64 ",0)'"
                               " AND ctid < '(%" PRIu64 ",0)') TO STDOUT (FORMAT binary)",
@@ -174,9 +174,9 @@ static int prepare_ceiling(method_entry *out, const workload_run *race, error *e
     return 0;
 }
 
-static command pghaul_restore(const workload_run *race, const char *dump)
+static command_spec pghaul_restore(const workload_run *race, const char *dump)
 {
-    return (command){.argv = {race->pghaul, "restore", "-d", race->conninfo, dump}};
+    return (command_spec){.argv = {race->pghaul, "restore", "-d", race->conninfo, dump}};
 }
 
 static int prepare_custom(method_entry *out, const workload_run *race, error *err)
@@ -196,15 +196,15 @@ static int prepare_pg_restore(method_entry *out, const workload_run *race, error
     const char *jobs = arena_printf(&race->env->pool, "-j%zu", race->cores);
 
     (void)err;
-    return enter(out, (command){.argv = {environment_program(race->env, "pg_restore"), jobs, "-d",
-                                         race->conninfo, race->restore.archive}});
+    return enter(out, (command_spec){.argv = {environment_program(race->env, "pg_restore"), jobs,
+                                              "-d", race->conninfo, race->restore.archive}});
 }
 
 static int prepare_psql(method_entry *out, const workload_run *race, error *err)
 {
     (void)err;
-    return enter(out, (command){.argv = {environment_program(race->env, "psql"), "--no-psqlrc",
-                                         "-d", race->conninfo, "-f", race->input}});
+    return enter(out, (command_spec){.argv = {environment_program(race->env, "psql"), "--no-psqlrc",
+                                              "-d", race->conninfo, "-f", race->input}});
 }
 
 #define EXIT_REJECTS 3

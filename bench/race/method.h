@@ -8,7 +8,7 @@
 
 /* The commands whose time is measured. They run at once. */
 typedef struct method_entry {
-    command *commands; /* has room for one per core */
+    command_spec *commands; /* has room for one per core */
     size_t count;
     uint64_t rows, bytes; /* of its input, or 0 if they count as the workload's */
     bool stores_nothing;
@@ -30,8 +30,8 @@ typedef struct variant {
 /* Another project's loader. It may be missing, and its failure doesn't end the race. */
 typedef struct peer {
     const char *program; /* on the PATH */
-    int (*command)(command *out, const char *program, const char *input, const workload_run *race,
-                   error *err);
+    int (*command)(command_spec *out, const char *program, const char *input,
+                   const workload_run *race, error *err);
     double share; /* of the workload's rows, or 0 for all */
 } peer;
 

@@ -1,7 +1,7 @@
 #include "bench/race/other_tools.h"
 
 /* By default pgloader trims blanks, reads backslash escapes, and writes over one connection. */
-int other_tools_pgloader(command *out, const char *program, const char *input,
+int other_tools_pgloader(command_spec *out, const char *program, const char *input,
                          const workload_run *race, error *err)
 {
     environment *env = race->env;
@@ -20,13 +20,14 @@ int other_tools_pgloader(command *out, const char *program, const char *input,
     /* Its logs would otherwise go to /tmp/pgloader, and stay. */
     const char *logs = arena_printf(&env->pool, "%s/pgloader/", cluster_directory(env->cluster));
 
-    *out = (command){.argv = {program, "--quiet", "--on-error-stop", "--root-dir", logs, script}};
+    *out =
+        (command_spec){.argv = {program, "--quiet", "--on-error-stop", "--root-dir", logs, script}};
     remove(script);
     return environment_write(env, script, text, err);
 }
 
 /* Its driver isn't libpq, and would send the server any keyword that it doesn't know. */
-int other_tools_timescale(command *out, const char *program, const char *input,
+int other_tools_timescale(command_spec *out, const char *program, const char *input,
                           const workload_run *race, error *err)
 {
     arena *pool = &race->env->pool;
@@ -34,8 +35,9 @@ int other_tools_timescale(command *out, const char *program, const char *input,
     const char *conninfo = arena_printf(pool, "host='%s' port=%s user=%s dbname=%s", PQhost(server),
                                         PQport(server), PQuser(server), PQdb(server));
 
-    *out = (command){.argv = {program, "--connection", conninfo, "--table", race->rows.work->name,
-                              "--file", input, "--workers", arena_printf(pool, "%zu", race->cores),
-                              "--batch-size", "50000"}};
+    *out =
+        (command_spec){.argv = {program, "--connection", conninfo, "--table", race->rows.work->name,
+                                "--file", input, "--workers",
+                                arena_printf(pool, "%zu", race->cores), "--batch-size", "50000"}};
     return arena_check(pool, err);
 }

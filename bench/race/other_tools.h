@@ -5,9 +5,9 @@
 #include "bench/race/workload_run.h"
 
 /* Each makes the command that loads the CSV file `input` into the race's table. */
-int other_tools_pgloader(command *out, const char *program, const char *input,
+int other_tools_pgloader(command_spec *out, const char *program, const char *input,
                          const workload_run *race, error *err);
-int other_tools_timescale(command *out, const char *program, const char *input,
+int other_tools_timescale(command_spec *out, const char *program, const char *input,
                           const workload_run *race, error *err);
 
 #endif

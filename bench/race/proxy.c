@@ -53,10 +53,10 @@ struct proxy {
     atomic_bool stopping;
 };
 
-typedef struct watch {
+typedef struct select_sets {
     fd_set reads, writes;
     double now, until;
-} watch;
+} select_sets;
 
 static bool make_selectable(int fd)
 {
@@ -139,7 +139,7 @@ static void receive(tunnel *way, delay *line, int from, const proxy *self)
  * False once all is over. A server that has gone may have left an error to deliver, so only the end
  * of its own words ends the tunnel. It is told when the client's have ended.
  */
-static bool serve(tunnel *way, const watch *ready, const proxy *self)
+static bool serve(tunnel *way, const select_sets *ready, const proxy *self)
 {
     if (FD_ISSET(way->client, &ready->reads))
         receive(way, &way->up, way->client, self);
@@ -195,7 +195,7 @@ static void accept_client(proxy *self)
     self->tunnels = way;
 }
 
-static void watch_line(watch *wanted, const delay *line, int from, int to)
+static void watch_line(select_sets *wanted, const delay *line, int from, int to)
 {
     double due = delay_due(line);
 
@@ -208,7 +208,7 @@ static void watch_line(watch *wanted, const delay *line, int from, int to)
 }
 
 /* poll() counts in whole milliseconds, which would add up to a tenth to each delay. */
-static bool await_work(watch *out, const proxy *self)
+static bool await_work(select_sets *out, const proxy *self)
 {
     out->now = clock_now();
     out->until = out->now + STOP_CHECK_SECONDS;
@@ -227,7 +227,7 @@ static bool await_work(watch *out, const proxy *self)
 static void *run_proxy(void *context)
 {
     proxy *self = context;
-    watch ready;
+    select_sets ready;
 
     while (!atomic_load(&self->stopping)) {
         if (!await_work(&ready, self))

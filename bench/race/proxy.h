@@ -18,7 +18,7 @@ int proxy_start(proxy **out, const char *socket_path, double round_trip, error *
 unsigned proxy_port(const proxy *self);
 const char *proxy_password(const proxy *self);
 
-/* Drops every connection, and frees `self`. Takes NULL. */
+/* Drops every connection, and frees the proxy. Takes NULL. */
 void proxy_stop(proxy *self);
 
 #endif

@@ -26,7 +26,7 @@ typedef struct method_list {
     size_t count;
 } method_list;
 
-static int find_pghaul(const char **out, arena *pool, const arguments *args, error *err)
+static int find_pghaul(const char **out, arena *pool, const bench_arguments *args, error *err)
 {
     const char *name = args->pghaul;
     bool needed = false;
@@ -48,7 +48,7 @@ static int find_pghaul(const char **out, arena *pool, const arguments *args, err
     return error_hint(err, "name it with --pghaul");
 }
 
-static int find_second_build(second_build *out, arena *pool, const arguments *args,
+static int find_second_build(second_build *out, arena *pool, const bench_arguments *args,
                              const char *pghaul, error *err)
 {
     if (!args->second_build_pghaul && !args->second_build_flags)
@@ -151,7 +151,7 @@ static int line_up(method_list *field, const method *who, const second_build *ot
                    const workload_run *race, error *err)
 {
     arena *pool = &race->env->pool;
-    method_entry timed = {.commands = arena_alloc(pool, race->cores, sizeof(command))};
+    method_entry timed = {.commands = arena_alloc(pool, race->cores, sizeof(command_spec))};
 
     if (!timed.commands)
         return error_no_memory(err);
@@ -170,7 +170,7 @@ static int line_up(method_list *field, const method *who, const second_build *ot
     return 0;
 }
 
-static int run_workload(workload_run *race, const arguments *args, const second_build *other,
+static int run_workload(workload_run *race, const bench_arguments *args, const second_build *other,
                         error *err)
 {
     const bench_ops *rules = ops_of(race);
@@ -212,7 +212,7 @@ static int run_workload(workload_run *race, const arguments *args, const second_
     return rules->finish(race, err);
 }
 
-static void print_field(const arguments *args, const second_build *other, arena *pool)
+static void print_field(const bench_arguments *args, const second_build *other, arena *pool)
 {
     if (other->pghaul) {
         printf("rival: %s", other->pghaul);
@@ -237,7 +237,7 @@ static int find_postmaster(workload_run *race, error *err)
 }
 
 /* The settings are read back from the server, so that the record shows what was in force. */
-static int print_conditions(const workload_run *race, const arguments *args, error *err)
+static int print_conditions(const workload_run *race, const bench_arguments *args, error *err)
 {
     const char *settings;
 
@@ -257,7 +257,7 @@ static int print_conditions(const workload_run *race, const arguments *args, err
     return 0;
 }
 
-static int open_environment(environment *out, const arguments *args, const atomic_bool *stop,
+static int open_environment(environment *out, const bench_arguments *args, const atomic_bool *stop,
                             int stop_fd, error *err)
 {
     const char *settings[COUNT_OF(standard_settings) + MAX_CHOICES];
@@ -274,7 +274,7 @@ static int open_environment(environment *out, const arguments *args, const atomi
     return environment_open(out, &options, stop_fd, err);
 }
 
-int race_run(const arguments *args, const atomic_bool *stop, int stop_fd, error *err)
+int race_run(const bench_arguments *args, const atomic_bool *stop, int stop_fd, error *err)
 {
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
     environment env = {0};

@@ -8,6 +8,6 @@
  * Results go to standard output and progress to standard error. Nothing is left behind. `stop_fd`
  * is readable once *stop is set.
  */
-int race_run(const arguments *args, const atomic_bool *stop, int stop_fd, error *err);
+int race_run(const bench_arguments *args, const atomic_bool *stop, int stop_fd, error *err);
 
 #endif

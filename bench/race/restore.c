@@ -97,7 +97,7 @@ static int count_rows(uint64_t *out, const db_fingerprint *database, error *err)
 static int run_script(environment *env, const char *database, const char *script,
                       const char *output, error *err)
 {
-    command psql = {
+    command_spec psql = {
         .argv = {environment_program(env, "psql"), "--no-psqlrc", "--quiet", "--no-align",
                  "--tuples-only", "--set=ON_ERROR_STOP=1", "--dbname",
                  environment_conninfo(env, database), "--file", script},
@@ -111,7 +111,7 @@ static int run_script(environment *env, const char *database, const char *script
 static int dump(environment *env, const char *database, const char *flag, const char *path,
                 error *err)
 {
-    command pg_dump = {
+    command_spec pg_dump = {
         .argv = {environment_program(env, "pg_dump"), flag, environment_conninfo(env, database)},
         .output = path,
     };

@@ -37,7 +37,7 @@ const method *second_build_of(const method *original, arena *pool)
 int second_build_take_over(method_entry *copy, const second_build *other, const workload_run *race,
                            error *err)
 {
-    command *run = arena_alloc(&race->env->pool, 1, sizeof *run);
+    command_spec *run = arena_alloc(&race->env->pool, 1, sizeof *run);
     size_t count = 0;
 
     if (!run)

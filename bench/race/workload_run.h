@@ -11,13 +11,13 @@ typedef struct db_fingerprint {
 
 typedef struct workload_run {
     environment *env;
-    row_range rows;
+    workload_rows rows;
     const char *pghaul; /* the program's path */
     size_t cores;
     long postmaster;  /* its process id */
     uint64_t repeats; /* of a method's commands in one timed run */
 
-    /* The discipline's prepare() sets the rest. */
+    /* bench_ops.prepare() sets the rest. */
     const char *input;    /* the CSV file, or the plain dump */
     const char *conninfo; /* where methods put it */
     uint64_t total_rows;
@@ -26,7 +26,7 @@ typedef struct workload_run {
     } load;
     struct {
         const char *archive;
-        const char *fingerprint_sql; /* a psql script that gives a portrait's rows */
+        const char *fingerprint_sql; /* a psql script that gives a fingerprint's rows */
         db_fingerprint source;
     } restore;
 } workload_run;
@@ -46,7 +46,7 @@ typedef struct bench_ops {
 extern const bench_ops load_ops, restore_ops;
 
 /* psql's \copy of a file into a load's table. */
-command load_copy(const workload_run *race, const char *path, const char *format);
+command_spec load_copy(const workload_run *race, const char *path, const char *format);
 
 /* What the table's checksum must be once it holds just this file. The table isn't touched. */
 int load_checksum_of(const char **out, const workload_run *race, const char *path, error *err);

@@ -126,8 +126,8 @@ void sweep_disk_describe(sweep *s)
     if (!s->args->sweep.no_ceilings)
         sweep_note(
             s, arena_printf(&s->pool, "The disk rates are of %s on this machine, which %s.", parent,
-                            s->is_throwaway ? "holds the throwaway server"
-                                            : "is the client's and may not be the server's"));
+                            s->is_temp_cluster ? "holds the throwaway server"
+                                               : "is the client's and may not be the server's"));
     if (is_memory(parent))
         sweep_note(s, arena_printf(&s->pool, "%s is in memory; --scratch-dir can name a real disk.",
                                    parent));

@@ -83,7 +83,7 @@ static json_t *findings_json(const sweep *s)
         "rows", jsonv_known_count(base->rows), "bytes", jsonv_known_count(base->bytes),
         "rows_per_second", jsonv_known(sweep_rate(base, base->rows)), "mb_per_second",
         jsonv_known(sweep_rate(base, base->bytes) / 1e6), "settings", settings_json(s), "server",
-        json_object_get(s->baseline_report, "server"), "throwaway", s->is_throwaway, "rounds",
+        json_object_get(s->baseline_report, "server"), "throwaway", s->is_temp_cluster, "rounds",
         (json_int_t)s->rounds, "rule", jsonv_text(sweep_rule), "baseline", variant_json(base),
         "variants", variants_json(s, false), "ceilings", variants_json(s, true), "recommendation",
         recommendation_json(s), "notes", notes);

@@ -86,18 +86,18 @@ typedef struct sweep_script {
 
 /* It is large: keep it off the stack. Strings live in `pool` or in argv. */
 typedef struct sweep {
-    const arguments *args;
+    const bench_arguments *args;
     arena pool;
     sweep_deadline watch;
     request given; /* --load-option, parsed */
     int64_t started;
     double began, elapsed;
     const char *directory; /* for files */
-    int claim;
+    int lock_file;
 
     sweep_server servers[SWEEP_MAX_SERVERS]; /* the first is the baseline's */
     size_t server_count;
-    bool is_throwaway;
+    bool is_temp_cluster;
     const char *bare_name, *definition; /* of the copy; the SQL needs its schema as search_path */
     const char *columns, *checksum_sql; /* those that can be given; a row's hash */
 

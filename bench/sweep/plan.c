@@ -287,7 +287,7 @@ static int add_ceilings(sweep *s, error *err)
 
 int sweep_plan(sweep *s, error *err)
 {
-    const arguments *args = s->args;
+    const bench_arguments *args = s->args;
     const sweep_arguments *own = &args->sweep;
 
     for (size_t i = 0; i < own->load_options.count; i++)
@@ -300,8 +300,8 @@ int sweep_plan(sweep *s, error *err)
     if (add(s, (sweep_variant){.dimension = "baseline", .value = "default"}, err) < 0 ||
         add_dimensions(s, err) < 0 || (!own->no_ceilings && add_ceilings(s, err) < 0))
         return -1;
-    s->is_throwaway = !own->dbname || own->schema_file || s->server_count > 1 ||
-                      args->setting_count || own->bindirs.count;
+    s->is_temp_cluster = !own->dbname || own->schema_file || s->server_count > 1 ||
+                         args->setting_count || own->bindirs.count;
     return arena_check(&s->pool, err);
 }
 

@@ -35,7 +35,7 @@ static int load_reference(sweep_variant *pilot, sweep *s, uint64_t rows, error *
 
 int sweep_rounds_prepare(sweep *s, error *err)
 {
-    const arguments *args = s->args;
+    const bench_arguments *args = s->args;
     uint64_t wanted = args->scale > 0 ? arguments_rows(args, args->workloads[0]).end : args->rows;
     sweep_variant pilot = {0};
     uint64_t rows = wanted;

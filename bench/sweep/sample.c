@@ -74,7 +74,7 @@ static int copy_start(FILE *out, sweep *s, uint64_t rows, error *err)
 int sweep_sample_write(sweep *s, uint64_t rows, error *err)
 {
     const char *path = s->sample.path = arena_printf(&s->pool, "%s/sample", s->directory);
-    row_range range = {s->args->workloads[0], s->args->seed, 0, rows};
+    workload_rows range = {s->args->workloads[0], s->args->seed, 0, rows};
     FILE *out = fopen(path, "wb");
 
     if (!out)

@@ -54,9 +54,9 @@ static int start_cluster(sweep *s, sweep_server *server, error *err)
         return 0;
     return environment_do(
         env,
-        (command){.argv = {environment_program(env, "psql"), "--no-psqlrc", "--quiet",
-                           "--no-password", "--set", "ON_ERROR_STOP=1", "--dbname",
-                           cluster_conninfo(env->cluster), "--file", file}},
+        (command_spec){.argv = {environment_program(env, "psql"), "--no-psqlrc", "--quiet",
+                                "--no-password", "--set", "ON_ERROR_STOP=1", "--dbname",
+                                cluster_conninfo(env->cluster), "--file", file}},
         err);
 }
 
@@ -141,7 +141,7 @@ static int find_caveat(sweep *s, sweep_server *server, error *err)
 
 static int open_server(sweep *s, sweep_server *server, error *err)
 {
-    if (s->is_throwaway) {
+    if (s->is_temp_cluster) {
         if (start_cluster(s, server, err) < 0 ||
             connect_server(s, server, cluster_conninfo(server->env.cluster), err) < 0)
             return -1;
@@ -162,7 +162,7 @@ int sweep_servers_open(sweep *s, error *err)
     if (!args->file) {
         s->bare_name = s->args->workloads[0]->name;
         s->definition = s->args->workloads[0]->schema;
-    } else if (s->is_throwaway && !args->schema_file && read_users_table(s, err) < 0) {
+    } else if (s->is_temp_cluster && !args->schema_file && read_users_table(s, err) < 0) {
         return -1;
     }
     for (size_t i = 0; i < s->server_count; i++)
@@ -202,7 +202,7 @@ int sweep_servers_close(sweep *s, error *err)
 
         pg_close(server->conn);
         server->conn = NULL;
-        if (!s->is_throwaway && server->schema && drop_schema(server, err) < 0)
+        if (!s->is_temp_cluster && server->schema && drop_schema(server, err) < 0)
             status = -1;
         pg_server_free(&server->server);
         if (environment_close(&server->env, err) < 0)

@@ -31,7 +31,7 @@ static int make_directory(sweep *s, error *err)
     if (!mkdtemp(path))
         return error_system(err, errno, "could not make a directory in \"%s\"", parent);
     s->directory = path;
-    return lock_file_take(&s->claim, path, err);
+    return lock_file_take(&s->lock_file, path, err);
 }
 
 static int measure(sweep *s, error *err)
@@ -94,8 +94,8 @@ static int clean_up(sweep *s, int status, error *err)
 
     sweep_deadline_end(&s->watch);
     failed |= s->directory && lock_file_remove(s->directory, &trouble) < 0;
-    if (s->claim >= 0)
-        close(s->claim);
+    if (s->lock_file >= 0)
+        close(s->lock_file);
     if (failed && status < 0)
         fprintf(stderr, "pghaul-bench: warning: %s\n", trouble.message);
     else if (failed)
@@ -122,14 +122,14 @@ static int perform(sweep *s, const atomic_bool *stop, error *err)
     return -1;
 }
 
-int sweep_run(const arguments *args, const atomic_bool *stop, error *err)
+int sweep_run(const bench_arguments *args, const atomic_bool *stop, error *err)
 {
     sweep *s = calloc(1, sizeof *s);
 
     if (!s)
         return error_no_memory(err);
     s->args = args;
-    s->claim = -1;
+    s->lock_file = -1;
     s->started = time(NULL);
     s->began = clock_now();
 

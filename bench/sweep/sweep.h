@@ -5,6 +5,6 @@
 #include "bench/arguments.h"
 
 /* Results go to standard output and progress to standard error. Nothing is left behind. */
-int sweep_run(const arguments *args, const atomic_bool *stop, error *err);
+int sweep_run(const bench_arguments *args, const atomic_bool *stop, error *err);
 
 #endif

@@ -151,7 +151,7 @@ int sweep_table_read(sweep *s, pg_conn *conn, error *err)
 }
 
 /* A default that isn't a constant may differ from run to run, so its column isn't compared. */
-static const char survey_sql[] =
+static const char describe_copy_sql[] =
     "WITH leaf AS (SELECT oid::regclass AS name, relpersistence FROM pg_class WHERE relkind = 'r'"
     "  AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = $1::regclass)),"
     " col AS (SELECT attnum, quote_ident(attname) AS name, attidentity = '' AND"
@@ -171,11 +171,11 @@ static const char survey_sql[] =
     " (SELECT string_agg(name, ', ' ORDER BY attnum) FROM col),"
     " (SELECT string_agg(name, ', ' ORDER BY attnum) FROM col WHERE is_steady)";
 
-static int survey(sweep *s, sweep_server *server, error *err)
+static int describe_copy(sweep *s, sweep_server *server, error *err)
 {
     PGresult *res;
 
-    if (pg_query(&res, server->conn, survey_sql, 1, &server->table, err) < 0)
+    if (pg_query(&res, server->conn, describe_copy_sql, 1, &server->table, err) < 0)
         return -1;
     server->is_partitioned = pg_get_bool(res, 0, 0);
     server->to_unlogged = arena_text(&s->pool, PQgetvalue(res, 0, 1));
@@ -199,8 +199,8 @@ int sweep_table_create(sweep *s, sweep_server *server, error *err)
     /* The definition's names have no schema, and must not find the user's tables. */
     if (pg_executef(server->conn, err, "BEGIN; SET LOCAL search_path = %s; %s; COMMIT",
                     server->schema, s->definition) == 0)
-        return survey(s, server, err);
-    if (err->kind == ERROR_FAILED && s->is_throwaway && s->args->sweep.file &&
+        return describe_copy(s, server, err);
+    if (err->kind == ERROR_FAILED && s->is_temp_cluster && s->args->sweep.file &&
         !s->args->sweep.schema_file)
         error_hint(err, "--schema-file can make the types and functions that the table needs");
     return -1;
@@ -226,5 +226,5 @@ int sweep_table_empty(const sweep *s, sweep_server *server, error *err)
 {
     if (pg_executef(server->conn, err, "TRUNCATE %s", server->table) < 0)
         return -1;
-    return s->is_throwaway ? pg_execute(server->conn, "CHECKPOINT", err) : 0;
+    return s->is_temp_cluster ? pg_execute(server->conn, "CHECKPOINT", err) : 0;
 }

@@ -19,7 +19,7 @@ const char *sweep_conditions(sweep *s)
 
     return arena_printf(&s->pool, "%s rows, %s, in a %s on PostgreSQL %s; %zu whole round%s in %s",
                         page_count(s->sample.rows).text, page_size(s->sample.bytes).text,
-                        s->is_throwaway ? "throwaway cluster" : "scratch schema",
+                        s->is_temp_cluster ? "throwaway cluster" : "scratch schema",
                         version ? version : "?", s->rounds, s->rounds == 1 ? "" : "s",
                         page_duration(s->elapsed).text);
 }

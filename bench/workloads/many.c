@@ -24,7 +24,7 @@ static void put_table(buffer *out, uint64_t table)
                   table);
 }
 
-static void put_rows(buffer *out, uint64_t table, const row_range *size)
+static void put_rows(buffer *out, uint64_t table, const workload_rows *size)
 {
     const uint64_t first = table * TABLE_ROWS;
 
@@ -50,7 +50,7 @@ static void put_keys(buffer *out, uint64_t table)
                       table, table - 1);
 }
 
-static int write_many(output_text *out, const row_range *size, bool with_rows, error *err)
+static int write_many(output_text *out, const workload_rows *size, bool with_rows, error *err)
 {
     for (uint64_t table = 0; table * TABLE_ROWS < size->end; table++) {
         put_table(&out->text, table);

@@ -203,7 +203,7 @@ static uint64_t share_of(uint64_t lines, uint64_t lines_each)
     return rows < INT32_MAX ? rows : INT32_MAX;
 }
 
-static int write_warehouse(output_text *out, const row_range *size, bool with_rows, error *err)
+static int write_warehouse(output_text *out, const workload_rows *size, bool with_rows, error *err)
 {
     const warehouse house = {
         .seed = size->seed,

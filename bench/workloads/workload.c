@@ -14,7 +14,7 @@ const workload *workload_at(size_t index)
     return index < COUNT_OF(workloads) ? workloads[index] : NULL;
 }
 
-static int fill_output(output_text *out, const row_range *range, bool with_rows, error *err)
+static int fill_output(output_text *out, const workload_rows *range, bool with_rows, error *err)
 {
     const workload *work = range->work;
 
@@ -32,8 +32,8 @@ static int fill_output(output_text *out, const row_range *range, bool with_rows,
     return 0;
 }
 
-static int write_file(FILE *file, const row_range *range, bool with_rows, const atomic_bool *stop,
-                      error *err)
+static int write_file(FILE *file, const workload_rows *range, bool with_rows,
+                      const atomic_bool *stop, error *err)
 {
     output_text out = {.file = file, .name = range->work->name, .stop = stop};
     int result = fill_output(&out, range, with_rows, err) < 0 ? -1 : output_flush(&out, err);
@@ -42,12 +42,12 @@ static int write_file(FILE *file, const row_range *range, bool with_rows, const 
     return result;
 }
 
-int workload_write(FILE *out, const row_range *range, const atomic_bool *stop, error *err)
+int workload_write(FILE *out, const workload_rows *range, const atomic_bool *stop, error *err)
 {
     return write_file(out, range, true, stop, err);
 }
 
-int workload_write_schema(FILE *out, const row_range *range, error *err)
+int workload_write_schema(FILE *out, const workload_rows *range, error *err)
 {
     return write_file(out, range, false, NULL, err);
 }

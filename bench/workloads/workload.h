@@ -26,10 +26,10 @@ typedef enum workload_kind {
 typedef struct workload workload;
 
 /* The rows of a workload from `first` up to, but not including, `end`. A database has no parts. */
-typedef struct row_range {
+typedef struct workload_rows {
     const workload *work;
     uint64_t seed, first, end;
-} row_range;
+} workload_rows;
 
 struct workload {
     const char *name;
@@ -44,7 +44,7 @@ struct workload {
     uint64_t file_rows;    /* unless 0, a race loads only so many, as often as makes up the rows */
 
     /* For a restore: a psql script that builds the database. */
-    int (*write_script)(output_text *out, const row_range *size, bool with_rows, error *err);
+    int (*write_script)(output_text *out, const workload_rows *size, bool with_rows, error *err);
 };
 
 extern const workload lineitem_workload, metrics_workload, warehouse_workload, many_workload,
@@ -55,9 +55,9 @@ extern const workload lineitem_workload, metrics_workload, warehouse_workload, m
 const workload *workload_at(size_t index);
 
 /* Writes CSV with no header, or a database's script, and flushes it. `stop` may be NULL. */
-int workload_write(FILE *out, const row_range *range, const atomic_bool *stop, error *err);
+int workload_write(FILE *out, const workload_rows *range, const atomic_bool *stop, error *err);
 
 /* Writes the SQL that makes the tables and leaves them empty. */
-int workload_write_schema(FILE *out, const row_range *range, error *err);
+int workload_write_schema(FILE *out, const workload_rows *range, error *err);
 
 #endif

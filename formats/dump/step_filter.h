@@ -7,7 +7,7 @@
 typedef struct step_filter step_filter;
 
 typedef struct step_filter_kind {
-    size_t size; /* of a structure whose first member is a step filter */
+    size_t size; /* of a structure whose first member is a step_filter */
 
     /* It sees an archive's steps twice: in any preview, and when they are taken. */
     int (*rewrite)(bool *is_kept, step_filter *self, step *st, error *err);
@@ -20,8 +20,7 @@ struct step_filter {
     const step_filter_kind *kind;
 };
 
-/* Replaces *d with a step filter whose own members are zero. A failure closes *d, and leaves NULL.
- */
+/* Replaces *d with a filter whose own members are zero. A failure closes *d, and leaves NULL. */
 int step_filter_wrap(dump **d, const step_filter_kind *kind, error *err);
 
 #endif

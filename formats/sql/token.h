@@ -1,5 +1,5 @@
 /*
- * The tokens of SQL that is wholly in memory, as the server's splitter finds them. Space and
+ * The tokens of SQL that is wholly in memory, as the server's lexer finds them. Space and
  * comments are passed over. Only token_value() allocates, and the text need not end with a NUL.
  */
 #ifndef PGHAUL_SQL_TOKEN_H

@@ -83,7 +83,7 @@ static const past_run *find_newest(const trend *t)
     return &t->runs[t->run_count - 1];
 }
 
-static void judge(trend *t, arena *memory, double rto)
+static void assess_trend(trend *t, arena *memory, double rto)
 {
     qsort(t->runs, t->run_count, sizeof *t->runs, by_start);
     t->newest = find_newest(t);
@@ -100,7 +100,7 @@ int history_find_regressions(history *all, double rto, error *err)
     if (all->trend_count)
         qsort(all->trends, all->trend_count, sizeof(trend *), by_name);
     for (size_t i = 0; i < all->trend_count; i++)
-        judge(all->trends[i], &all->memory, rto);
+        assess_trend(all->trends[i], &all->memory, rto);
     return arena_check(&all->memory, err);
 }
 

@@ -290,7 +290,7 @@ static bool is_local(const result *res)
            strncmp(host, "127.", 4) == 0 || strcmp(host, "::1") == 0;
 }
 
-/* Where there are workers, a foreign key on the leader is one of those that wait for the tail. */
+/* Where there are workers, a foreign key on the leader is one that waits for the serial steps. */
 static double ordered_seconds(const advice_builder *builder)
 {
     double seconds = builder->path.seconds[SPAN_SQL];

@@ -132,7 +132,7 @@ void result_add_check(result *res, const result_check *check)
     d->checks = checks;
 }
 
-void result_add_server_setting(result *res, const result_server_setting *tuning)
+void result_add_server_setting(result *res, const result_server_setting *setting)
 {
     result_drill *d = &res->drill;
     result_server_setting *all =
@@ -141,10 +141,10 @@ void result_add_server_setting(result *res, const result_server_setting *tuning)
     if (!all)
         return;
     all[d->server_setting_count++] = (result_server_setting){
-        .name = arena_text(&res->memory, tuning->name),
-        .value = arena_text(&res->memory, tuning->value),
-        .usual = arena_text(&res->memory, tuning->usual),
-        .is_session = tuning->is_session,
+        .name = arena_text(&res->memory, setting->name),
+        .value = arena_text(&res->memory, setting->value),
+        .usual = arena_text(&res->memory, setting->usual),
+        .is_session = setting->is_session,
     };
     d->server_settings = all;
 }

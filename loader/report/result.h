@@ -189,7 +189,7 @@ void result_add_setting(result *res, const char *name, const char *text);
 void result_add_number(result *res, const char *name, int64_t number);
 void result_add_message(result *res, const char *level, const error *what);
 void result_add_check(result *res, const result_check *check);
-void result_add_server_setting(result *res, const result_server_setting *tuning);
+void result_add_server_setting(result *res, const result_server_setting *setting);
 
 size_t result_count_checks(const result *res, check_outcome outcome);
 const char *result_outcome_name(check_outcome outcome);

@@ -1,6 +1,6 @@
 /*
  *     pghaul-XXXXXX/        the caller's; the server's user may only pass through
- *         server.lock       see claim.h
+ *         server.lock       see lock_file.h
  *         server.log
  *         server/           the server's user's, mode 0700, which is all that guards the socket
  *             .s.PGSQL.5432

@@ -39,11 +39,11 @@ static path join(const char *directory, const char *name)
 /* It gets its name only once it is locked, or a sweep could take it for a dead process's. */
 int lock_file_take(int *fd, const char *directory, error *err)
 {
-    path draft = join(directory, LOCK_FILE ".new");
+    path unfinished = join(directory, LOCK_FILE ".new");
     path final = join(directory, LOCK_FILE);
 
-    *fd = open(draft.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (*fd < 0 || flock(*fd, LOCK_EX | LOCK_NB) < 0 || rename(draft.text, final.text) < 0)
+    *fd = open(unfinished.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (*fd < 0 || flock(*fd, LOCK_EX | LOCK_NB) < 0 || rename(unfinished.text, final.text) < 0)
         return error_system(err, errno, "could not lock \"%s\"", final.text);
     return 0;
 }

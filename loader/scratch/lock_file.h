@@ -11,13 +11,13 @@
 #define CLUSTER_PREFIX "pghaul-"
 #define CLUSTER_PORT "5432"
 
-/* The claim lasts until *fd is closed. */
+/* The lock lasts until *fd is closed. */
 int lock_file_take(int *fd, const char *directory, error *err);
 
 /* The directory then stays until the user removes it. */
 int lock_file_release(const char *directory, error *err);
 
-/* The claim's file goes last, so that a removal that is cut short is finished by a later sweep. */
+/* The lock file goes last, so that a removal that is cut short is finished by a later sweep. */
 int lock_file_remove(const char *directory, error *err);
 
 /*

@@ -214,7 +214,7 @@ int process_wait(process *child, const atomic_bool *stop, error *err)
     }
 }
 
-void process_end(process *child, int signal, double backoff)
+void process_end(process *child, int signal, double grace)
 {
     double started = clock_now();
     bool running;
@@ -225,7 +225,7 @@ void process_end(process *child, int signal, double backoff)
     /* An unreaped child's id can't have been reused, so this reaches no stranger. */
     kill(child->pid, signal);
     while (process_poll(&running, child, &ignored) == 0 && running) {
-        if (clock_now() - started > backoff) {
+        if (clock_now() - started > grace) {
             kill(-child->pid, SIGKILL);
             reap(child->pid);
             child->pid = 0;

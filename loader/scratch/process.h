@@ -44,9 +44,9 @@ int process_wait(process *child, const atomic_bool *stop, error *err);
 
 /*
  * Signals a running child, and waits. The child ends its own children: initdb's would leave shared
- * memory behind if signalled. After `backoff` seconds its whole process group is killed.
+ * memory behind if signalled. After `grace` seconds its whole process group is killed.
  */
-void process_end(process *child, int signal, double backoff);
+void process_end(process *child, int signal, double grace);
 
 /* Sleeps between two polls of something awaited since `started`, or fails if `stop` is set. */
 int process_pause(double started, const atomic_bool *stop, error *err);

@@ -23,7 +23,7 @@ typedef struct item {
     uint32_t oids[4]; /* up to a 0 */
 } item;
 
-typedef struct restore_order {
+typedef struct archive_spec {
     archive_format format;
     int minor;
     size_t compression; /* in `compressions` */
@@ -33,7 +33,7 @@ typedef struct restore_order {
     size_t chunk; /* 0 is a piece in one chunk */
     const item *items;
     size_t count;
-} restore_order;
+} archive_spec;
 
 #define DATA(text) .data = (text), .length = sizeof(text) - 1
 
@@ -48,14 +48,14 @@ static const item sample_items[] = {
     {50, "INDEX", "orders_id", .create = "CREATE INDEX ON public.orders (id);\n", .dependency = 99},
 };
 
-static inline restore_order sample_restore_order(archive_format format, size_t compression)
+static inline archive_spec sample_spec(archive_format format, size_t compression)
 {
-    return (restore_order){format,
-                           16,
-                           compression,
-                           .chunk = 11,
-                           .items = sample_items,
-                           .count = COUNT_OF(sample_items)};
+    return (archive_spec){format,
+                          16,
+                          compression,
+                          .chunk = 11,
+                          .items = sample_items,
+                          .count = COUNT_OF(sample_items)};
 }
 
 static inline void require(bool condition)
@@ -75,19 +75,19 @@ static inline void put_little(buffer *out, uint64_t value, size_t size)
         buffer_putc(out, (char)(value & 0xff));
 }
 
-static inline void put_integer(buffer *out, const restore_order *how, int64_t value)
+static inline void put_integer(buffer *out, const archive_spec *how, int64_t value)
 {
     buffer_putc(out, (char)(value < 0));
     put_little(out, (uint64_t)(value < 0 ? -value : value), how->has_wide_integers ? 8 : 4);
 }
 
-static inline void put_string(buffer *out, const restore_order *how, const char *text)
+static inline void put_string(buffer *out, const archive_spec *how, const char *text)
 {
     put_integer(out, how, text ? (int64_t)strlen(text) : -1);
     buffer_puts(out, text ? text : "");
 }
 
-static inline void put_numeral(buffer *out, const restore_order *how, int value)
+static inline void put_numeral(buffer *out, const archive_spec *how, int value)
 {
     char text[16];
 
@@ -95,7 +95,7 @@ static inline void put_numeral(buffer *out, const restore_order *how, int value)
     put_string(out, how, text);
 }
 
-static inline void put_header(buffer *out, const restore_order *how)
+static inline void put_header(buffer *out, const archive_spec *how)
 {
     static const int date[] = {5, 4, 3, 2, 0, 101, 0};
 
@@ -118,7 +118,7 @@ static inline const char *file_of(char name[32], const item *it)
     return it->file ? it->file : name;
 }
 
-static inline void put_entry(buffer *out, const restore_order *how, const item *it, uint64_t offset)
+static inline void put_entry(buffer *out, const archive_spec *how, const item *it, uint64_t offset)
 {
     bool is_table = it->data && !it->oids[0];
     char name[32];
@@ -152,7 +152,7 @@ static inline void put_entry(buffer *out, const restore_order *how, const item *
     }
 }
 
-static inline void put_toc(buffer *out, const restore_order *how, const uint64_t *offsets)
+static inline void put_toc(buffer *out, const archive_spec *how, const uint64_t *offsets)
 {
     put_header(out, how);
     put_integer(out, how, (int64_t)how->count);
@@ -168,8 +168,7 @@ static inline void put_packed(buffer *out, const char *codec, const char *data, 
         buffer_append(out, data, length);
 }
 
-static inline void put_chunks(buffer *out, const restore_order *how, const char *data,
-                              size_t length)
+static inline void put_chunks(buffer *out, const archive_spec *how, const char *data, size_t length)
 {
     buffer stored = {0};
 
@@ -184,7 +183,7 @@ static inline void put_chunks(buffer *out, const restore_order *how, const char 
     buffer_free(&stored);
 }
 
-static inline void put_block(buffer *out, const restore_order *how, const item *it)
+static inline void put_block(buffer *out, const archive_spec *how, const item *it)
 {
     buffer_putc(out, it->oids[0] ? '\3' : '\1');
     put_integer(out, how, it->id);
@@ -198,7 +197,7 @@ static inline void put_block(buffer *out, const restore_order *how, const item *
         put_chunks(out, how, it->data, it->length);
 }
 
-static inline size_t write_custom(buffer *out, const restore_order *how)
+static inline size_t write_custom(buffer *out, const archive_spec *how)
 {
     uint64_t *offsets = calloc(how->count + 1, sizeof *offsets);
 
@@ -283,7 +282,7 @@ static inline void put_file(buffer *out, const char *folder, size_t compression,
     buffer_free(&stored);
 }
 
-static inline void put_files(buffer *out, const char *folder, const restore_order *how,
+static inline void put_files(buffer *out, const char *folder, const archive_spec *how,
                              const item *it)
 {
     buffer list = {0};
@@ -304,7 +303,7 @@ static inline void put_files(buffer *out, const char *folder, const restore_orde
 }
 
 /* Returns the length of toc.dat. */
-static inline size_t write_files(buffer *out, const char *folder, const restore_order *how)
+static inline size_t write_files(buffer *out, const char *folder, const archive_spec *how)
 {
     buffer toc = {0};
 
@@ -319,7 +318,7 @@ static inline size_t write_files(buffer *out, const char *folder, const restore_
 }
 
 /* Replaces *out with a custom or tar archive, and returns where its table of contents ends. */
-static inline size_t write_archive(buffer *out, const restore_order *how)
+static inline size_t write_archive(buffer *out, const archive_spec *how)
 {
     buffer_clear(out);
     if (how->format == ARCHIVE_CUSTOM)
@@ -350,7 +349,7 @@ static inline int open_bytes(archive **out, const void *data, size_t length, int
 }
 
 /* Replaces *out with what transcribe() should make of these items. */
-static inline void expect_transcript(buffer *out, const restore_order *how)
+static inline void expect_transcript(buffer *out, const archive_spec *how)
 {
     buffer_clear(out);
     for (const item *it = how->items; it < how->items + how->count; it++) {

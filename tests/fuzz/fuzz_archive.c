@@ -40,11 +40,10 @@ static int read_both_ways(buffer *out, const void *data, size_t size, size_t ste
     return successes;
 }
 
-static restore_order choose_restore_order(uint8_t kind, uint8_t chunk)
+static archive_spec choose_spec(uint8_t kind, uint8_t chunk)
 {
     bool is_tar = kind % 8 == 7;
-    restore_order how =
-        sample_restore_order(is_tar ? ARCHIVE_TAR : ARCHIVE_CUSTOM, is_tar ? 0 : kind % 4);
+    archive_spec how = sample_spec(is_tar ? ARCHIVE_TAR : ARCHIVE_CUSTOM, is_tar ? 0 : kind % 4);
 
     how.has_offsets = kind & 8;
     how.has_wide_integers = kind & 16;
@@ -54,7 +53,7 @@ static restore_order choose_restore_order(uint8_t kind, uint8_t chunk)
 }
 
 /* An edit is two bytes of place, and the byte to put there. */
-static void edit_sample(const restore_order *how, const uint8_t *edits, size_t size, size_t step)
+static void edit_sample(const archive_spec *how, const uint8_t *edits, size_t size, size_t step)
 {
     buffer bytes = {0}, out = {0};
 
@@ -66,7 +65,7 @@ static void edit_sample(const restore_order *how, const uint8_t *edits, size_t s
     buffer_free(&out);
 }
 
-static void round_trip(restore_order how, const uint8_t *data, size_t size, size_t step,
+static void round_trip(archive_spec how, const uint8_t *data, size_t size, size_t step,
                        uint64_t seed)
 {
     const item items[] = {{1, "TABLE DATA", "t", (const char *)data, size, .file = NULL},
@@ -94,7 +93,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     read_both_ways(&out, data, size, size % 16);
     buffer_free(&out);
 
-    restore_order how = choose_restore_order(data[0], data[1]);
+    archive_spec how = choose_spec(data[0], data[1]);
     edit_sample(&how, data + 3, size - 3, data[2]);
     round_trip(how, data + 3, size - 3, data[2], size * 256 + data[size - 1]);
     return 0;

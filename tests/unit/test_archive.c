@@ -9,9 +9,9 @@ static buffer bytes;
 static char large[700000];
 
 /* Each compression with and without offsets, and then tar. */
-static restore_order kind_of_archive(size_t kind)
+static archive_spec kind_of_archive(size_t kind)
 {
-    restore_order how = sample_restore_order(kind < 8 ? ARCHIVE_CUSTOM : ARCHIVE_TAR, kind % 4);
+    archive_spec how = sample_spec(kind < 8 ? ARCHIVE_CUSTOM : ARCHIVE_TAR, kind % 4);
 
     how.has_offsets = kind < 4;
     return how;
@@ -36,7 +36,7 @@ static archive *open_written(bool is_file)
     return ar;
 }
 
-static archive *open_restore_order(const restore_order *how, bool is_file)
+static archive *open_spec(const archive_spec *how, bool is_file)
 {
     write_archive(&bytes, how);
     return open_written(is_file);
@@ -74,11 +74,11 @@ static void every_version_gives_its_fields(void **state)
     setenv("TZ", "UTC0", 1);
     tzset();
     for (int minor = 12; minor <= 16; minor++) {
-        restore_order how = sample_restore_order(ARCHIVE_CUSTOM, 1);
+        archive_spec how = sample_spec(ARCHIVE_CUSTOM, 1);
 
         how.minor = minor;
         how.has_wide_integers = minor == 13;
-        archive *ar = open_restore_order(&how, true);
+        archive *ar = open_spec(&how, true);
         const archive_header *header = archive_describe(ar);
         const archive_entry *table = entry_at(ar, 0), *data = entry_at(ar, ORDERS);
 
@@ -106,13 +106,13 @@ static void every_version_gives_its_fields(void **state)
 
         how.format = ARCHIVE_TAR;
         how.compression = 0;
-        expect_whole(open_restore_order(&how, false), &how, 100);
+        expect_whole(open_spec(&how, false), &how, 100);
     }
 }
 
 static void other_versions_are_refused_by_name(void **state)
 {
-    restore_order how = sample_restore_order(ARCHIVE_CUSTOM, 0);
+    archive_spec how = sample_spec(ARCHIVE_CUSTOM, 0);
 
     (void)state;
     how.minor = 11;
@@ -144,7 +144,7 @@ static void data_comes_whole_at_any_pace(void **state)
                               {2, "BLOBS", "5..7", large + 1, paces[p].length - 1, .oids = {5, 7}},
                               {3, "BLOBS", "6", DATA("x"), .oids = {6}},
                               {4, "TABLE DATA", "b", DATA("\\.\n")}};
-        restore_order how = kind_of_archive(n / 2 % KINDS);
+        archive_spec how = kind_of_archive(n / 2 % KINDS);
         archive *ar;
 
         how.items = items;
@@ -160,10 +160,10 @@ static void a_file_is_read_in_any_order_and_knows_its_sizes(void **state)
 {
     (void)state;
     for (size_t kind = 0; kind < KINDS; kind++) {
-        restore_order how = kind_of_archive(kind);
+        archive_spec how = kind_of_archive(kind);
 
         how.is_reversed = true;
-        archive *ar = open_restore_order(&how, true);
+        archive *ar = open_spec(&how, true);
         for (size_t i = NOTES; i >= ORDERS; i--) {
             buffer block = {0};
 
@@ -189,8 +189,8 @@ static void one_pass_goes_over_what_is_left_unread(void **state)
 {
     (void)state;
     for (size_t kind = 0; kind < KINDS; kind++) {
-        restore_order how = kind_of_archive(kind);
-        archive *ar = open_restore_order(&how, false);
+        archive_spec how = kind_of_archive(kind);
+        archive *ar = open_spec(&how, false);
         archive_blobs *blobs;
         stream *in;
         uint32_t oid;
@@ -219,7 +219,7 @@ static void one_pass_goes_over_what_is_left_unread(void **state)
 
 static void one_pass_refuses_data_that_is_out_of_order(void **state)
 {
-    restore_order how = sample_restore_order(ARCHIVE_CUSTOM, 0);
+    archive_spec how = sample_spec(ARCHIVE_CUSTOM, 0);
 
     (void)state;
     how.is_reversed = true;
@@ -228,7 +228,7 @@ static void one_pass_refuses_data_that_is_out_of_order(void **state)
 }
 
 /* Every entry before the cut is whole, and the first that isn't is the one that finish names. */
-static void expect_cut(const restore_order *how, const size_t *ends, size_t length, int fd)
+static void expect_cut(const archive_spec *how, const size_t *ends, size_t length, int fd)
 {
     static const char *const names[] = {"TABLE DATA public.orders", "TABLE DATA public.empty",
                                         "BLOBS", "TABLE DATA public.notes"};
@@ -257,7 +257,7 @@ static void a_cut_anywhere_fails_and_names_the_entry(void **state)
 {
     (void)state;
     for (size_t kind = 0; kind < KINDS; kind++) {
-        restore_order how = kind_of_archive(kind);
+        archive_spec how = kind_of_archive(kind);
         size_t toc_end = write_archive(&bytes, &how), ends[NOTES + 1];
         int fd = spill(bytes.data, bytes.length);
         archive *ar = open_written(true);
@@ -294,7 +294,7 @@ static void damage_is_an_error_or_leaves_the_data_alone(void **state)
 
     (void)state;
     for (size_t round = 0; round < 3600; round++) {
-        restore_order how = kind_of_archive(round % KINDS);
+        archive_spec how = kind_of_archive(round % KINDS);
         bool has_blobs = random_below(&seed, 2);
         archive *ar;
 
@@ -326,7 +326,7 @@ static void damage_is_an_error_or_leaves_the_data_alone(void **state)
 
 static void a_length_of_zero_does_not_pass_for_the_end(void **state)
 {
-    restore_order how = kind_of_archive(0);
+    archive_spec how = kind_of_archive(0);
 
     (void)state;
     size_t toc_end = write_archive(&bytes, &how);
@@ -343,7 +343,7 @@ static void a_wrong_checksum_costs_only_its_entry(void **state)
 {
     (void)state;
     for (size_t n = 0; n < 6; n++) {
-        restore_order how = kind_of_archive(1 + n / 2);
+        archive_spec how = kind_of_archive(1 + n / 2);
         archive *ar;
 
         how.chunk = 0;
@@ -363,7 +363,7 @@ static void only_a_second_table_of_contents_may_follow_the_data(void **state)
 {
     (void)state;
     for (size_t n = 0; n < 4; n++) {
-        restore_order how = kind_of_archive(n < 2 ? 0 : 4);
+        archive_spec how = kind_of_archive(n < 2 ? 0 : 4);
 
         write_archive(&bytes, &how);
         put_zeros(&bytes, 20);
@@ -380,7 +380,7 @@ static void only_a_second_table_of_contents_may_follow_the_data(void **state)
 static void an_id_or_a_block_may_not_come_twice(void **state)
 {
     const item twins[] = {sample_items[ORDERS], sample_items[0], sample_items[ORDERS]};
-    restore_order how = kind_of_archive(4);
+    archive_spec how = kind_of_archive(4);
 
     (void)state;
     write_archive(&bytes, &how);
@@ -396,7 +396,7 @@ static void an_id_or_a_block_may_not_come_twice(void **state)
 
 static void a_tar_archive_has_its_headers_and_lists_checked(void **state)
 {
-    restore_order how = sample_restore_order(ARCHIVE_TAR, 0);
+    archive_spec how = sample_spec(ARCHIVE_TAR, 0);
 
     (void)state;
     for (int is_file = 0; is_file <= 1; is_file++) {
@@ -429,7 +429,7 @@ static void archives_are_told_from_scripts(void **state)
 {
     static const char *const scripts[] = {"", "--\n", "PREPARE p AS SELECT 1;", "toc.dat\n",
                                           "truncate t;"};
-    restore_order how = sample_restore_order(ARCHIVE_TAR, 0);
+    archive_spec how = sample_spec(ARCHIVE_TAR, 0);
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(scripts); i++)

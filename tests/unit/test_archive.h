@@ -49,9 +49,9 @@ static inline int read_entry(archive *ar, size_t index)
     return append_entry(&out, ar, entry_at(ar, index), 4096, &err);
 }
 
-static inline void expect_entry(archive *ar, const restore_order *how, size_t index)
+static inline void expect_entry(archive *ar, const archive_spec *how, size_t index)
 {
-    restore_order one = {.items = &how->items[index], .count = 1};
+    archive_spec one = {.items = &how->items[index], .count = 1};
 
     expect_transcript(&expected, &one);
     expect_success(read_entry(ar, index));
@@ -59,7 +59,7 @@ static inline void expect_entry(archive *ar, const restore_order *how, size_t in
 }
 
 /* Closes the archive too. */
-static inline void expect_whole(archive *ar, const restore_order *how, size_t step)
+static inline void expect_whole(archive *ar, const archive_spec *how, size_t step)
 {
     expect_transcript(&expected, how);
     expect_success(transcribe(&out, ar, step, &err));

@@ -47,9 +47,9 @@ static int remove_folders(void **state)
     return unlink(path_of("../dump.txt")) || rmdir(folder) || rmdir(root);
 }
 
-static restore_order write_directory(size_t compression, int minor)
+static archive_spec write_directory(size_t compression, int minor)
 {
-    restore_order how = sample_restore_order(ARCHIVE_DIRECTORY, compression);
+    archive_spec how = sample_spec(ARCHIVE_DIRECTORY, compression);
 
     how.minor = minor;
     empty_folder();
@@ -74,7 +74,7 @@ static uint64_t size_of(const char *name)
 }
 
 /* Reading the entry fails, and so does a finish with nothing read, but another entry is fine. */
-static void expect_lost(const restore_order *how, size_t index, const char *object,
+static void expect_lost(const archive_spec *how, size_t index, const char *object,
                         const char *words)
 {
     archive *ar = open_folder();
@@ -90,7 +90,7 @@ static void a_directory_is_read_in_every_compression(void **state)
     (void)state;
     for (size_t compression = 0; compression < COUNT_OF(compressions); compression++) {
         for (int minor = compression < 2 ? 12 : 15; minor <= 16; minor++) {
-            restore_order how = write_directory(compression, minor);
+            archive_spec how = write_directory(compression, minor);
 
             expect_whole(open_folder(), &how, 5);
         }
@@ -100,7 +100,7 @@ static void a_directory_is_read_in_every_compression(void **state)
 static void a_suffix_says_how_a_file_is_read(void **state)
 {
     static const char list[] = "11 blob_11.dat\n12 blob_12.dat\n4000000000 blob_4000000000.dat\n";
-    restore_order how = write_directory(1, 16);
+    archive_spec how = write_directory(1, 16);
     const item *orders = &how.items[ORDERS];
     buffer toc = {0};
 
@@ -127,7 +127,7 @@ static void a_suffix_says_how_a_file_is_read(void **state)
 
 static void a_missing_file_costs_only_its_entry(void **state)
 {
-    restore_order how = write_directory(3, 16);
+    archive_spec how = write_directory(3, 16);
     archive *ar;
 
     (void)state;
@@ -180,7 +180,7 @@ static void an_old_list_must_have_every_large_object(void **state)
     const item items[] = {{1, "BLOB", "5", .create = ""},
                           {2, "BLOB", "6", .create = ""},
                           {3, "BLOBS", "BLOBS", DATA("x"), .oids = {5, 6}}};
-    restore_order how = {ARCHIVE_DIRECTORY, 14, .items = items, .count = COUNT_OF(items)};
+    archive_spec how = {ARCHIVE_DIRECTORY, 14, .items = items, .count = COUNT_OF(items)};
 
     (void)state;
     empty_folder();
@@ -202,7 +202,7 @@ static void names_stay_inside_the_directory(void **state)
     snprintf(absolute, sizeof absolute, "%s/dump.txt", root);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const item table = {1, "TABLE DATA", "t", DATA(""), .file = names[i]};
-        restore_order how = write_directory(0, 16);
+        archive_spec how = write_directory(0, 16);
         char line[700];
         archive *ar;
 
@@ -221,7 +221,7 @@ static void names_stay_inside_the_directory(void **state)
 static void links_stay_inside_and_files_are_regular(void **state)
 {
     static const char orders[] = "TABLE DATA public.orders";
-    restore_order how = write_directory(0, 16);
+    archive_spec how = write_directory(0, 16);
     archive *ar;
 
     (void)state;
@@ -246,7 +246,7 @@ static void links_stay_inside_and_files_are_regular(void **state)
 static void a_tar_member_may_exceed_8_gib(void **state)
 {
     const uint64_t size = (UINT64_C(1) << 33) + 1024;
-    restore_order how = sample_restore_order(ARCHIVE_TAR, 0);
+    archive_spec how = sample_spec(ARCHIVE_TAR, 0);
     buffer toc = {0}, head = {0}, tail = {0};
     archive *ar;
 
@@ -288,7 +288,7 @@ static void *read_in_turn(void *argument)
         size_t index = ORDERS + n % 4;
 
         buffer_clear(&ours);
-        expect_transcript(&theirs, &(restore_order){.items = &sample_items[index], .count = 1});
+        expect_transcript(&theirs, &(archive_spec){.items = &sample_items[index], .count = 1});
         self->wrong += append_entry(&ours, self->ar, entry_at(self->ar, index), 3, &failure) ||
                        !holds_bytes(&ours, theirs.data, theirs.length);
     }
@@ -301,8 +301,7 @@ static void threads_read_side_by_side(void **state)
 {
     (void)state;
     for (int format = ARCHIVE_CUSTOM; format <= ARCHIVE_TAR; format++) {
-        restore_order how =
-            sample_restore_order((archive_format)format, format == ARCHIVE_TAR ? 0 : 1);
+        archive_spec how = sample_spec((archive_format)format, format == ARCHIVE_TAR ? 0 : 1);
         reader readers[4];
         buffer bytes = {0};
         archive *ar;

@@ -269,7 +269,7 @@ static void a_long_record_fails_at_its_first_line(void **state)
     EXPECT_ROWS(CSV, "a\n123456789012345678901\n\"b", "1[a] 2!long");
 }
 
-static void a_span_writer_byte_is_not_syntax(void **state)
+static void a_trail_byte_is_not_syntax(void **state)
 {
     dialect text = TEXT, csv = CSV;
 
@@ -408,7 +408,7 @@ int main(void)
         cmocka_unit_test(text_escapes_are_decoded_unless_only_the_server_can),
         cmocka_unit_test(the_marker_ends_only_text_and_only_as_a_whole_line),
         cmocka_unit_test(a_long_record_fails_at_its_first_line),
-        cmocka_unit_test(a_span_writer_byte_is_not_syntax),
+        cmocka_unit_test(a_trail_byte_is_not_syntax),
         cmocka_unit_test(writing_neither_breaks_a_character_nor_mends_one),
         cmocka_unit_test(undo_gives_back_the_very_bytes),
         cmocka_unit_test(a_batch_of_few_records_reads_little_beyond_them),

@@ -252,8 +252,9 @@ static int finish_blocks(archive *ar, error *err)
 /* Pieces as streams */
 
 /*
- * The cursor's input may be shared, and so can't be this stream's inner one. That is a meter, which
- * is never read: it is there to give stream_origin_position() the stored bytes that have gone by.
+ * The cursor's input may be shared, and so can't be this stream's inner one. That is a counter,
+ * which is never read: it is there to give stream_origin_position() the stored bytes that have gone
+ * by.
  */
 typedef struct piece_stream {
     stream base;
@@ -264,42 +265,43 @@ typedef struct piece_stream {
 
 static int piece_read(size_t *got, stream *in, void *into, size_t size, error *err)
 {
-    const piece_stream *fragment = (piece_stream *)in;
-    int status = cursor_read(got, fragment->cursor, into, size, err);
+    const piece_stream *piece = (piece_stream *)in;
+    int status = cursor_read(got, piece->cursor, into, size, err);
 
-    in->inner->position = stream_origin_position(fragment->cursor->in) - fragment->origin;
+    in->inner->position = stream_origin_position(piece->cursor->in) - piece->origin;
     return status;
 }
 
 static void piece_release(stream *in)
 {
-    const piece_stream *fragment = (piece_stream *)in;
+    const piece_stream *piece = (piece_stream *)in;
 
-    if (fragment->owns_cursor)
-        release_cursor(fragment->cursor);
+    if (piece->owns_cursor)
+        release_cursor(piece->cursor);
 }
 
 /* A table's piece takes the cursor over, if this succeeds. */
 static int open_piece(stream **out, archive_cursor *cur, const archive_slot *slot, error *err)
 {
-    static const stream_kind kind = {.read = piece_read, .release = piece_release}, meter_kind;
-    piece_stream *fragment = calloc(1, sizeof *fragment);
-    stream *meter = calloc(1, sizeof *meter);
+    static const stream_kind kind = {.read = piece_read, .release = piece_release}, counter_kind;
+    piece_stream *piece = calloc(1, sizeof *piece);
+    stream *counter = calloc(1, sizeof *counter);
 
-    if (!fragment || !meter) {
-        free(fragment);
-        free(meter);
+    if (!piece || !counter) {
+        free(piece);
+        free(counter);
         error_no_memory(err);
         return -1;
     }
-    *meter = (stream){.kind = &meter_kind, .size = slot->is_blobs ? 0 : slot->entry->stored_size};
-    fragment->base.kind = &kind;
-    fragment->base.inner = meter;
-    fragment->cursor = cur;
-    fragment->owns_cursor = !slot->is_blobs;
+    *counter =
+        (stream){.kind = &counter_kind, .size = slot->is_blobs ? 0 : slot->entry->stored_size};
+    piece->base.kind = &kind;
+    piece->base.inner = counter;
+    piece->cursor = cur;
+    piece->owns_cursor = !slot->is_blobs;
     if (slot->is_blobs || !cur->is_file)
-        fragment->origin = stream_origin_position(cur->in);
-    *out = &fragment->base;
+        piece->origin = stream_origin_position(cur->in);
+    *out = &piece->base;
     return 0;
 }
 

@@ -22,7 +22,7 @@ enum {
 /* In the order in which pg_restore looks for them. */
 static const struct {
     const char *suffix, *codec;
-} spellings[] = {{"", NULL}, {".gz", "gzip"}, {".lz4", "lz4"}, {".zst", "zstd"}};
+} suffixes[] = {{"", NULL}, {".gz", "gzip"}, {".lz4", "lz4"}, {".zst", "zstd"}};
 
 typedef struct dump_file {
     char name[ARCHIVE_NAME_SIZE + LONGEST_SUFFIX];
@@ -83,16 +83,16 @@ static int find_file(dump_file *file, const archive *ar, const char *name, error
     *file = (dump_file){0};
     if (check_name(name, err) < 0)
         return -1;
-    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
         struct stat status;
 
-        snprintf(file->name, sizeof file->name, "%s%s", name, spellings[i].suffix);
+        snprintf(file->name, sizeof file->name, "%s%s", name, suffixes[i].suffix);
         if (fstatat(ar->fd, file->name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
             if (errno == ENOENT)
                 continue;
             return error_system(err, errno, "could not examine \"%s\"", file->name);
         }
-        file->codec = spellings[i].codec;
+        file->codec = suffixes[i].codec;
         file->is_link = S_ISLNK(status.st_mode);
         if (file->is_link && examine_link(&status, ar, file->name, err) < 0)
             return -1;

@@ -1,7 +1,7 @@
 /*
- * What the parts of the archive reader share. archive_toc.c reads the table of contents, which is
+ * What the parts of the archive reader share. toc.c reads the table of contents, which is
  * alike in all formats. A directory's data is in files; a custom or tar archive's is in blocks, one
- * for each entry, which archive_blocks.c finds with the help of the format's own file.
+ * for each entry, which blocks.c finds with the help of the format's own file.
  */
 #ifndef PGHAUL_DUMP_ARCHIVE_PRIVATE_H
 #define PGHAUL_DUMP_ARCHIVE_PRIVATE_H
@@ -133,7 +133,7 @@ int archive_parse_listed_blob(uint32_t *oid, char file[ARCHIVE_NAME_SIZE], size_
 void archive_name_blob_list(char out[ARCHIVE_NAME_SIZE], const archive *ar,
                             const archive_slot *slot);
 
-/* archive_toc.c */
+/* toc.c */
 
 /* Reads the header and the entries. The table may not reach past the position `end` of `in`. */
 int archive_read_toc(archive *ar, stream *in, uint64_t end, error *err);
@@ -155,7 +155,7 @@ static inline bool archive_decode_integer(int64_t *out, const char *data, size_t
     return bytes[0] <= 1 && !excess && *out >= INT32_MIN && *out <= INT32_MAX;
 }
 
-/* archive_range.c */
+/* range_stream.c */
 
 typedef enum range_use {
     RANGE_READ,
@@ -170,7 +170,7 @@ int archive_open_range(stream **out, const archive *ar, int fd, uint64_t offset,
 /* Passes over bytes, with none peeked. False, and at the range's end, if there aren't so many. */
 bool archive_jump_range(stream *in, uint64_t size);
 
-/* archive_cursor.c */
+/* cursor.c */
 
 /* Shows at least `size` bytes, and fails if there aren't so many. `got` may be NULL. */
 int cursor_peek(const char **data, size_t *got, archive_cursor *cur, size_t size, error *err);
@@ -189,7 +189,7 @@ int cursor_read(size_t *got, archive_cursor *cur, char *into, size_t size, error
 int cursor_pass_block(archive_cursor *cur, error *err);
 int cursor_fail(archive_cursor *cur, const error *err);
 
-/* archive_blocks.c, archive_tar.c, archive_directory.c */
+/* blocks.c, tar.c, directory.c */
 
 /* Finds the blocks that follow the table of contents, which has been read from ar->walk.in. */
 int archive_attach_blocks(archive *ar, error *err);

@@ -1,5 +1,4 @@
-/* Cuts an archive's restore order into steps of one statement each, and reads the data that is SQL.
- */
+/* Cuts an archive's SQL fragments into steps of one statement each, and reads data that is SQL. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -16,15 +15,15 @@
 #define OPEN_FOR_WRITING 0x20000
 
 /* One pass over the steps. A preview has no archive, and passes over the data. */
-typedef struct step_position {
+typedef struct step_pass {
     archive *ar;
     const toc_selection *all;
     restore_order order;
     bool has_data_out; /* DATA_IN_ORDER that may still be open */
 
-    /* The current piece, and how far it has come. */
+    /* The current fragment, and how far it has come. */
     sql_fragment fragment;
-    bool has_piece;
+    bool has_fragment;
     const char *rest, *end; /* of its text, or of its OIDs */
     dump *inserts;
     archive_blobs *blobs;
@@ -35,32 +34,32 @@ typedef struct step_position {
     bool has_step;
     buffer text, remark, chunk;
     arena memory;
-} step_position;
+} step_pass;
 
 typedef struct archive_dump {
     dump base;
     toc_selection all;
-    step_position walk;
+    step_pass walk;
 } archive_dump;
 
-static const archive_entry *current_entry(const step_position *position)
+static const archive_entry *current_entry(const step_pass *pass)
 {
-    return position->fragment.source ? position->fragment.source->entry : NULL;
+    return pass->fragment.source ? pass->fragment.source->entry : NULL;
 }
 
-static void add_remark(step_position *position, const char *text, size_t length)
+static void add_remark(step_pass *pass, const char *text, size_t length)
 {
-    if (position->all->opts->for_script)
-        buffer_append(&position->remark, text, length);
+    if (pass->all->opts->for_script)
+        buffer_append(&pass->remark, text, length);
 }
 
-static void give(step_position *position, step_kind kind)
+static void give(step_pass *pass, step_kind kind)
 {
-    position->has_step = true;
-    position->out->kind = kind;
-    position->out->text = buffer_text(&position->text);
-    position->out->length = position->text.length;
-    position->out->remark = position->all->opts->for_script ? buffer_text(&position->remark) : NULL;
+    pass->has_step = true;
+    pass->out->kind = kind;
+    pass->out->text = buffer_text(&pass->text);
+    pass->out->length = pass->text.length;
+    pass->out->remark = pass->all->opts->for_script ? buffer_text(&pass->remark) : NULL;
 }
 
 /* So that an error can name even a statement that the classifier doesn't know. */
@@ -79,123 +78,121 @@ static void describe_from_entry(statement *about, const toc_choice *source)
         about->section = source->section;
 }
 
-/* The statement is in w->text. */
-static void give_statement(step_position *position, step_kind kind)
+/* The statement is in pass->text. */
+static void give_statement(step_pass *pass, step_kind kind)
 {
-    sql_context context = toc_select_context(position->all, current_entry(position));
+    sql_context context = toc_select_context(pass->all, current_entry(pass));
 
-    give(position, kind);
-    statement_classify(&position->out->about, &position->memory, position->out->text,
-                       position->out->length, &context);
-    if (position->fragment.source)
-        describe_from_entry(&position->out->about, position->fragment.source);
+    give(pass, kind);
+    statement_classify(&pass->out->about, &pass->memory, pass->out->text, pass->out->length,
+                       &context);
+    if (pass->fragment.source)
+        describe_from_entry(&pass->out->about, pass->fragment.source);
 }
 
-/* Moves the piece's next statement to w->text, and what precedes it to the remark. */
-static bool take_statement(step_position *position)
+/* Moves the fragment's next statement to pass->text, and what precedes it to the remark. */
+static bool take_statement(step_pass *pass)
 {
-    size_t start,
-        end = statement_find(&start, position->rest, (size_t)(position->end - position->rest),
-                             &position->all->context);
+    size_t start, end = statement_find(&start, pass->rest, (size_t)(pass->end - pass->rest),
+                                       &pass->all->context);
 
-    add_remark(position, position->rest, start);
-    buffer_append(&position->text, position->rest + start, end - start);
-    position->rest += end;
+    add_remark(pass, pass->rest, start);
+    buffer_append(&pass->text, pass->rest + start, end - start);
+    pass->rest += end;
     return start < end;
 }
 
-/* Makes the rest of the piece this text, which must hold no statement. */
-static void end_with(step_position *position, const char *blank)
+/* Makes the rest of the fragment this text, which must hold no statement. */
+static void end_with(step_pass *pass, const char *blank)
 {
-    position->fragment.kind = FRAGMENT_SQL;
-    position->rest = blank;
-    position->end = blank + strlen(blank);
+    pass->fragment.kind = FRAGMENT_SQL;
+    pass->rest = blank;
+    pass->end = blank + strlen(blank);
 }
 
-static void continue_sql(step_position *position)
+static void continue_sql(step_pass *pass)
 {
-    if (take_statement(position))
-        give_statement(position, STEP_SQL);
+    if (take_statement(pass))
+        give_statement(pass, STEP_SQL);
     else
-        position->has_piece = false;
+        pass->has_fragment = false;
 }
 
-static void continue_per_object(step_position *position)
+static void continue_per_object(step_pass *pass)
 {
-    size_t digits = strcspn(position->rest, "\n");
+    size_t digits = strcspn(pass->rest, "\n");
 
-    if (position->rest != position->fragment.oids)
-        add_remark(position, "\n", 1);
+    if (pass->rest != pass->fragment.oids)
+        add_remark(pass, "\n", 1);
     if (digits == 0) {
-        end_with(position, "\n");
+        end_with(pass, "\n");
         return;
     }
-    buffer_puts(&position->text, position->fragment.text);
-    buffer_append(&position->text, position->rest, digits);
-    buffer_puts(&position->text, position->fragment.after);
-    position->rest += digits + 1;
-    give_statement(position, STEP_SQL);
+    buffer_puts(&pass->text, pass->fragment.text);
+    buffer_append(&pass->text, pass->rest, digits);
+    buffer_puts(&pass->text, pass->fragment.after);
+    pass->rest += digits + 1;
+    give_statement(pass, STEP_SQL);
 }
 
-static void give_connect(step_position *position)
+static void give_connect(step_pass *pass)
 {
-    buffer_puts(&position->text, position->fragment.text);
-    give(position, STEP_CONNECT);
-    position->has_piece = false;
+    buffer_puts(&pass->text, pass->fragment.text);
+    give(pass, STEP_CONNECT);
+    pass->has_fragment = false;
 }
 
-static int give_copy(step_position *position, error *err)
+static int give_copy(step_pass *pass, error *err)
 {
-    const archive_entry *entry = current_entry(position);
-    statement *about = &position->out->about;
+    const archive_entry *entry = current_entry(pass);
+    statement *about = &pass->out->about;
     size_t start;
 
-    if (!take_statement(position) ||
-        statement_find(&start, position->rest, (size_t)(position->end - position->rest),
-                       &position->all->context) != start)
+    if (!take_statement(pass) ||
+        statement_find(&start, pass->rest, (size_t)(pass->end - pass->rest), &pass->all->context) !=
+            start)
         return error_set(err, "the archive's COPY statement is damaged");
-    give_statement(position, STEP_COPY);
+    give_statement(pass, STEP_COPY);
     /* Such as COPY ... WITH OIDS, which only the server can judge. */
     if (about->kind != STATEMENT_COPY) {
         about->table = about->object;
         about->has_options = true;
     }
-    end_with(position, "\n\n");
-    position->has_data_out = !position->all->header->is_seekable;
-    if (buffer_check(&position->text, err) || buffer_check(&position->remark, err) ||
-        arena_check(&position->memory, err))
+    end_with(pass, "\n\n");
+    pass->has_data_out = !pass->all->header->is_seekable;
+    if (buffer_check(&pass->text, err) || buffer_check(&pass->remark, err) ||
+        arena_check(&pass->memory, err))
         return -1;
-    return archive_rows_open(&position->out->data, position->ar, position->all, entry, err);
+    return archive_rows_open(&pass->out->data, pass->ar, pass->all, entry, err);
 }
 
-static int open_inserts(step_position *position, error *err)
+static int open_inserts(step_pass *pass, error *err)
 {
-    sql_context context = toc_select_context(position->all, current_entry(position));
+    sql_context context = toc_select_context(pass->all, current_entry(pass));
     stream *in;
 
-    if (archive_open_data(&in, position->ar, current_entry(position), err))
+    if (archive_open_data(&in, pass->ar, current_entry(pass), err))
         return -1;
-    return script_open(&position->inserts, in, &context, position->all->opts, err);
+    return script_open(&pass->inserts, in, &context, pass->all->opts, err);
 }
 
-static void end_inserts(step_position *position)
+static void end_inserts(step_pass *pass)
 {
-    dump_close(position->inserts);
-    position->inserts = NULL;
-    position->has_piece = false;
+    dump_close(pass->inserts);
+    pass->inserts = NULL;
+    pass->has_fragment = false;
 }
 
-static int continue_inserts(step_position *position, error *err)
+static int continue_inserts(step_pass *pass, error *err)
 {
     step inner;
 
-    if ((!position->inserts && open_inserts(position, err)) ||
-        dump_next(&inner, position->inserts, err))
+    if ((!pass->inserts && open_inserts(pass, err)) || dump_next(&inner, pass->inserts, err))
         return -1;
     if (inner.remark)
-        add_remark(position, inner.remark, strlen(inner.remark));
+        add_remark(pass, inner.remark, strlen(inner.remark));
     if (inner.kind == STEP_END) {
-        end_inserts(position);
+        end_inserts(pass);
         return 0;
     }
     if (inner.kind != STEP_SQL || inner.text[inner.length - 1] != ';') {
@@ -206,155 +203,153 @@ static int continue_inserts(step_position *position, error *err)
         err->line = inner.line;
         return -1;
     }
-    give(position, STEP_SQL);
-    position->out->text = inner.text;
-    position->out->length = inner.length;
-    position->out->about = inner.about;
-    describe_from_entry(&position->out->about, position->fragment.source);
+    give(pass, STEP_SQL);
+    pass->out->text = inner.text;
+    pass->out->length = inner.length;
+    pass->out->about = inner.about;
+    describe_from_entry(&pass->out->about, pass->fragment.source);
     return 0;
 }
 
-static int write_chunk(step_position *position, error *err)
+static int write_chunk(step_pass *pass, error *err)
 {
-    buffer_clear(&position->chunk);
-    if (stream_fill(&position->chunk, position->blob,
-                    position->all->opts->for_script ? SCRIPT_CHUNK : SERVER_CHUNK, err))
+    buffer_clear(&pass->chunk);
+    if (stream_fill(&pass->chunk, pass->blob,
+                    pass->all->opts->for_script ? SCRIPT_CHUNK : SERVER_CHUNK, err))
         return -1;
-    add_remark(position, "\n", 1);
-    if (position->chunk.length == 0) {
-        buffer_puts(&position->text, "SELECT pg_catalog.lo_close(0);");
-        position->blob = NULL;
+    add_remark(pass, "\n", 1);
+    if (pass->chunk.length == 0) {
+        buffer_puts(&pass->text, "SELECT pg_catalog.lo_close(0);");
+        pass->blob = NULL;
         return 0;
     }
-    buffer_puts(&position->text, "SELECT pg_catalog.lowrite(0, ");
-    spell_bytea(&position->text, position->chunk.data, position->chunk.length,
-                &position->all->context);
-    buffer_puts(&position->text, ");");
+    buffer_puts(&pass->text, "SELECT pg_catalog.lowrite(0, ");
+    spell_bytea(&pass->text, pass->chunk.data, pass->chunk.length, &pass->all->context);
+    buffer_puts(&pass->text, ");");
     return 0;
 }
 
-static int open_next_blob(step_position *position, error *err)
+static int open_next_blob(step_pass *pass, error *err)
 {
     uint32_t oid;
 
-    if (archive_next_blob(&oid, &position->blob, position->blobs, err))
+    if (archive_next_blob(&oid, &pass->blob, pass->blobs, err))
         return -1;
-    add_remark(position, "\n\n", 2);
-    if (position->blob) {
-        buffer_printf(&position->text, "SELECT pg_catalog.lo_open('%" PRIu32 "', %d);", oid,
+    add_remark(pass, "\n\n", 2);
+    if (pass->blob) {
+        buffer_printf(&pass->text, "SELECT pg_catalog.lo_open('%" PRIu32 "', %d);", oid,
                       OPEN_FOR_WRITING);
         return 0;
     }
-    archive_close_blobs(position->blobs);
-    position->blobs = NULL;
-    buffer_puts(&position->text, "COMMIT;");
-    end_with(position, "\n\n");
+    archive_close_blobs(pass->blobs);
+    pass->blobs = NULL;
+    buffer_puts(&pass->text, "COMMIT;");
+    end_with(pass, "\n\n");
     return 0;
 }
 
 /* A descriptor lasts only as long as its transaction. With one open at a time, it is always 0. */
-static int continue_large_objects(step_position *position, error *err)
+static int continue_large_objects(step_pass *pass, error *err)
 {
-    if (!position->blobs) {
-        if (archive_open_blobs(&position->blobs, position->ar, current_entry(position), err))
+    if (!pass->blobs) {
+        if (archive_open_blobs(&pass->blobs, pass->ar, current_entry(pass), err))
             return -1;
-        buffer_puts(&position->text, "BEGIN;");
-    } else if (position->blob ? write_chunk(position, err) : open_next_blob(position, err)) {
+        buffer_puts(&pass->text, "BEGIN;");
+    } else if (pass->blob ? write_chunk(pass, err) : open_next_blob(pass, err)) {
         return -1;
     }
-    give_statement(position, STEP_SQL);
+    give_statement(pass, STEP_SQL);
     return 0;
 }
 
-static int give_end(step_position *position, error *err)
+static int give_end(step_pass *pass, error *err)
 {
-    if (position->ar && position->rest != position->end && archive_finish(position->ar, err))
+    if (pass->ar && pass->rest != pass->end && archive_finish(pass->ar, err))
         return -1;
-    add_remark(position, position->rest, (size_t)(position->end - position->rest));
-    position->rest = position->end;
-    give(position, STEP_END);
+    add_remark(pass, pass->rest, (size_t)(pass->end - pass->rest));
+    pass->rest = pass->end;
+    give(pass, STEP_END);
     return 0;
 }
 
-static int take_piece(step_position *position, error *err)
+static int take_fragment(step_pass *pass, error *err)
 {
-    if (restore_order_next(&position->fragment, &position->order, err))
+    if (restore_order_next(&pass->fragment, &pass->order, err))
         return -1;
 
-    fragment_kind kind = position->fragment.kind;
-    position->has_piece = position->ar || (kind != FRAGMENT_COPY && kind != FRAGMENT_INSERTS &&
-                                           kind != FRAGMENT_LARGE_OBJECTS);
-    position->rest =
-        kind == FRAGMENT_PER_OBJECT ? position->fragment.oids : position->fragment.text;
-    position->end = position->rest + strlen(position->rest);
+    fragment_kind kind = pass->fragment.kind;
+    pass->has_fragment = pass->ar || (kind != FRAGMENT_COPY && kind != FRAGMENT_INSERTS &&
+                                      kind != FRAGMENT_LARGE_OBJECTS);
+    pass->rest = kind == FRAGMENT_PER_OBJECT ? pass->fragment.oids : pass->fragment.text;
+    pass->end = pass->rest + strlen(pass->rest);
 
     /* The remark so far belongs to a later step. */
-    if (position->has_data_out &&
+    if (pass->has_data_out &&
         (kind == FRAGMENT_INSERTS || kind == FRAGMENT_LARGE_OBJECTS || kind == FRAGMENT_END)) {
-        position->has_data_out = false;
-        position->has_step = true;
-        position->out->kind = STEP_DATA_IS_NEEDED;
+        pass->has_data_out = false;
+        pass->has_step = true;
+        pass->out->kind = STEP_DATA_IS_NEEDED;
     }
     return 0;
 }
 
 /* May give no step. */
-static int continue_piece(step_position *position, error *err)
+static int continue_fragment(step_pass *pass, error *err)
 {
-    switch (position->fragment.kind) {
+    switch (pass->fragment.kind) {
     case FRAGMENT_SQL:
-        continue_sql(position);
+        continue_sql(pass);
         return 0;
     case FRAGMENT_PER_OBJECT:
-        continue_per_object(position);
+        continue_per_object(pass);
         return 0;
     case FRAGMENT_CONNECT:
-        give_connect(position);
+        give_connect(pass);
         return 0;
     case FRAGMENT_COPY:
-        return give_copy(position, err);
+        return give_copy(pass, err);
     case FRAGMENT_INSERTS:
-        return continue_inserts(position, err);
+        return continue_inserts(pass, err);
     case FRAGMENT_LARGE_OBJECTS:
-        return continue_large_objects(position, err);
+        return continue_large_objects(pass, err);
     default:
-        return give_end(position, err);
+        return give_end(pass, err);
     }
 }
 
-static int walk_next(step *out, step_position *position, error *err)
+static int walk_next(step *out, step_pass *pass, error *err)
 {
     *out = (step){.about.type = ""};
-    position->out = out;
-    position->has_step = false;
-    buffer_clear(&position->text);
-    arena_free(&position->memory);
-    while (!position->has_step) {
-        if (!position->has_piece) {
-            if (take_piece(position, err))
+    pass->out = out;
+    pass->has_step = false;
+    buffer_clear(&pass->text);
+    arena_free(&pass->memory);
+    while (!pass->has_step) {
+        if (!pass->has_fragment) {
+            if (take_fragment(pass, err))
                 return -1;
-        } else if (continue_piece(position, err)) {
-            return current_entry(position) ? entry_blame(err, current_entry(position)) : -1;
+        } else if (continue_fragment(pass, err)) {
+            return current_entry(pass) ? entry_blame(err, current_entry(pass)) : -1;
         }
     }
-    if (buffer_check(&position->text, err) || buffer_check(&position->remark, err))
+    if (buffer_check(&pass->text, err) || buffer_check(&pass->remark, err))
         return -1;
     /* The step's remark stays where it is until the next is written over it. */
     if (out->kind != STEP_DATA_IS_NEEDED)
-        buffer_clear(&position->remark);
-    return arena_check(&position->memory, err);
+        buffer_clear(&pass->remark);
+    return arena_check(&pass->memory, err);
 }
 
-static void walk_free(step_position *position)
+static void walk_free(step_pass *pass)
 {
-    dump_close(position->inserts);
-    if (position->blobs)
-        archive_close_blobs(position->blobs);
-    restore_order_free(&position->order);
-    buffer_free(&position->text);
-    buffer_free(&position->remark);
-    buffer_free(&position->chunk);
-    arena_free(&position->memory);
+    dump_close(pass->inserts);
+    if (pass->blobs)
+        archive_close_blobs(pass->blobs);
+    restore_order_free(&pass->order);
+    buffer_free(&pass->text);
+    buffer_free(&pass->remark);
+    buffer_free(&pass->chunk);
+    arena_free(&pass->memory);
 }
 
 /* Found out before the first step, so that nothing is half restored. */
@@ -393,7 +388,7 @@ static int steps_next(step *out, dump *d, error *err)
 static int steps_preview(dump *d, step_visitor visit, void *context, error *err)
 {
     archive_dump *self = (archive_dump *)d;
-    step_position ahead = {.all = &self->all, .order.all = &self->all};
+    step_pass ahead = {.all = &self->all, .order.all = &self->all};
     int status = check_data_order(&self->all, err);
     step seen;
 
@@ -444,7 +439,7 @@ int archive_steps_open(dump **out, archive *ar, const dump_options *opts, error 
         archive_close(ar);
         return error_no_memory(err);
     }
-    self->walk = (step_position){.ar = ar, .all = &self->all, .order.all = &self->all};
+    self->walk = (step_pass){.ar = ar, .all = &self->all, .order.all = &self->all};
     if (toc_select(&self->all, archive_describe(ar), opts, err)) {
         steps_close(&self->base);
         return -1;

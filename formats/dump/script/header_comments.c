@@ -1,5 +1,4 @@
-/* The comments with which pg_dump and pg_dumpall begin and end: what they say, and a missing one.
- */
+/* The comments with which pg_dump and pg_dumpall begin and end, and whether the last is missing. */
 #include <stdio.h>
 #include <string.h>
 #include <time.h>

@@ -27,13 +27,13 @@
     "prompt pset qecho s set setenv startpipeline syncpipeline t T timing w write warn x z "       \
     "? " ENDING_STATEMENT
 
-typedef struct command {
+typedef struct meta_command {
     script *from;
     step *out; /* its kind stays STEP_END if the command is no step */
     const char *name;
     const char *source; /* from the name on */
     command_line line;
-} command;
+} meta_command;
 
 static bool is_among(const char *name, const char *names)
 {
@@ -45,7 +45,7 @@ static bool is_among(const char *name, const char *names)
     return false;
 }
 
-static void give_text(command *c, step_kind kind, const char *text)
+static void give_text(meta_command *c, step_kind kind, const char *text)
 {
     c->out->kind = kind;
     c->out->text = text;
@@ -53,7 +53,7 @@ static void give_text(command *c, step_kind kind, const char *text)
 }
 
 /* The arguments are never shown: they may hold a password. */
-static void refuse(command *c, const char *why)
+static void refuse(meta_command *c, const char *why)
 {
     give_text(c, STEP_REFUSED,
               arena_printf(&c->from->memory, "the psql command \\%.*s was not run: %s",
@@ -61,7 +61,7 @@ static void refuse(command *c, const char *why)
 }
 
 /* The refusal is given out first. The next step fails. */
-static void end_dump(command *c, const char *why)
+static void end_dump(meta_command *c, const char *why)
 {
     error err;
 
@@ -79,7 +79,7 @@ static bool is_connection_string(const char *text)
 }
 
 /* Its text is NULL where it is missing, or asks for the last connection's value. */
-static command_argument next_connect_argument(bool *is_computed, command *c)
+static command_argument next_connect_argument(bool *is_computed, meta_command *c)
 {
     command_argument arg;
 
@@ -94,7 +94,7 @@ static command_argument next_connect_argument(bool *is_computed, command *c)
 }
 
 /* Returns why the arguments can't be followed, or NULL. */
-static const char *read_destination(const char **database, const char **user, command *c)
+static const char *read_destination(const char **database, const char **user, meta_command *c)
 {
     static const char reuse_option[] = "-reuse-previous=";
     bool is_computed = false, reuses = true;
@@ -124,7 +124,7 @@ static const char *read_destination(const char **database, const char **user, co
     return NULL;
 }
 
-static void follow_connect(command *c)
+static void follow_connect(meta_command *c)
 {
     script *s = c->from;
     dump_info *info = &s->base.info;
@@ -142,7 +142,7 @@ static void follow_connect(command *c)
         info->database = memcpy(s->database, database, strlen(database) + 1);
 }
 
-static void follow_encoding(command *c)
+static void follow_encoding(meta_command *c)
 {
     const charset *set = NULL;
     command_argument name;
@@ -166,7 +166,7 @@ static void follow_encoding(command *c)
     session_follow(c->out, c->from);
 }
 
-static void follow_restrict(command *c)
+static void follow_restrict(meta_command *c)
 {
     command_argument key;
 
@@ -181,7 +181,7 @@ static void follow_restrict(command *c)
 }
 
 /* The key is the whole of the line, as it stands, so that nothing can be smuggled in beside it. */
-static void follow_unrestrict(command *c)
+static void follow_unrestrict(meta_command *c)
 {
     char **key = &c->from->comments.restrict_key;
     const char *start = c->line.at, *end = c->line.end;
@@ -201,7 +201,7 @@ static void follow_unrestrict(command *c)
     }
 }
 
-static void follow_echo(command *c)
+static void follow_echo(meta_command *c)
 {
     bool is_first = true, has_newline = true;
     command_argument word;
@@ -225,7 +225,7 @@ static void follow_echo(command *c)
     buffer_free(&text);
 }
 
-static void follow_set(command *c)
+static void follow_set(meta_command *c)
 {
     command_argument name, part;
     buffer value = {0};
@@ -245,7 +245,7 @@ static void follow_set(command *c)
     buffer_free(&value);
 }
 
-static void follow_unset(command *c)
+static void follow_unset(meta_command *c)
 {
     command_argument name;
 
@@ -258,7 +258,7 @@ static void follow_unset(command *c)
 
 static const struct {
     const char *names;
-    void (*follow)(command *c);
+    void (*follow)(meta_command *c);
 } followed[] = {
     {CONNECTING, follow_connect},      {"encoding", follow_encoding}, {"restrict", follow_restrict},
     {"unrestrict", follow_unrestrict}, {"echo", follow_echo},         {"set", follow_set},
@@ -271,7 +271,7 @@ static bool has_ordinary_arguments(const char *name)
 }
 
 /* Returns whether the line may go on after the command's arguments. */
-static bool follow_or_refuse(command *c)
+static bool follow_or_refuse(meta_command *c)
 {
     if (c->from->comments.restrict_key && strcmp(c->name, "unrestrict") != 0) {
         refuse(c, "after \\restrict, only \\unrestrict is allowed");
@@ -291,7 +291,7 @@ static bool follow_or_refuse(command *c)
     return has_ordinary_arguments(c->name);
 }
 
-static void contain_copy(command *c)
+static void contain_copy(meta_command *c)
 {
     script *s = c->from;
     size_t length = (size_t)(c->line.end - c->source);
@@ -307,7 +307,7 @@ static void contain_copy(command *c)
 }
 
 /* Sees to it that nothing is run in a sense that it has only because the command wasn't. */
-static void contain_refusal(command *c)
+static void contain_refusal(meta_command *c)
 {
     script *s = c->from;
 
@@ -339,7 +339,7 @@ static int pass_newline(script *s, error *err)
  * Whoever writes the steps as a script spells each command as a whole line, and adds a \restrict
  * and an \unrestrict with pg_dump's blank lines. So none of that may be left for a remark.
  */
-static int pass_spacing(command *c, error *err)
+static int pass_spacing(meta_command *c, error *err)
 {
     script *s = c->from;
     bool has_blank = c->out->kind == STEP_END && is_among(c->name, "restrict unrestrict") &&
@@ -352,7 +352,7 @@ static int pass_spacing(command *c, error *err)
 
 int command_read(bool *is_step, step *out, script *s, error *err)
 {
-    command c = {.from = s, .out = out};
+    meta_command c = {.from = s, .out = out};
     const char *text;
     size_t length;
 

@@ -60,7 +60,7 @@ typedef struct script {
     error failure;
 } script;
 
-/* script_input.c */
+/* input.c */
 
 /* Shows at least `size` bytes of SQL, unless the input or the line that is held ends first. */
 int input_peek(const char **data, size_t *length, script_input *input, size_t size, error *err);
@@ -90,7 +90,7 @@ int header_comments_read_comment(script *s, error *err);
 /* At the end of the input, fails if there should have been more. */
 int header_comments_check_end(const script *s, error *err);
 
-/* script_session.c */
+/* session.c */
 
 /* Fills in out->about, and follows what the statement does to the way that SQL is read. */
 void session_follow(step *out, script *s);
@@ -100,12 +100,12 @@ void session_set_schema(script *s, const char *name);
 /* Reads a Boolean as the server and psql do. False if it is none. */
 bool parse_boolean(bool *out, const char *text);
 
-/* script_commands.c */
+/* meta_commands.c */
 
 /* Reads the command whose backslash comes next. *is_step says whether it has filled `out`. */
 int command_read(bool *is_step, step *out, script *s, error *err);
 
-/* script_data.c */
+/* copy_data.c */
 
 /* Makes a STEP_COPY of a statement that has just been read. */
 int data_open(step *out, script *s, error *err);

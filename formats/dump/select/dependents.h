@@ -1,5 +1,4 @@
-/* The relations that --with-dependents selects: those that -t names, and all that is tied to them.
- */
+/* The relations that --with-dependents selects: those that -t names, and all tied to them. */
 #ifndef PGHAUL_DUMP_SELECT_DEPENDENTS_H
 #define PGHAUL_DUMP_SELECT_DEPENDENTS_H
 
@@ -15,18 +14,18 @@ typedef struct dependent_object {
     struct dependent_object *next_to_visit;
 } dependent_object;
 
-/* A zeroed family is empty. Its relatives live in the caller's arena, which the caller checks. */
+/* A zeroed set is empty. Its objects live in the caller's arena, which the caller checks. */
 typedef struct script_dependents {
-    name_map relatives;
+    name_map objects;
     const dependent_object *late; /* one that joined after it was left out */
 } script_dependents;
 
 /* Adds the relation if it is new. NULL for no name, or no memory. */
-dependent_object *dependents_find(script_dependents *fam, arena *memory, sql_name name);
+dependent_object *dependents_find(script_dependents *set, arena *memory, sql_name name);
 
 /* Both accept NULL, and then do nothing. */
-void dependents_join(script_dependents *fam, dependent_object *who);
-void dependents_tie(script_dependents *fam, arena *memory, dependent_object *dependent,
+void dependents_join(script_dependents *set, dependent_object *who);
+void dependents_tie(script_dependents *set, arena *memory, dependent_object *dependent,
                     dependent_object *owner);
 
 #endif

@@ -99,7 +99,7 @@ static bool matches_type_and_name(selector *rules, const script_entry *e)
     if (e->part == PART_STATISTICS)
         return matches(rules, "table", &opts->tables, e->name.name) ||
                matches(rules, "index", &opts->indexes, e->name.name);
-    if (type_is_among(e->type, RELATIONS CONTENTS))
+    if (type_is_among(e->type, RELATIONS DATA_TYPES))
         return matches(rules, "table", &opts->tables, e->name.name);
     if (type_is_among(e->type, "INDEX|"))
         return matches(rules, "index", &opts->indexes, e->name.name);
@@ -133,7 +133,7 @@ static void tie(selector *rules, sql_name dependent, sql_name owner)
 
 /* Learns what the statement ties together, and returns the relation that it stands or falls with.
  */
-static dependent_object *learn_family(selector *rules, const script_entry *e)
+static dependent_object *learn_dependents(selector *rules, const script_entry *e)
 {
     const statement *about = &e->step->about;
 
@@ -154,7 +154,7 @@ static dependent_object *learn_family(selector *rules, const script_entry *e)
         return find(rules, e->name);
     if (about->table.name)
         return find(rules, about->table);
-    return type_is_among(e->type, RELATIONS CONTENTS) ? find(rules, e->name) : NULL;
+    return type_is_among(e->type, RELATIONS DATA_TYPES) ? find(rules, e->name) : NULL;
 }
 
 /* pg_dumpall first makes a template fit to be dropped, with an UPDATE. */
@@ -164,7 +164,7 @@ static bool drops_database(const selector *rules, const step *st)
            step_begins_with(st, "UPDATE", rules->context);
 }
 
-static select_verdict judge_names(selector *rules, const script_entry *e)
+static select_verdict decide_names(selector *rules, const script_entry *e)
 {
     const dump_options *opts = rules->opts;
     const statement *about = &e->step->about;
@@ -179,8 +179,8 @@ static select_verdict judge_names(selector *rules, const script_entry *e)
     if (!opts->with_dependents || !opts->tables.count || !is_in_schemas)
         return (select_verdict){.is_wanted = is_named};
 
-    dependent_object *owner = learn_family(rules, e);
-    if (is_named && type_is_among(e->type, RELATIONS CONTENTS))
+    dependent_object *owner = learn_dependents(rules, e);
+    if (is_named && type_is_among(e->type, RELATIONS DATA_TYPES))
         dependents_join(&rules->dependents, find(rules, e->name));
     if (is_named || !owner)
         return (select_verdict){.is_wanted = is_named};
@@ -204,7 +204,7 @@ static select_verdict refuse(const char *reason)
  * It may define things, change rows or both, so under a choice between those neither running it
  * nor passing over it in silence is safe.
  */
-static select_verdict judge_unknown(const selector *rules, const step *st)
+static select_verdict decide_unknown(const selector *rules, const step *st)
 {
     const dump_options *opts = rules->opts;
 
@@ -261,7 +261,7 @@ static bool hides_selected_rows(selector *rules, const script_entry *e,
     return true;
 }
 
-static select_verdict judge_entry(selector *rules, const step *st)
+static select_verdict decide_entry(selector *rules, const step *st)
 {
     script_entry e = entry_of(&rules->entries, st);
     bool is_wanted = is_part_wanted(rules->opts, &e) && !is_switched_off(rules, st);
@@ -273,7 +273,7 @@ static select_verdict judge_entry(selector *rules, const step *st)
                                      : (select_verdict){0};
     }
 
-    select_verdict judged = judge_names(rules, &e);
+    select_verdict judged = decide_names(rules, &e);
     if (hides_selected_rows(rules, &e, &judged) && is_wanted)
         return refuse("it fills a table that isn't selected, but whose partition is");
     rules->has_definitions |= e.part == PART_DEFINITION && !type_is_among(e.type, DATABASES);
@@ -302,7 +302,7 @@ static bool is_attributed(const selector *rules, const step *st)
              selects_by_part(rules->opts));
 }
 
-static select_verdict judge_statement(selector *rules, const step *st)
+static select_verdict decide_statement(selector *rules, const step *st)
 {
     switch (st->about.kind) {
     case STATEMENT_SET:
@@ -313,8 +313,8 @@ static select_verdict judge_statement(selector *rules, const step *st)
         return (select_verdict){.is_wanted = !is_switched_off(rules, st)};
     default:
         if (is_attributed(rules, st))
-            return judge_entry(rules, st);
-        return is_switched_off(rules, st) ? (select_verdict){0} : judge_unknown(rules, st);
+            return decide_entry(rules, st);
+        return is_switched_off(rules, st) ? (select_verdict){0} : decide_unknown(rules, st);
     }
 }
 
@@ -326,7 +326,7 @@ static void enter_database(selector *rules)
     rules->has_definitions = false;
 }
 
-int selector_judge(select_verdict *out, selector *rules, const step *st, error *err)
+int selector_decide(select_verdict *out, selector *rules, const step *st, error *err)
 {
     *out = (select_verdict){.is_wanted = true};
     if (st->kind == STEP_CONNECT && st->text)
@@ -335,7 +335,7 @@ int selector_judge(select_verdict *out, selector *rules, const step *st, error *
         return 0;
 
     arena_free(&rules->scratch);
-    *out = judge_statement(rules, st);
+    *out = decide_statement(rules, st);
     if (rules->dependents.late) {
         const char *name = rules->dependents.late->name;
 

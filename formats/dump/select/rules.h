@@ -7,7 +7,7 @@
 
 typedef struct select_verdict {
     bool is_wanted;
-    dependent_object *needs[2]; /* but only if these, where they aren't NULL, join the family */
+    dependent_object *needs[2]; /* but only if these, where they aren't NULL, become dependents */
     const char *refusal;        /* why it can't be judged; the user is to be told so in its place */
     bool disables_triggers;
 } select_verdict;
@@ -33,7 +33,7 @@ bool selects_by_name(const dump_options *opts);
 /* The arguments must outlive the selector, and may change as the dump is read. */
 void selector_start(selector *out, const dump_options *opts, const dump_info *info,
                     const sql_context *context);
-int selector_judge(select_verdict *out, selector *rules, const step *st, error *err);
+int selector_decide(select_verdict *out, selector *rules, const step *st, error *err);
 
 /* At the end of the dump: fails if a name has matched nothing. */
 int selector_finish(selector *rules, error *err);

@@ -36,7 +36,7 @@ typedef struct selection {
 
     emitter emitter;
 
-    /* A failure waits until the emitter has wound up. */
+    /* A failure waits until the emitter has finished. */
     bool has_failed;
     error failure;
 } selection;
@@ -132,7 +132,7 @@ static int read_step(selection *sel, error *err)
     if (status)
         return -1;
     follow_settings(sel, &st);
-    if (selector_judge(&judged, &sel->rules, &st, err)) {
+    if (selector_decide(&judged, &sel->rules, &st, err)) {
         step_close_data(&st);
         return -1;
     }
