@@ -181,17 +181,17 @@ static void try_compound(const type_tree *type, const uint8_t *data, size_t leng
 }
 
 static const type_tree scalars[] = {
-    {TYPE_SCALAR, 25, -1, encode_text, NULL, 0},
-    {TYPE_SCALAR, 1700, -1, encode_numeric, NULL, 0},
+    {TYPE_SCALAR, 25, -1, .encode = encode_text},
+    {TYPE_SCALAR, 1700, -1, .encode = encode_numeric},
 };
 
 static const type_tree compounds[] = {
-    {TYPE_ARRAY, 1009, -1, compound_decline, &scalars[0], 1},
-    {TYPE_RANGE, 20000, -1, compound_decline, &scalars[0], 1},
-    {TYPE_ARRAY, 1231, -1, compound_decline, &scalars[1], 1},
-    {TYPE_RECORD, 20001, -1, compound_decline, scalars, 2},
-    {TYPE_RECORD, 20002, -1, compound_decline, compounds, 2},
-    {TYPE_ARRAY, 20003, -1, compound_decline, &compounds[3], 1},
+    {TYPE_ARRAY, 1009, -1, compound_decline, .parts = &scalars[0], .part_count = 1},
+    {TYPE_RANGE, 20000, -1, compound_decline, .parts = &scalars[0], .part_count = 1},
+    {TYPE_ARRAY, 1231, -1, compound_decline, .parts = &scalars[1], .part_count = 1},
+    {TYPE_RECORD, 20001, -1, compound_decline, .parts = scalars, .part_count = 2},
+    {TYPE_RECORD, 20002, -1, compound_decline, .parts = compounds, .part_count = 2},
+    {TYPE_ARRAY, 20003, -1, compound_decline, .parts = &compounds[3], .part_count = 1},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
