@@ -129,15 +129,17 @@ def test_a_key_repeated_across_connections_fails_and_does_not_hang(citus, kind):
     citus.sql(f"GRANT USAGE ON SCHEMA pghaul_test TO pghaul_test; GRANT ALL ON {T} TO pghaul_test")
     # Two copies of one key make a cycle that Citus itself can find only some of the time.
     # Which connection takes a batch is chance, and one that has both fails in the ordinary way.
+    causes = {"23505": "Key (id)=(15001)", "40P01": "distributed deadlock",
+              "23000": "two rows of the input conflict"}
     rows = pairs(30000)
     for distance in range(1000, 15000, 500):
         data = csv(rows[:distance + 15000] + [rows[15000]] + rows[distance + 15000:])
         result = citus.load(T, data, *MANY, env={"PGUSER": "pghaul_test"}).check(1)
         assert citus.contents() == []
-        if result.report["errors"][0]["sqlstate"] != "23505":
+        sqlstate = result.report["errors"][0]["sqlstate"]
+        assert causes[sqlstate] in result.stderr
+        if sqlstate != "23505":
             break
-    causes = "two rows of the input conflict", "distributed deadlock", "Key (id)=(15001)"
-    assert any(cause in result.stderr for cause in causes), result.stderr
     citus.load(T, csv(pairs(3000)), *MANY).check()
     assert citus.contents() == pairs(3000)
 

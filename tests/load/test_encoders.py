@@ -112,10 +112,10 @@ def assert_same_verdicts(db, spellings, settings=None):
             pass
     result = db.load("actual", values.copy_text(numbered(spellings)), *TEXT_FORMAT, *flags,
                      "--batch-size", "1", "--jobs", "1", "--rejects", db.path("rejects"))
-    assert result.code in (0, 3), result.stderr
     expected, actual = (set(db.rows(f"SELECT id, record_send(ROW(value))::text FROM {table}"))
                         for table in ("expected", "actual"))
-    assert [spellings[number] for number, _ in expected ^ actual] == []
+    assert [spellings[number] for number, _ in expected ^ actual] == [], result.stderr
+    result.check(0 if len(expected) == len(spellings) else 3)
     return {spellings[number] for number, _ in expected}
 
 

@@ -280,9 +280,11 @@ def test_with_columns_a_header_is_passed_over(db):
     assert loaded(db) == [(1, "one")]
 
 
-@pytest.mark.parametrize("columns", ["id,nope", "id,id", "id,", 'id,"note'])
-def test_wrong_columns_are_refused(db, columns):
-    assert db.load("t", "1,1\n", "--columns", columns).code in (1, 2)
+@pytest.mark.parametrize("columns, code, cause", [
+    ("id,nope", 1, 'has no column "nope"'), ("id,id", 1, '"id" is named twice'),
+    ("id,", 2, "--columns must be names"), ('id,"note', 2, "--columns must be names")])
+def test_wrong_columns_are_refused(db, columns, code, cause):
+    assert cause in db.load("t", "1,1\n", "--columns", columns).check(code).stderr
     assert loaded(db) == []
 
 

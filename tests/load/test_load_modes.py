@@ -185,10 +185,13 @@ def test_analyze(table):
     assert table.value("SELECT count(*) FROM pg_stats WHERE tablename = 't'") == 3
 
 
-def test_flags_that_clash_are_wrong_usage(table):
-    for flags in ("--replace --truncate", "--key id", "--on-conflict merge",
-                  "--defer-indexes --replace"):
-        table.load("t", "", *flags.split()).check(2)
+@pytest.mark.parametrize("flags, cause", [
+    ("--replace --truncate", "--replace and --truncate cannot be used together"),
+    ("--key id", "--key needs --on-conflict"),
+    ("--on-conflict merge", "--on-conflict must be ignore or update"),
+    ("--defer-indexes --replace", "--defer-indexes and --replace cannot be used together")])
+def test_flags_that_clash_are_wrong_usage(table, flags, cause):
+    assert cause in table.load("t", "", *flags.split()).check(2).stderr
 
 
 @pytest.mark.parametrize("flags", [("--replace",), ("--on-conflict", "update")])

@@ -92,7 +92,7 @@ def test_a_dump_that_is_overwritten_while_it_is_read_fails(db, other, form):
             file.write(b"b")
 
     result = while_held(db, "CREATE TABLE t ()", change, "restore", "-d", db.name, path)
-    assert result.code != 0 and "the file changed while it was being read" in result.stderr
+    assert "the file changed while it was being read" in result.check(1).stderr
     assert db.value("SELECT count(*) FROM u WHERE name LIKE '%%b%%'") == 0
 
 

@@ -338,8 +338,13 @@ def test_one_spoilt_cell_changes_no_other_row(db, seed):
     def outcome(values):
         db.sql("DROP TABLE IF EXISTS t")
         result = load(db, sql_type, values, "--rejects", db.path("bad.csv"))
-        assert result.code in (0, 3) or "--d" in result.check(1).stderr
-        return dict(db.rows("SELECT * FROM t"))
+        stored = dict(db.rows("SELECT * FROM t"))
+        if result.code == 1:  # the values allow two readings, so it asks which is meant
+            assert ("--date-order" if sql_type == "date" else "--decimal") in result.stderr
+            assert not stored
+        else:
+            result.check(0 if len(stored) == len(values) else 3)
+        return stored
 
     truth = [invent() for _ in range(count)]
     if rng.random() < 0.5:

@@ -319,7 +319,8 @@ def test_an_input_is_never_overwritten(table, suffix, link):
 def test_standard_input_is_never_overwritten(table):
     path = table.file("x,a\n")
     with open(path) as stdin:
-        table.load("t", None, "--rejects", path, stdin=stdin).check(2)
+        result = table.load("t", None, "--rejects", path, stdin=stdin).check(2)
+    assert "would overwrite an input" in result.stderr
     assert path.read_text() == "x,a\n"
 
 

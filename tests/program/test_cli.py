@@ -224,28 +224,28 @@ def test_a_table_is_named_as_in_sql(db):
     assert report["tables"][0]["name"] == 'public."Odd; ""Name"'
     db.load("PUBLIC.T", ROWS).check()
     assert "absent" in db.load("absent", ROWS).check(1).stderr
-    assert db.load("t; DROP TABLE t", ROWS).code in (1, 2)
+    assert "does not exist" in db.load("t; DROP TABLE t", ROWS).check(1).stderr
     assert count(db) == 3
 
 
 # Passwords
 
 
-@pytest.mark.parametrize("flags", [
-    ["-d", f"host=HOST password={SECRET} bogus=1"],
-    ["-d", f"host=HOST password=two {SECRET}"],
-    ["-d", f"host=HOST password='{SECRET}"],
-    ["-d", f"host=HOST password={SECRET} dbname=absent"],
-    ["-d", f"postgresql://postgres:{SECRET}%zz@/postgres?host=HOST"],
-    ["-d", f"postgresql://postgres:{SECRET}@/postgres?host=HOST&bogus=1"],
-    [f"postgresql://postgres:{SECRET}@/postgres?host=HOST"],
-    [f"--password={SECRET}"],
-    [f"--pasword={SECRET}"],
-    ["--set", SECRET],
+@pytest.mark.parametrize("flags, code", [
+    (["-d", f"host=HOST password={SECRET} bogus=1"], 2),
+    (["-d", f"host=HOST password=two {SECRET}"], 2),
+    (["-d", f"host=HOST password='{SECRET}"], 2),
+    (["-d", f"host=HOST password={SECRET} dbname=absent"], 1),
+    (["-d", f"postgresql://postgres:{SECRET}%zz@/postgres?host=HOST"], 2),
+    (["-d", f"postgresql://postgres:{SECRET}@/postgres?host=HOST&bogus=1"], 2),
+    ([f"postgresql://postgres:{SECRET}@/postgres?host=HOST"], 2),
+    ([f"--password={SECRET}"], 2),
+    ([f"--pasword={SECRET}"], 2),
+    (["--set", SECRET], 2),
 ])
-def test_a_mistake_never_shows_the_password(db, flags):
-    result = db.load("t", ROWS, "-v", *(flag.replace("HOST", db.cluster.host) for flag in flags))
-    assert result.code in (1, 2)
+def test_a_mistake_never_shows_the_password(db, flags, code):
+    flags = [flag.replace("HOST", db.cluster.host) for flag in flags]
+    result = db.load("t", ROWS, "-v", *flags).check(code)
     assert SECRET not in result.stdout + result.stderr + json.dumps(result.report)
 
 

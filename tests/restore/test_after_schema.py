@@ -77,8 +77,9 @@ def test_what_cannot_work_is_refused_before_anything_is_written(db, source):
     sql = db.file(LOOK)
     db.restore(source.plain, "--after-schema", db.path("missing")).check(1)
     db.restore(source.plain, "--after-schema", sql, "--dry-run").check()
-    db.restore(source.plain, "--after-schema", "-").check(2)
-    db.pghaul("restore", "-f", "-", "--after-schema", sql, source.plain).check(2)
+    assert "needs a file" in db.restore(source.plain, "--after-schema", "-").check(2).stderr
+    result = db.pghaul("restore", "-f", "-", "--after-schema", sql, source.plain).check(2)
+    assert "cannot be used together" in result.stderr
     everything = source.client("pg_dumpall", "--globals-only").check().output
     for flags in [], ["--dry-run"]:
         result = db.restore(everything, "--after-schema", sql, *flags)
