@@ -14,6 +14,7 @@ PKG_CONFIG ?= pkg-config
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 FUZZ_CC ?= clang
+FUZZ_CFLAGS ?= -O1 -g
 FUZZ_SECONDS ?= 60
 TRIALS ?= 200
 SEED ?= 1
@@ -62,7 +63,7 @@ COMPILE := $(CC) $(SOURCE_FLAGS) $(if $(filter 1,$(WERROR)),-Werror) -pthread \
     $(SANITIZER_FLAGS) $(CFLAGS) -fPIC -fvisibility=hidden
 LINK := $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
 LIBS := $(PACKAGE_LIBS) -lm $(LDLIBS)
-FUZZ_COMPILE := $(FUZZ_CC) $(SOURCE_FLAGS) -O1 -g -fsanitize=address,undefined \
+FUZZ_COMPILE := $(FUZZ_CC) $(SOURCE_FLAGS) $(FUZZ_CFLAGS) -fsanitize=address,undefined \
     -fno-sanitize-recover=all
 
 # $(call tree,FOLDERS,SUFFIX) is the files in those folders, and up to two levels below.
@@ -79,8 +80,8 @@ endif
 FUZZ_SOURCES := $(sort $(wildcard tests/fuzz/fuzz_*.c))
 SOURCES := $(LIBRARY_SOURCES) $(CLI_SOURCES) $(BENCH_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES)
 HEADERS := $(call tree,include formats loader bench tests,h)
-SCRIPTS := .ci/run .ci/install .ci/cross .dist/deb .dist/describe .dist/tarball \
-    tests/fixtures/make.sh
+SCRIPTS := .ci/run .ci/install .ci/cross .ci/layers .dist/deb .dist/describe .dist/tarball \
+    tests/fixtures/make.sh tests/fuzz/seeds.sh
 
 objects = $(1:%.c=$(BUILD)/obj/%.o)
 # The programs and the unit tests call what the installed libraries hide.
@@ -99,8 +100,8 @@ ifneq ($(V),1)
 endif
 
 .PHONY: all units objects test check soak lint lint-format lint-tidy lint-python lint-shell \
-    lint-warnings format fuzz fuzzers bench demo clean install uninstall dist deb test-cross \
-    program-objects test-headers FORCE
+    lint-layers lint-warnings format fuzz fuzzers fuzz-replay bench demo clean install uninstall \
+    dist deb test-cross program-objects test-headers FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SUFFIXES:
@@ -248,10 +249,14 @@ soak:
 
 lint:
 	@.ci/install lint
-	@$(MAKE) $(PARALLEL) -k -Otarget lint-format lint-python lint-shell lint-warnings lint-tidy
+	@$(MAKE) $(PARALLEL) -k -Otarget lint-format lint-layers lint-python lint-shell lint-warnings \
+	    lint-tidy
 
 lint-format:
 	$(Q)$(CLANG_FORMAT) --dry-run --Werror $(SOURCES) $(HEADERS)
+
+lint-layers:
+	$(Q).ci/layers
 
 lint-python:
 	$(Q)flake8 tests
@@ -280,13 +285,26 @@ format:
 fuzz:
 	@.ci/install fuzz
 	@$(MAKE) $(PARALLEL) fuzzers
+	@tests/fuzz/seeds.sh $(BUILD)/fuzz/corpus
 	@set -e; for name in $(or $(FUZZ),$(notdir $(FUZZERS))); do \
-	    mkdir -p $(BUILD)/fuzz/corpus/$$name; \
 	    $(BUILD)/fuzz/$$name -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
 	        -artifact_prefix=$(BUILD)/fuzz/$$name- $(BUILD)/fuzz/corpus/$$name; \
 	done
 
 fuzzers: $(FUZZERS)
+
+# Runs each target once on each of its seeds, with no mutation. A target without seeds fails.
+fuzz-replay:
+	@.ci/install fuzz
+	@$(MAKE) $(PARALLEL) fuzzers
+	@rm -rf $(BUILD)/fuzz/seeds && tests/fuzz/seeds.sh $(BUILD)/fuzz/seeds
+	@status=0; for name in $(notdir $(FUZZERS)); do \
+	    log=$(BUILD)/fuzz/$$name.log; \
+	    if $(BUILD)/fuzz/$$name -timeout=30 -artifact_prefix=$(BUILD)/fuzz/$$name- \
+	        $(BUILD)/fuzz/seeds/$$name/* > $$log 2>&1; \
+	    then echo "$$name: $$(grep -c '^Executed' $$log) seeds passed"; \
+	    else cat $$log; status=1; fi; \
+	done; exit $$status
 
 $(BUILD)/fuzz/compile.flags: FORCE
 	$(call record,$(FUZZ_COMPILE))
