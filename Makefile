@@ -54,6 +54,9 @@ PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null)
 CMOCKA_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags cmocka 2>/dev/null))
 CMOCKA_LIBS := $(shell $(PKG_CONFIG) --libs cmocka 2>/dev/null)
 
+# The library never ends its caller's process, so only the builds for testing have assertions.
+FEATURES += $(if $(SANITIZE)$(filter 1,$(WERROR)),,-DNDEBUG)
+
 # _POSIX_C_SOURCE would hide what is beyond POSIX on FreeBSD and macOS.
 SOURCE_FLAGS := -std=c11 -D_DEFAULT_SOURCE -D_FILE_OFFSET_BITS=64 \
     $(FEATURES) -I. -Iinclude $(PACKAGE_CFLAGS) $(CMOCKA_CFLAGS) $(CPPFLAGS) \

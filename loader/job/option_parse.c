@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "formats/base/bytes.h"
+#include "formats/rows/input_format.h"
 #include "formats/sql/statement.h"
 #include "formats/types/time_format.h"
 #include "loader/job/conninfo.h"
@@ -119,9 +120,11 @@ int value_delimiter(const assignment *set, error *err)
 
 int value_format(const assignment *set, error *err)
 {
+    row_format format;
+
     if (strcmp(set->value, "tsv") == 0)
         return error_usage(err, "--format has no \"tsv\"; use --delimiter tab");
-    if (strcmp(set->value, "csv") != 0 && strcmp(set->value, "text") != 0)
+    if (!input_format_find(&format, set->value))
         return wrong_value(set, "csv or text", err);
     return store_text(set, set->value);
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "formats/rows/input_format.h"
 #include "loader/load/find_key.h"
 #include "loader/load/input/encoding.h"
 #include "loader/load/load_private.h"
@@ -95,7 +96,7 @@ static bool could_be_empty(const error *failure, const load *ld)
     const column_info *column = table_find_column(&ld->table, failure->column);
 
     return sqlstate_is(failure, SQLSTATE_NOT_NULL) && column && column->takes_empty &&
-           ld->context.dialect.format == ROWS_CSV && ld->context.last_plan &&
+           input_format_of(&ld->context.dialect)->empty_is_null && ld->context.last_plan &&
            plan_has_column(ld->context.last_plan, column) && !ld->rejects &&
            !ld->run->options->load.defer_indexes;
 }
