@@ -13,7 +13,7 @@ bool input_is_stdin(const char *path)
 bool input_is_descriptor(const char *path)
 {
     return input_is_stdin(path) || strcmp(path, "/dev/stdin") == 0 ||
-           strstr(path, "/dev/fd/") == path || strstr(path, "/proc/self/fd/") == path;
+           strstr(path, "/dev/fd/") == path;
 }
 
 const char *input_name(const char *path)

@@ -34,7 +34,7 @@ bool input_is(const char *path, input_type type);
 
 bool input_is_stdin(const char *path);
 
-/* Whether the path stands for an open descriptor, and so says nothing about the content. */
+/* Whether the path stands for an open descriptor, whose offset a second open() might share. */
 bool input_is_descriptor(const char *path);
 
 const char *input_name(const char *path);

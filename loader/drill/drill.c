@@ -75,6 +75,7 @@ static int recover(bool *has_ended, drill *d, error *err)
                                .connection = &d->connection,
                                .records_settings = true,
                                .keeps_jobs_stopped = true,
+                               .is_never_resumed = true,
                                .is_discarded = !r->options->drill.keep};
 
     run_enter_phase(r, "setup");
@@ -156,7 +157,6 @@ static void forget_target(run *r)
 
     res->status = STATUS_OK;
     res->outcome = NULL;
-    res->can_resume = false;
     run_unlock(r);
 }
 

@@ -118,6 +118,11 @@ static const char *name_file(arena *memory, const char *path)
     return arena_printf(memory, "%s/%s", directory, name);
 }
 
+static bool names_no_content(const char *path)
+{
+    return input_is_descriptor(path) || strstr(path, "/proc/self/fd/") == path;
+}
+
 /* A table goes by the name given, not the server's, which a run that can't connect never learns. */
 void source_name(result *res, const options *opts)
 {
@@ -127,7 +132,7 @@ void source_name(result *res, const options *opts)
         res->source = opts->source ? opts->source : opts->load.table;
     else if (strcmp(res->command, "load") == 0 || opts->inputs.count != 1)
         res->source = NULL;
-    else if (input_is_descriptor(opts->inputs.items[0]))
+    else if (names_no_content(opts->inputs.items[0]))
         res->source = database ? database : "stdin";
     else
         res->source = name_file(&res->memory, opts->inputs.items[0]);

@@ -221,7 +221,7 @@ static int keep_for_resume(const ledger_location *place, bool has_ended, run *r,
     if (set_state(place, has_ended && !r->options->id ? "ended" : "running", conn, err) ||
         (has_ended && leave_publications(place, r, conn, err)))
         return -1;
-    if (place->has_own_schema)
+    if (place->has_own_schema && !r->retry->is_never_resumed)
         run_note(r,
                  "the ledger stays in database %s, for --resume; to remove it, run: DROP SCHEMA %s "
                  "CASCADE",

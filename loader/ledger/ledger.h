@@ -26,6 +26,7 @@ typedef struct ledger_location {
 typedef struct retry_state {
     const text_list *inputs;
     const connection_options *connection;
+    bool is_never_resumed;
     arena memory;
     ledger_location *places; /* the newest first */
     bool has_read_ledger;    /* in this attempt */

@@ -259,7 +259,7 @@ static void close_after_failure(run *r)
 
     if (!has_ledger(r))
         return;
-    res->can_resume = !atomic_load(&r->retry->has_gap);
+    res->can_resume = !r->retry->is_never_resumed && !atomic_load(&r->retry->has_gap);
     if (res->status == STATUS_OK) {
         res->status = status ? STATUS_UNKNOWN : STATUS_PARTIAL;
         res->outcome = status ? "it is not known whether anything was committed"
@@ -281,7 +281,9 @@ void retry_finish(run *r, result_table counts, pg_conn *conn)
 
 int retry_run(run *r, const retry_command *command, error *err)
 {
-    retry_state state = {.inputs = command->inputs, .connection = command->connection};
+    retry_state state = {.inputs = command->inputs,
+                         .connection = command->connection,
+                         .is_never_resumed = command->is_never_resumed};
 
     assert(!r->retry);
     if (liveness_lock_random(&r->recovery.process, err))

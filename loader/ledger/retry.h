@@ -10,6 +10,7 @@ typedef struct retry_command {
     void *context;
     const text_list *inputs;
     const connection_options *connection;
+    bool is_never_resumed; /* by a later run, so no message speaks of that */
 } retry_command;
 
 /* The other functions here, and ledger_open(), may be called only from within an attempt. */

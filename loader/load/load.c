@@ -308,7 +308,8 @@ static int attempt(run *r, void *carryover, error *err)
 int load_run(run *r, error *err)
 {
     load_carryover carryover = {0};
-    retry_command command = {attempt, &carryover, &r->options->inputs, &r->options->connection};
+    retry_command command = {attempt, &carryover, &r->options->inputs, &r->options->connection,
+                             false};
 
     if (retry_run(r, &command, err) == 0)
         return 0;

@@ -23,7 +23,7 @@ int restore_into_server(run *r, const restore_request *request, error *err)
     restore_carryover carryover = {.request = request};
     const char *path = request->path;
     retry_command command = {restore_run_attempt, &carryover, &(text_list){&path, 1},
-                             request->connection};
+                             request->connection, request->is_never_resumed};
     int status = retry_run(r, &command, err);
 
     r->recovery.is_wanted = false;

@@ -13,6 +13,7 @@ typedef struct restore_request {
     bool records_settings;   /* the result lists the server's non-default settings */
     bool keeps_jobs_stopped; /* TimescaleDB stays in restoring mode, so that none of its jobs run */
     bool is_discarded;       /* the database will be dropped, so its state needs no warning */
+    bool is_never_resumed;
 } restore_request;
 
 int restore_into_server(run *r, const restore_request *request, error *err);

@@ -184,12 +184,10 @@ def start_blocked(db, other, *flags):
 
 @pytest.mark.threaded
 def test_an_interrupt_stops_a_waiting_restore(db, other):
-    restore, _ = start_blocked(db, other)
-    # A table is analyzed once its commit is answered, so after this only `b` is unfinished.
-    db.wait_for("SELECT count(DISTINCT tablename) = 2 FROM pg_stats WHERE tablename IN ('a', 'c')")
+    restore, _ = start_blocked(db, other, "-t", "b")
     restore.signal(signal.SIGINT)
     said = restore.wait().check(130).stderr
-    assert "public.b" in said and "0 errors, 1 incomplete table" in said
+    assert said.endswith("interrupted\npghaul: detail: nothing was committed\n")
     db.wait_for("SELECT count(*) = 0 FROM pg_stat_activity WHERE application_name = 'pghaul'"
                 " AND datname = current_database()")
     assert db.value("SELECT count(*) FROM b") == 0

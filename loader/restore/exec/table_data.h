@@ -44,7 +44,7 @@ typedef struct table_data {
 } table_data;
 
 /* Takes the step's data over. The strings come from `memory`, which the caller checks. */
-void table_data_init(table_data *f, restore_context *rs, arena *memory, const step *from,
+void table_data_init(table_data *data, restore_context *rs, arena *memory, const step *from,
                      const set_state *st);
 
 /* Has its rows recorded under a step's number, and passes over those that are. */
@@ -62,7 +62,7 @@ static inline bool table_data_is_done(const table_data *data)
  */
 int table_data_open(table_data *data, error *err);
 
-/* Sets f->table. */
+/* Sets data->table. */
 int table_data_describe(table_data *data, pg_conn *conn, error *err);
 
 /* Reads no more. True for the first caller, who accounts for the failure. */
