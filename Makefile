@@ -23,6 +23,9 @@ CROSS ?= aarch64 s390x
 SYSTEMS ?= freebsd macos musl
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 INSTALL ?= install
+# The server that the module is for. Debian's own pg_config picks the newest that has headers.
+PG_CONFIG ?= $(if $(PG_BINDIR),$(PG_BINDIR)/)pg_config
+export PG_CONFIG
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
@@ -73,7 +76,9 @@ FUZZ_COMPILE := $(FUZZ_CC) $(SOURCE_FLAGS) $(FUZZ_CFLAGS) -fsanitize=address,und
 tree = $(sort $(wildcard $(foreach top,$(1),$(top)/*.$(2) $(top)/*/*.$(2) $(top)/*/*/*.$(2))))
 FORMAT_SOURCES := $(call tree,formats,c)
 CLI_SOURCES := $(sort $(wildcard loader/cli/*.c))
-LIBRARY_SOURCES := $(FORMAT_SOURCES) $(filter-out $(CLI_SOURCES),$(call tree,loader,c))
+MODULE_SOURCES := $(sort $(wildcard loader/module/*.c))
+LIBRARY_SOURCES := $(FORMAT_SOURCES) \
+    $(filter-out $(CLI_SOURCES) $(MODULE_SOURCES),$(call tree,loader,c))
 BENCH_SOURCES := $(call tree,bench,c)
 UNIT_SOURCES := $(sort $(wildcard tests/unit/test_*.c))
 ifdef FORMATS_ONLY
@@ -104,7 +109,7 @@ endif
 
 .PHONY: all units objects test check soak lint lint-format lint-tidy lint-python lint-shell \
     lint-layers lint-warnings format fuzz fuzzers fuzz-replay bench demo clean install uninstall \
-    dist deb test-cross program-objects test-headers FORCE
+    dist deb packages test-cross program-objects test-headers module module-if-supported install-module uninstall-module FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SUFFIXES:
@@ -168,6 +173,36 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(Q)$(LINK) -o $@ $^ $(CMOCKA_LIBS) $(LIBS)
 
+# Only the targets that need the server's headers look for them. pg_config's compiler and flags are
+# those of the machine that built the server, so they are not used. conda-forge's PostgreSQL 18
+# includes xlocale.h, which glibc no longer has, so an empty one comes last in the search.
+server = $(shell $(PG_CONFIG) --$(1) 2>/dev/null)
+MODULE := $(BUILD)/module/pghaul.so
+MODULE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DPGHAUL_VERSION='"$(VERSION)"' -I. \
+    -isystem $(call server,includedir-server) -idirafter $(call server,includedir) \
+    -idirafter $(BUILD)/module $(CPPFLAGS) -Wall -Wextra -Wshadow -Wconversion \
+    -fno-strict-aliasing -fwrapv
+MODULE_CFLAGS ?= -O2 -g
+MODULE_LINK = $(CC) $(MODULE_FLAGS) $(if $(filter 1,$(WERROR)),-Werror) $(MODULE_CFLAGS) -fPIC \
+    $(if $(filter Darwin,$(shell uname)),-bundle -undefined dynamic_lookup,-shared) $(LDFLAGS)
+
+module: $(MODULE)
+
+# The tests, the demo and the packages do without it where the server is of another version.
+HAS_MODULE = $(filter 15 16 17 18,$(firstword $(subst ., ,$(word 2,$(call server,version)))))
+module-if-supported: $(if $(filter module-if-supported check packages,$(MAKECMDGOALS)), \
+    $(if $(HAS_MODULE),module))
+
+$(BUILD)/module/compile.flags: FORCE
+	@test -f '$(call server,includedir-server)/postgres.h' || { echo "$(PG_CONFIG) names no server\
+	headers. Set PG_CONFIG, or on Debian or Ubuntu run: .ci/install module" >&2; exit 1; }
+	$(call record,$(MODULE_LINK) $(call server,version))
+	@test -f $(@D)/xlocale.h || touch $(@D)/xlocale.h
+
+$(MODULE): $(wildcard loader/module/*) $(BUILD)/module/compile.flags
+	$(call say,LINK,$@)
+	$(Q)$(MODULE_LINK) -o $@ $(MODULE_SOURCES)
+
 clean:
 	rm -rf $(BUILD)
 
@@ -208,14 +243,27 @@ uninstall:
 	    $(foreach name,$(PROGRAMS),$(call at,$(BINDIR)/$(name)) $(call at,$(BASHDIR)/$(name)) \
 	        $(call at,$(ZSHDIR)/_$(name)) $(call at,$(MANDIR)/man1/$(name).1))
 
+# Any role may load a library from there.
+PLUGINS = $(call server,pkglibdir)/plugins
+
+install-module: $(MODULE)
+	$(call say,COPY,$(call at,$(PLUGINS)))
+	$(Q)umask 022 && mkdir -p $(call at,$(PLUGINS))
+	$(Q)$(INSTALL) -m 755 $(MODULE) $(call at,$(PLUGINS))
+
+uninstall-module:
+	$(Q)rm -f $(call at,$(PLUGINS)/pghaul.so)
+
 dist:
 	@mkdir -p $(BUILD)
 	@.dist/tarball $(VERSION) $(BUILD)
 
 deb:
 	@.ci/install deb
-	@$(MAKE) $(PARALLEL) all
-	@MAKE='$(MAKE)' .dist/deb $(VERSION) $(BUILD) $(SONAME)
+	@$(MAKE) $(PARALLEL) packages
+
+packages: all module-if-supported
+	@MAKE='$(MAKE)' .dist/deb $(VERSION) $(BUILD) $(SONAME) $(HAS_MODULE)
 
 # Tests
 
@@ -227,8 +275,8 @@ test:
 	@$(MAKE) $(PARALLEL) all units
 	@$(MAKE) --no-print-directory check
 
-check: all units
-	PGHAUL=$(abspath $(BUILD))/pghaul PGHAUL_SANITIZE=$(SANITIZE) \
+check: all units module-if-supported
+	PGHAUL=$(abspath $(BUILD))/pghaul PGHAUL_SANITIZE=$(SANITIZE) PGHAUL_MODULE=$(WITH_MODULE) \
 	    $(PYTHON) -m pytest -n $(JOBS) $(PYTEST_FLAGS) $(or $(TESTS),tests)
 
 test-cross:
@@ -256,7 +304,7 @@ lint:
 	    lint-tidy
 
 lint-format:
-	$(Q)$(CLANG_FORMAT) --dry-run --Werror $(SOURCES) $(HEADERS)
+	$(Q)$(CLANG_FORMAT) --dry-run --Werror $(SOURCES) $(MODULE_SOURCES) $(HEADERS)
 
 lint-layers:
 	$(Q).ci/layers
@@ -269,10 +317,13 @@ lint-shell:
 
 # A build that already treats warnings as errors need not be compiled twice.
 lint-warnings:
-	@$(MAKE) --no-print-directory objects WERROR=1 \
+	@$(MAKE) --no-print-directory objects module WERROR=1 \
 	    BUILD=$(BUILD)$(if $(filter 1,$(WERROR)),,/lint)
 
-lint-tidy: $(SOURCES:%.c=$(BUILD)/tidy/%.ok)
+MODULE_TIDY := $(MODULE_SOURCES:%.c=$(BUILD)/tidy/%.ok)
+lint-tidy: $(SOURCES:%.c=$(BUILD)/tidy/%.ok) $(MODULE_TIDY)
+$(MODULE_TIDY): SOURCE_FLAGS = $(MODULE_FLAGS)
+$(MODULE_TIDY): | $(BUILD)/module/compile.flags
 
 # Its output is shown only on failure, as it counts aloud the warnings in system headers.
 $(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy
@@ -281,7 +332,7 @@ $(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy
 	$(Q)$(CLANG_TIDY) --quiet $< -- $(SOURCE_FLAGS) > $@ 2>&1 || { cat $@; exit 1; }
 
 format:
-	$(CLANG_FORMAT) -i $(SOURCES) $(HEADERS)
+	$(CLANG_FORMAT) -i $(SOURCES) $(MODULE_SOURCES) $(HEADERS)
 
 # Fuzzing
 
@@ -325,13 +376,13 @@ $(BUILD)/fuzz/fuzz_%: $(BUILD)/fuzz/obj/tests/fuzz/fuzz_%.o $(FUZZ_OBJECTS)
 
 bench:
 	@.ci/install demo
-	@$(MAKE) $(PARALLEL) all
+	@$(MAKE) $(PARALLEL) all module-if-supported
 	$(BUILD)/pghaul-bench race $(BENCH_FLAGS)
 
 demo:
 	@.ci/install demo
-	@$(MAKE) $(PARALLEL) all
+	@$(MAKE) $(PARALLEL) all module-if-supported
 	$(BUILD)/pghaul-bench race --workload metrics --rows 1000000 --rounds 1 \
-	    --contenders pghaul,copy --server-set shared_buffers=512MB
+	    --contenders copy,pghaul --server-set shared_buffers=512MB
 
 -include $(SOURCES:%.c=$(BUILD)/obj/%.d) $(SOURCES:%.c=$(BUILD)/fuzz/obj/%.d)

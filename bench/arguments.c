@@ -192,6 +192,8 @@ static const flag flags[] = {
     {"server-set", "NAME=VALUE", BENCH_RACE, parse_setting, 0, "a server setting; repeatable"},
     {"pghaul", "PATH", BENCH_RACE, parse_path, AT(pghaul),
      "the program (default: the one beside this)"},
+    {"server-module", "WHICH", BENCH_RACE, parse_path, AT(server_module),
+     "auto (the default), off, or a file"},
     {"rival-pghaul", "PATH", BENCH_RACE, parse_path, AT(second_build_pghaul),
      "another build, to run beside it"},
     {"rival-flags", "FLAGS", BENCH_RACE, parse_text, AT(second_build_flags),

@@ -42,7 +42,7 @@ typedef struct bench_arguments {
     uint64_t rows; /* 0 to go by the scale */
     uint64_t seed, rounds;
     bool schema;
-    const char *pghaul, *bindir, *scratch_dir;
+    const char *pghaul, *bindir, *scratch_dir, *server_module;
     const char *second_build_pghaul, *second_build_flags;
     sweep_arguments sweep;
 } bench_arguments;

@@ -1,9 +1,10 @@
 """Throwaway servers, and the programs under test run against them.
 
 PGHAUL names the program under test; pghaul-bench and the unit programs are found beside it.
-PG_BINDIR names the server's programs.
+PG_BINDIR names the server's programs. With PGHAUL_MODULE=1, every server has the server module.
 """
 
+import atexit
 import dataclasses
 import functools
 import io
@@ -26,6 +27,8 @@ ROOT = Path(__file__).resolve().parent.parent
 PGHAUL = Path(os.environ.get("PGHAUL") or ROOT / "build" / "pghaul").absolute()
 BUILD = PGHAUL.parent
 SANITIZE = os.environ.get("PGHAUL_SANITIZE", "")
+MODULE = BUILD / "module" / "pghaul.so"
+WITH_MODULE = os.environ.get("PGHAUL_MODULE") == "1"
 
 # Only a hang takes this many seconds, even under a sanitizer on a busy machine.
 TIMEOUT = 120
@@ -48,8 +51,39 @@ def isolate_environment():
     os.environ["UBSAN_OPTIONS"] += ":print_stacktrace=1"
 
 
-@functools.cache
 def bindir():
+    """The programs of the tests' servers."""
+    return copy_of_server(True) if WITH_MODULE else installed_bindir()
+
+
+@functools.cache
+def copy_of_server(has_module):
+    """The programs of a private installation, whose $libdir/plugins has the module or nothing.
+
+    The server finds its files relative to its own program, so that is copied and the rest linked.
+    """
+    root = Path(tempfile.mkdtemp(prefix="pghaul-server-"))
+    atexit.register(shutil.rmtree, root)
+    root.chmod(0o755)
+    folders = run(installed_bindir() / "pg_config", "--bindir", "--pkglibdir", "--sharedir")
+    programs, libraries, shared = map(Path, folders.check().stdout.splitlines())
+    for folder in (programs, libraries, shared):
+        copy = root / folder.relative_to("/")
+        copy.mkdir(parents=True, exist_ok=True)
+        for file in folder.iterdir():
+            if folder == programs and file.name in ("postgres", "initdb", "pg_ctl"):
+                shutil.copy(file, copy)
+            elif file.name != "plugins":
+                (copy / file.name).symlink_to(file)
+    plugins = root / libraries.relative_to("/") / "plugins"
+    plugins.mkdir()
+    if has_module:
+        shutil.copy(MODULE, plugins)
+    return root / programs.relative_to("/")
+
+
+@functools.cache
+def installed_bindir():
     """The server's programs: PG_BINDIR, else the newest packaged version, else the PATH's."""
     if os.environ.get("PG_BINDIR"):
         return Path(os.environ["PG_BINDIR"]).absolute()

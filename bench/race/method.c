@@ -271,6 +271,39 @@ int method_prepare(method_entry *out, const method *who, const workload_run *rac
     return who->prepare ? who->prepare(out, race, err) : prepare_variant(out, who, race, err);
 }
 
+const method *method_twin(const method *original, const char *prefix, const char *suffix,
+                          arena *pool)
+{
+    method *twin = arena_alloc(pool, 1, sizeof *twin);
+
+    if (!twin)
+        return NULL;
+    *twin = *original;
+    twin->name = arena_printf(pool, "%s%s%s", prefix, original->name, suffix);
+    twin->label = arena_printf(pool, "%s%s%s", prefix, original->label, suffix);
+    twin->second_build = original->name;
+    return twin;
+}
+
+int method_add_flags(method_entry *copy, const char *const *flags, arena *pool, error *err)
+{
+    command_spec *run = arena_alloc(pool, 1, sizeof *run);
+    size_t count = 0;
+
+    if (!run)
+        return error_no_memory(err);
+    *run = copy->commands[0];
+    copy->commands = run;
+    while (run->argv[count])
+        count++;
+    for (; *flags; flags++) {
+        if (count == COUNT_OF(run->argv) - 1)
+            return error_usage(err, "--rival-flags has too many words");
+        run->argv[count++] = *flags;
+    }
+    return 0;
+}
+
 bool method_is_missing(const method *who, arena *pool)
 {
     return who->other.program && !programs_find(pool, who->other.program);

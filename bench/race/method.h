@@ -54,6 +54,13 @@ const method *method_at(size_t index);
 
 int method_prepare(method_entry *out, const method *who, const workload_run *race, error *err);
 
+/* A copy of a method, with `prefix` and `suffix` around its names. NULL if there is no memory. */
+const method *method_twin(const method *original, const char *prefix, const char *suffix,
+                          arena *pool);
+
+/* Gives a copied entry a command of its own, with more flags. Their list ends with NULL. */
+int method_add_flags(method_entry *copy, const char *const *flags, arena *pool, error *err);
+
 /* Whether it needs a program that isn't on the PATH. */
 bool method_is_missing(const method *who, arena *pool);
 

@@ -11,6 +11,7 @@
 #include "bench/race/cpu_time.h"
 #include "bench/race/results.h"
 #include "bench/race/second_build.h"
+#include "bench/race/server_module.h"
 #include "formats/base/bytes.h"
 #include "loader/scratch/programs.h"
 
@@ -19,10 +20,16 @@ static const char *const standard_settings[] = {
     "fsync=on", "wal_level=replica", "shared_buffers=2GB", "max_wal_size=16GB", "autovacuum=off",
 };
 
+/* What each of pghaul's methods is run beside. */
+typedef struct twins {
+    second_build rival;
+    server_module module;
+} twins;
+
 /* The methods of one workload run. */
 typedef struct method_list {
-    times lines[2 * MAX_CHOICES];
-    method_entry entries[2 * MAX_CHOICES];
+    times lines[3 * MAX_CHOICES];
+    method_entry entries[3 * MAX_CHOICES];
     size_t count;
 } method_list;
 
@@ -147,7 +154,31 @@ static void add_line(method_list *field, const method *who, const method_entry *
     };
 }
 
-static int line_up(method_list *field, const method *who, const second_build *other,
+static int add_twins(method_list *field, const method *who, const method_entry *timed,
+                     const twins *other, const workload_run *race, error *err)
+{
+    arena *pool = &race->env->pool;
+    method_entry own = *timed, with_module = *timed, rival = *timed;
+    const char *off[] = {"--server-module", "off", NULL};
+    const char *on[] = {"--server-module", other->module.path, NULL};
+
+    if (other->module.is_installed && method_add_flags(&own, off, pool, err) < 0)
+        return -1;
+    add_line(field, who, &own);
+    if (other->module.path) {
+        if (method_add_flags(&with_module, on, pool, err) < 0)
+            return -1;
+        add_line(field, method_twin(who, "", " + module", pool), &with_module);
+    }
+    if (other->rival.pghaul) {
+        if (second_build_take_over(&rival, &other->rival, race, err) < 0)
+            return -1;
+        add_line(field, method_twin(who, "rival ", "", pool), &rival);
+    }
+    return arena_check(pool, err);
+}
+
+static int line_up(method_list *field, const method *who, const twins *other,
                    const workload_run *race, error *err)
 {
     arena *pool = &race->env->pool;
@@ -157,20 +188,13 @@ static int line_up(method_list *field, const method *who, const second_build *ot
         return error_no_memory(err);
     if (method_prepare(&timed, who, race, err) < 0)
         return -1;
+    if (who->is_pghaul)
+        return add_twins(field, who, &timed, other, race, err);
     add_line(field, who, &timed);
-    if (!who->is_pghaul || !other->pghaul)
-        return 0;
-
-    const method *twin = second_build_of(who, pool);
-    if (!twin)
-        return error_no_memory(err);
-    if (second_build_take_over(&timed, other, race, err) < 0)
-        return -1;
-    add_line(field, twin, &timed);
     return 0;
 }
 
-static int run_workload(workload_run *race, const bench_arguments *args, const second_build *other,
+static int run_workload(workload_run *race, const bench_arguments *args, const twins *other,
                         error *err)
 {
     const bench_ops *rules = ops_of(race);
@@ -279,17 +303,18 @@ int race_run(const bench_arguments *args, const atomic_bool *stop, int stop_fd, 
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
     environment env = {0};
     workload_run race = {.env = &env, .cores = cores > 0 ? (size_t)cores : 1};
-    second_build other = {0};
+    twins other = {0};
     arena paths = {0};
     error secondary;
     int result = -1;
 
     if (find_pghaul(&race.pghaul, &paths, args, err) < 0 ||
-        find_second_build(&other, &paths, args, race.pghaul, err) < 0 ||
+        find_second_build(&other.rival, &paths, args, race.pghaul, err) < 0 ||
         open_environment(&env, args, stop, stop_fd, err) < 0 || find_postmaster(&race, err) < 0 ||
-        print_conditions(&race, args, err) < 0)
+        print_conditions(&race, args, err) < 0 ||
+        server_module_prepare(&other.module, &env, args->server_module, race.pghaul, err) < 0)
         goto done;
-    print_field(args, &other, &paths);
+    print_field(args, &other.rival, &paths);
     for (size_t i = 0; i < args->workload_count; i++) {
         race.rows = arguments_rows(args, args->workloads[i]);
         race.repeats = 1;

@@ -16,11 +16,7 @@ typedef struct second_build {
 /* Splits `text` at spaces. */
 int second_build_set_flags(second_build *out, const char *text, arena *pool, error *err);
 
-/* The method that stands for the second build's run of `original`. NULL if there is no memory. */
-const method *second_build_of(const method *original, arena *pool);
-
-/* Turns a copy of one of pghaul's prepared entries into the second build's. They share their files.
- */
+/* Turns a copy of one of pghaul's entries into the second build's. They share their files. */
 int second_build_take_over(method_entry *copy, const second_build *other, const workload_run *race,
                            error *err);
 

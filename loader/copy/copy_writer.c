@@ -2,11 +2,13 @@
 
 #include <assert.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "loader/copy/copy_error.h"
 #include "loader/pg/copy.h"
+#include "loader/pg/module.h"
 
 /*
  * A COPY ends after this much input. The server queues foreign key checks in memory until then, and
@@ -60,14 +62,26 @@ static void write_statement(buffer *sql, const copy_writer *writer, const copy_p
                       pg_parameter(writer->conn, "client_encoding"));
 }
 
+static void note_module(result_table *counts, const char *obstacle)
+{
+    if (obstacle)
+        snprintf(counts->module_obstacle, sizeof counts->module_obstacle, "%s", obstacle);
+    else
+        counts->has_module = true;
+}
+
 static int begin_copy(copy_writer *writer, const encoded_batch *rows, error *err)
 {
+    unsigned long module_count = pg_module_count(writer->conn);
+
     write_statement(&writer->sql, writer, rows->plan, rows->binary);
     if (buffer_check(&writer->sql, err))
         return -1;
     writer->in_transaction = true;
     if (pg_copy_begin(writer->conn, buffer_text(&writer->sql), err))
         return -1;
+    if (rows->binary)
+        note_module(&writer->pending, pg_module_obstacle(writer->conn, module_count));
     writer->plan = rows->plan;
     writer->binary = rows->binary;
     writer->copy_rows = writer->copy_bytes = 0;

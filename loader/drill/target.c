@@ -8,6 +8,7 @@
 #include "loader/drill/environment.h"
 #include "loader/drill/preload.h"
 #include "loader/drill/temp_cluster.h"
+#include "loader/pg/module.h"
 #include "loader/pg/sqlstate.h"
 #include "loader/run/liveness_lock.h"
 
@@ -174,11 +175,23 @@ static int ignore_environment(drill_target *target, error *err)
     return status;
 }
 
+/* The server is on this machine, but has another working directory. */
+static void resolve_module(drill_target *target)
+{
+    const char *given = target->login.server_module;
+    char *path = pg_module_is_file(&target->login) ? realpath(given, NULL) : NULL;
+
+    if (path)
+        target->login.server_module = arena_text(&target->memory, path);
+    free(path);
+}
+
 static int prepare_cluster(drill_target *target, const source_dump *source, error *err)
 {
     if (temp_cluster_start(&target->cluster, target->run, source, err))
         return -1;
     target->superuser = source->superuser;
+    resolve_module(target);
     if (ignore_environment(target, err) ||
         preload_for_dump(target->cluster, &target->server, target->run, source, err))
         return -1;

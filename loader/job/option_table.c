@@ -257,6 +257,8 @@ static const option_row option_rows[] = {
      LOAD, value_shard, AT(load.shard)},
     {{"wire", 0, "FORMAT", "Loading", "auto (the default), binary or text COPY"},
      LOADING, value_wire, AT(wire)},
+    {{"server-module", 0, "WHICH", "Loading", "auto (the default), off, or a file on the server"},
+     LOADING, value_single_name, AT(connection.server_module)},
     {{"dry-run", 0, NULL, "Loading", "read the input and print the plan; change nothing"},
      INTO_TARGET, value_flag, AT(dry_run)},
 

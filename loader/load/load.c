@@ -273,6 +273,7 @@ static int attempt(run *r, void *carryover, error *err)
     ld->run = r;
     ld->carryover = carryover;
     connector_init(&ld->connector, r, &r->options->connection);
+    ld->connector.server.wants_module = true;
     batch_source_init(&ld->batches, read_batch, ld);
 
     int status = perform(ld, err);

@@ -79,6 +79,9 @@ void load_record_result(load *ld, copy_counts counts, result_table loaded, bool 
     res->advice_inputs.keeps_indexes = ld->table.has_index && ld->table.kind == 'r' &&
                                        !ld->staging.name && !ld->rejects &&
                                        !ld->run->options->load.defer_indexes;
+    res->advice_inputs.defeats_module =
+        !ld->is_staging && (!table_is_plain(&ld->table) || ld->table.has_triggers ||
+                            ld->table.has_foreign_key || ld->table.has_deferrable_key);
     res->advice_inputs.commits = counts.commits;
     res->has_conflicts = ld->run->options->load.on_conflict && !res->dry_run;
     if (ld->rows_were_undone && !ld->deferred.steps.count)

@@ -14,12 +14,18 @@ typedef struct pg_server {
     double grace;          /* for which each connection outlasts the stop */
     bool explains_refusal; /* a login that a working server turns down gets SQLSTATE 28000 */
     bool needs_no_session; /* the work can be done through a transaction pooler */
+    bool wants_module;     /* its connections send rows, so they load the server module */
     double slot_limit;     /* seconds to wait for a place in a pool; 0 until one has been found */
     pg_notice_fn on_notice;
     void *notice_context;
 
     /* The options may name several hosts. Every connection goes to the one that answered first. */
     char *host, *address, *port;
+
+    /* What the first connection learned of the server module. */
+    bool has_tried_module;
+    bool lacks_module;         /* installing it is all that is needed */
+    char module_obstacle[256]; /* why it can't be loaded, or empty */
 } pg_server;
 
 /*

@@ -26,6 +26,7 @@ typedef struct pg_conn {
 
     char durable_commit[16]; /* the session's synchronous_commit as it began, but never off */
 
+    bool has_module; /* pghaul has loaded the server module into the session */
     bool is_pooled;
     int first_pid;   /* of the server process that set it up */
     buffer preamble; /* if the session is shared, the settings that start each transaction */

@@ -8,9 +8,10 @@
 
 typedef struct connection_options {
     const char *dbname, *host, *port, *username, *password, *role;
-    const char *database; /* in place of the one that `dbname` names */
-    text_list settings;   /* each is NAME=VALUE, with a name */
-    bool pools_sessions;  /* a pooler, if there is one, keeps a session for each client */
+    const char *database;      /* in place of the one that `dbname` names */
+    text_list settings;        /* each is NAME=VALUE, with a name */
+    const char *server_module; /* "auto", "off", or a path on the server */
+    bool pools_sessions;       /* a pooler, if there is one, keeps a session for each client */
 
     /* NAME=VALUE: a temporary cluster's own values, for settings that the environment replaces. */
     text_list server_values;

@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "formats/base/clock.h"
+#include "loader/pg/module.h"
 #include "loader/pg/quote.h"
 #include "loader/pg/sqlstate.h"
 
@@ -92,6 +93,9 @@ static void add_settings(setup_script *s, const pg_conn *conn, const connection_
     if (version >= 170000)
         add(s, "transaction_timeout", "0");
 
+    /* The server's own settings may have loaded it. */
+    if (pg_module_is_off(given))
+        add(s, "pghaul.enabled", "off");
     if (given->server_values.count)
         add_server_values(s, &given->server_values);
     add_list(s, &given->settings);
@@ -157,6 +161,16 @@ static int refuse(error *err)
                            "has no transaction pooling");
 }
 
+/* The first connection waits its turn. A later one could be waiting for the run's own. */
+static int set_up_pooled(pg_conn *conn, pg_server *server, error *err)
+{
+    if (server->slot_limit <= 0)
+        server->slot_limit = SLOT_SECONDS;
+    if (server->options->pools_sessions)
+        return 0;
+    return server->needs_no_session ? write_preamble(conn, server->options, err) : refuse(err);
+}
+
 /* The query that finds a pooler also sets up a direct connection, and leaves a shared one as is. */
 int pg_set_up(pg_conn *conn, pg_server *server, error *err)
 {
@@ -170,10 +184,10 @@ int pg_set_up(pg_conn *conn, pg_server *server, error *err)
     add_settings(
         &(setup_script){.sql = &sql, .is_local = given->pools_sessions ? "false" : is_pooled}, conn,
         given);
-    buffer_printf(
-        &sql,
-        "SELECT %s, pg_catalog.pg_backend_pid(), pg_catalog.current_setting('synchronous_commit')",
-        is_pooled);
+    buffer_printf(&sql,
+                  "SELECT %s, pg_catalog.pg_backend_pid(), "
+                  "pg_catalog.current_setting('synchronous_commit'), %s",
+                  is_pooled, pg_module_question(server));
 
     int status = buffer_check(&sql, err) || pg_send(conn, buffer_text(&sql), err) ||
                  (server->slot_limit > 0 && await_slot(conn, server, err)) ||
@@ -185,16 +199,12 @@ int pg_set_up(pg_conn *conn, pg_server *server, error *err)
     conn->first_pid = (int)pg_get_int(res, 0, 1);
     if (strcmp(PQgetvalue(res, 0, 2), "off") != 0)
         snprintf(conn->durable_commit, sizeof conn->durable_commit, "%s", PQgetvalue(res, 0, 2));
-    PQclear(res);
-    if (!conn->is_pooled)
-        return 0;
 
-    /* The first connection waits its turn. A later one could be waiting for the run's own. */
-    if (server->slot_limit <= 0)
-        server->slot_limit = SLOT_SECONDS;
-    if (given->pools_sessions)
-        return 0;
-    return server->needs_no_session ? write_preamble(conn, given, err) : refuse(err);
+    bool module_answer = pg_get_bool(res, 0, 3);
+    PQclear(res);
+    if (conn->is_pooled && set_up_pooled(conn, server, err))
+        return -1;
+    return pg_module_load(conn, server, module_answer, err);
 }
 
 /* Two clients that met one process disprove --pool-mode session, and might starve each other. */
@@ -226,6 +236,7 @@ int pg_pool_slots(int *slots, pg_server *server, const pg_conn *conn, size_t wan
     if (!held)
         return error_no_memory(err);
     probe.slot_limit = PROBE_SECONDS;
+    probe.wants_module = false;
     while (count < most && pg_connect(&held[count], &probe, pg_database(conn), err) == 0)
         count++;
 

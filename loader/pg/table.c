@@ -48,7 +48,8 @@ static const char traits_sql[] =
     "   WHERE i.indrelid = ANY (tree)),"
     " EXISTS (SELECT FROM pg_catalog.pg_trigger t WHERE t.tgrelid = c.oid"
     "   AND t.tgfoid = pg_catalog.to_regproc('pg_catalog.citus_truncate_trigger')),"
-    " EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = c.oid)"
+    " EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = c.oid),"
+    " EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE conrelid = c.oid AND contype = 'f')"
     " FROM (SELECT $1::pg_catalog.oid) AS c (oid),"
     " LATERAL (SELECT c.oid || ARRAY(SELECT relid::pg_catalog.oid"
     "   FROM pg_catalog.pg_partition_tree(c.oid)) OFFSET 0) AS family (tree)";
@@ -128,6 +129,7 @@ static int describe_traits(table_info *table, pg_conn *conn, const char *oid, er
     table->has_unique_index = pg_get_bool(res, 0, 4);
     table->is_distributed = pg_get_bool(res, 0, 5);
     table->has_children = table->kind == 'r' && pg_get_bool(res, 0, 6);
+    table->has_foreign_key = pg_get_bool(res, 0, 7);
     table->has_index = !PQgetisnull(res, 0, 4);
     PQclear(res);
     return 0;

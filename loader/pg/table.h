@@ -33,6 +33,7 @@ typedef struct table_info {
     column_info *columns;
     size_t column_count;
     bool has_triggers; /* the user's own, on INSERT */
+    bool has_foreign_key;
     bool refers_to_itself;
     bool has_foreign_part;
     bool has_deferrable_key;

@@ -126,6 +126,25 @@ static void consider_text(advice_builder *builder)
                                 page_percent(share).text, worst)});
 }
 
+/* It about halves the server's work on binary rows, and leaves that on indexes as it is. */
+static void consider_module(advice_builder *builder)
+{
+    const advice_inputs *facts = &builder->res->advice_inputs;
+    result_table total = result_total(builder->res);
+
+    if (!facts->lacks_module || facts->defeats_module || builder->server <= 0.5 ||
+        total.binary_batches <= total.text_batches)
+        return;
+    offer(builder, (facts->keeps_indexes ? 0.15 : 0.5) * builder->server * data_seconds(builder),
+          (advice){"server_module",
+                   "If you can install software on the server, install pghaul's server module.",
+                   arena_printf(builder->memory,
+                                "Data took %s, and the workers waited on the server's own COPY for"
+                                " %s of that time.",
+                                part_of_run(builder, data_seconds(builder)),
+                                page_percent(builder->server).text)});
+}
+
 static void consider_commits(advice_builder *builder)
 {
     uint64_t commits = builder->res->advice_inputs.commits;
@@ -379,6 +398,7 @@ advice result_advise(const result *res, arena *memory)
     consider_retries(&builder);
     consider_input(&builder);
     consider_text(&builder);
+    consider_module(&builder);
     consider_commits(&builder);
     consider_kept_indexes(&builder);
     consider_connections(&builder);

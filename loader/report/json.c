@@ -91,6 +91,7 @@ static json_t *tables_json(const result *res)
         put_text(&object, "wire", wire ? wire : "binary");
         put_count(&object, "binary_batches", table->binary_batches);
         put_count(&object, "text_batches", table->text_batches);
+        put(&object, "server_module", json_boolean(table->has_module));
         if (res->is_restore)
             put(&object, "complete", json_boolean(!table->incomplete));
         array = jsonv_append(array, object);

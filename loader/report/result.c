@@ -215,6 +215,9 @@ void result_table_add(result_table *to, const result_table *from)
     to->bytes += from->bytes;
     to->binary_batches += from->binary_batches;
     to->text_batches += from->text_batches;
+    to->has_module |= from->has_module;
+    if (from->module_obstacle[0])
+        memcpy(to->module_obstacle, from->module_obstacle, sizeof to->module_obstacle);
 }
 
 result_table result_total(const result *res)

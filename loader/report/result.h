@@ -32,7 +32,10 @@ typedef struct result_table {
     uint64_t bytes;   /* of uncompressed input */
     uint64_t binary_batches;
     uint64_t text_batches;
-    bool incomplete; /* some of a dump's data for it is not there */
+    bool has_module; /* the server module stored some of its rows */
+    char
+        module_obstacle[64]; /* why a session's module left a binary COPY to the server, or empty */
+    bool incomplete;         /* some of a dump's data for it is not there */
 } result_table;
 
 typedef struct result_input {
@@ -80,7 +83,9 @@ typedef struct advice_inputs {
     bool is_single_transaction;
     bool needs_one_connection; /* a load's table does */
     bool keeps_indexes;        /* a load's rows went into a table that had some */
-    uint64_t commits;          /* of a load */
+    bool lacks_module;         /* the server could have the module, and hasn't */
+    bool defeats_module; /* a load's table is of a kind that the module leaves to the server */
+    uint64_t commits;    /* of a load */
 } advice_inputs;
 
 typedef enum check_outcome {
@@ -164,6 +169,7 @@ typedef struct result {
 
     struct {
         const char *version, *host, *port, *database, *user; /* NULL before a connection */
+        bool has_module;                                     /* a connection loaded it */
     } server;
     int libpq_version; /* as PQlibVersion() has it; 0 before a connection */
 

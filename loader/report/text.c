@@ -77,6 +77,20 @@ static void put_wire(buffer *out, const result_table *total)
     }
 }
 
+static void put_module(buffer *out, const result *res)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < res->table_count; i++)
+        count += res->tables[i].has_module;
+    if (count)
+        buffer_puts(out, ", server module");
+    if (count && count < res->table_count) {
+        buffer_puts(out, " for ");
+        put_count(out, count, "table");
+    }
+}
+
 static void put_method(buffer *out, const result *res, const result_table *total)
 {
     double share;
@@ -87,6 +101,7 @@ static void put_method(buffer *out, const result *res, const result_table *total
     else
         put_count(out, (uint64_t)res->connections, "connection");
     put_wire(out, total);
+    put_module(out, res);
     if (limit) {
         bool busy = strcmp(limit, "client") == 0;
 

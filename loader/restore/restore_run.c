@@ -236,6 +236,7 @@ int restore_run_attempt(run *r, void *carryover, error *err)
     rs->given = rs->request->given;
     rs->stops_on_error = restore_must_stop(rs);
     connector_init(&rs->connector, r, rs->request->connection);
+    rs->connector.server.wants_module = true;
     scheduler_init(&rs->scheduler, r, 0);
     leader_init(&restoring->leader, rs, restoring->main);
 

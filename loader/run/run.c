@@ -282,6 +282,18 @@ static void conclude_failure(run *r, result *res)
     }
 }
 
+/* The command has ended, so the tables no longer change. */
+static void explain_module(run *r)
+{
+    for (size_t i = 0; r->result.server.has_module && i < r->result.table_count; i++) {
+        const result_table *table = &r->result.tables[i];
+
+        if (!table->has_module && table->rows && !r->result.dry_run)
+            run_debug(r, "%s: the server module is not used: %s", table->name,
+                      table->module_obstacle[0] ? table->module_obstacle : "its rows went as text");
+    }
+}
+
 void run_execute(run *r, int (*command)(run *r, error *err))
 {
     error err = {0};
@@ -294,6 +306,7 @@ void run_execute(run *r, int (*command)(run *r, error *err))
     if (status < 0)
         run_fail(r, &err);
     run_enter_phase(r, NULL);
+    explain_module(r);
 
     /* A cancel that came too late to stop the command changes nothing: the work is committed. */
     result *res = run_lock(r);
