@@ -29,6 +29,8 @@ BUILD = PGHAUL.parent
 SANITIZE = os.environ.get("PGHAUL_SANITIZE", "")
 MODULE = BUILD / "module" / "pghaul.so"
 WITH_MODULE = os.environ.get("PGHAUL_MODULE") == "1"
+VALGRIND = (["valgrind", "-q", f"--log-file={os.environ['PGHAUL_VALGRIND']}/%p"]
+            if os.environ.get("PGHAUL_VALGRIND") else [])
 
 # Only a hang takes this many seconds, even under a sanitizer on a busy machine.
 TIMEOUT = 120
@@ -275,8 +277,8 @@ class Cluster:
         flags = [f"--{name}={value}" for name, value in {**self.settings, **fixed}.items()]
         with open(self.directory / "log", "ab") as log:
             self._postmaster = subprocess.Popen(
-                [self.programs / "postgres", "-D", self.data, *flags], cwd=self.directory,
-                stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self._owner)
+                [*VALGRIND, self.programs / "postgres", "-D", self.data, *flags],
+                cwd=self.directory, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self._owner)
         wait_until(self._ready, "the server to start")
 
     def _ready(self):
