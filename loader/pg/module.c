@@ -46,7 +46,7 @@ const char *pg_module_question(const pg_server *server)
 static int go_without(pg_server *server, const char *reason, bool could_help)
 {
     if (!server->has_tried_module) {
-        snprintf(server->module_obstacle, sizeof server->module_obstacle, "%s", reason);
+        snprintf(server->module_obstacle, sizeof server->module_obstacle, "%.250s", reason);
         server->lacks_module = could_help;
     }
     return 0;
