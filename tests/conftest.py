@@ -6,7 +6,7 @@ import zlib
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "snapshot")
+pytest.register_assert_rewrite("harness", "snapshot", "two_tables")
 
 import harness  # noqa: E402
 

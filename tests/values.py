@@ -25,6 +25,9 @@ SETUP = """
     CREATE DOMAIN required AS int2 NOT NULL;
     CREATE DOMAIN codes AS char(3)[];
     CREATE EXTENSION citext;
+    CREATE EXTENSION hstore;
+    CREATE EXTENSION ltree;
+    CREATE DOMAIN labels AS hstore CHECK (NOT VALUE ? 'banned');
     CREATE TYPE words AS RANGE (subtype = text, collation = "C");
     CREATE TYPE entry AS (n positive, gone int, label varchar(7), tags mood[], during int4range);
     ALTER TYPE entry DROP ATTRIBUTE gone;
@@ -321,6 +324,92 @@ def ranges(bound, key, unusual=(), refused=()):
     return Values(generate, ["empty", " EMPTY ", "(,)", "[,]"], unusual, refused)
 
 
+def multiranges(one_range, most, edges=(), unusual=(), refused=()):
+    def generate(rng):
+        space = rng.choice(["", "", " "])
+        parts = [one_range(rng) if rng.random() < 0.9 else "Empty"
+                 for _ in range(rng.randint(0, most))]
+        return "{" + ",".join(space + part + space for part in parts) + "}"
+
+    return Values(generate, ["{}", " { } ", "{empty}", "{(,)}", *edges], unusual,
+                  ["", "{", "empty", "(,)", "{(,),}", "{,(,)}", "{(,)(,)}", "{(,)}}", "{emptyx}",
+                   "{NULL}", '{"(,)"}', *refused])
+
+
+def points():
+    coordinate = floats("d", 17, 308, [], []).generate
+    return Values(
+        lambda rng: rng.choice(["({},{})", "({},{})", " ( {} , {} ) ", "{},{}"]).format(
+            coordinate(rng), coordinate(rng)),
+        ["(NaN,-Infinity)", "(-0,5e-324)"], ["(0x10,1)"],
+        ["", "(", "()", "(,)", "(1)", "(1,2", "1,2)", "((1,2))", "(1,2,3)", "(1 2)", "(1,1e999)",
+         "[1,2]"])
+
+
+def any_tsvector(rng):
+    def entry(lexeme):
+        places = sorted(rng.sample(range(1, rng.choice([9, 16384])), rng.randint(0, 4)))
+        return "'" + lexeme.replace("\\", "\\\\").replace("'", "''") + "'" + "".join(
+            f"{',' if i else ':'}{place}{rng.choice(['', '', *'ABCD'])}"
+            for i, place in enumerate(places))
+
+    return " ".join(map(entry, sorted({strings(4)(rng) for _ in range(rng.randrange(7))} - {""})))
+
+
+def tsvectors():
+    def positions(count):
+        return "'a':" + ",".join(str(place + 1) for place in range(count))
+
+    def lexemes(count):
+        return " ".join(f"'{number:02000}'" for number in range(count))
+
+    return Values(
+        any_tsvector,
+        ["", "'a' 'ab' 'b' 'é'", "'" * 4, "'a':16383A", positions(256), f"'{'é' * 1023}'",
+         lexemes(490)],
+        ["a b", "'b' 'a'", "'b':1 'aa':2", "'a':1 'a':2", "'a' 'a'", "'a':2,1", "'a':1,1A", " 'a'",
+         "'a':16384", "'a':16383,16384", "'a':1a", "'a':1*", "'a\\b'", "'a'  'b'", positions(257)],
+        ["''", "'a", "'a\\'", "'a':", "'a':0", "'a':1,", "'a':1E", "'a':1AB", "'a':-1",
+         f"'{'x' * 2047}'", lexemes(530)])
+
+
+def any_hstore(rng):
+    def string(text):
+        if text.isascii() and text.isalnum() and rng.random() < 0.5:
+            return text
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+    keys = dict.fromkeys(strings(3)(rng) for _ in range(rng.randrange(7)))
+    return rng.choice([", ", ",", " , "]).join(
+        string(key) + rng.choice(["=>", "=>", " => "])
+        + (string(strings(9)(rng)) if rng.random() < 0.8 else "NULL") for key in keys)
+
+
+def hstores(*refused):
+    many = [f"{number}=>x" for number in range(300)]
+    return Values(
+        any_hstore,
+        ["", "  ", '""=>""', 'NULL=>null, a=>"NULL", b=>nulls', '"\\a"=>"\\ "', ",".join(many),
+         ",".join(reversed(many[:256]))],
+        ["a=>1,a=>2", "a=>NULL,a=>NULL", 'b=>1,a=>NULL,"\\b"=>NULL', "a=>1,", "a\\ b=>N\\ULL",
+         "é=>à", "a=>b=c", "a=>1,\tb=>2", '"\\é"=>1', ",".join(reversed(many))],
+        ["a", "a=>", "=>a", "a=1", "a= >1", '"a=>1', 'a=>"1', 'a=>"1\\"', "a=>1 b=>2", 'a=>"1"2',
+         *refused])
+
+
+def any_xml(rng):
+    def element(depth):
+        name = rng.choice(["a", "b", "é"])
+        leaves = ["text", "日本", "&amp;", "&#233;", "\r\n", "<!-- c -->", "<![CDATA[<]]>"]
+        parts = [element(depth - 1) if depth and rng.random() < 0.5 else rng.choice(leaves)
+                 for _ in range(rng.randrange(3))]
+        return f"<{name} n='{rng.randrange(9)}'>{''.join(parts)}</{name}>"
+
+    declarations = ["", "", '<?xml version="1.0"?>', "<?xml version='1.0' encoding='utf-8' ?>\n",
+                    '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>']
+    return rng.choice(declarations) + element(2) + rng.choice(["", "", "", " more"])
+
+
 def small_number(rng):
     return str(rng.randint(1, 99))
 
@@ -433,6 +522,18 @@ STRUCTURED = {
     "name": Values(strings(3), ["x" * 63], ["x" * 64, "é" * 40]),
     '"char"': Values(one_of("a", "\\", " ", "\t"), [""], ["ab", "\\101"]),
     "citext": free_strings(),
+    "point": points(),
+    "tsvector": tsvectors(),
+    "xml": Values(
+        any_xml, ["", " ", "text", '<?xml-stylesheet href="a"?><a/>', "<!DOCTYPE a><a/>"],
+        [f'<?xml version="1.0" encoding{name}?><a>é</a>'
+         for name in ('="LATIN1"', '="UTF-16"', '="nonsense"', ' = "ISO-8859-5"')],
+        ["<a>", "<a></b>", "&", "<?xml?><a/>", '<?xml encoding="UTF-8"?><a/>', "<a>\x01</a>"]),
+    "hstore": hstores(),
+    "labels": hstores("banned=>1"),
+    "ltree": Values(
+        lambda rng: ".".join(rng.choices(["Top", "a_1", "0", "x" * 40], k=rng.randint(0, 5))),
+        refused=[".", "a.", "a..b", "a b", " a", "a.*", "x" * 1001]),
     "int8[]": arrays(
         integers(64).generate,
         ["{{{{{{1}}}}}}", "{" + "1," * 20000 + "1}", '{" 1 "}', "[-999999999:-999999999]={1}"],
@@ -452,4 +553,19 @@ STRUCTURED = {
     "entry": Values(any_entry, ["(,,,)", " ( 1, a ] ,,) "], ['(1,a"b"c,,)'],
                     ["", "()", "(,,)", "(,,,,)", "(0,,,)", "(,12345678,,)", "(,,{mad},)"]),
     "entry[]": arrays(any_entry),
+}
+
+# From PostgreSQL 14.
+MULTIRANGES = {
+    "int4multirange": multiranges(
+        ranges(small_number, int).generate, 12, ["{[1,2),[2,3),[5,5)}"],
+        refused=["{[2,1]}", "{[1,2}", "{[1,2,3]}"]),
+    "nummultirange": multiranges(
+        ranges(one_of("1", "1.0", "1.00", "2", "2.0", "3"), float).generate, 6,
+        unusual=["{[3,3),[1.0,2),[0,0),[1.00,2),[5,6),[1,2),[4,4),[1.000,2)}"]),
+    "tstzmultirange": multiranges(STRUCTURED["tstzrange"].generate, 9),
+    "words_multirange": multiranges(
+        STRUCTURED["words"].generate, 4, ['{["a]","b)"],[{,}]}', '{["""","\\""]}'],
+        ['{["a\\ b",c]}', '{[a"]"b,c]}'], ['{["a\\ ",c]}']),
+    "int4multirange[]": arrays(multiranges(ranges(small_number, int).generate, 3).generate),
 }

@@ -6,25 +6,6 @@
 #include "formats/types/encoders.h"
 #include "formats/types/hex.h"
 
-static ptrdiff_t decode_hex(char *out, span text)
-{
-    size_t length = span_length(text);
-    size_t done = 0;
-
-    if (length % 2 != 0)
-        return ENCODE_DECLINED;
-    for (; length - done >= 8; done += 8) {
-        if (!hex_decode_word(out + done / 2, load_word(text.at + done)))
-            return ENCODE_DECLINED;
-    }
-
-    /* Zeros stand in for whatever follows the text. */
-    uint64_t beyond = UINT64_MAX << (8 * (length - done));
-    uint64_t last = (load_word(text.at + done) & ~beyond) | (EACH_BYTE('0') & beyond);
-
-    return hex_decode_word(out + done / 2, last) ? (ptrdiff_t)(length / 2) : ENCODE_DECLINED;
-}
-
 /* Three octal digits, up to 377. */
 static bool scan_octal(span *text, unsigned *out)
 {
@@ -61,6 +42,6 @@ ptrdiff_t encode_bytea(char *out, const char *text, size_t length, const type_co
 
     (void)context;
     if (scan_literal(&rest, "\\x"))
-        return decode_hex(out, rest);
+        return hex_decode(out, rest) ? (ptrdiff_t)(span_length(rest) / 2) : ENCODE_DECLINED;
     return decode_escapes((unsigned char *)out, rest);
 }

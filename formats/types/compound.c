@@ -1,7 +1,8 @@
 /*
- *     array    [[L:U]...=]{ITEM,...}, nested evenly
- *     range    empty, or {[|(}[ITEM],[ITEM]{]|)}
- *     record   ([ITEM],...)
+ *     array        [[L:U]...=]{ITEM,...}, nested evenly
+ *     range        empty, or {[|(}[ITEM],[ITEM]{]|)}
+ *     multirange   {[RANGE,...]}
+ *     record       ([ITEM],...)
  *
  * An item is either quoted as a whole, or has no quote or backslash. The server's versions differ
  * over mixtures, and over uneven and empty inner arrays. Its binary input applies type modifiers
@@ -12,6 +13,7 @@
 #include <stdlib.h>
 
 #include "formats/base/bytes.h"
+#include "formats/types/encoders.h"
 #include "formats/types/scan.h"
 
 #define MAX_DIMENSIONS 6
@@ -21,6 +23,9 @@
 
 /* The server takes no field of 1 GB, which a much shorter text could grow to. */
 #define LARGEST_ARRAY ((size_t)256 * 1024 * 1024)
+
+/* The server's sort is stable up to this many items. */
+#define MOST_STABLY_SORTED 6
 
 enum {
     RANGE_EMPTY = 0x01,
@@ -156,12 +161,6 @@ static bool is_absent(const compound_item *found)
     return !found->is_quoted && found->text.at == found->text.end;
 }
 
-static ALWAYS_INLINE void skip_spaces(span *text)
-{
-    while (text->at < text->end && is_space(*text->at))
-        text->at++;
-}
-
 /* Arrays */
 
 static ALWAYS_INLINE bool append_element(compound_writer *w, array *a, span *text)
@@ -266,7 +265,7 @@ static bool append_array(compound_writer *w, const type_tree *type, span text)
     return true;
 }
 
-/* Ranges and records */
+/* Ranges, multiranges and records */
 
 static bool append_range(compound_writer *w, const type_tree *type, span text)
 {
@@ -292,6 +291,66 @@ static bool append_range(compound_writer *w, const type_tree *type, span text)
     buffer_putc(w->out, (char)(lower_flag | upper_flag));
     return !w->out->broken && (is_absent(&lower) || append_item(w, type->parts, &lower)) &&
            (is_absent(&upper) || append_item(w, type->parts, &upper));
+}
+
+/*
+ * Passes one range of a multirange. The server finds its end as if spaces weren't there, so for it
+ * a backslash before a space escapes what follows the space.
+ */
+static bool scan_range(span *text, span *out)
+{
+    bool is_quoted = false;
+
+    *out = (span){text->at, text->at + (span_length(*text) < 5 ? 0 : 5)};
+    if (span_is(*out, "empty")) {
+        text->at = out->end;
+        return true;
+    }
+    while (text->at < text->end) {
+        char c = *text->at++;
+
+        if (c == '\\' && (text->at == text->end || is_space(*text->at++)))
+            return false;
+        is_quoted ^= c == '"';
+        if (!is_quoted && (c == ']' || c == ')')) {
+            out->end = text->at;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether equal values of a type are identical, as 1.0 and 1.00 are not. */
+static bool has_one_form(const type_tree *type)
+{
+    return type->encode == encode_int4 || type->encode == encode_int8 ||
+           type->encode == encode_date || type->encode == encode_timestamp ||
+           type->encode == encode_timestamptz;
+}
+
+/*
+ * Both inputs sort and merge the ranges, but only the text input first drops the empty ones. In a
+ * long list, that could change which of two equal bounds is kept.
+ */
+static bool append_multirange(compound_writer *w, const type_tree *type, span text)
+{
+    size_t start = w->out->length;
+    uint32_t count = 0;
+
+    if (!scan_char(&text, '{') || !append_word(w, 0))
+        return false;
+    for (skip_spaces(&text); !scan_char(&text, '}'); skip_spaces(&text), count++) {
+        span range;
+
+        if (count && !scan_char(&text, ','))
+            return false;
+        skip_spaces(&text);
+        if (!scan_range(&text, &range) || !append_compound(w, type->parts, range) ||
+            w->out->length - start > LARGEST_ARRAY)
+            return false;
+    }
+    put_be32(w->out->data + start, count);
+    return text.at == text.end && (count <= MOST_STABLY_SORTED || has_one_form(type->parts->parts));
 }
 
 static bool append_record(compound_writer *w, const type_tree *type, span text)
@@ -320,6 +379,8 @@ static bool append_content(compound_writer *w, const type_tree *type, span text)
     text = span_trimmed(text.at, span_length(text));
     if (type->kind == TYPE_ARRAY)
         return append_array(w, type, text);
+    if (type->kind == TYPE_MULTIRANGE)
+        return append_multirange(w, type, text);
     return type->kind == TYPE_RANGE ? append_range(w, type, text) : append_record(w, type, text);
 }
 
@@ -333,21 +394,13 @@ static bool append_compound(compound_writer *w, const type_tree *type, span text
     return true;
 }
 
-static bool is_ascii(const char *text, size_t length)
-{
-    for (size_t i = 0; i < length; i++)
-        if ((unsigned char)text[i] >= 0x80)
-            return false;
-    return true;
-}
-
 bool compound_append(buffer *out, const type_tree *type, const char *text, size_t length,
                      const type_context *context)
 {
     compound_writer w = {out, *context};
     size_t start = out->length;
 
-    if (context->has_lead_bytes && !is_ascii(text, length))
+    if (context->has_lead_bytes && !span_is_ascii((span){text, text + length}))
         return false;
     if (append_value(&w, type, (span){text, text + length}))
         return true;

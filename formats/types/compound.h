@@ -1,6 +1,6 @@
 /*
- * Arrays, ranges and composite values, under the contract of types.h. They can be many times the
- * size of their text, so they are written to a buffer that grows.
+ * Arrays, ranges, multiranges and composite values, under the contract of types.h. They can be many
+ * times the size of their text, so they are written to a buffer that grows.
  */
 #ifndef PGHAUL_TYPES_COMPOUND_H
 #define PGHAUL_TYPES_COMPOUND_H
@@ -10,9 +10,10 @@
 
 typedef enum type_kind {
     TYPE_SCALAR,
-    TYPE_ARRAY,  /* its part is the element, whose delimiter is a comma; array_nulls is on */
-    TYPE_RANGE,  /* its part is the subtype */
-    TYPE_RECORD, /* its parts are the attributes, and there is at least one */
+    TYPE_ARRAY,      /* its part is the element, whose delimiter is a comma; array_nulls is on */
+    TYPE_RANGE,      /* its part is the subtype */
+    TYPE_MULTIRANGE, /* its part is the range */
+    TYPE_RECORD,     /* its parts are the attributes, and there is at least one */
 } type_kind;
 
 /* A type, seen through any domains. */

@@ -39,33 +39,38 @@ static inline int decimal_leading_zeros(const decimal *number)
     return zeros;
 }
 
-static ALWAYS_INLINE bool decimal_parse_exponent(decimal *number, span text)
+static ALWAYS_INLINE bool decimal_scan_exponent(decimal *number, span *text)
 {
-    if (!scan_char(&text, 'e') && !scan_char(&text, 'E'))
-        return false;
+    if (!scan_char(text, 'e') && !scan_char(text, 'E'))
+        return true;
 
-    bool negative = scan_sign(&text);
+    bool negative = scan_sign(text);
     uint64_t value = 0;
-    size_t count = scan_digits(&text, &value);
+    size_t count = scan_digits(text, &value);
 
-    if (count == 0 || count > UINT64_DIGITS || text.at != text.end || value > DECIMAL_MAX_EXPONENT)
+    if (count == 0 || count > UINT64_DIGITS || value > DECIMAL_MAX_EXPONENT)
         return false;
     number->exponent += negative ? -(int)value : (int)value;
     return true;
 }
 
+/* Passes the number that begins a text of at most DECIMAL_MAX_LENGTH. */
+static ALWAYS_INLINE bool decimal_scan(decimal *out, span *text)
+{
+    out->negative = scan_sign(text);
+    out->digits = text->at;
+    out->value = 0;
+    out->whole = (int)scan_digits(text, &out->value);
+    out->exponent = scan_char(text, '.') ? -(int)scan_digits(text, &out->value) : 0;
+    out->count = out->whole - out->exponent;
+    return out->count > 0 && decimal_scan_exponent(out, text);
+}
+
 /* False unless the whole text is a finite number within the limits above. */
 static ALWAYS_INLINE bool decimal_parse(decimal *out, span text)
 {
-    if (span_length(text) > DECIMAL_MAX_LENGTH)
-        return false;
-    out->negative = scan_sign(&text);
-    out->digits = text.at;
-    out->value = 0;
-    out->whole = (int)scan_digits(&text, &out->value);
-    out->exponent = scan_char(&text, '.') ? -(int)scan_digits(&text, &out->value) : 0;
-    out->count = out->whole - out->exponent;
-    return out->count > 0 && (text.at == text.end || decimal_parse_exponent(out, text));
+    return span_length(text) <= DECIMAL_MAX_LENGTH && decimal_scan(out, &text) &&
+           text.at == text.end;
 }
 
 /* A signed NaN is unknown: numeric refuses it, and a float's bits would depend on the C library. */

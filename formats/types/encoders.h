@@ -1,4 +1,4 @@
-/* The encoders behind type_find_encoder(). Each is a `type_encoder`, and keeps that contract. */
+/* The encoders behind type_find_codec(). Each keeps the contract of types.h. */
 #ifndef PGHAUL_TYPES_ENCODERS_H
 #define PGHAUL_TYPES_ENCODERS_H
 
@@ -6,6 +6,9 @@
 
 typedef ptrdiff_t encoder_function(char *out, const char *text, size_t length,
                                    const type_context *context);
+
+typedef bool appender_function(buffer *out, const char *text, size_t length,
+                               const type_context *context);
 
 encoder_function encode_bool;
 encoder_function encode_int2, encode_int4, encode_int8, encode_oid;
@@ -18,5 +21,12 @@ encoder_function encode_inet, encode_cidr, encode_macaddr, encode_macaddr8;
 encoder_function encode_bit, encode_varbit;
 encoder_function encode_uuid;
 encoder_function encode_bytea;
+encoder_function encode_point;
+encoder_function encode_tsvector;
+
+appender_function append_xml, append_ltree;
+appender_function append_hstore;
+appender_function append_vector, append_halfvec;
+appender_function append_geometry;
 
 #endif

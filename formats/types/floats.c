@@ -5,6 +5,8 @@
  * by a 128-bit power of ten (Eisel and Lemire's). What that can't decide is declined, and so is a
  * number that rounds to infinity or underflows to zero, which only the text input refuses.
  */
+#include "formats/types/floats.h"
+
 #include <float.h>
 
 #include "formats/base/bytes.h"
@@ -211,6 +213,21 @@ static ALWAYS_INLINE bool parse_float(uint64_t *out, span text, float_format for
     if (!round_magnitude(out, &number, format))
         return false;
     *out |= sign_bit(number.negative, format);
+    return true;
+}
+
+bool scan_float4(span *text, uint32_t *out)
+{
+    span rest = *text;
+    decimal number;
+    uint64_t bits;
+
+    if (span_length(rest) > DECIMAL_MAX_LENGTH)
+        rest.end = rest.at + DECIMAL_MAX_LENGTH;
+    if (!decimal_scan(&number, &rest) || !round_magnitude(&bits, &number, binary32))
+        return false;
+    text->at = rest.at;
+    *out = (uint32_t)(bits | sign_bit(number.negative, binary32));
     return true;
 }
 

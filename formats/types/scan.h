@@ -47,6 +47,20 @@ static ALWAYS_INLINE span span_trimmed(const char *text, size_t length)
     return rest;
 }
 
+static ALWAYS_INLINE void skip_spaces(span *text)
+{
+    while (text->at < text->end && is_space(*text->at))
+        text->at++;
+}
+
+static inline bool span_is_ascii(span text)
+{
+    for (; text.at < text.end; text.at++)
+        if ((unsigned char)*text.at >= 0x80)
+            return false;
+    return true;
+}
+
 /* Whether the text begins `word` or is all of it, in any case. `word` is lower case. */
 static inline bool span_abbreviates(span text, const char *word)
 {

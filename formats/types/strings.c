@@ -1,6 +1,7 @@
 /*
- * Types whose binary form is their text: text, varchar, char(n), name, json, jsonb and enums. The
- * server converts it from the client encoding, and checks it, just as it does for text input.
+ * Types whose binary form is their text: text, varchar, char(n), name, json, jsonb, ltree and
+ * enums. The server converts it from the client encoding, and checks it, just as it does for text
+ * input.
  */
 #include <string.h>
 
@@ -11,6 +12,7 @@
 #define TYPMOD_OFFSET 4
 
 #define JSONB_VERSION 1
+#define LTREE_VERSION 1
 
 #define LONGEST_NAME 63
 
@@ -73,6 +75,14 @@ ptrdiff_t encode_jsonb(char *out, const char *text, size_t length, const type_co
     out[0] = JSONB_VERSION;
     copy_text(out + 1, text, length);
     return (ptrdiff_t)length + 1;
+}
+
+bool append_ltree(buffer *out, const char *text, size_t length, const type_context *context)
+{
+    (void)context;
+    buffer_putc(out, LTREE_VERSION);
+    buffer_append(out, text, length);
+    return !out->broken;
 }
 
 /* Text input cuts a long name short, where binary input refuses it. */

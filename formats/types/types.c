@@ -1,15 +1,45 @@
 #include "formats/types/types.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "formats/base/bytes.h"
 #include "formats/types/encoders.h"
+
+/* Earlier minor versions store slack after the positions, so the value doesn't equal its text. */
+static bool receives_tsvector_exactly(const type_identity *type)
+{
+    static const int first_releases[] = {130013, 140010, 150005, 160001};
+
+    for (size_t i = 0; i < COUNT_OF(first_releases); i++)
+        if (type->server_version / 10000 <= first_releases[i] / 10000)
+            return type->server_version >= first_releases[i];
+    return true;
+}
+
+/* Before 0.4.0 pgvector rounded by way of a double, and its syntax changed until 0.4.4. */
+static bool reads_vector_as_float4(const type_identity *type)
+{
+    static const long first_release[] = {0, 4, 4};
+    const char *at = type->extension_version ? type->extension_version : "";
+
+    for (size_t i = 0; i < COUNT_OF(first_release); i++) {
+        char *end;
+        long part = strtol(at, &end, 10);
+
+        if (part != first_release[i])
+            return part > first_release[i];
+        at = end + (*end == '.');
+    }
+    return true;
+}
 
 /* A built-in type has the same OID in every version and database. Any other is found by name. */
 static const struct {
     uint32_t oid;
     type_codec codec;
     const char *extension, *name;
+    bool (*suits)(const type_identity *type); /* NULL if the codec suits every version */
 } known_types[] = {
     {.oid = 16, .codec.encode = encode_bool},
     {.oid = 17, .codec.encode = encode_bytea},
@@ -21,6 +51,8 @@ static const struct {
     {.oid = 25, .codec.encode = encode_text},
     {.oid = 26, .codec.encode = encode_oid},
     {.oid = 114, .codec.encode = encode_text}, /* json */
+    {.oid = 142, .codec.append = append_xml},
+    {.oid = 600, .codec.encode = encode_point},
     {.oid = 650, .codec.encode = encode_cidr},
     {.oid = 700, .codec.encode = encode_float4},
     {.oid = 701, .codec.encode = encode_float8},
@@ -39,7 +71,17 @@ static const struct {
     {.oid = 1562, .codec.encode = encode_varbit},
     {.oid = 1700, .codec.encode = encode_numeric},
     {.oid = 2950, .codec.encode = encode_uuid},
+    {.oid = 3614, .codec.encode = encode_tsvector, .suits = receives_tsvector_exactly},
     {.oid = 3802, .codec.encode = encode_jsonb},
+    {.extension = "hstore", .name = "hstore", .codec.append = append_hstore},
+    {.extension = "ltree", .name = "ltree", .codec.append = append_ltree},
+    {.extension = "postgis", .name = "geography", .codec.append = append_geometry},
+    {.extension = "postgis", .name = "geometry", .codec.append = append_geometry},
+    {.extension = "vector", .name = "halfvec", .codec.append = append_halfvec},
+    {.extension = "vector",
+     .name = "vector",
+     .codec.append = append_vector,
+     .suits = reads_vector_as_float4},
 };
 
 type_codec type_find_codec(const type_identity *type)
@@ -52,7 +94,8 @@ type_codec type_find_codec(const type_identity *type)
         if (extension ? type->extension && strcmp(extension, type->extension) == 0 &&
                             strcmp(known_types[i].name, type->name) == 0
                       : known_types[i].oid == type->oid)
-            return known_types[i].codec;
+            return !known_types[i].suits || known_types[i].suits(type) ? known_types[i].codec
+                                                                       : (type_codec){0};
     }
     return (type_codec){0};
 }

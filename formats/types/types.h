@@ -28,6 +28,7 @@ typedef struct type_context {
     int32_t typmod;        /* the column's, or else its domain's; -1 for none */
     bool zone_is_utc;      /* TimeZone is UTC, so a timestamptz needs no offset */
     bool has_lead_bytes;   /* a byte of a longer character may look like punctuation */
+    bool is_utf8;          /* both the text and the database are */
     const time_zone *zone; /* any other TimeZone, or NULL */
 } type_context;
 
@@ -37,7 +38,8 @@ typedef ptrdiff_t (*type_encoder)(char *out, const char *text, size_t length,
 
 /*
  * An encoder whose output can be any size. It appends the binary form, without its length, and
- * returns false if it declines or has no memory. The caller then takes back what it wrote.
+ * returns false if it declines or has no memory. The caller then takes back what it wrote. A dry
+ * run still asks the server about what it accepts, so it also suits a type that it checks in part.
  */
 typedef bool (*type_appender)(buffer *out, const char *text, size_t length,
                               const type_context *context);
@@ -47,6 +49,8 @@ typedef struct type_identity {
     uint32_t oid;
     const char *extension, *name; /* or NULL */
     bool is_like_text;            /* as an enum is */
+    const char *extension_version;
+    int server_version; /* as in server_version_num, or 0 if unknown */
 } type_identity;
 
 /* At most one is set, and neither for a type that has to go as text. */
@@ -57,7 +61,7 @@ typedef struct type_codec {
 
 type_codec type_find_codec(const type_identity *type);
 
-/* The encoder of a built-in type, or NULL. */
+/* The encoder that a built-in type has on every server, or NULL. */
 type_encoder type_find_encoder(uint32_t oid);
 
 /* The types whose values people spell in more than one way. */

@@ -12,6 +12,7 @@ static void add_column(copy_plan *plan, const plan_rules *rules, const column_in
         .typmod = info->typmod,
         .zone_is_utc = rules->zone_is_utc,
         .has_lead_bytes = !data || data->leads != LEADS_NONE,
+        .is_utf8 = rules->database_is_utf8 && data && strcmp(data->name, "UTF8") == 0,
         .zone = rules->zone,
     };
 
@@ -119,6 +120,11 @@ const column_info *plan_text_column(const copy_plan *plan)
         if (!plan->columns[i].encode)
             return plan->columns[i].info;
     return NULL;
+}
+
+bool plan_database_is_utf8(const pg_conn *conn)
+{
+    return strcmp(pg_parameter(conn, "server_encoding"), "UTF8") == 0;
 }
 
 bool plan_zone_is_utc(const pg_conn *conn)

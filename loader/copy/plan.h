@@ -42,6 +42,7 @@ typedef struct plan_rules {
     bool zone_is_utc;
     const time_zone *zone;          /* may be filled in later, until workers can see it */
     const charset *session_charset; /* or NULL if unknown */
+    bool database_is_utf8;
     bool one_statement;
     const char *staging, *staging_bare_name;
     const char *number_column; /* the stage's last, for each row's place in the input; or NULL */
@@ -89,5 +90,6 @@ bool plan_has_column(const copy_plan *plan, const column_info *column);
 const column_info *plan_text_column(const copy_plan *plan);
 
 bool plan_zone_is_utc(const pg_conn *conn);
+bool plan_database_is_utf8(const pg_conn *conn);
 
 #endif

@@ -60,6 +60,7 @@ static int describe_target(load *ld, error *err)
         .zone_is_utc = plan_zone_is_utc(ld->conn),
         .zone = &ld->zone,
         .session_charset = charset_find(pg_parameter(ld->conn, "client_encoding")),
+        .database_is_utf8 = plan_database_is_utf8(ld->conn),
         .one_statement = table_needs_one_statement(table) && !staging_is_needed(&opts->load),
     };
     return input_context_start(&ld->context, ld->context.rules.session_charset,

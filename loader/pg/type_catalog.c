@@ -10,7 +10,7 @@
  * A row for each type asked about, with an owner of 0, and for each part of any type reached. The
  * kind is typtype, or `a` for an array that compound.h can read, or `t` for a type that is read by
  * text's own functions, as citext is. A type with no binary input has no name. OFFSET 0 keeps each
- * look-up to an index.
+ * look-up to an index. PostgreSQL 13 has no rngmultitypid, so that is read by way of JSON.
  */
 static const char parts_sql[] =
     "WITH RECURSIVE part (owner, place, type, typmod) AS ("
@@ -20,6 +20,8 @@ static const char parts_sql[] =
     "   SELECT 0, t.typbasetype, t.typtypmod WHERE t.typtype = 'd'"
     "   UNION ALL SELECT 0, t.typelem, -1 WHERE t.typtype = 'b' AND t.typelem <> 0"
     "   UNION ALL SELECT 0, rngsubtype, -1 FROM pg_catalog.pg_range WHERE rngtypid = t.oid"
+    "   UNION ALL SELECT 0, rngtypid, -1 FROM pg_catalog.pg_range r WHERE t.typtype = 'm'"
+    "    AND pg_catalog.row_to_json(r) ->> 'rngmultitypid' = t.oid::pg_catalog.text"
     "   UNION ALL SELECT attnum, atttypid, atttypmod FROM pg_catalog.pg_attribute"
     "    WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped) p)"
     "SELECT owner, type, typmod, (SELECT CASE WHEN t.typtype <> 'b' THEN t.typtype::pg_catalog.text"
@@ -32,11 +34,13 @@ static const char parts_sql[] =
     "    WHERE e.oid = t.typelem AND e.typdelim = ',' AND e.typreceive <> 0"
     "    AND pg_catalog.current_setting('array_nulls')::pg_catalog.bool) END END"
     "  FROM pg_catalog.pg_type t WHERE t.oid = part.type),"
-    " (SELECT extname FROM pg_catalog.pg_depend JOIN pg_catalog.pg_extension e ON e.oid = refobjid"
-    "  WHERE classid = 'pg_catalog.pg_type'::pg_catalog.regclass AND objid = part.type"
-    "  AND deptype = 'e'),"
+    " extname, extversion,"
     " (SELECT typname FROM pg_catalog.pg_type WHERE oid = part.type AND typreceive <> 0)"
-    " FROM part ORDER BY owner, place";
+    " FROM part LEFT JOIN LATERAL (SELECT extname, extversion"
+    "  FROM pg_catalog.pg_depend JOIN pg_catalog.pg_extension e ON e.oid = refobjid"
+    "  WHERE classid = 'pg_catalog.pg_type'::pg_catalog.regclass AND objid = part.type"
+    "  AND deptype = 'e' OFFSET 0) x ON true"
+    " ORDER BY owner, place";
 
 enum {
     OWNER,
@@ -44,12 +48,14 @@ enum {
     TYPMOD,
     KIND,
     EXTENSION,
+    EXTENSION_VERSION,
     NAME
 };
 
 typedef struct type_tree_builder {
     const PGresult *res;
     arena *memory;
+    int server_version;
     int parts_left; /* for the current column */
 } type_tree_builder;
 
@@ -69,6 +75,22 @@ static int find_owner(const PGresult *res, int64_t owner)
     return low;
 }
 
+static type_kind compound_kind(char kind)
+{
+    switch (kind) {
+    case 'a':
+        return TYPE_ARRAY;
+    case 'r':
+        return TYPE_RANGE;
+    case 'm':
+        return TYPE_MULTIRANGE;
+    case 'c':
+        return TYPE_RECORD;
+    default:
+        return TYPE_SCALAR;
+    }
+}
+
 /* Of the type in row `at`. */
 static type_tree build_tree(type_tree_builder *b, int at, int32_t typmod, int depth)
 {
@@ -77,7 +99,9 @@ static type_tree build_tree(type_tree_builder *b, int at, int32_t typmod, int de
     type_identity type = {.oid = oid,
                           .extension = PQgetvalue(b->res, at, EXTENSION),
                           .name = PQgetvalue(b->res, at, NAME),
-                          .is_like_text = kind == 'e' || kind == 't'};
+                          .is_like_text = kind == 'e' || kind == 't',
+                          .extension_version = PQgetvalue(b->res, at, EXTENSION_VERSION),
+                          .server_version = b->server_version};
     type_tree shape = type_tree_of_scalar(&type, typmod);
     int first = find_owner(b->res, oid), count = find_owner(b->res, (int64_t)oid + 1) - first;
 
@@ -89,7 +113,7 @@ static type_tree build_tree(type_tree_builder *b, int at, int32_t typmod, int de
         shape.oid = oid;
         return shape;
     }
-    if (kind != 'a' && kind != 'r' && kind != 'c')
+    if (compound_kind(kind) == TYPE_SCALAR)
         return shape;
 
     type_tree *parts = arena_alloc(b->memory, (size_t)count, sizeof *parts);
@@ -103,7 +127,7 @@ static type_tree build_tree(type_tree_builder *b, int at, int32_t typmod, int de
         if (!parts[i].encode)
             return shape;
     }
-    shape.kind = kind == 'a' ? TYPE_ARRAY : kind == 'r' ? TYPE_RANGE : TYPE_RECORD;
+    shape.kind = compound_kind(kind);
     shape.encode = compound_decline;
     shape.parts = parts;
     shape.part_count = (size_t)count;
@@ -125,7 +149,8 @@ static int ask_catalog(table_info *table, arena *memory, pg_conn *conn, const ch
 
             if (column->base_type == oid)
                 column->shape =
-                    build_tree(&(type_tree_builder){res, memory, MAX_PARTS}, at, column->typmod, 0);
+                    build_tree(&(type_tree_builder){res, memory, pg_version(conn), MAX_PARTS}, at,
+                               column->typmod, 0);
         }
     }
     PQclear(res);
@@ -139,9 +164,10 @@ int type_catalog_describe(table_info *table, arena *memory, pg_conn *conn, error
     for (size_t i = 0; i < table->column_count; i++) {
         column_info *column = &table->columns[i];
 
-        column->shape = type_tree_of_scalar(
-            &(type_identity){.oid = column->base_type, .is_like_text = column->is_enum},
-            column->typmod);
+        column->shape = type_tree_of_scalar(&(type_identity){.oid = column->base_type,
+                                                             .is_like_text = column->is_enum,
+                                                             .server_version = pg_version(conn)},
+                                            column->typmod);
         if (!column->shape.encode && !column->generated)
             buffer_printf(&oids, "%c%" PRIu32, oids.length ? ',' : '{', column->base_type);
     }

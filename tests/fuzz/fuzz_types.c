@@ -1,6 +1,6 @@
 /*
  * Gives the input to every encoder, in buffers of just the promised size. An answer must not depend
- * on the bytes after the text, and an accepted number or address must be what the C library
+ * on the bytes after the text, and an accepted number, vector or address must be what the C library
  * makes of it.
  */
 #include <arpa/inet.h>
@@ -84,6 +84,7 @@ static void try_encoder(type_encoder encode, const uint8_t *data, size_t length)
     const zone_period periods[] = {{INT64_MIN, -9, -50000}, {9, INT64_MAX, 50000}};
     const type_context context = {.typmod = length % 2 ? -1 : 9,
                                   .zone_is_utc = length % 3 != 0,
+                                  .is_utf8 = length % 5 != 0,
                                   .zone = &(time_zone){periods, COUNT_OF(periods)}};
     char *text = malloc(length + ENCODE_OVERREAD);
     char *first = malloc(length + ENCODE_GROWTH), *second = malloc(length + ENCODE_GROWTH);
@@ -121,6 +122,23 @@ static uint32_t take_word(const char **at)
     return TO_BIG_ENDIAN(32, word);
 }
 
+/* An accepted vector has a bracket or a comma before each of its numbers. */
+static void check_vector(const buffer *value, const char *text)
+{
+    const char *at = value->data + 4;
+    uint32_t count = take_word(&at) >> 16;
+
+    require(value->length == 8 + 4 * (size_t)count);
+    for (; (text = strpbrk(text, "[,")); count--) {
+        float element = strtof(++text, NULL);
+        uint32_t bits;
+
+        memcpy(&bits, &element, sizeof bits);
+        require(count > 0 && isfinite(element) && take_word(&at) == bits);
+    }
+    require(count == 0);
+}
+
 /* Reads a value as the server would, and returns its end. */
 static const char *check_framing(const char *at, const type_tree *type)
 {
@@ -143,6 +161,8 @@ static const char *check_framing(const char *at, const type_tree *type)
         char flags = *at++;
 
         count = (uint64_t) !(flags & 0x09) + !(flags & 0x11);
+    } else if (type->kind == TYPE_MULTIRANGE) {
+        count = take_word(&at);
     } else {
         require(take_word(&at) == count);
     }
@@ -158,7 +178,7 @@ static const char *check_framing(const char *at, const type_tree *type)
 
 static void try_compound(const type_tree *type, const uint8_t *data, size_t length)
 {
-    const type_context context = {.has_lead_bytes = length % 2};
+    const type_context context = {.has_lead_bytes = length % 2, .is_utf8 = length % 4 == 0};
     char *text = malloc(length + ENCODE_OVERREAD);
     buffer first = {0}, second = {0};
 
@@ -174,6 +194,8 @@ static void try_compound(const type_tree *type, const uint8_t *data, size_t leng
     if (is_taken) {
         require(memcmp(first.data, second.data, first.length) == 0);
         require(check_framing(first.data, type) == first.data + first.length);
+        if (type->append == append_vector)
+            check_vector(&first, text);
     }
     free(text);
     buffer_free(&first);
@@ -185,6 +207,15 @@ static const type_tree scalars[] = {
     {TYPE_SCALAR, 1700, -1, .encode = encode_numeric},
 };
 
+static const type_tree appended[] = {
+    {TYPE_SCALAR, 142, -1, compound_decline, .append = append_xml},
+    {TYPE_SCALAR, 21000, -1, compound_decline, .append = append_hstore},
+    {TYPE_SCALAR, 21001, -1, compound_decline, .append = append_ltree},
+    {TYPE_SCALAR, 21002, -1, compound_decline, .append = append_vector},
+    {TYPE_SCALAR, 21003, 3, compound_decline, .append = append_halfvec},
+    {TYPE_SCALAR, 21004, -1, compound_decline, .append = append_geometry},
+};
+
 static const type_tree compounds[] = {
     {TYPE_ARRAY, 1009, -1, compound_decline, .parts = &scalars[0], .part_count = 1},
     {TYPE_RANGE, 20000, -1, compound_decline, .parts = &scalars[0], .part_count = 1},
@@ -192,17 +223,22 @@ static const type_tree compounds[] = {
     {TYPE_RECORD, 20001, -1, compound_decline, .parts = scalars, .part_count = 2},
     {TYPE_RECORD, 20002, -1, compound_decline, .parts = compounds, .part_count = 2},
     {TYPE_ARRAY, 20003, -1, compound_decline, .parts = &compounds[3], .part_count = 1},
+    {TYPE_MULTIRANGE, 20004, -1, compound_decline, .parts = &compounds[1], .part_count = 1},
+    {TYPE_ARRAY, 20005, -1, compound_decline, .parts = &appended[1], .part_count = 1},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const uint32_t oids[] = {16,   17,   20,   21,   23,   25,   26,   700,  701,
-                                    1042, 1082, 1083, 1114, 1184, 1700, 2950, 3802, 18,
-                                    19,   650,  774,  829,  869,  1186, 1266, 1560, 1562};
+    static const uint32_t oids[] = {16,   17,   20,   21,   23,   25,   26,   700, 701, 1042,
+                                    1082, 1083, 1114, 1184, 1700, 2950, 3802, 18,  19,  650,
+                                    774,  829,  869,  1186, 1266, 1560, 1562, 600};
     size_t length = size == 0 ? 0 : strnlen((const char *)data, size);
 
     for (size_t i = 0; i < COUNT_OF(oids); i++)
         try_encoder(type_find_encoder(oids[i]), data, length);
+    try_encoder(encode_tsvector, data, length);
+    for (size_t i = 0; i < COUNT_OF(appended); i++)
+        try_compound(&appended[i], data, length);
     for (size_t i = 0; i < COUNT_OF(compounds); i++)
         try_compound(&compounds[i], data, length);
     return 0;

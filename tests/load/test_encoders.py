@@ -7,10 +7,10 @@ import psycopg2
 import pytest
 
 import values
+from two_tables import (TEXT_FORMAT, assert_matches_with_near_misses, assert_same_values,
+                        assert_same_verdicts, load_both, make_tables, numbered, stored)
 
 every_type = pytest.mark.parametrize("sql_type", values.TYPES)
-
-TEXT_FORMAT = ("--format", "text", "--no-header")
 
 
 @pytest.fixture(scope="module")
@@ -18,41 +18,6 @@ def shared(cluster):
     with cluster.database() as database:
         database.sql(values.SETUP)
         yield database
-
-
-def make_tables(db, sql_type):
-    db.sql(f"""RESET ALL;
-               DROP TABLE IF EXISTS expected, actual;
-               CREATE TABLE expected (id int, value {sql_type});
-               CREATE TABLE actual (id int, value {sql_type})""")
-
-
-def numbered(spellings):
-    return [(str(number), spelling) for number, spelling in enumerate(spellings)]
-
-
-def stored(db, table):
-    """Each value as text, and in binary, which shows what text can hide, such as a NaN's bits."""
-    return db.rows(f"""SELECT format('%s', value), encode(record_send(ROW(value)), 'hex')
-                       FROM {table} ORDER BY id""")
-
-
-def assert_same_values(db, spellings):
-    expected, actual = stored(db, "expected"), stored(db, "actual")
-    assert len(actual) == len(expected) == len(spellings)
-    assert [row for row in zip(spellings, expected, actual) if row[1] != row[2]] == []
-
-
-def load_both(db, spellings, *flags, settings=None):
-    """Loads with the server and with pghaul, compares, and returns pghaul's wire format."""
-    data = values.copy_text(numbered(spellings))
-    for name, value in (settings or {}).items():
-        db.sql("SELECT set_config(%s, %s, false)", (name, value))
-        flags += ("--set", f"{name}={value}")
-    db.copy("expected", data, "FORMAT text")
-    result = db.load("actual", data, *TEXT_FORMAT, *flags).check()
-    assert_same_values(db, spellings)
-    return result.report["tables"][0]["wire"]
 
 
 @every_type
@@ -98,39 +63,30 @@ def test_dates_match_under_any_date_style_and_zone(shared, sql_type, style):
               settings={"DateStyle": style, "TimeZone": "America/St_Johns"})
 
 
-def assert_same_verdicts(db, spellings, settings=None):
-    """Each spelling has a batch to itself, and must be stored alike or refused by both."""
-    db.sql("TRUNCATE expected, actual")
-    flags = []
-    for name, value in (settings or {}).items():
-        db.sql("SELECT set_config(%s, %s, false)", (name, value))
-        flags += ["--set", f"{name}={value}"]
-    for row in numbered(spellings):
-        try:
-            db.copy("expected", values.copy_text([row]), "FORMAT text")
-        except (psycopg2.DataError, psycopg2.IntegrityError, psycopg2.OperationalError):
-            pass
-    result = db.load("actual", values.copy_text(numbered(spellings)), *TEXT_FORMAT, *flags,
-                     "--batch-size", "1", "--jobs", "1", "--rejects", db.path("rejects"))
-    expected, actual = (set(db.rows(f"SELECT id, record_send(ROW(value))::text FROM {table}"))
-                        for table in ("expected", "actual"))
-    assert [spellings[number] for number, _ in expected ^ actual] == [], result.stderr
-    result.check(0 if len(expected) == len(spellings) else 3)
-    return {spellings[number] for number, _ in expected}
-
-
 @pytest.mark.parametrize("sql_type", values.STRUCTURED)
 def test_structured_values_and_their_near_misses_match_the_server(shared, sql_type):
-    make_tables(shared, sql_type)
-    rng, kind = random.Random(sql_type), values.STRUCTURED[sql_type]
-    assert load_both(shared, [None, *kind.sample(rng, 300)], "--wire", "binary") == "binary"
-    misses = [values.mutate(rng, kind.generate(rng)) for _ in range(100)]
-    taken = assert_same_verdicts(shared, [*kind.unusual, *kind.refused, *misses])
-    assert taken >= set(kind.unusual) and not taken & set(kind.refused)
+    assert_matches_with_near_misses(shared, sql_type, values.STRUCTURED[sql_type])
+
+
+@pytest.mark.parametrize("sql_type", values.MULTIRANGES)
+def test_multiranges_and_their_near_misses_match_the_server(shared, sql_type):
+    if shared.cluster.version < 140000:
+        pytest.skip("multiranges need PostgreSQL 14")
+    assert_matches_with_near_misses(shared, sql_type, values.MULTIRANGES[sql_type])
+
+
+def test_a_tsvector_takes_the_space_that_its_text_would(shared):
+    """Equality compares the sizes, which neither the text nor the binary output shows."""
+    make_tables(shared, "tsvector")
+    kind = values.STRUCTURED["tsvector"]
+    load_both(shared, [*kind.unusual, *kind.sample(random.Random(1), 100)], "--batch-size", "1")
+    assert shared.rows("""SELECT id FROM expected e JOIN actual a USING (id)
+                          WHERE e.value <> a.value""") == []
 
 
 @pytest.mark.parametrize("sql_type, settings", [("interval", {"IntervalStyle": "sql_standard"}),
-                                                ("text[]", {"array_nulls": "off"})])
+                                                ("text[]", {"array_nulls": "off"}),
+                                                ("xml", {"xmloption": "document"})])
 def test_settings_that_change_a_reading_are_followed(shared, sql_type, settings):
     make_tables(shared, sql_type)
     kind = values.STRUCTURED[sql_type]
@@ -150,7 +106,7 @@ def test_an_array_of_each_type_shares_a_row_with_the_others(shared):
 
 
 @pytest.mark.parametrize("sql_type, value", [("box[]", "{(1,1),(0,0);(2,2),(0,0)}"),
-                                             ("int2vector", "1 2"), ("tsvector[]", "{a}")])
+                                             ("int2vector", "1 2"), ("tsquery[]", "{a}")])
 def test_a_type_with_a_part_that_has_no_encoder_goes_as_text(shared, sql_type, value):
     make_tables(shared, sql_type)
     assert load_both(shared, [value]) == "text"
@@ -243,3 +199,34 @@ def test_a_trail_byte_in_an_array_is_not_taken_for_punctuation(shared):
     shared.copy("expected", data, "FORMAT csv, ENCODING 'SJIS'")
     shared.load("actual", data, "--no-header", "--encoding", "SJIS", "--batch-size", "1").check()
     assert_same_values(shared, words)
+
+
+@pytest.mark.parametrize("database, client, codec, letters", [
+    ("UTF8", "LATIN1", "latin-1", "éÿ"), ("LATIN1", "UTF8", "utf-8", "éÿ"),
+    ("LATIN1", "LATIN1", "latin-1", "éÿ"), ("SQL_ASCII", "UTF8", "utf-8", "éÿ"),
+    # These sort the other way round in UTF-8.
+    ("UTF8", "KOI8R", "koi8-r", "юа"), ("KOI8R", "UTF8", "utf-8", "аю"),
+    # The second byte of each is a backslash.
+    ("UTF8", "SJIS", "shift_jis", "ソ表"),
+    # These two become one character.
+    ("UTF8", "SJIS", "latin-1", ["\x81\xe0", "\x87\x90"]),
+])
+def test_values_with_strings_in_them_match_across_encodings(cluster, database, client, codec,
+                                                            letters):
+    templates = ["<a>{0}{1}</a>", "'{0}':1 '{1}b' '{1}c':2", "'{0}' '{1}'",
+                 '"{0}"=>"1", "{1}"=>"2"', '"k"=>"{0}{1}"']
+    plain = [template.format("a", "b") for template in templates]
+    rows = [plain, *([*plain[:i], template.format(*letters), *plain[i + 1:]]
+                     for i, template in enumerate(templates))]
+    data = values.copy_csv(rows).encode(codec)
+    with cluster.database(f"ENCODING '{database}'") as db:
+        db.sql("""CREATE EXTENSION hstore;
+                  CREATE TABLE theirs (x xml, t tsvector, u tsvector, h hstore, i hstore);
+                  CREATE TABLE ours (LIKE theirs)""")
+        db.copy("theirs", data, f"FORMAT csv, ENCODING '{client}'")
+        result = db.load("ours", data, "--no-header", "--format", "csv", "--delimiter", ",",
+                         "--encoding", client, "--batch-size", "1", "--jobs", "1").check()
+        assert result.report["tables"][0]["wire"] == "mixed"
+        ours, theirs = (db.copy_out(f"(SELECT *, pg_column_size(t) FROM {table})", "FORMAT binary")
+                        for table in ("ours", "theirs"))
+        assert ours == theirs

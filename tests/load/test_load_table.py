@@ -107,12 +107,12 @@ def test_what_is_no_table_is_refused(db, setup, name, message):
 
 
 def test_verbose_names_the_column_that_makes_it_text(db):
-    db.sql("CREATE TABLE t (id int, at point); CREATE TABLE u (id int, day date)")
-    assert 'column "at"' in db.load("t", '1,"(1,2)"\n', "-v").check().stderr
+    db.sql("CREATE TABLE t (id int, at circle); CREATE TABLE u (id int, day date)")
+    assert 'column "at"' in db.load("t", '1,"1,2,3"\n', "-v").check().stderr
     result = db.load("u", "1,2020-01-02\n2,Jan 2 2020\n", "-v", "--batch-size", "1").check()
     assert ':2: column "day"' in result.stderr
     assert result.report["tables"][0]["wire"] == "mixed"
-    assert 'column "at"' in db.load("t", '1,"(1,2)"\n', "--wire", "binary").check(1).stderr
+    assert 'column "at"' in db.load("t", '1,"1,2,3"\n', "--wire", "binary").check(1).stderr
 
 
 @pytest.mark.threaded

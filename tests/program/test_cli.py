@@ -437,7 +437,7 @@ def test_quiet_shows_only_warnings_and_errors(db):
     assert db.load("t", "x,y\n", "-q").check(1).stderr.startswith("pghaul: error: ")
 
 
-@pytest.mark.parametrize("sql_type, value", [("tsvector", "word"), ("date", "epoch")])
+@pytest.mark.parametrize("sql_type, value", [("tsquery", "word"), ("date", "epoch")])
 def test_verbose_names_the_column_that_needs_text(db, sql_type, value):
     db.sql(f"CREATE TABLE odd (id int, culprit {sql_type})")
     result = db.load("odd", f"1,{value}\n", "-v").check()

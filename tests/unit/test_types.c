@@ -5,13 +5,39 @@
 
 static void only_known_types_and_enums_have_encoders(void **state)
 {
-    const uint32_t tsvector = 3614, user_type = 16384;
+    const uint32_t tsquery = 3615, user_type = 16384;
 
     (void)state;
-    assert_true(type_find_encoder(tsvector) == NULL);
+    assert_true(type_find_encoder(tsquery) == NULL);
     assert_true(type_find_encoder(user_type) == NULL);
     assert_true(type_find_codec(&(type_identity){.oid = user_type, .is_like_text = true}).encode ==
                 type_find_encoder(TEXT));
+}
+
+static bool has_codec(type_identity type)
+{
+    type_codec codec = type_find_codec(&type);
+
+    return codec.encode || codec.append;
+}
+
+static void versions_whose_two_inputs_differ_have_no_encoder(void **state)
+{
+    static const int old_servers[] = {0, 130012, 140009, 150004, 160000};
+    static const int new_servers[] = {130013, 140010, 150005, 160001, 170000};
+    static const char *const old_vectors[] = {"", "dev", "0.3.2", "0.4", "0.4.3"};
+    static const char *const new_vectors[] = {"0.4.4", "0.5.0", "0.10.0", "0.8.0.vendor-1", "1.0"};
+    type_identity vector = {.oid = 16384, .extension = "vector", .name = "vector"};
+
+    (void)state;
+    for (size_t i = 0; i < sizeof old_servers / sizeof *old_servers; i++) {
+        assert_false(has_codec((type_identity){.oid = 3614, .server_version = old_servers[i]}));
+        assert_true(has_codec((type_identity){.oid = 3614, .server_version = new_servers[i]}));
+        vector.extension_version = old_vectors[i];
+        assert_false(has_codec(vector));
+        vector.extension_version = new_vectors[i];
+        assert_true(has_codec(vector));
+    }
 }
 
 static void integers_of_every_length_round_trip(void **state)
@@ -183,6 +209,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_known_types_and_enums_have_encoders),
+        cmocka_unit_test(versions_whose_two_inputs_differ_have_no_encoder),
         cmocka_unit_test(integers_of_every_length_round_trip),
         cmocka_unit_test(integers_stop_at_their_limits),
         cmocka_unit_test(integers_take_only_spellings_common_to_all_versions),

@@ -57,6 +57,7 @@ static int make_plan(table_data *data, session *s, error *err)
         .zone_is_utc = plan_zone_is_utc(s->writer.conn),
         .zone = zone,
         .session_charset = charset_find(pg_parameter(s->writer.conn, "client_encoding")),
+        .database_is_utf8 = plan_database_is_utf8(s->writer.conn),
         .one_statement = table_needs_one_statement(table),
     };
     if (!fields || !zone)
