@@ -18,11 +18,10 @@ typedef struct float_format {
     int width;
     int fraction_bits;
     int bias;
-    int max_exact_power; /* the last power of ten that the format holds exactly */
 } float_format;
 
-static const float_format binary32 = {32, 23, 127, 10};
-static const float_format binary64 = {64, 52, 1023, 22};
+static const float_format binary32 = {32, 23, 127};
+static const float_format binary64 = {64, 52, 1023};
 
 typedef enum rounding {
     ROUND_DOWN,
@@ -55,7 +54,10 @@ static ALWAYS_INLINE wide multiply(uint64_t a, uint64_t b)
 #endif
 }
 
-/* Where both operands are exact, the hardware's one rounding is the right one. */
+/*
+ * Where both operands are exact doubles, the hardware's one rounding is the right one. Rounding
+ * that again to a float is right too, unless the first has landed halfway between two floats.
+ */
 static ALWAYS_INLINE bool round_in_hardware(uint64_t *out, uint64_t digits, int power,
                                             float_format format)
 {
@@ -63,21 +65,24 @@ static ALWAYS_INLINE bool round_in_hardware(uint64_t *out, uint64_t digits, int 
                                     1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
                                     1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
-    if (FLT_EVAL_METHOD != 0 || digits >> (format.fraction_bits + 1) != 0 || power > 0 ||
-        power < -format.max_exact_power)
+    if (FLT_EVAL_METHOD != 0 || digits >> DBL_MANT_DIG != 0 || power > 0 ||
+        power <= -(int)COUNT_OF(powers))
         return false;
-    if (format.width == 32) {
-        float value = (float)(int32_t)digits / (float)powers[-power];
-        uint32_t bits;
 
-        memcpy(&bits, &value, sizeof bits);
-        *out = bits;
-    } else {
-        double value = (double)(int64_t)digits / powers[-power];
+    double value = (double)(int64_t)digits / powers[-power];
 
-        memcpy(out, &value, sizeof value);
-    }
-    return true;
+    memcpy(out, &value, sizeof value);
+    if (format.width == 64)
+        return true;
+
+    const uint64_t half = UINT64_C(1) << (binary64.fraction_bits - binary32.fraction_bits - 1);
+    bool is_halfway = (*out & (2 * half - 1)) == half;
+    float narrow = (float)value;
+    uint32_t bits;
+
+    memcpy(&bits, &narrow, sizeof bits);
+    *out = bits;
+    return !is_halfway;
 }
 
 /* Whether digits * 10^power is a whole number over a power of two. */
