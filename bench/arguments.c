@@ -302,6 +302,7 @@ static bool has_workload(const bench_arguments *args, const method *who)
 /* A list that wasn't given gets all that go with the other. */
 static void choose_all_by_default(bench_arguments *args)
 {
+    args->are_workloads_named = args->workload_count > 0;
     if (args->workload_count == 0)
         for (size_t i = 0; workload_at(i); i++)
             if (args->method_count == 0 || has_method(args, workload_at(i)))

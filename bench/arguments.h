@@ -38,6 +38,7 @@ typedef struct bench_arguments {
     const method *methods[MAX_CHOICES];
     const char *settings[MAX_CHOICES];
     size_t workload_count, method_count, setting_count;
+    bool are_workloads_named;
     double scale;
     uint64_t rows; /* 0 to go by the scale */
     uint64_t seed, rounds;

@@ -194,6 +194,32 @@ static int line_up(method_list *field, const method *who, const twins *other,
     return 0;
 }
 
+/* Fails instead for a workload that was asked for by name. */
+static int lacks_extension(bool *out, const workload_run *race, const bench_arguments *args,
+                           error *err)
+{
+    const workload *work = race->rows.work;
+    const char *count = "1";
+
+    if (work->extension &&
+        environment_sql(
+            &count, race->env,
+            arena_printf(&race->env->pool,
+                         "SELECT count(*) FROM pg_available_extensions WHERE name = '%s'",
+                         work->extension),
+            err) < 0)
+        return -1;
+    *out = strcmp(count, "0") == 0;
+    if (*out && args->are_workloads_named)
+        return error_set(err,
+                         "the workload \"%s\" needs the extension \"%s\", which the server lacks",
+                         work->name, work->extension);
+    if (*out)
+        printf("\nthe server lacks the extension \"%s\", so %s is left out\n", work->extension,
+               work->name);
+    return 0;
+}
+
 static int run_workload(workload_run *race, const bench_arguments *args, const twins *other,
                         error *err)
 {
@@ -316,9 +342,12 @@ int race_run(const bench_arguments *args, const atomic_bool *stop, int stop_fd, 
         goto done;
     print_field(args, &other.rival, &paths);
     for (size_t i = 0; i < args->workload_count; i++) {
+        bool is_left_out;
+
         race.rows = arguments_rows(args, args->workloads[i]);
         race.repeats = 1;
-        if (run_workload(&race, args, &other, err) < 0)
+        if (lacks_extension(&is_left_out, &race, args, err) < 0 ||
+            (!is_left_out && run_workload(&race, args, &other, err) < 0))
             goto done;
     }
     result = 0;

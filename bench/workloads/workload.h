@@ -41,6 +41,7 @@ struct workload {
     const char *schema;
     void (*write_row)(buffer *out, uint64_t seed, uint64_t index);
     const char *time_zone; /* of the sessions that load it in a race, or NULL */
+    const char *extension; /* that the server must have available, or NULL */
     uint64_t file_rows;    /* unless 0, a race loads only so many, as often as makes up the rows */
 
     /* For a restore: a psql script that builds the database. */
@@ -49,7 +50,8 @@ struct workload {
 
 extern const workload lineitem_workload, metrics_workload, warehouse_workload, many_workload,
     latency_workload, rejects_workload, vendor_workload, indexed_workload, partitioned_workload,
-    documents_workload, sparse_workload, visits_workload, tiny_workload, compressed_workload;
+    documents_workload, sparse_workload, visits_workload, embeddings_workload, tiny_workload,
+    compressed_workload;
 
 /* NULL past the last one. */
 const workload *workload_at(size_t index);

@@ -269,12 +269,27 @@ def test_race_runs_every_contender_on_every_restore(scratch):
                               "pghaul custom", "pg_restore -j"]
 
 
-def test_race_picks_its_workloads_splits_one_row_and_ignores_pg_variables(scratch):
+def has_pgvector(db):
+    return db.value("SELECT count(*) FROM pg_available_extensions WHERE name = 'vector'") == 1
+
+
+def test_race_loads_embeddings_or_says_that_it_needs_pgvector(scratch, db):
+    result = race(scratch, "--workload=embeddings", "--rows=20", "--rounds=1")
+    if has_pgvector(db):
+        assert labels(result.check()) == ["pghaul", "split text"]
+    else:
+        assert 'needs the extension "vector"' in result.check(1).stderr
+
+
+def test_race_picks_its_workloads_splits_one_row_and_ignores_pg_variables(scratch, db):
     env = {"PGOPTIONS": "-c default_transaction_read_only=on", "PGSERVICE": "missing",
            "PGDATA": "/nonexistent", "PGCLIENTENCODING": "nonsense"}
     result = race(scratch, "--contenders=psql,split,ceiling", "--rows=1", "--rounds=1", env=env)
+    embeddings = ["embeddings"] if has_pgvector(db) else []
+    loads = ["lineitem", "metrics", "documents", "sparse", "visits", *embeddings, "partitioned"]
+    assert ("embeddings is left out" in result.stdout) == (not embeddings)
     assert re.findall(r"^(\w+): (\d+) rows", result.check().stdout, re.M) == [
-        *((name, "1") for name in "lineitem metrics documents sparse visits partitioned".split()),
+        *((name, "1") for name in loads),
         ("warehouse", str(5 + 25 + 4 + 4 + 4 + 16 + 1 + 1)), ("many", "1")]
 
 

@@ -1,5 +1,7 @@
 """The workloads that `pghaul-bench generate` writes."""
 
+import csv
+
 import pytest
 
 import harness
@@ -68,7 +70,8 @@ def test_the_awkward_shapes_are_as_described(db):
     assert db.rows("SELECT DISTINCT family(client) FROM visits ORDER BY 1") == [(4,), (6,)]
 
 
-@pytest.mark.parametrize("workload", ["lineitem", "metrics", "documents", "sparse", "visits"])
+@pytest.mark.parametrize("workload", ["lineitem", "metrics", "documents", "sparse", "visits",
+                                      "embeddings"])
 def test_rows_depend_on_the_seed_and_not_on_their_number(workload):
     data = generate(workload, "--rows=100", "--seed=7")
     assert generate(workload, "--rows=1000", "--seed=7").startswith(data)
@@ -119,3 +122,13 @@ def test_generate_reports_a_full_disk(flag):
     with open("/dev/full", "wb") as full:
         result = harness.run(BENCH, "generate", "--workload=metrics", flag, stdout=full)
     assert "No space left" in result.check(1).stderr
+
+
+def test_embeddings_have_768_elements_of_8_digits_and_about_unit_length():
+    rows = list(csv.reader(generate("embeddings", "--scale=0.001").decode().splitlines()))
+    assert [int(number) for number, _ in rows] == list(range(1, 31))
+    for _, vector in rows:
+        elements = vector.strip("[]").split(",")
+        digits = [len(element.lstrip("-0.")) for element in elements]
+        assert len(elements) == 768 and max(digits) == 8 and sum(digits) / 768 > 7.7
+        assert sum(float(element) ** 2 for element in elements) == pytest.approx(1, abs=0.2)
