@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/stream/input.h"
 #include "loader/copy/local_time.h"
 #include "loader/copy/settings.h"
 #include "loader/ledger/retry.h"
@@ -12,6 +13,9 @@
 #include "loader/load/modes/truncate.h"
 #include "loader/pg/sqlstate.h"
 #include "loader/run/span_writer.h"
+
+/* Even if they are compressed, the server stores the rows of such a file in a moment. */
+#define TINY_BYTES 16384
 
 static int find_table(load *ld, error *err)
 {
@@ -265,6 +269,15 @@ static int perform(load *ld, error *err)
     return opts->dry_run ? 0 : load_finish(ld, ld->parallel.writers->conn, err);
 }
 
+static bool is_tiny(const text_list *paths)
+{
+    input only;
+    error ignored;
+
+    return paths->count == 1 && input_examine(&only, paths->items[0], &ignored) == 0 &&
+           only.type == INPUT_FILE && only.identity.size < TINY_BYTES;
+}
+
 static int attempt(run *r, void *carryover, error *err)
 {
     load *ld = calloc(1, sizeof *ld);
@@ -275,6 +288,7 @@ static int attempt(run *r, void *carryover, error *err)
     ld->carryover = carryover;
     connector_init(&ld->connector, r, &r->options->connection);
     ld->connector.server.wants_module = true;
+    ld->connector.server.has_few_rows = is_tiny(&r->options->inputs);
     batch_source_init(&ld->batches, read_batch, ld);
 
     int status = perform(ld, err);

@@ -15,6 +15,7 @@ typedef struct pg_server {
     bool explains_refusal; /* a login that a working server turns down gets SQLSTATE 28000 */
     bool needs_no_session; /* the work can be done through a transaction pooler */
     bool wants_module;     /* its connections send rows, so they load the server module */
+    bool has_few_rows;     /* so few that the module can't save a millisecond */
     double slot_limit;     /* seconds to wait for a place in a pool; 0 until one has been found */
     pg_notice_fn on_notice;
     void *notice_context;

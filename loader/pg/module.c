@@ -11,13 +11,26 @@
 /* The module sends this as a ParameterStatus: a count, and perhaps a space and an obstacle. */
 #define COPY_STATUS "pghaul.copy"
 
-#define ASK_VERSION "SELECT pg_catalog.current_setting('pghaul.version', true)"
+#define ASK_VERSION                                                                                \
+    "SELECT pg_catalog.current_setting('pghaul.version', true), "                                  \
+    "pg_catalog.current_setting('pghaul.failure', true)"
 
-/* Only PL/pgSQL can try a LOAD without leaving an error in the server's log. */
-static const char try_installed[] =
-    "DO $$BEGIN LOAD '$libdir/plugins/pghaul'; EXCEPTION WHEN undefined_file THEN NULL;"
-    " WHEN OTHERS THEN PERFORM pg_catalog.set_config('pghaul.failure', SQLERRM, true); END$$;" //
-    ASK_VERSION ", pg_catalog.current_setting('pghaul.failure', true)";
+#define INSTALLED "/plugins/pghaul.so"
+#define LOAD_INSTALLED "LOAD '$libdir" INSTALLED "';"
+
+/*
+ * A LOAD that fails leaves an error in the server's log. A superuser can look for the file first.
+ * Any other role has to try in PL/pgSQL, whose start takes a millisecond or two.
+ */
+static const char has_file_sql[] =
+    "(SELECT (pg_catalog.pg_stat_file(pg_catalog.concat(setting, '" INSTALLED "'), true)).size"
+    " IS NOT NULL FROM pg_catalog.pg_config() WHERE name OPERATOR(pg_catalog.=) 'PKGLIBDIR')";
+static const char has_plpgsql_sql[] =
+    "(SELECT pg_catalog.has_language_privilege(oid, 'USAGE') FROM pg_catalog.pg_language"
+    " WHERE lanname OPERATOR(pg_catalog.=) 'plpgsql')";
+static const char try_sql[] =
+    "DO $$BEGIN " LOAD_INSTALLED " EXCEPTION WHEN undefined_file THEN NULL; WHEN OTHERS THEN"
+    " PERFORM pg_catalog.set_config('pghaul.failure', SQLERRM, true); END$$;" ASK_VERSION;
 
 bool pg_module_is_off(const connection_options *given)
 {
@@ -34,12 +47,21 @@ bool pg_module_is_file(const connection_options *given)
     return !is_auto(given) && !pg_module_is_off(given);
 }
 
-const char *pg_module_question(const pg_server *server)
+/* Any of the user's settings might change the role. */
+static bool is_superuser(const pg_conn *conn, const connection_options *given)
 {
-    if (!server->wants_module || !is_auto(server->options) || server->module_obstacle[0])
+    return strcmp(pg_parameter(conn, "is_superuser"), "on") == 0 && !given->role &&
+           !given->settings.count;
+}
+
+const char *pg_module_question(const pg_conn *conn, const pg_server *server)
+{
+    if (!server->wants_module || !is_auto(server->options) || server->module_obstacle[0] ||
+        pg_version(conn) < OLDEST_SERVER)
         return "false";
-    return "(SELECT pg_catalog.has_language_privilege(oid, 'USAGE') FROM pg_catalog.pg_language"
-           " WHERE lanname OPERATOR(pg_catalog.=) 'plpgsql')";
+    if (is_superuser(conn, server->options))
+        return has_file_sql;
+    return server->has_few_rows ? "false" : has_plpgsql_sql;
 }
 
 /* Threads share the server from the second connection on, and only read it then. */
@@ -53,23 +75,29 @@ static int go_without(pg_server *server, const char *reason, bool could_help)
 }
 
 /* A session of a pool would keep the module for its later clients. */
-static int load_installed(pg_conn *conn, pg_server *server, bool has_plpgsql, error *err)
+static int load_installed(pg_conn *conn, pg_server *server, bool answer, error *err)
 {
+    static const char absent[] = "it is not installed on the server";
+    bool has_looked = is_superuser(conn, server->options);
     PGresult *res;
 
     if (pg_version(conn) < OLDEST_SERVER)
         return go_without(server, "it needs PostgreSQL 15 or later", false);
     if (conn->is_pooled)
         return go_without(server, "the connection is through a pooler", false);
-    if (!has_plpgsql)
+    if (has_looked && !answer)
+        return go_without(server, absent, true);
+    if (!has_looked && server->has_few_rows)
+        return go_without(server, "the input is too small to be worth looking for it", false);
+    if (!answer)
         return go_without(server, "looking for it needs the right to use PL/pgSQL", false);
-    if (pg_query(&res, conn, try_installed, 0, NULL, err))
+    if (pg_query(&res, conn, has_looked ? LOAD_INSTALLED ASK_VERSION : try_sql, 0, NULL, err))
         return err->kind == ERROR_FAILED ? go_without(server, err->message, false) : -1;
 
     const char *failure = PQgetvalue(res, 0, 1);
     conn->has_module = *PQgetvalue(res, 0, 0);
     if (!conn->has_module)
-        go_without(server, *failure ? failure : "it is not installed on the server", !*failure);
+        go_without(server, *failure ? failure : absent, !*failure);
     PQclear(res);
     return 0;
 }

@@ -9,7 +9,7 @@ bool pg_module_is_off(const connection_options *given);
 bool pg_module_is_file(const connection_options *given);
 
 /* An SQL expression, whose value pg_module_load() needs. It goes in a query that is sent anyway. */
-const char *pg_module_question(const pg_server *server);
+const char *pg_module_question(const pg_conn *conn, const pg_server *server);
 
 /*
  * Loads the module into the session, as --server-module asks. Only a FILE that can't be loaded is

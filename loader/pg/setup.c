@@ -187,7 +187,7 @@ int pg_set_up(pg_conn *conn, pg_server *server, error *err)
     buffer_printf(&sql,
                   "SELECT %s, pg_catalog.pg_backend_pid(), "
                   "pg_catalog.current_setting('synchronous_commit'), %s",
-                  is_pooled, pg_module_question(server));
+                  is_pooled, pg_module_question(conn, server));
 
     int status = buffer_check(&sql, err) || pg_send(conn, buffer_text(&sql), err) ||
                  (server->slot_limit > 0 && await_slot(conn, server, err)) ||

@@ -65,11 +65,14 @@ def test_where_it_is_not_installed_the_log_has_no_error(bare):
     assert result.stderr.count("module is not used: it is not installed") == 1
     assert "module" not in bare.load("t", ROWS, "--no-header").check().stderr
 
-    bare.sql(f"""CREATE ROLE {bare.name} LOGIN; GRANT INSERT ON t TO {bare.name};
-                 REVOKE USAGE ON LANGUAGE plpgsql FROM PUBLIC""")
+    bare.sql(f"CREATE ROLE {bare.name} LOGIN; GRANT INSERT ON t TO {bare.name}")
+    for flags in (["-U", bare.name], ["--role", bare.name], ["--set", f"role={bare.name}"]):
+        assert "it is not installed" in load(bare, *flags).check().stderr
+    assert "too small" in load(bare, "-U", bare.name, data="1,a\n").check().stderr
+    bare.sql("REVOKE USAGE ON LANGUAGE plpgsql FROM PUBLIC")
     assert "PL/pgSQL" in load(bare, "-U", bare.name).check().stderr
     bare.sql("DROP EXTENSION plpgsql")
-    assert "PL/pgSQL" in load(bare).check().stderr
+    assert "PL/pgSQL" in load(bare, "-U", bare.name).check().stderr
     assert "ERROR" not in bare.cluster.log()[len(before):]
 
 
