@@ -221,12 +221,55 @@ static ALWAYS_INLINE bool parse_float(uint64_t *out, span text, float_format for
     return true;
 }
 
+/* Keeps the digits before the first other byte, and adds their number to *count. */
+static ALWAYS_INLINE uint64_t keep_digits(size_t *count, uint64_t digits)
+{
+    uint64_t others = mark_non_digits(digits);
+
+    *count += others ? (size_t)__builtin_ctzll(others) / 8 : 8;
+    return digits & (((others & -others) >> 7) - 1);
+}
+
+/*
+ * An embedding's elements have one digit before the point, and a varying number after it. Taking
+ * those as 15, with zeros added, leaves no branch that depends on their number.
+ */
+static ALWAYS_INLINE bool scan_short_fraction(span *text, uint32_t *out)
+{
+    enum {
+        PLACES = 15,
+        LONGEST = 20
+    };
+
+    if (span_length(*text) < LONGEST)
+        return false;
+
+    bool negative = *text->at == '-';
+    const char *at = text->at + negative;
+    uint64_t whole = (uint64_t)(unsigned char)at[0] - '0', bits;
+    size_t count = 0;
+    uint64_t first = keep_digits(&count, load_word(at + 2) ^ EACH_BYTE('0'));
+    uint64_t second =
+        keep_digits(&count, (load_word(at + 10) ^ EACH_BYTE('0')) | -(uint64_t)(count < 8));
+    uint64_t digits =
+        (whole * 100000000 + join_eight_digits(first)) * 10000000 + join_eight_digits(second << 8);
+
+    if (whole > 9 || at[1] != '.' || count > PLACES || (at[2 + count] | ' ') == 'e' ||
+        !round_in_hardware(&bits, digits, -PLACES, binary32))
+        return false;
+    text->at = at + 2 + count;
+    *out = (uint32_t)(bits | sign_bit(negative, binary32));
+    return true;
+}
+
 bool scan_float4(span *text, uint32_t *out)
 {
     span rest = *text;
     decimal number;
     uint64_t bits;
 
+    if (scan_short_fraction(text, out))
+        return true;
     if (span_length(rest) > DECIMAL_MAX_LENGTH)
         rest.end = rest.at + DECIMAL_MAX_LENGTH;
     if (!decimal_scan(&number, &rest) || !round_magnitude(&bits, &number, binary32))

@@ -447,7 +447,7 @@ static char *put_datum(row_decoder *decoder, char *out, const column *col, Datum
     if (VARATT_IS_EXTERNAL(data))
         data = detoast_external_attr(data);
 
-    size_t size = VARSIZE_ANY(data);
+    size_t size = VARATT_IS_SHORT(data) ? (size_t)VARSIZE_SHORT(data) : (size_t)VARSIZE(data);
     out = make_room(decoder, out, size);
     if (VARATT_IS_SHORT(data))
         return (char *)memcpy(out, data, size) + size;

@@ -93,6 +93,9 @@ static void add_settings(setup_script *s, const pg_conn *conn, const connection_
     if (version >= 170000)
         add(s, "transaction_timeout", "0");
 
+    /* Compiling one of the catalog queries can take seconds, to run it in a millisecond. */
+    add(s, "jit", "off");
+
     /* The server's own settings may have loaded it. */
     if (pg_module_is_off(given))
         add(s, "pghaul.enabled", "off");

@@ -23,7 +23,7 @@ static int prepare(pg_conn *conn, error *err)
      * itself. The dump's event triggers must not take the verification for the user's DDL.
      */
     verifier_settings(&sql, conn);
-    buffer_puts(&sql, "SET row_security = off; SET enable_indexonlyscan = off; SET jit = off;"
+    buffer_puts(&sql, "SET row_security = off; SET enable_indexonlyscan = off;"
                       "SET max_parallel_workers_per_gather = 0; SET client_min_messages = error;"
                       "SET default_transaction_read_only = off;"
                       "SELECT set_config(name, CASE vartype WHEN 'bool' THEN 'off' ELSE 'replica'"

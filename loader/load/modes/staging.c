@@ -144,7 +144,7 @@ static int check_count(const staging *s, uint64_t staged, pg_conn *conn, error *
 int staging_merge(const staging *s, uint64_t staged, copy_writer *writer, error *err)
 {
     static const char settings[] =
-        "SET LOCAL row_security = off; SET LOCAL jit = off; SELECT pg_catalog.set_config("
+        "SET LOCAL row_security = off; SELECT pg_catalog.set_config("
         "'work_mem', pg_catalog.current_setting('maintenance_work_mem'), true)";
     result_table counts = {0};
 

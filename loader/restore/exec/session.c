@@ -83,7 +83,7 @@ int session_tune(session *s, error *err)
     buffer_clear(&s->sql);
     buffer_printf(&s->sql,
                   "SELECT pg_catalog.set_config('synchronous_commit', CASE WHEN " HAS_CITUS
-                  "  THEN 'on' ELSE 'off' END, false); SET jit = off;"
+                  "  THEN 'on' ELSE 'off' END, false);"
                   "SET maintenance_work_mem = '%" PRIu64 "kB';",
                   rs->memory_kb);
 
