@@ -50,6 +50,8 @@ def scratch():
 
 def start_race(scratch, *flags, program=BENCH, durable=False, **options):
     flags = flags if durable else ("--server-set=fsync=off", *flags)
+    if not any(str(flag).startswith("--server-module") for flag in flags):
+        flags = ("--server-module=off", *flags)
     return harness.Process(
         program, "race", "--scratch-dir", scratch, "--pg-bindir", harness.bindir(),
         "--server-set", "shared_buffers=16MB", *flags, **options)
@@ -267,6 +269,16 @@ def test_race_runs_every_contender_on_every_restore(scratch):
     result = race(scratch, "--workload=warehouse,latency", "--rows=51", "--rounds=1").check()
     assert labels(result) == ["pghaul custom", "pghaul plain", "pg_restore -j", "psql -f",
                               "pghaul custom", "pg_restore -j"]
+
+
+def test_race_runs_pghaul_with_the_module_too(scratch):
+    if not harness.MODULE.exists():
+        pytest.skip("the module is for PostgreSQL 15 to 18")
+    flags = "--workload=metrics", "--rows=100", "--rounds=1", "--contenders=pghaul,copy"
+    result = race(scratch, *flags, "--server-module=auto").check()
+    assert labels(result) == ["pghaul", "pghaul + module", "\\copy"]
+    assert "time of pghaul + module / pghaul" in result.stdout
+    assert "could not load" in race(scratch, *flags, f"--server-module={BENCH}").check(1).stderr
 
 
 def has_pgvector(db):
