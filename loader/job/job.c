@@ -136,6 +136,7 @@ static int prepare(pghaul_job *job, error *err)
         return -1;
     /* Some monitoring systems read standard error too, and take its first line for the status. */
     job->request.options.quiet |= job->request.options.nagios && !job->request.options.verbose;
+    job->request.options.connection.date_order = job->request.options.load.date_order;
     job->run.resume_command = resume_command_finish(
         &job->memory, &job->flags, job->command->about.name, &job->request.options);
     return reports_open(&job->reports, &job->request.options, err);

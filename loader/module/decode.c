@@ -445,7 +445,7 @@ static char *put_datum(row_decoder *decoder, char *out, const column *col, Datum
         return put_fixed(make_room(decoder, out, size), col, data, size);
     }
     if (VARATT_IS_EXTERNAL(data))
-        data = detoast_external_attr(data);
+        data = col->is_packable ? detoast_external_attr(data) : detoast_attr(data);
 
     size_t size = VARATT_IS_SHORT(data) ? (size_t)VARSIZE_SHORT(data) : (size_t)VARSIZE(data);
     out = make_room(decoder, out, size);

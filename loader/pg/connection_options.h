@@ -10,6 +10,7 @@ typedef struct connection_options {
     const char *dbname, *host, *port, *username, *password, *role;
     const char *database;      /* in place of the one that `dbname` names */
     text_list settings;        /* each is NAME=VALUE, with a name */
+    const char *date_order;    /* for the dates that the server reads, as in arrays and ranges */
     const char *server_module; /* "auto", "off", or a path on the server */
     bool pools_sessions;       /* a pooler, if there is one, keeps a session for each client */
 

@@ -29,7 +29,7 @@ static const char has_plpgsql_sql[] =
     "(SELECT pg_catalog.has_language_privilege(oid, 'USAGE') FROM pg_catalog.pg_language"
     " WHERE lanname OPERATOR(pg_catalog.=) 'plpgsql')";
 static const char try_sql[] =
-    "DO $$BEGIN " LOAD_INSTALLED " EXCEPTION WHEN undefined_file THEN NULL; WHEN OTHERS THEN"
+    "DO $$BEGIN " LOAD_INSTALLED " EXCEPTION WHEN OTHERS THEN"
     " PERFORM pg_catalog.set_config('pghaul.failure', SQLERRM, true); END$$;" ASK_VERSION;
 
 bool pg_module_is_off(const connection_options *given)
@@ -94,10 +94,13 @@ static int load_installed(pg_conn *conn, pg_server *server, bool answer, error *
     if (pg_query(&res, conn, has_looked ? LOAD_INSTALLED ASK_VERSION : try_sql, 0, NULL, err))
         return err->kind == ERROR_FAILED ? go_without(server, err->message, false) : -1;
 
+    /* In any language, only the message about a missing file has its name as it was given. */
     const char *failure = PQgetvalue(res, 0, 1);
+    bool is_absent = strstr(failure, "$libdir") != NULL;
+
     conn->has_module = *PQgetvalue(res, 0, 0);
     if (!conn->has_module)
-        go_without(server, *failure ? failure : absent, !*failure);
+        go_without(server, is_absent ? absent : failure, is_absent);
     PQclear(res);
     return 0;
 }
@@ -164,6 +167,6 @@ const char *pg_module_obstacle(const pg_conn *conn, unsigned long before)
     const char *space = strchr(pg_parameter(conn, COPY_STATUS), ' ');
 
     if (pg_module_count(conn) == before)
-        return conn->has_module ? "another library runs its COPY" : "";
+        return conn->has_module ? "it is disabled, or another library runs its COPY" : "";
     return space ? space + 1 : NULL;
 }

@@ -95,13 +95,15 @@ static void add_settings(setup_script *s, const pg_conn *conn, const connection_
 
     /* Compiling one of the catalog queries can take seconds, to run it in a millisecond. */
     add(s, "jit", "off");
-
-    /* The server's own settings may have loaded it. */
-    if (pg_module_is_off(given))
-        add(s, "pghaul.enabled", "off");
     if (given->server_values.count)
         add_server_values(s, &given->server_values);
     add_list(s, &given->settings);
+
+    /* The server's own settings may have loaded the module. */
+    if (pg_module_is_off(given))
+        add(s, "pghaul.enabled", "off");
+    if (given->date_order)
+        add(s, "DateStyle", given->date_order);
     if (given->role)
         add(s, "role", given->role);
 }

@@ -170,6 +170,7 @@ typedef struct result {
     struct {
         const char *version, *host, *port, *database, *user; /* NULL before a connection */
         bool has_module;                                     /* a connection loaded it */
+        const char *module_obstacle;                         /* why none could, or NULL */
     } server;
     int libpq_version; /* as PQlibVersion() has it; 0 before a connection */
 

@@ -61,6 +61,8 @@ static void describe_server(connector *c, pg_conn *conn)
             c->chosen = charset_find(pg_parameter(conn, "client_encoding"));
     }
     res->server.has_module |= conn->has_module;
+    if (c->server.module_obstacle[0] && !res->server.module_obstacle)
+        res->server.module_obstacle = arena_text(&res->memory, c->server.module_obstacle);
     res->advice_inputs.lacks_module |= c->server.lacks_module;
     run_unlock(c->run);
 }
@@ -87,7 +89,6 @@ static void refuse_later_login(connector *c, error *err)
 int connector_open(pg_conn **out, connector *c, const char *database, error *err)
 {
     bool is_first = !c->server.host && !c->run->recovery.is_wanted;
-    bool has_tried_module = c->server.has_tried_module;
 
     if (pg_connect(out, &c->server, database, err)) {
         if (!is_first && sqlstate_is(err, SQLSTATE_INVALID_PASSWORD))
@@ -95,8 +96,6 @@ int connector_open(pg_conn **out, connector *c, const char *database, error *err
         return -1;
     }
     describe_server(c, *out);
-    if (!has_tried_module && c->server.module_obstacle[0])
-        run_debug(c->run, "the server module is not used: %s", c->server.module_obstacle);
 
     bool is_raw = strcmp(pg_parameter(*out, "server_encoding"), "SQL_ASCII") == 0;
     const char *encoding = is_raw ? "SQL_ASCII" : "UTF8";

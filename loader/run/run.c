@@ -285,6 +285,8 @@ static void conclude_failure(run *r, result *res)
 /* The command has ended, so the tables no longer change. */
 static void explain_module(run *r)
 {
+    if (r->result.server.module_obstacle && !result_total(&r->result).has_module)
+        run_debug(r, "the server module is not used: %s", r->result.server.module_obstacle);
     for (size_t i = 0; r->result.server.has_module && i < r->result.table_count; i++) {
         const result_table *table = &r->result.tables[i];
 

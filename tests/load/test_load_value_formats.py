@@ -359,3 +359,11 @@ def test_one_spoilt_cell_changes_no_other_row(db, seed):
         after.pop(place + 1, None)
         for number, value in after.items():
             assert value == before.get(number, truth[number - 1]), spoilt[place]
+
+
+def test_the_date_order_flag_reaches_arrays_and_ranges(db):
+    db.sql("CREATE TABLE t (day date, days date[], span daterange)")
+    db.load("t", '01/02/2020,{01/02/2020},"[01/02/2020,03/04/2020)"\n', "--no-header",
+            "--date-order", "dmy").check()
+    assert db.value("SELECT t::text FROM t") == (
+        '(2020-02-01,{2020-02-01},"[2020-02-01,2020-04-03)")')

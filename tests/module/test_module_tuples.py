@@ -169,6 +169,18 @@ def test_long_values_are_compressed_and_toasted_alike(shared, session):
     assert session.compare(stream([[b"x" * 9000]]), "(a)")[0] == "54000"
 
 
+@pytest.mark.parametrize("storage", ["PLAIN", "EXTENDED"])
+def test_a_default_that_is_a_compressed_value_of_another_table(shared, session, storage):
+    shared.sql(f"""
+        CREATE TABLE source (x text) WITH (toast_tuple_target = 128);
+        INSERT INTO source SELECT string_agg(md5(n::text) || repeat('a', 20), '')
+            FROM generate_series(1, 120) n;
+        CREATE OR REPLACE FUNCTION fetched() RETURNS text STABLE LANGUAGE sql AS 'TABLE source';
+        CREATE TABLE t (id int, x text DEFAULT fetched());
+        ALTER TABLE t ALTER x SET STORAGE {storage}""")
+    assert session.compare(stream([[int4(1)]]), "(id)") == 1
+
+
 def test_the_widest_table(shared, session):
     shared.sql(f"CREATE TABLE t ({', '.join(f'c{n} int' for n in range(1600))})")
     assert session.compare(stream([[int4(n) if n % k else None for n in range(1600)]
