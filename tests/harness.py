@@ -63,6 +63,7 @@ def copy_of_server(has_module):
     """The programs of a private installation, whose $libdir/plugins has the module or nothing.
 
     The server finds its files relative to its own program, so that is copied and the rest linked.
+    conda-forge's can't be moved, so it serves only if it is already as wanted.
     """
     root = Path(tempfile.mkdtemp(prefix="pghaul-server-"))
     atexit.register(shutil.rmtree, root)
@@ -73,7 +74,7 @@ def copy_of_server(has_module):
         copy = root / folder.relative_to("/")
         copy.mkdir(parents=True, exist_ok=True)
         for file in folder.iterdir():
-            if folder == programs and file.name in ("postgres", "initdb", "pg_ctl"):
+            if file.name in ("postgres", "initdb", "pg_ctl", "pg_config"):
                 shutil.copy(file, copy)
             elif file.name != "plugins":
                 (copy / file.name).symlink_to(file)
@@ -81,7 +82,15 @@ def copy_of_server(has_module):
     plugins.mkdir()
     if has_module:
         shutil.copy(MODULE, plugins)
-    return root / programs.relative_to("/")
+    moved = root / programs.relative_to("/")
+    if run(moved / "pg_config", "--pkglibdir").stdout.startswith(str(root)):
+        return moved
+    installed = libraries / "plugins" / "pghaul.so"
+    found = installed.read_bytes() if installed.exists() else None
+    if found == (MODULE.read_bytes() if has_module else None):
+        return programs
+    reason = f"this server needs `make {'' if has_module else 'un'}install-module` first"
+    return (pytest.fail if has_module and WITH_MODULE else pytest.skip)(reason)
 
 
 @functools.cache
