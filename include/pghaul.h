@@ -35,9 +35,11 @@ enum {
 typedef struct pghaul_progress {
     const char *phase;
     double seconds;
-    double fraction; /* from 0 to 1, or negative where the input's size isn't known */
-    uint64_t rows;   /* sent, which is not yet committed */
-    uint64_t bytes;  /* of uncompressed input */
+    double fraction;      /* from 0 to 1, or negative where the input's size isn't known */
+    uint64_t rows;        /* sent, which is not yet committed */
+    uint64_t bytes;       /* of uncompressed input */
+    double seconds_left;  /* negative where that can't be known */
+    const char *activity; /* what is running, or what it waits for; may be empty */
 } pghaul_progress;
 
 /* The library allocates this, and later versions may add members at its end. */

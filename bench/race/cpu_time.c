@@ -93,10 +93,10 @@ double cpu_time_server(long postmaster)
     return NAN;
 }
 
-double cpu_time_serial(const char *report_path)
+double cpu_time_from_report(const char *report_path, const char *key)
 {
     json_t *report = json_load_file(report_path, JSON_DECODE_INT_AS_REAL, NULL);
-    const json_t *value = json_object_get(report, "serial_seconds");
+    const json_t *value = json_object_get(report, key);
     double seconds = json_is_number(value) ? json_number_value(value) : NAN;
 
     json_decref(report);

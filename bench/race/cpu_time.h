@@ -8,7 +8,7 @@ double cpu_time_clients(void);
 /* Of a postmaster and all its children, living or ended. It needs Linux's /proc. */
 double cpu_time_server(long postmaster);
 
-/* The part of one run of pghaul that was on one thread, from its JSON report. */
-double cpu_time_serial(const char *report_path);
+/* Seconds that a run of pghaul has in its JSON report. */
+double cpu_time_from_report(const char *report_path, const char *key);
 
 #endif

@@ -176,13 +176,26 @@ static int prepare_ceiling(method_entry *out, const workload_run *race, error *e
 
 static command_spec pghaul_restore(const workload_run *race, const char *dump)
 {
-    return (command_spec){.argv = {race->pghaul, "restore", "-d", race->conninfo, dump}};
+    size_t jobs = race->rows.work->jobs;
+
+    return (command_spec){.argv = {race->pghaul, "restore", "-d", race->conninfo, dump,
+                                   jobs ? arena_printf(&race->env->pool, "-j%zu", jobs) : NULL}};
 }
 
 static int prepare_custom(method_entry *out, const workload_run *race, error *err)
 {
     (void)err;
     return enter(out, pghaul_restore(race, race->restore.archive));
+}
+
+static int prepare_ready(method_entry *out, const workload_run *race, error *err)
+{
+    out->report = environment_file(race->env, "ready.json");
+    out->ends_when_ready = true;
+    enter(out, pghaul_restore(race, race->restore.archive));
+    return method_add_flags(out,
+                            (const char *[]){"--defer-validation", "--report", out->report, NULL},
+                            &race->env->pool, err);
 }
 
 static int prepare_plain(method_entry *out, const workload_run *race, error *err)
@@ -193,7 +206,8 @@ static int prepare_plain(method_entry *out, const workload_run *race, error *err
 
 static int prepare_pg_restore(method_entry *out, const workload_run *race, error *err)
 {
-    const char *jobs = arena_printf(&race->env->pool, "-j%zu", race->cores);
+    size_t count = race->rows.work->jobs ? race->rows.work->jobs : race->cores;
+    const char *jobs = arena_printf(&race->env->pool, "-j%zu", count);
 
     (void)err;
     return enter(out, (command_spec){.argv = {environment_program(race->env, "pg_restore"), jobs,
@@ -251,6 +265,8 @@ static const method methods[] = {
      WORKLOAD_LOAD, false, NULL, .other = {"pgloader", other_tools_pgloader, 0.1}},
     {"custom", "pghaul custom", "pghaul restore of a custom archive, with default flags",
      ANY_RESTORE, true, "pg_restore", .prepare = prepare_custom},
+    {"ready", "pghaul ready", "the same with --defer-validation, until it is ready",
+     WORKLOAD_RESTORE, true, "pg_restore", .prepare = prepare_ready},
     {"plain", "pghaul plain", "pghaul restore of a plain dump, with default flags",
      WORKLOAD_RESTORE, true, "psql", .prepare = prepare_plain},
     {"pg_restore", "pg_restore -j", "pg_restore of the archive, with one job per core", ANY_RESTORE,

@@ -13,6 +13,7 @@ typedef struct method_entry {
     uint64_t rows, bytes; /* of its input, or 0 if they count as the workload's */
     bool stores_nothing;
     const char *checksum; /* of the rows that it must store, if they are only a sample; or NULL */
+    bool ends_when_ready; /* its time is its report's ready_seconds */
     const char *report;   /* where pghaul writes its JSON report, or NULL */
 } method_entry;
 

@@ -92,7 +92,10 @@ static int measure(times *line, size_t round, const workload_run *race, const me
     }
     line->client[round] = cpu_time_clients() - client;
     line->server[round] = cpu_time_server(race->postmaster) - server;
-    line->serial[round] = timed->report ? cpu_time_serial(timed->report) : NAN;
+    line->serial[round] =
+        timed->report ? cpu_time_from_report(timed->report, "serial_seconds") : NAN;
+    if (timed->ends_when_ready)
+        line->seconds[round] = cpu_time_from_report(timed->report, "ready_seconds");
     return 0;
 }
 

@@ -14,7 +14,7 @@ static const char fingerprint_sql[] =
     "SELECT format($$SELECT count(*) || ' rows with checksum '\n"
     "    || coalesce(sum(hashtextextended(t::text, 0)), 0) || ' in ' || %L FROM %s t$$,\n"
     "    oid::regclass, oid::regclass)\n"
-    "FROM pg_class WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace\n"
+    "FROM pg_class WHERE relkind IN ('r', 'm') AND relnamespace = 'public'::regnamespace\n"
     "ORDER BY relname \\gexec\n"
     "SELECT format($$SELECT %L || ' at ' || (last_value, is_called)::text FROM %s$$,\n"
     "    oid::regclass, oid::regclass)\n"

@@ -46,12 +46,14 @@ struct workload {
 
     /* For a restore: a psql script that builds the database. */
     int (*write_script)(output_text *out, const workload_rows *size, bool with_rows, error *err);
+    const char *const *shapes; /* for that function */
+    size_t jobs;               /* unless 0, for every method that takes a number */
 };
 
 extern const workload lineitem_workload, metrics_workload, warehouse_workload, many_workload,
     latency_workload, rejects_workload, vendor_workload, indexed_workload, partitioned_workload,
     documents_workload, sparse_workload, visits_workload, embeddings_workload, tiny_workload,
-    compressed_workload;
+    compressed_workload, waiting_workloads[5];
 
 /* NULL past the last one. */
 const workload *workload_at(size_t index);

@@ -24,6 +24,7 @@ struct dump_data {
     data_access access;
     dialect dialect;
     uint64_t size;     /* uncompressed, and only a guess; 0 if there is none */
+    uint64_t stored;   /* in the dump, or 0 if that isn't known */
     uint64_t progress; /* how much of the dump's own size reading this has got through */
     bool is_fatal;     /* after a failure of next(): the rest of the dump can't be read */
 

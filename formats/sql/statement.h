@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "formats/base/arena.h"
 #include "formats/stream/charset.h"
@@ -89,7 +90,9 @@ typedef struct statement {
 
     const char *value;      /* of a SET: its first, unquoted; NULL for RESET and DEFAULT */
     const char *tablespace; /* named by a TABLESPACE clause */
-    const char **columns;   /* of a COPY; NULL where it has no list */
+    const char *method;     /* of an index or an exclusion constraint, if it names one */
+    uint64_t column_sum; /* of an index: the same for two on the same plain columns, in any order */
+    const char **columns; /* of a COPY; NULL where it has no list */
     size_t column_count;
     size_t more_rows;    /* of an INSERT, after its first */
     role_mention *roles; /* in the text's order. CREATE ROLE's first is the new role. */
@@ -100,6 +103,7 @@ typedef struct statement {
     bool is_only;        /* ONLY stands before the table */
     bool is_unique;      /* of an index or key */
     bool has_expression; /* of an index or key: it has more than plain columns, or a WHERE */
+    bool names_schema;   /* of an index or key: a name from its columns on has a schema */
     bool is_not_valid;   /* of a constraint: NOT VALID or NOT ENFORCED */
     bool has_options;    /* of a COPY: anything follows stdin, or BINARY or OIDS precedes it */
     bool is_binary;      /* of a COPY */

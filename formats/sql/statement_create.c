@@ -1,15 +1,22 @@
 /* CREATE, of anything. */
 #include <string.h>
+#include <xxhash.h>
 
 #include "formats/sql/statement_parser.h"
 
 bool take_index_columns(parser *p)
 {
+    tokenizer rest = p->rest;
+
     if (!take_symbol(p, '('))
         return false;
+    for (token tok; (tok = token_next(&rest)).kind != TOKEN_END;)
+        p->out->names_schema |= token_is_symbol(tok, '.');
     do {
         token second = parser_peek(p);
+        const char *column = token_name(p->memory, p->tok, p->context);
 
+        p->out->column_sum += XXH3_64bits(column, strlen(column));
         if (!token_is_name(p->tok) || token_is_symbol(second, '(') || token_is_symbol(second, '.'))
             p->out->has_expression = true;
     } while (parser_next_item(p));
@@ -37,7 +44,6 @@ static statement_kind create_index(parser *p)
 {
     statement *out = p->out;
     bool is_concurrent = take_words(p, "CONCURRENTLY");
-    const char *method;
 
     take_words(p, "IF NOT EXISTS");
     if (!token_is_word(p->tok, "ON"))
@@ -45,7 +51,7 @@ static statement_kind create_index(parser *p)
     if (!take_words(p, "ON") || !take_table(p))
         return STATEMENT_OTHER;
     out->object.schema = out->table.schema;
-    if ((take_words(p, "USING") && !take_name(&method, p)) || !take_index_columns(p))
+    if ((take_words(p, "USING") && !take_name(&out->method, p)) || !take_index_columns(p))
         return STATEMENT_OTHER;
     if (read_storage(p, "WHERE"))
         out->has_expression = true;

@@ -42,11 +42,9 @@ static bool take_foreign_key(parser *p)
 /* "UNIQUE USING INDEX name" has no columns, and so is no key: it builds nothing. */
 static bool take_key(parser *p)
 {
-    const char *method;
-
     if (take_words(p, "EXCLUDE")) {
         if (take_words(p, "USING"))
-            take_name(&method, p);
+            take_name(&p->out->method, p);
     } else {
         p->out->is_unique = true;
         if (!take_words(p, "PRIMARY KEY"))

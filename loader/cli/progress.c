@@ -1,6 +1,7 @@
 #include "loader/cli/progress.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,6 @@
 
 #define ERASE_TO_END "\033[K"
 #define SECONDS_BETWEEN_LINES 5
-#define SECONDS_BEFORE_ESTIMATE 0.5
 #define LONGEST_ESTIMATE (1000 * 3600.0)
 
 enum {
@@ -73,9 +73,6 @@ static void format_time(char *out, double seconds, const char *suffix)
 static void describe(line *out, const pghaul_progress *now)
 {
     double megabytes = (double)now->bytes / 1e6;
-    bool underway =
-        now->fraction > 0 && now->fraction < 1 && now->seconds >= SECONDS_BEFORE_ESTIMATE;
-    double left = underway ? now->seconds * (1 - now->fraction) / now->fraction : 0;
 
     *out = (line){0};
     snprintf(out->parts[PART_PHASE], PART_SIZE, "%s", now->phase);
@@ -85,8 +82,8 @@ static void describe(line *out, const pghaul_progress *now)
     snprintf(out->parts[PART_BYTES], PART_SIZE, "%.1f MB", megabytes);
     snprintf(out->parts[PART_RATE], PART_SIZE, "%.1f MB/s",
              now->seconds > 0 ? megabytes / now->seconds : 0);
-    if (underway && left < LONGEST_ESTIMATE)
-        format_time(out->parts[PART_TIME], left, "left");
+    if (now->seconds_left >= 0 && now->seconds_left < LONGEST_ESTIMATE)
+        format_time(out->parts[PART_TIME], fmax(now->seconds_left, 1), "left");
     else
         format_time(out->parts[PART_TIME], now->seconds, "elapsed");
 }
@@ -127,7 +124,7 @@ static void draw_bar(char *out, size_t inside, double fraction)
 /* Drops parts, the least useful first, and gives the bar what room is left. */
 static void fit(line *parts, size_t columns, double fraction)
 {
-    static const int expendable[] = {PART_BYTES, PART_ROWS, PART_PHASE};
+    static const int expendable[] = {PART_BYTES, PART_ROWS, PART_PHASE, PART_RATE};
     const size_t frame = GAP + 2;
     size_t reserved = fraction >= 0 ? frame + NARROWEST_BAR : 0;
 
@@ -151,6 +148,32 @@ static size_t usable_columns(void)
     return (size_t)(known ? size.ws_col : DEFAULT_COLUMNS) - 1;
 }
 
+/* A cut falls between characters. */
+static int fit_text(const char *text, size_t most)
+{
+    size_t length = strnlen(text, most);
+
+    while (length && (text[length] & 0xc0) == 0x80)
+        length--;
+    return (int)length;
+}
+
+/* The activity gets a steady share of the line, so that the bar doesn't move. */
+static void draw(line *parts, const pghaul_progress *now, bool has_activity)
+{
+    char text[PART_COUNT * (PART_SIZE + GAP)];
+    size_t columns = usable_columns();
+    size_t kept = !has_activity ? 0 : columns / 2;
+
+    fit(parts, columns - kept, now->fraction);
+    join(text, sizeof text, parts);
+
+    size_t room = strlen(text) + GAP < columns ? columns - strlen(text) - GAP : 0;
+    int shown = fit_text(now->activity, room);
+    fprintf(stderr, "\r%.*s%*s%.*s" ERASE_TO_END, (int)columns, text, shown ? GAP : 0, "", shown,
+            now->activity);
+}
+
 void progress_show(progress_view *view, const pghaul_progress *now)
 {
     char text[PART_COUNT * (PART_SIZE + GAP)];
@@ -158,15 +181,13 @@ void progress_show(progress_view *view, const pghaul_progress *now)
 
     describe(&parts, now);
     if (view->live) {
-        size_t columns = usable_columns();
-
-        fit(&parts, columns, now->fraction);
-        join(text, sizeof text, &parts);
-        fprintf(stderr, "\r%.*s" ERASE_TO_END, (int)columns, text);
+        view->has_activity |= *now->activity != '\0';
+        draw(&parts, now, view->has_activity);
         view->drawn = true;
     } else if (now->seconds - view->last_line >= SECONDS_BETWEEN_LINES) {
         join(text, sizeof text, &parts);
-        fprintf(stderr, "pghaul: progress: %s\n", text);
+        fprintf(stderr, "pghaul: progress: %s%*s%s\n", text, *now->activity ? GAP : 0, "",
+                now->activity);
         view->last_line = now->seconds;
     }
 }

@@ -8,8 +8,9 @@
 
 typedef struct progress_view {
     bool live;
-    bool drawn;       /* the bar is on the screen */
-    double last_line; /* when the last plain line was printed, in the job's seconds */
+    bool has_activity; /* one has been shown */
+    bool drawn;        /* the bar is on the screen */
+    double last_line;  /* when the last plain line was printed, in the job's seconds */
 } progress_view;
 
 void progress_start(progress_view *view);

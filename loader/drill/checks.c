@@ -66,15 +66,17 @@ void checks_age(run *r, const source_dump *source)
 void checks_recovery_time(run *r)
 {
     const result_drill *d = &r->result.drill;
-    bool is_over = d->rto > 0 && d->recovery_seconds > d->rto;
-    bool warns = !is_over && d->rto_warn > 0 && d->recovery_seconds > d->rto_warn;
+    double seconds = result_outage_seconds(&r->result);
+    bool is_over = d->rto > 0 && seconds > d->rto;
+    bool warns = !is_over && d->rto_warn > 0 && seconds > d->rto_warn;
     bool is_of_warning = warns || d->rto <= 0;
     result_check check = {.kind = "rto", .name = "recovery time"};
 
     if (d->rto <= 0 && d->rto_warn <= 0)
         return;
     check.outcome = is_over ? CHECK_FAILED : warns ? CHECK_WARNING : CHECK_PASSED;
-    checks_add(r, check, "%s, %s the %s of %s", spell(d->recovery_seconds).text,
+    checks_add(r, check, "%s%s, %s the %s of %s", spell(seconds).text,
+               seconds < d->recovery_seconds ? " until the database was ready" : "",
                is_over || warns ? "over" : "within", is_of_warning ? "warning level" : "RTO",
                spell(is_of_warning ? d->rto_warn : d->rto).text);
 }

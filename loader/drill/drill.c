@@ -80,9 +80,10 @@ static int recover(bool *has_ended, drill *d, error *err)
 
     run_enter_phase(r, "setup");
 
-    double started = clock_now();
+    request.started = clock_now();
+
     int status = restore_into_server(r, &request, err);
-    double seconds = clock_now() - started;
+    double seconds = clock_now() - request.started;
 
     *has_ended = true;
     if (status && take_failure(has_ended, d, err))

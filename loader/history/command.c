@@ -18,6 +18,8 @@ typedef struct history_reader {
     const char *file; /* as messages have it */
     buffer line;
     uint64_t number;
+    const char *source; /* the only one that is wanted, or NULL */
+    bool is_quiet;
 } history_reader;
 
 /* A line that is too long is cut, and so fails to parse. */
@@ -53,23 +55,23 @@ static int take_line(history_reader *rd, error *err)
     history *all = rd->into;
 
     if (strspn(text, " \t\r\n") == rd->line.length ||
-        history_add(all, text, rd->line.length, rd->run->options->source, err) == 0)
+        history_add(all, text, rd->line.length, rd->source, err) == 0)
         return 0;
     if (arena_check(&all->memory, err) < 0)
         return -1;
     error_at(err, rd->file, rd->number);
-    if (++all->ignored_lines <= MOST_WARNINGS)
+    if (++all->ignored_lines <= MOST_WARNINGS && !rd->is_quiet)
         run_report(rd->run, "warning", err);
     return 0;
 }
 
-static int read_file(history *into, run *r, const char *path, error *err)
+static int read_file(history_reader rd, const char *path, error *err)
 {
-    history_reader rd = {.into = into, .run = r, .file = input_name(path)};
     const char *compression;
     bool found = true;
 
-    if (stream_open_file(&rd.in, path, r->stop_fds[0], err) < 0)
+    rd.file = input_name(path);
+    if (stream_open_file(&rd.in, path, rd.run->stop_fds[0], err) < 0)
         return -1;
 
     int status = stream_decompress(&rd.in, &compression, err);
@@ -85,7 +87,8 @@ static int read_files(history *into, run *r, error *err)
     const options *opts = r->options;
 
     for (size_t i = 0; i < opts->inputs.count; i++)
-        if (read_file(into, r, opts->inputs.items[i], err) < 0)
+        if (read_file((history_reader){.into = into, .run = r, .source = opts->source},
+                      opts->inputs.items[i], err) < 0)
             return -1;
     if (into->ignored_lines > MOST_WARNINGS)
         run_warn(r, "passed over %zu lines in all", into->ignored_lines);
@@ -138,6 +141,28 @@ int history_command_run(history_command *out, run *r, error *err)
         return -1;
     out->is_complete = true;
     return history_count_regressions(all) ? name_regressions(all, err) : 0;
+}
+
+void history_find_earlier(run *r, const char *source)
+{
+    history all = {0};
+    history_reader rd = {.into = &all, .run = r, .source = source, .is_quiet = true};
+    const char *path = r->options->history;
+    const past_run *last = NULL;
+    error ignored;
+
+    if (!input_can_reopen(path) || read_file(rd, path, &ignored))
+        all.trend_count = 0;
+    for (size_t i = 0; i < all.trend_count; i++)
+        for (const past_run *past = all.trends[i]->runs;
+             past < all.trends[i]->runs + all.trends[i]->run_count; past++)
+            if (run_is_usable(past) && past->schema_seconds > 0 &&
+                strcmp(all.trends[i]->command, r->result.command) == 0)
+                last = past;
+    if (last)
+        r->earlier =
+            (earlier_run){last->seconds, last->schema_seconds, last->data_seconds, last->bytes};
+    arena_free(&all.memory);
 }
 
 void history_command_free(history_command *done)

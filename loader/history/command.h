@@ -12,6 +12,10 @@ typedef struct history_command {
 } history_command;
 
 int history_command_run(history_command *out, run *r, error *err);
+
+/* Fills in the run's `earlier` from its --history. A file that can't be read is left for later. */
+void history_find_earlier(run *r, const char *source);
+
 void history_command_free(history_command *done);
 
 #endif

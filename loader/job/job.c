@@ -139,7 +139,13 @@ static int prepare(pghaul_job *job, error *err)
     job->request.options.connection.date_order = job->request.options.load.date_order;
     job->run.resume_command = resume_command_finish(
         &job->memory, &job->flags, job->command->about.name, &job->request.options);
-    return reports_open(&job->reports, &job->request.options, err);
+    if (reports_open(&job->reports, &job->request.options, err))
+        return -1;
+    if (job->request.options.history && job->run.on_progress && !job->request.options.load.table) {
+        source_name(&job->run.result, &job->request.options);
+        history_find_earlier(&job->run, job->run.result.source);
+    }
+    return 0;
 }
 
 /*

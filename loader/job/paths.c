@@ -67,6 +67,10 @@ int paths_check(const options *opts, error *err)
     if (check_output("history", opts->history, opts, err) ||
         check_output("metrics file", opts->prometheus, opts, err) ||
         (opts->nagios && check_output("script", opts->restore.file, opts, err)) ||
+        check_output("ready file", opts->restore.ready_file, opts, err) ||
+        check_unshared("ready-file", opts->restore.ready_file, opts, err) ||
+        check_apart("ready-file", opts->restore.ready_file, "history", opts->history, err) ||
+        check_apart("ready-file", opts->restore.ready_file, "prometheus", opts->prometheus, err) ||
         check_unshared("history", opts->history, opts, err) ||
         check_unshared("prometheus", opts->prometheus, opts, err))
         return -1;

@@ -18,4 +18,7 @@ typedef struct connection_options {
     text_list server_values;
 } connection_options;
 
+/* The value that --set gives a setting, or NULL. */
+const char *connection_options_find(const connection_options *given, const char *name);
+
 #endif

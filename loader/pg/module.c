@@ -47,11 +47,11 @@ bool pg_module_is_file(const connection_options *given)
     return !is_auto(given) && !pg_module_is_off(given);
 }
 
-/* Any of the user's settings might change the role. */
 static bool is_superuser(const pg_conn *conn, const connection_options *given)
 {
     return strcmp(pg_parameter(conn, "is_superuser"), "on") == 0 && !given->role &&
-           !given->settings.count;
+           !connection_options_find(given, "role") &&
+           !connection_options_find(given, "session_authorization");
 }
 
 const char *pg_module_question(const pg_conn *conn, const pg_server *server)

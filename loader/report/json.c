@@ -164,6 +164,7 @@ static void put_restore(json_t **report, const result *res)
         put_measure(&object, "seconds", res->slowest[i].seconds);
         slowest = jsonv_append(slowest, object);
     }
+    put(report, "ready_seconds", jsonv_known(res->ready_seconds));
     put_count(report, "statements", res->statements);
     put_count(report, "data_errors", res->data_errors);
     put_count(report, "other_errors", res->other_errors);

@@ -129,7 +129,7 @@ static void put_performance(buffer *out, const result *res)
     result_table total = result_total(res);
 
     buffer_puts(out, " |");
-    put_time(out, "recovery", drill->recovery_seconds, drill->rto_warn, drill->rto);
+    put_time(out, "recovery", result_outage_seconds(res), drill->rto_warn, drill->rto);
     put_time(out, "verify", drill->verify_seconds, 0, 0);
     if (drill->dump.created)
         put_time(out, "dump_age", fmax((double)(res->started - drill->dump.created), 1), 0,

@@ -234,6 +234,14 @@ double result_work_seconds(const result *res)
     return res->is_drill ? res->drill.recovery_seconds : res->seconds;
 }
 
+double result_outage_seconds(const result *res)
+{
+    bool is_early =
+        res->defers_validation && res->ready_seconds > 0 && res->drill.recovery_seconds > 0;
+
+    return is_early ? res->ready_seconds : res->drill.recovery_seconds;
+}
+
 double result_rate(const result *res, uint64_t count)
 {
     double seconds = result_work_seconds(res);

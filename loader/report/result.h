@@ -158,8 +158,10 @@ typedef struct result {
     const char *resume_command; /* the command line that would; it outlives the result */
 
     bool is_restore;
-    uint64_t statements;                  /* that were committed, other than those with rows */
-    uint64_t data_errors, other_errors;   /* the first kind leaves data missing */
+    bool defers_validation;
+    double ready_seconds;               /* until the application could start; 0 if it never could */
+    uint64_t statements;                /* that were committed, other than those with rows */
+    uint64_t data_errors, other_errors; /* the first kind leaves data missing */
     result_object slowest[SLOWEST_LIMIT]; /* the slowest first */
     size_t slowest_count;
 
@@ -217,6 +219,9 @@ void result_table_add(result_table *to, const result_table *from);
 
 /* The sums over all tables, with no name. */
 result_table result_total(const result *res);
+
+/* The time that a drill's RTO is judged by. */
+double result_outage_seconds(const result *res);
 
 /* `count` for each of those seconds, or 0 if it took no time. */
 double result_rate(const result *res, uint64_t count);

@@ -207,6 +207,9 @@ static void put_restore(buffer *out, const result *res)
     if (!res->dry_run) {
         put_phases(out, res);
         put_slowest(out, res);
+        if (res->defers_validation && res->ready_seconds > 0)
+            buffer_printf(out, "ready after %.*f s\n", res->seconds < 10 ? 2 : 1,
+                          res->ready_seconds);
     }
     put_errors(out, res);
 }

@@ -33,6 +33,8 @@ int counters_failure(restore_context *rs, const queued_statement *it, error *err
     if (err->kind == ERROR_STOPPED || run_is_stopping(rs->run))
         return error_stopped(err);
     place_error(rs, it, err);
+    if (it->table && it->table->first)
+        atomic_store(&it->table->first->has_failed, true);
 
     result *res = run_lock(rs->run);
     uint64_t in_table = 0;

@@ -13,7 +13,7 @@ typedef struct preflight {
     prerequisites needs;
     set_state state; /* only its character set is kept */
     batch rows;
-    bool has_created_database;
+    bool has_created_database, has_tables;
     uint64_t statements, indexes, foreign_keys;
 } preflight;
 
@@ -30,6 +30,10 @@ static int note_step(const step *seen, void *context, error *err)
         sv->state.charset = about->value ? charset_find(about->value) : NULL;
     prerequisites_note(&sv->needs, seen, sv->state.charset);
     sv->has_created_database |= about->creates && strcmp(about->type, "DATABASE") == 0;
+    if (about->kind == STATEMENT_CREATE && strcmp(about->type, "TABLE") == 0) {
+        sv->has_tables = true;
+        first_tables_find(&sv->context->carryover->first, about->table, sv->state.charset);
+    }
     sv->statements += about->kind != STATEMENT_SET && about->kind != STATEMENT_INSERT;
     sv->indexes += about->kind == STATEMENT_INDEX || about->kind == STATEMENT_KEY;
     sv->foreign_keys += about->kind == STATEMENT_FOREIGN_KEY;
@@ -57,6 +61,7 @@ int preflight_archive(restore_context *rs, pg_conn *conn, error *err)
 {
     preflight sv = {.context = rs};
     int status = rs->dump->preview(rs->dump, note_step, &sv, err) ||
+                 (sv.has_tables && first_tables_check_seen(&rs->carryover->first, err)) ||
                  check_needs(&sv, rs->stops_on_error, conn, err);
 
     prerequisites_free(&sv.needs);

@@ -4,6 +4,7 @@
 #include "loader/restore/leader/leader.h"
 #include "loader/restore/open_dump.h"
 #include "loader/restore/output/script.h"
+#include "loader/restore/ready.h"
 #include "loader/restore/restore_run.h"
 
 static int write_out(run *r, const restore_request *request, error *err)
@@ -24,7 +25,13 @@ int restore_into_server(run *r, const restore_request *request, error *err)
     const char *path = request->path;
     retry_command command = {restore_run_attempt, &carryover, &(text_list){&path, 1},
                              request->connection, request->is_never_resumed};
-    int status = retry_run(r, &command, err);
+
+    r->result.defers_validation = request->given->defer_validation;
+
+    int status =
+        first_tables_parse(&carryover.first, &carryover.memory, &request->given->first, err)
+            ? -1
+            : retry_run(r, &command, err);
 
     r->recovery.is_wanted = false;
     timescale_warn(r, &carryover);
@@ -35,11 +42,13 @@ int restore_into_server(run *r, const restore_request *request, error *err)
 int restore_run(run *r, error *err)
 {
     const options *opts = r->options;
-    restore_request request = {
-        .path = opts->inputs.items[0], .given = &opts->restore, .connection = &opts->connection};
+    restore_request request = {.path = opts->inputs.items[0],
+                               .given = &opts->restore,
+                               .connection = &opts->connection,
+                               .started = r->started};
 
     r->result.is_restore = true;
     if (opts->restore.list || opts->restore.file)
         return write_out(r, &request, err);
-    return restore_into_server(r, &request, err);
+    return ready_prepare(opts, err) ? -1 : restore_into_server(r, &request, err);
 }

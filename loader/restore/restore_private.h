@@ -8,9 +8,14 @@
 #include "formats/dump/dump.h"
 #include "loader/ledger/ledger.h"
 #include "loader/restore/plan/table_state.h"
+#include "loader/restore/progress/watcher.h"
 #include "loader/restore/restore.h"
 #include "loader/run/connector.h"
 #include "loader/run/scheduler.h"
+
+/* The least maintenance_work_mem that the server accepts, and the most that every platform does. */
+#define LEAST_MEMORY_KB 1024
+#define MOST_MEMORY_KB 2097151
 
 /* What one attempt at a restore hands on to the next. No worker uses it. */
 typedef struct restore_carryover {
@@ -18,6 +23,8 @@ typedef struct restore_carryover {
     arena memory;
     const struct after_schema *after_schema;
     char restoring_database[64]; /* is in TimescaleDB's restoring mode; empty if none is */
+    first_tables first;          /* workers do announce these */
+    bool is_ready;
 } restore_carryover;
 
 typedef struct restore_context {
@@ -30,11 +37,16 @@ typedef struct restore_context {
     connector connector;
     scheduler scheduler;
     table_states targets;
+    restore_progress progress;
+    watcher watcher; /* zeroed if there is none */
 
     /* The leader changes these only while the workers are idle. */
     const char *database; /* NULL for the one that the options name */
     size_t jobs;
     uint64_t memory_kb; /* for each connection; 0 until that is decided */
+    struct {
+        size_t cores, fewest_workers, usual_workers, most_workers;
+    } builds; /* of indexes */
     amount commit_size;
     bool stops_on_error;
     ledger ledger; /* of the current database */

@@ -5,6 +5,7 @@
 #include "formats/base/clock.h"
 #include "loader/copy/settings.h"
 #include "loader/restore/counters.h"
+#include "loader/restore/exec/parallel_build.h"
 #include "loader/restore/leader/after_schema.h"
 #include "loader/restore/leader/leader.h"
 #include "loader/restore/open_dump.h"
@@ -14,10 +15,6 @@
 
 /* Large enough that commits cost nothing, and small enough that a failure doesn't cost much. */
 #define DEFAULT_COMMIT_BYTES ((uint64_t)1024 * 1024 * 1024)
-
-/* The least that the server accepts, and the most that every platform does. */
-#define LEAST_MEMORY_KB 1024
-#define MOST_MEMORY_KB 2097151
 
 typedef struct restore_attempt {
     restore_context context;
@@ -75,7 +72,8 @@ static int choose_thread_count(restore_attempt *restoring, error *err)
                               ? opts->commit_size
                               : (amount){.bytes = DEFAULT_COMMIT_BYTES};
     settings_record(rs->run, rs->jobs, rs->commit_size);
-    if (share_memory(rs, conn, err) || session_tune(restoring->main, err))
+    if (share_memory(rs, conn, err) || session_tune(restoring->main, err) ||
+        parallel_build_prepare(rs, conn, err))
         return -1;
     return rs->request->records_settings ? server_settings_record(rs->run, conn, err) : 0;
 }
@@ -95,6 +93,25 @@ static int start_workers(restore_attempt *restoring, error *err)
     restoring->leader.workers = restoring->workers;
     rs->scheduler.workers = count;
     return 0;
+}
+
+/* The watcher's connection must not be one that a worker could have had. */
+static int start_progress(restore_attempt *restoring, error *err)
+{
+    restore_context *rs = &restoring->context;
+    pg_conn *conn = restoring->main->writer.conn;
+    int slots = 0;
+
+    if (!rs->run->on_progress)
+        return 0;
+    if (progress_enable(&rs->progress, 1 + restoring->worker_count, err) ||
+        (!conn->is_pooled && pg_free_slots(&slots, conn, err)))
+        return -1;
+    rs->run->estimate = progress_estimate;
+    rs->run->estimate_context = rs;
+    if ((size_t)slots <= restoring->worker_count + 1)
+        return 0;
+    return watcher_init(&rs->watcher, &rs->progress, &rs->connector.server, err);
 }
 
 static void work(restore_attempt *restoring, session *s)
@@ -138,6 +155,7 @@ static void lead(restore_attempt *restoring)
         run_fail(rs->run, &err);
     restoring->has_finished = status == 0 && !atomic_load(&rs->is_cut);
     scheduler_close(&rs->scheduler);
+    watcher_stop(&rs->watcher);
 }
 
 /* Each thread fails the run itself, since that must happen before the scheduler wakes the others.
@@ -149,8 +167,10 @@ static int lead_or_work(void *context, size_t index, error *err)
     (void)err;
     if (index == 0)
         lead(restoring);
-    else
+    else if (index <= restoring->worker_count)
         work(restoring, restoring->workers[index - 1]);
+    else
+        watcher_run(&restoring->context.watcher);
     return 0;
 }
 
@@ -171,14 +191,15 @@ static int perform(restore_attempt *restoring, error *err)
     rs->file = restoring->input.file;
     atomic_store(&rs->run->total, rs->dump->info.size);
     if (choose_thread_count(restoring, err) ||
-        (!rs->run->options->dry_run && start_workers(restoring, err)))
+        (!rs->run->options->dry_run &&
+         (start_workers(restoring, err) || start_progress(restoring, err))))
         return -1;
     if (rs->run->options->dry_run)
         run_enter_phase(rs->run, "data");
     span_writer_mark(&restoring->main->spans, SPAN_OWN, "setup", 0);
 
     thread_group threads = {.run = rs->run,
-                            .size = 1 + restoring->worker_count,
+                            .size = 1 + restoring->worker_count + (rs->watcher.progress != NULL),
                             .work = lead_or_work,
                             .context = restoring};
     return run_tasks(&threads, err) && !restoring->has_finished ? -1 : 0;
@@ -238,14 +259,18 @@ int restore_run_attempt(run *r, void *carryover, error *err)
     connector_init(&rs->connector, r, rs->request->connection);
     rs->connector.server.wants_module = true;
     scheduler_init(&rs->scheduler, r, 0);
+    progress_init(&rs->progress);
     leader_init(&restoring->leader, rs, restoring->main);
 
     int status = perform(restoring, err);
+    r->estimate = NULL;
+    watcher_free(&rs->watcher);
     hang_up(restoring);
     counters_conclude(rs, restoring->has_finished, restoring->leader.is_in_doubt);
     leader_free(&restoring->leader);
     ledger_free(&rs->ledger);
     opened_dump_close(&restoring->input);
+    progress_free(&rs->progress);
     scheduler_free(&rs->scheduler);
     connector_free(&rs->connector);
     arena_free(&rs->targets.memory);

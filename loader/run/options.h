@@ -86,6 +86,9 @@ typedef struct restore_options {
     const char *after_schema; /* a file of SQL */
     bool exit_on_error, no_data_for_failed_tables, create_roles, no_analyze;
     uint64_t transaction_size, server_memory;
+    bool defer_validation;
+    const char *ready_file;
+    text_list first; /* tables */
 } restore_options;
 
 typedef struct drill_options {

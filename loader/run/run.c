@@ -13,6 +13,8 @@
 #include "loader/pg/sqlstate.h"
 #include "loader/report/printable.h"
 
+#define SECONDS_BEFORE_ESTIMATE 0.5
+
 /* Such a lock reports a thread that takes it twice, or lets go of it without holding it. */
 static int init_checked_lock(pthread_mutex_t *lock)
 {
@@ -245,24 +247,39 @@ double run_sample(run *r)
     return interval;
 }
 
+/* A file may grow while it is read. */
+static void estimate_from_counts(run_estimate *out, const run *r, double seconds)
+{
+    uint64_t done = atomic_load(&r->done), total = atomic_load(&r->total);
+
+    if (total)
+        out->fraction = done < total ? (double)done / (double)total : 1;
+    if (done && done < total && seconds >= SECONDS_BEFORE_ESTIMATE)
+        out->seconds_left = seconds * (1 - out->fraction) / out->fraction;
+}
+
 void run_show_progress(run *r)
 {
+    run_estimate now = {.fraction = -1, .seconds_left = -1};
+    double seconds = clock_now() - r->started;
+
     if (!r->on_progress)
         return;
+    if (r->estimate)
+        r->estimate(&now, r->estimate_context);
+    else
+        estimate_from_counts(&now, r, seconds);
 
     run_lock(r);
-    uint64_t done = atomic_load(&r->done);
-    uint64_t total = atomic_load(&r->total);
     pghaul_progress progress = {
         .phase = r->phase ? r->phase : "",
-        .seconds = clock_now() - r->started,
-        .fraction = -1,
+        .seconds = seconds,
+        .fraction = now.fraction,
         .rows = atomic_load(&r->rows),
         .bytes = atomic_load(&r->bytes),
+        .seconds_left = now.seconds_left,
+        .activity = now.activity,
     };
-    /* A file may grow while it is read. */
-    if (total)
-        progress.fraction = done < total ? (double)done / (double)total : 1;
     r->on_progress(&progress, r->progress_context);
     run_unlock(r);
 }

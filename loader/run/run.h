@@ -19,6 +19,19 @@ typedef struct recovery {
     bool is_wanted;            /* the command has connected, and will keep a ledger */
 } recovery;
 
+/* The last run of the same source that succeeded. All is 0 if there is none. */
+typedef struct earlier_run {
+    double seconds;
+    double schema_seconds, data_seconds; /* the first two parts of those */
+    uint64_t bytes;
+} earlier_run;
+
+/* What a command knows of its progress, beyond the run's counts. Negative is unknown. */
+typedef struct run_estimate {
+    double fraction, seconds_left;
+    char activity[400];
+} run_estimate;
+
 typedef struct run {
     const options *options; /* never change once the run has started */
 
@@ -28,6 +41,11 @@ typedef struct run {
     void *progress_context, *message_context;
     double started;
     const char *resume_command; /* the command line that would resume it */
+    earlier_run earlier;
+
+    /* The thread that shows progress sets these, or leaves it to `done` and `total`. */
+    void (*estimate)(run_estimate *out, void *context);
+    void *estimate_context;
 
     /* Only the thread that opens the ledgers writes these. */
     recovery recovery;

@@ -61,6 +61,8 @@ static bool goes_before(const task *a, const task *b)
 {
     if (a->is_urgent != b->is_urgent)
         return a->is_urgent;
+    if (!a->is_urgent && a->is_first != b->is_first)
+        return a->is_first;
     return a->is_urgent || a->path == b->path ? a->number < b->number : a->path > b->path;
 }
 
@@ -120,6 +122,9 @@ static task *pop_ready(scheduler *s)
     task *t = pop(s);
 
     t->members = 1;
+    s->running_first += t->is_first;
+    s->ready_cost -= t->cost;
+    s->running_cost += t->cost;
     for (size_t i = 0; i < TASK_RESOURCES; i++) {
         if (t->uses[i]) {
             t->uses[i]->users++;
@@ -148,6 +153,7 @@ static void lift_one_wait(scheduler *s, task *t, span_cause why)
 {
     if (--t->waiting == 0) {
         t->ready = why;
+        s->ready_cost += t->cost;
         push_ready(s, t);
     }
 }
@@ -230,9 +236,11 @@ int scheduler_release(scheduler *s, error *err)
 
         s->staged = t->next;
         t->path = t->holds_up;
-        for (const task_link *link = t->followers; link; link = link->next)
+        for (const task_link *link = t->followers; link; link = link->next) {
+            t->is_first |= link->task->is_first;
             if (link->task->path > t->path)
                 t->path = link->task->path;
+        }
         t->path += t->cost;
         lift_one_wait(s, t, now);
     }
@@ -258,14 +266,26 @@ static double worth_of_joining(const task *t)
     return t->path - t->cost + (left > 0 ? left : 0) / (double)(t->members + 1);
 }
 
+/* Only a running task holds others back, so something will always let them go. */
+static bool may_begin(const scheduler *s, const task *t)
+{
+    return !s->running_first || t->is_first || t->is_urgent;
+}
+
+static bool has_ready(const scheduler *s)
+{
+    return s->ready && may_begin(s, s->heap[0]);
+}
+
 static task *best_to_join(const scheduler *s)
 {
-    task *best = s->shared;
+    task *best = NULL;
 
     for (task *t = s->shared; t; t = t->next)
-        if (worth_of_joining(t) > worth_of_joining(best))
+        if (may_begin(s, t) && (!best || worth_of_joining(t) > worth_of_joining(best)))
             best = t;
-    if (best && s->ready && (s->heap[0]->is_urgent || s->heap[0]->path >= worth_of_joining(best)))
+    if (best && has_ready(s) &&
+        (s->heap[0]->is_urgent || s->heap[0]->path >= worth_of_joining(best)))
         return NULL;
     return best;
 }
@@ -302,10 +322,10 @@ static void choose_batch(task_batch *out, scheduler *s, size_t connection)
     if (joined) {
         joined->members++;
         out->tasks[out->count++] = joined;
-    } else if (s->ready && !s->heap[0]->is_small(s->heap[0])) {
+    } else if (has_ready(s) && !s->heap[0]->is_small(s->heap[0])) {
         out->tasks[out->count++] = pop_ready(s);
     } else {
-        while (out->count < share && s->ready && s->heap[0]->is_small(s->heap[0]))
+        while (out->count < share && has_ready(s) && s->heap[0]->is_small(s->heap[0]))
             out->tasks[out->count++] = pop_ready(s);
     }
     note_batch(out, connection);
@@ -344,7 +364,7 @@ bool scheduler_await(scheduler *s)
 
     pthread_mutex_lock(&s->lock);
     while (!has_work && !s->is_closed && !run_is_stopping(s->run)) {
-        has_work = !s->is_solo && (s->ready || s->shared);
+        has_work = !s->is_solo && (has_ready(s) || best_to_join(s));
         if (!has_work)
             doze(s, &s->work);
     }
@@ -375,6 +395,17 @@ void scheduler_retire(scheduler *s)
     pthread_cond_signal(&s->work);
     pthread_mutex_unlock(&s->lock);
     scheduler_rest(s);
+}
+
+/* The other running tasks are taken to be half done. */
+task_share scheduler_find_share(scheduler *s, const task *t)
+{
+    pthread_mutex_lock(&s->lock);
+
+    double others = (s->running_first ? 0 : s->ready_cost) + (s->running_cost - t->cost) / 2;
+    task_share share = {others > 0 ? t->cost / (t->cost + others) : 1, s->unfinished};
+    pthread_mutex_unlock(&s->lock);
+    return share;
 }
 
 void scheduler_share(scheduler *s, task *t, size_t width)
@@ -410,6 +441,9 @@ void scheduler_finish(scheduler *s, task *t, const span_writer *by)
     t->done = true;
     s->latest = span_writer_cause(by);
     s->unfinished--;
+    s->running_cost -= t->cost;
+    if (t->is_first && --s->running_first == 0)
+        pthread_cond_broadcast(&s->work);
     for (size_t i = 0; i < TASK_RESOURCES; i++)
         let_go(s, t->uses[i]);
     for (const task_link *link = t->followers; link; link = link->next)

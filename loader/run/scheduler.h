@@ -25,6 +25,7 @@ struct task {
     /* The planner sets these. Costs are in any one unit. */
     double cost;
     bool is_urgent; /* its input holds up the planner */
+    bool is_first;  /* while such a task runs, only its like and urgent ones begin */
     bool (*is_small)(const task *t);
     resource *uses[TASK_RESOURCES]; /* different ones, or NULL */
     bool owns;                      /* it shares them with no other task */
@@ -63,7 +64,8 @@ typedef struct scheduler {
     task *staged, *shared;
     uint64_t count;
     span_cause latest; /* the last thing that a worker did, of those that the planner waits for */
-    size_t workers, busy;
+    size_t workers, busy, running_first;
+    double ready_cost, running_cost; /* the first includes the parked */
     bool is_solo, is_closed;
 } scheduler;
 
@@ -105,6 +107,14 @@ bool scheduler_await(scheduler *s);
 void scheduler_take(task_batch *out, scheduler *s, size_t connection);
 void scheduler_rest(scheduler *s);
 void scheduler_retire(scheduler *s);
+
+/* What a running task is, among all that are unfinished. */
+typedef struct task_share {
+    double of_work; /* of what can run beside it, from 0 to 1 */
+    size_t tasks;
+} task_share;
+
+task_share scheduler_find_share(scheduler *s, const task *t);
 
 /* Lets others join a task. Beyond `width` members, they do only if there is nothing else. */
 void scheduler_share(scheduler *s, task *t, size_t width);

@@ -267,8 +267,13 @@ def test_race_checks_a_variants_status_and_rows(scratch, tmp_path, contender, sc
 @pytest.mark.threaded
 def test_race_runs_every_contender_on_every_restore(scratch):
     result = race(scratch, "--workload=warehouse,latency", "--rows=51", "--rounds=1").check()
-    assert labels(result) == ["pghaul custom", "pghaul plain", "pg_restore -j", "psql -f",
-                              "pghaul custom", "pg_restore -j"]
+    assert labels(result) == ["pghaul custom", "pghaul ready", "pghaul plain", "pg_restore -j",
+                              "psql -f", "pghaul custom", "pg_restore -j"]
+
+
+def test_race_restores_the_objects_that_sleep(scratch):
+    result = race(scratch, "--workload=waiting", "--rows=1", "--rounds=1", "--contenders=custom")
+    assert labels(result.check()) == ["pghaul custom"]
 
 
 def test_race_runs_pghaul_with_the_module_too(scratch):

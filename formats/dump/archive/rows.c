@@ -98,6 +98,7 @@ int archive_rows_open(dump_data **out, archive *ar, const toc_selection *all,
     rows->base = (dump_data){.access = all->header->is_seekable ? DATA_ANY_TIME : DATA_IN_ORDER,
                              .dialect = dialect_default(ROWS_TEXT),
                              .size = guess_size(entry->stored_size, all->header->compression),
+                             .stored = entry->stored_size,
                              .next = rows_next,
                              .close = rows_close};
     rows->base.dialect.leads = all->context.leads;

@@ -87,7 +87,7 @@ static const char *subject(view *v)
 static void put_recovery(view *v)
 {
     const result_drill *drill = &v->res->drill;
-    double spare = drill->rto - drill->recovery_seconds;
+    double spare = drill->rto - result_outage_seconds(v->res);
 
     if (drill->recovery_seconds <= 0) {
         buffer_puts(v->out, "<p>The recovery did not finish.</p>\n");
@@ -95,6 +95,9 @@ static void put_recovery(view *v)
     }
     page_printf(v->out, "<p>The recovery took <b>%s</b>",
                 page_duration(drill->recovery_seconds).text);
+    if (result_outage_seconds(v->res) < drill->recovery_seconds)
+        page_printf(v->out, ", and the database was ready after <b>%s</b>",
+                    page_duration(v->res->ready_seconds).text);
     if (drill->rto > 0)
         page_printf(v->out, ", which is %s %s the RTO of %s",
                     page_duration(spare < 0 ? -spare : spare).text, spare < 0 ? "over" : "under",

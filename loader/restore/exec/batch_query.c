@@ -37,6 +37,10 @@ static void write_query(batch_query *attempt)
                            ? 0
                            : set_state_switch(&s->sql, st, it->state);
         st = it->state;
+        if (it->prelude) {
+            buffer_puts(&s->sql, it->prelude);
+            it->preamble++;
+        }
         buffer_append(&s->sql, it->text, it->length);
         if (i + 1 < attempt->count)
             buffer_puts(&s->sql, "\n;");

@@ -202,8 +202,10 @@ static int take_part(table_data *data, session *s, bool freezes, error *err)
     bool enclosed = session_in_transaction(s);
 
     take_up_writer(writer, data, enclosed);
+    progress_begin(&data->context->progress, s, &(queued_statement *){&data->item}, 1);
     int status = session_enter(s, data->item.state, err) ||
                  (freezes && prepare_freeze(data, s, err)) || send_all(data, s, enclosed, err);
+    progress_end(&data->context->progress, s);
     spans_note_items(s, &(queued_statement *){&data->item}, 1);
     counters_rows(data->context, data->item.table, enclosed ? &writer->pending : &writer->committed,
                   enclosed);

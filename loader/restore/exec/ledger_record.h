@@ -10,6 +10,7 @@
 #define UNIT_BEGUN ((uint64_t)1 << 62) /* a statement that can't be in a transaction */
 #define UNIT_STOP (UNIT_BEGUN + 1)     /* nothing is recorded from here on; `count` is the line */
 #define UNIT_AFTER_SCHEMA (UNIT_BEGUN + 2)
+#define UNIT_DEFERRED (UNIT_BEGUN + 3) /* foreign keys that were added as NOT VALID */
 
 static inline bool ledger_record_is_on(restore_context *rs)
 {

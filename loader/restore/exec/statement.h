@@ -20,26 +20,30 @@ typedef struct queued_statement {
     const char *text;
     size_t length;
     const set_state *state;
-    const char *object; /* such as `INDEX public.orders_day`, in the dump's encoding */
+    const char *prelude; /* one SET LOCAL to run before it, or NULL */
+    const char *object;  /* such as `INDEX public.orders_day`, in the dump's encoding */
     uint64_t line;
     table_state *table;
     statement_effect effect;
     span_kind work;
-    struct table_data *data; /* of a COPY */
-    bool is_alone;           /* it may not share a transaction that the dump didn't ask for */
-    const char *harmless;    /* an SQLSTATE that is only worth a note */
-    bool may_define;         /* it is neither data nor the start or end of a transaction */
-    bool refreshes;          /* a materialized view */
-    bool is_timed;           /* even though it isn't counted */
-    bool is_counted;         /* among the statements that were restored */
-    bool is_quiet;           /* that note is left out */
-    ledger_range range;      /* of nothing, where it isn't recorded */
-    bool notes_storage;      /* a resume checks that its table is still stored where it was */
+    struct table_data *data;      /* of a COPY */
+    bool is_alone;                /* it may not share a transaction that the dump didn't ask for */
+    const char *harmless;         /* an SQLSTATE that is only worth a note */
+    const char *put_off_on;       /* an SQLSTATE that the leader will deal with */
+    struct planned_work *planned; /* or NULL */
+    bool may_define;              /* it is neither data nor the start or end of a transaction */
+    bool refreshes;               /* a materialized view */
+    bool is_timed;                /* even though it isn't counted */
+    bool is_counted;              /* among the statements that were restored */
+    bool is_quiet;                /* that note is left out */
+    ledger_range range;           /* of nothing, where it isn't recorded */
+    bool notes_storage;           /* a resume checks that its table is still stored where it was */
 
     /* Of its last attempt. */
     size_t offset, preamble;
     uint64_t stored;
     bool succeeded;
+    error *failure; /* if it was put off; whoever set `put_off_on` frees it */
 } queued_statement;
 
 /* Rows are counted as rows, and what only steers the session isn't counted. */

@@ -1,6 +1,7 @@
 #include "loader/restore/exec/statement_batch.h"
 
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "formats/base/clock.h"
@@ -60,6 +61,12 @@ static int account_for_failure(session *s, queued_statement *it, error *err)
             counters_harmless(s->context, it, err);
         return 0;
     }
+    if (it->put_off_on && sqlstate_is(err, it->put_off_on) && !session_in_transaction(s)) {
+        if (!(it->failure = malloc(sizeof *err)))
+            return error_no_memory(err);
+        *it->failure = *err;
+        return 0;
+    }
     if (it->table && it->effect == EFFECT_CREATES)
         it->table->has_failed = true;
     if (err->kind == ERROR_FAILED && session_has_failed_transaction(s) && !err->detail[0] &&
@@ -77,7 +84,9 @@ static int try_batch(batch_query *attempt)
 
     spans_note_planning(s);
     s->holds_notices = attempt->count > 1 && !attempt->enclosed;
+    progress_begin(&s->context->progress, s, attempt->items, attempt->count);
     int status = batch_query_exchange(attempt);
+    progress_end(&s->context->progress, s);
     session_release_notices(s, status == 0);
     if (attempt->enclosed && (attempt->committed || !session_in_transaction(s))) {
         transaction_end how = attempt->rolled_back ? ENDED_UNDONE : ENDED_COMMITTED;

@@ -11,6 +11,8 @@ static void close_data(table_data *data)
 {
     if (!data->data)
         return;
+    if (data->item.table && data->data->stored > data->progress)
+        atomic_fetch_add(&data->item.table->passed, data->data->stored - data->progress);
     data->data->close(data->data);
     data->data = NULL;
     atomic_store(&data->is_drained, true);
@@ -33,7 +35,13 @@ static int cut_rows(batch *out, void *context, cut_limit limit, error *err)
 {
     table_data *data = context;
     int status = data->data->next(out, data->data, limit, err);
+    table_state *table = data->item.table;
 
+    if (status == 0 && out->records) {
+        atomic_fetch_add(&table->read_rows, out->records);
+        atomic_fetch_add(&table->read_bytes, out->data.length);
+    }
+    atomic_fetch_add(&table->passed, data->data->progress - data->progress);
     atomic_fetch_add(&data->context->run->done, data->data->progress - data->progress);
     data->progress = data->data->progress;
     return status;

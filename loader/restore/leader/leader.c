@@ -5,7 +5,8 @@
  * data, indexes, keys and foreign keys instead become tasks in a parallel section, and the
  * scheduler gives each to a worker once the tasks that it depends on are done (see plan/graph.c).
  * Statements that no index or key needs, such as comments and triggers, wait in the section's
- * serial part and run in order when it closes.
+ * serial part and run in order when it closes. Materialized views are refreshed in a section of
+ * their own (see plan/refresh.c), and so are the keys of --defer-validation checked.
  *
  * The result is the same as that of running the steps one by one, for these reasons:
  *
@@ -30,7 +31,6 @@
 
 #include <assert.h>
 #include <string.h>
-#include <strings.h>
 
 #include "loader/ledger/retry.h"
 #include "loader/pg/sqlstate.h"
@@ -38,19 +38,15 @@
 #include "loader/restore/exec/spans.h"
 #include "loader/restore/exec/statement_batch.h"
 #include "loader/restore/plan/catalog.h"
+#include "loader/restore/ready.h"
 
 #define QUEUE_BYTES ((size_t)1024 * 1024)
 
 static const char *choose_own_path(const restore_request *request)
 {
-    static const char prefix[] = "search_path=";
-    const text_list *given = &request->connection->settings;
     const char *path = request->given->dump.search_path;
 
-    for (size_t i = given->count; !path && i-- > 0;)
-        if (strncasecmp(given->items[i], prefix, strlen(prefix)) == 0)
-            path = given->items[i] + strlen(prefix);
-    return path;
+    return path ? path : connection_options_find(request->connection, "search_path");
 }
 
 void leader_init(restore_leader *leader, restore_context *rs, session *main)
@@ -58,13 +54,14 @@ void leader_init(restore_leader *leader, restore_context *rs, session *main)
     *leader = (restore_leader){.context = rs, .main = main, .state = &set_state_initial};
     leader->states.role = rs->request->connection->role;
     leader->states.search_path = choose_own_path(rs->request);
-    section_init(&leader->section, rs, main);
+    section_init(&leader->section, rs, main, &leader->deferred);
 }
 
 void leader_free(restore_leader *leader)
 {
     session_free(leader->probe_session);
     section_free(&leader->section);
+    deferred_keys_clear(&leader->deferred);
     statement_list_clear(&leader->queue);
     arena_free(&leader->states.memory);
     arena_free(&leader->resolved_memory);
@@ -170,6 +167,7 @@ static int prepare_for_rows(table_state **table, restore_leader *leader, const s
         return -1;
     leader->has_loaded = true;
     atomic_store(&rs->data_has_ended, false);
+    progress_set(&rs->progress, &rs->progress.is_planned, false);
     run_enter_phase(rs->run, "data");
     if (!(*table)->has_failed || !rs->given->no_data_for_failed_tables)
         return 0;
@@ -220,11 +218,28 @@ static int dispatch_insert(restore_leader *leader, const step *insert, error *er
 
 static int dispatch_building(restore_leader *leader, const step *build, error *err)
 {
-    if (leader_open_section(leader, err))
+    if ((leader->section.has_refreshes && leader_settle(leader, err)) ||
+        leader_open_section(leader, err))
         return -1;
     end_data_phase(leader);
     leader->section.is_building = true;
-    return section_add_building(&leader->section, build, leader->state, err);
+    return section_add_building(&leader->section, build, leader->state,
+                                leader_may_defer(leader, &build->about), err);
+}
+
+/* All that a view may read is in, and analyzed, before the first of them begins. */
+static int dispatch_refresh(restore_leader *leader, const step *refresh, error *err)
+{
+    if (!leader->section.has_refreshes) {
+        leader->section.is_building = true;
+        if (leader_flush(leader, err) || section_analyze_all(&leader->section, err) ||
+            leader_open_section(leader, err))
+            return -1;
+    }
+    end_data_phase(leader);
+    return section_add_refresh(&leader->section, refresh, leader->state, err)
+               ? -1
+               : leave_section(leader, err);
 }
 
 /* Statements */
@@ -361,6 +376,8 @@ static int enqueue(restore_leader *leader, const step *next, error *err)
         return error_no_memory(err);
     if (it->table && it->effect == EFFECT_INSERTS)
         it->table->is_stale = leader->has_loaded = true;
+    if (it->table)
+        first_tables_find(&leader->context->carryover->first, about->table, leader->state->charset);
     if (it->is_alone || leader->queue.count >= BATCH_LIMIT || leader->queue.bytes >= QUEUE_BYTES)
         return leader_flush(leader, err);
     return 0;
@@ -416,8 +433,10 @@ static int dispatch_statement(restore_leader *leader, const step *next, error *e
     const statement *about = &next->about;
     bool is_done = false;
 
+    watcher_pause(&leader->context->watcher, about->kind == STATEMENT_GLOBAL);
     if (about->kind == STATEMENT_FOREIGN_KEY &&
-        leader_refer_to_hypertable(&is_done, leader, next, err))
+        (leader_resume_deferred(&is_done, leader, next, err) ||
+         (!is_done && leader_refer_to_hypertable(&is_done, leader, next, err))))
         return -1;
     if (is_done || is_left_out(leader, next))
         return 0;
@@ -430,10 +449,14 @@ static int dispatch_statement(restore_leader *leader, const step *next, error *e
                    ? -1
                    : leader_set(leader, next, err);
     if (is_large_object_step(leader, about))
-        return enqueue(leader, next, err);
+        return !leader_is_confined(leader) && section_start_rows(&leader->section, err)
+                   ? -1
+                   : enqueue(leader, next, err);
     if (!leader_is_confined(leader)) {
         if (about->kind == STATEMENT_INSERT && is_generated(leader) && about->table.schema)
             return dispatch_insert(leader, next, err);
+        if (about->kind == STATEMENT_REFRESH && is_generated(leader) && about->table.schema)
+            return dispatch_refresh(leader, next, err);
         if (can_be_built_beside(about))
             return dispatch_building(leader, next, err);
         if (leader->section.first && can_wait(about))
@@ -455,7 +478,7 @@ static int enter_database(restore_leader *leader, error *err)
     leader->position = (resume_position){.number = leader->position.number};
     atomic_store(&leader->context->is_recording, false);
     ledger_free(&leader->context->ledger);
-    leader->has_loaded = leader->is_unsure = false;
+    leader->has_loaded = leader->is_unsure = leader->silences_triggers = false;
     if (chosen) {
         const char *sql = arena_printf(&leader->memory, "SET client_encoding = '%s'", chosen->name);
 
@@ -508,15 +531,31 @@ static int analyze_the_rest(restore_leader *leader, error *err)
     return section_analyze_all(&leader->section, err);
 }
 
+/* For those that no section could announce. */
+static void announce_first_tables(restore_context *rs)
+{
+    first_tables *all = &rs->carryover->first;
+
+    for (size_t i = 0; i < all->count && !counters_count_errors(rs); i++)
+        if (all->tables[i].has_tasks)
+            first_table_announce(&all->tables[i], rs->run);
+}
+
 static int leave_database(restore_leader *leader, error *err)
 {
+    restore_context *rs = leader->context;
+
     leader->section.is_building = true;
     if (leader_flush(leader, err) || end_script_transaction(leader, err) ||
         leader_settle(leader, err) || return_to_own_state(leader, err))
         return -1;
     leader->is_unsure = false;
     leader->section.is_building = false;
-    return analyze_the_rest(leader, err) ? -1 : leader_leave_timescale(leader, err);
+    progress_set(&rs->progress, &rs->progress.has_views, false);
+    if (analyze_the_rest(leader, err) || leader_leave_timescale(leader, err))
+        return -1;
+    announce_first_tables(rs);
+    return 0;
 }
 
 static int change_database(restore_leader *leader, const step *connect, error *err)
@@ -527,7 +566,7 @@ static int change_database(restore_leader *leader, const step *connect, error *e
         error_set(err, "the dump connects to another database, which --single-transaction can't");
         return error_at(err, rs->file, connect->line);
     }
-    if (leave_database(leader, err))
+    if (leave_database(leader, err) || leader_validate_keys(leader, err))
         return -1;
     leader_close_workers(leader);
     session_close(leader->main);
@@ -583,11 +622,26 @@ static int qualify_insert(statement *about, restore_leader *leader, error *err)
     return arena_check(&leader->resolved_memory, err);
 }
 
+static void tell_progress(restore_context *rs, const statement *about)
+{
+    restore_progress *progress = &rs->progress;
+
+    if (about->kind != STATEMENT_CREATE)
+        return;
+    if (is_type(about, "TABLE"))
+        progress_set(progress, &progress->has_schema, true);
+    else if (is_type(about, "MATERIALIZED VIEW"))
+        progress_set(progress, &progress->has_views, true);
+    progress_set(progress, &progress->is_cluster, rs->dump->info.is_cluster);
+}
+
 /* The ledger knows a statement by its text in the dump, so that is changed only afterwards. */
 static int prepare_step(bool *runs, step *next, restore_leader *leader, error *err)
 {
-    if (leader_after_schema(leader, next, err) || leader_follow_timescale(leader, next, err) ||
-        qualify_insert(&next->about, leader, err) || leader_consult(runs, leader, next, err))
+    tell_progress(leader->context, &next->about);
+    if (leader_after_schema(leader, next, err) || leader_guard_deferred(leader, next, err) ||
+        leader_follow_timescale(leader, next, err) || qualify_insert(&next->about, leader, err) ||
+        leader_consult(runs, leader, next, err))
         return -1;
     return *runs ? leader_reach_chunks(next, leader, err) : 0;
 }
@@ -713,23 +767,47 @@ static int begin(restore_leader *leader, error *err)
     return leader_is_atomic(leader) ? pg_execute(leader->main->writer.conn, "BEGIN", err) : 0;
 }
 
+static int make_durable(restore_leader *leader, error *err)
+{
+    restore_context *rs = leader->context;
+    session *s = leader->main;
+    queued_statement flush = {.object = "the last commit", .state = s->state, .work = SPAN_COMMIT};
+
+    run_enter_phase(rs->run, "flush");
+    spans_note_planning(s);
+    progress_begin(&rs->progress, s, &(queued_statement *){&flush}, 1);
+    if (leader_is_atomic(leader) && commit_everything(leader, err))
+        return -1;
+    s->writer.conn->grace = 1;
+    if (pg_make_durable(s->writer.conn, err))
+        return -1;
+    progress_end(&rs->progress, s);
+    span_writer_mark(&s->spans, SPAN_COMMIT, "flush", 0);
+    return 0;
+}
+
 static int finish(restore_leader *leader, error *err)
 {
     restore_context *rs = leader->context;
-    pg_conn *conn = leader->main->writer.conn;
+    size_t waiting = 0;
 
-    if (leader_check_end(leader, err) || leave_database(leader, err))
+    if (leader_check_end(leader, err) || leave_database(leader, err) || make_durable(leader, err))
         return -1;
-    run_enter_phase(rs->run, "flush");
-    spans_note_planning(leader->main);
-    if (leader_is_atomic(leader) && commit_everything(leader, err))
+    if (first_tables_check_seen(&rs->carryover->first, err))
+        run_warn(rs->run, "%s", err->message);
+    for (const deferred_key *key = leader->deferred.first; key; key = key->next)
+        waiting++;
+    if (ready_announce(rs, waiting, err))
         return -1;
-    conn->grace = 1;
-    if (pg_make_durable(conn, err))
-        return -1;
-    span_writer_mark(&leader->main->spans, SPAN_COMMIT, "flush", 0);
+    if (waiting) {
+        leader->main->writer.conn->grace = 0;
+        run_enter_phase(rs->run, "validation");
+        if (leader_validate_keys(leader, err) || return_to_own_state(leader, err) ||
+            make_durable(leader, err))
+            return -1;
+    }
     if (counters_count_errors(rs) == 0)
-        retry_finish(rs->run, counters_total(rs), conn);
+        retry_finish(rs->run, counters_total(rs), leader->main->writer.conn);
     return 0;
 }
 
@@ -752,5 +830,5 @@ int leader_run(restore_leader *leader, error *err)
     if (!leader->position.is_over)
         return finish(leader, err);
     counters_finished_earlier(rs);
-    return retry_drain_pipes(rs->run, err);
+    return ready_announce(rs, 0, err) ? -1 : retry_drain_pipes(rs->run, err);
 }

@@ -43,7 +43,10 @@ typedef struct restore_leader {
     session **workers;      /* as many as the restore has jobs, or NULL */
     session *probe_session; /* stands in for a worker's session, where there is none */
     parallel_section section;
-    statement_list queue; /* for its own connection, and not yet sent */
+    deferred_keys deferred;
+    bool has_deferred;      /* a key may be in that list, or on its way there */
+    bool silences_triggers; /* the dump's event triggers have come since */
+    statement_list queue;   /* for its own connection, and not yet sent */
 
     set_states states;
     const set_state *state;
@@ -138,6 +141,17 @@ int leader_reach_chunks(step *next, restore_leader *leader, error *err);
 
 /* Runs a dump's foreign key now if it refers to a hypertable, and then sets *is_done. */
 int leader_refer_to_hypertable(bool *is_done, restore_leader *leader, const step *key, error *err);
+
+/* Whether --defer-validation applies to this statement, as far as the dump can tell. */
+bool leader_may_defer(restore_leader *leader, const statement *about);
+
+/* Sets *is_done if an earlier attempt has added this foreign key, and only its validation is left.
+ */
+int leader_resume_deferred(bool *is_done, restore_leader *leader, const step *key, error *err);
+
+/* Before each step: validates the deferred keys now, if they can't wait until after it. */
+int leader_guard_deferred(restore_leader *leader, const step *next, error *err);
+int leader_validate_keys(restore_leader *leader, error *err);
 
 /* For --create-roles: creates those that a statement names and are missing. */
 int leader_create_roles(restore_leader *leader, const statement *about, error *err);

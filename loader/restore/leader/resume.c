@@ -46,7 +46,7 @@ static int take_bearings(restore_leader *leader, error *err)
 
         if (r->unit == UNIT_BEGUN)
             b->begun = r->first;
-        else if (r->unit != UNIT_AFTER_SCHEMA && last > b->furthest)
+        else if (r->unit < UNIT_BEGUN && last > b->furthest)
             b->furthest = last;
     }
     return 0;
@@ -152,6 +152,7 @@ static int count_passed(restore_leader *leader, const step *next, bool is_ours, 
     table_state *table = table_state_get(&rs->targets, about->table, leader->state->charset);
     if (!table)
         return error_no_memory(err);
+    first_tables_find(&rs->carryover->first, about->table, leader->state->charset);
     *(creates_table ? &table->is_created : &table->is_stale) = true;
     if (!creates_table)
         counters_passed(rs, table, is_ours ? &rows : &none, is_ours ? &none : &rows);
@@ -168,7 +169,8 @@ static int pass_over(bool *runs, restore_leader *leader, const step *next, uint6
     b->sum = (b->number == range->first ? 0 : b->sum) + hash;
     if (b->number + 1 == range->first + range->count && b->sum != range->hash)
         return fail_changed(leader, next, err);
-    if (next->about.kind == STATEMENT_REFRESH && leader_settle(leader, err))
+    if (next->about.kind == STATEMENT_REFRESH && !leader->section.has_refreshes &&
+        leader_settle(leader, err))
         return -1;
     *runs = next->about.kind == STATEMENT_REFRESH && atomic_load(&leader->context->run->rows);
     return *runs ? 0 : count_passed(leader, next, range->is_ours, err);

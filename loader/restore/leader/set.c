@@ -4,7 +4,6 @@
  */
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "formats/base/bytes.h"
 #include "loader/pg/sqlstate.h"
@@ -28,13 +27,9 @@ static bool is_overridden(const restore_leader *leader, const char *name)
 {
     static const char *const meanings[] = {"client_encoding", "standard_conforming_strings",
                                            "search_path", "session_authorization", "role"};
-    const text_list *given = &leader->context->request->connection->settings;
-    size_t length = strlen(name);
 
-    for (size_t i = 0; i < given->count; i++)
-        if (strncasecmp(given->items[i], name, length) == 0 && given->items[i][length] == '=')
-            return !is_one_of(name, meanings, COUNT_OF(meanings));
-    return false;
+    return connection_options_find(leader->context->request->connection, name) &&
+           !is_one_of(name, meanings, COUNT_OF(meanings));
 }
 
 /* In a script that someone wrote, an unknown setting is more likely a slip. */

@@ -49,7 +49,7 @@ static const char examine_sql[] =
     "  WHERE tgrelid = f.id AND tgtype & 4 <> 0 AND NOT tgisinternal"
     "  AND tgname <> 'ts_insert_blocker' AND tgenabled IN ('A',"
     "   CASE pg_catalog.current_setting('session_replication_role')"
-    "    WHEN 'replica' THEN 'R' ELSE 'O' END::\"char\") LIMIT 1))"
+    "    WHEN 'replica' THEN 'R' ELSE 'O' END::\"char\") LIMIT 1)), c.relforcerowsecurity"
     " FROM named CROSS JOIN LATERAL (SELECT * FROM pg_catalog.pg_class WHERE oid = id OFFSET 0) c"
     " LEFT JOIN LATERAL (SELECT * FROM pg_catalog.pg_class WHERE c.relispartition"
     "  AND oid = pg_catalog.pg_partition_root(c.oid) OFFSET 0) r ON true";
@@ -98,6 +98,7 @@ static void take_facts(table_state *target, const PGresult *res, int at, session
     target->now.reads_others = pg_get_bool(res, at, 2) || !strchr("rpm", target->now.kind);
     target->now.calls_functions = pg_get_bool(res, at, 8);
     target->now.has_triggers = pg_get_bool(res, at, 9);
+    target->now.forces_row_security = pg_get_bool(res, at, 10);
     target->now.column_count = (size_t)pg_get_int(res, at, 3);
     target->now.is_unanalyzed = size && pg_get_bool(res, at, 5);
     target->now.root = PQgetisnull(res, at, 6) ? NULL : target_in_row(res, at, 6, s);
@@ -115,20 +116,29 @@ static int ask(PGresult **out, session *s, const char *sql, const char *value, e
     return err->kind == ERROR_FAILED && !session_in_transaction(s) ? 0 : -1;
 }
 
-int catalog_examine(table_state *const *tables, size_t count, session *s, error *err)
+int catalog_ask_about(PGresult **out, const char *sql, table_state *const *tables, size_t count,
+                      session *s, error *err)
 {
     buffer names = {0};
-    PGresult *res = NULL;
 
+    *out = NULL;
     write_array(&names, tables, count, s->state->charset);
-    int status =
-        buffer_check(&names, err) ? -1 : ask(&res, s, examine_sql, buffer_text(&names), err);
+
+    int status = buffer_check(&names, err) ? -1 : ask(out, s, sql, buffer_text(&names), err);
+    buffer_free(&names);
+    return status;
+}
+
+int catalog_examine(table_state *const *tables, size_t count, session *s, error *err)
+{
+    PGresult *res;
+    int status = catalog_ask_about(&res, examine_sql, tables, count, s, err);
+
     for (size_t i = 0; i < count; i++)
         tables[i]->now.reads_others = !res;
     for (int at = 0; res && at < PQntuples(res); at++)
         take_facts(tables[pg_get_int(res, at, 0) - 1], res, at, s);
     PQclear(res);
-    buffer_free(&names);
     return status ? -1 : arena_check(&s->context->targets.memory, err);
 }
 

@@ -11,6 +11,10 @@
  */
 int catalog_examine(table_state *const *tables, size_t count, session *s, error *err);
 
+/* Runs a query whose $1 is an array of the tables' names. *out is NULL if the server won't say. */
+int catalog_ask_about(PGresult **out, const char *sql, table_state *const *tables, size_t count,
+                      session *s, error *err);
+
 /* The table that a name with no schema means in the session's state. */
 int catalog_resolve(table_state **out, const char *name, session *s, error *err);
 

@@ -62,18 +62,24 @@ static double cost_of(const restore_task *entry)
         return (double)entry->data->guess;
     case TASK_INSERTS:
         return (double)entry->inserts.bytes;
+    case TASK_REFRESH:
+        return (double)entry->source_bytes;
     case TASK_FOREIGN_KEY:
+    case TASK_VALIDATION:
+    case TASK_PARTITIONED_KEY:
         return COST_OF_A_FOREIGN_KEY * size;
     case TASK_ANALYZE:
         return size < LARGEST_SAMPLE ? size : LARGEST_SAMPLE;
     default:
-        return COST_OF_AN_INDEX * size;
+        return COST_OF_AN_INDEX * entry->weight * size;
     }
 }
 
 static int add_task(graph *g, restore_task *entry, error *err)
 {
     entry->task.cost = entry->table ? COST_OF_A_STATEMENT + cost_of(entry) : 0;
+    entry->task.is_first =
+        entry->announces || (entry->table && entry->table->first && !entry->referenced);
     entry->task.is_small = restore_task_is_small;
     return scheduler_add(&g->context->scheduler, &entry->task, err);
 }
@@ -122,8 +128,7 @@ static int mark_all_rows(graph *g, error *err)
     return 0;
 }
 
-/* A foreign key binds to the oldest unique index that fits, so those are built in the dump's order.
- */
+/* A foreign key binds to the oldest unique index on its columns, so those keep the dump's order. */
 static void order_index(graph *g, restore_task *entry)
 {
     table_facts *table = &entry->table->now;
@@ -135,10 +140,12 @@ static void order_index(graph *g, restore_task *entry)
         return;
     }
     share_table(g, entry->table, &entry->task);
-    if (entry->is_unique) {
-        follow(g, table->last_unique, &entry->task);
-        table->last_unique = &entry->task;
-    }
+    if (entry->has_expression)
+        return;
+    for (const task_list *link = table->uniques; link; link = link->next)
+        if (((const restore_task *)link->task)->column_sum == entry->column_sum)
+            follow(g, link->task, &entry->task);
+    remember(g, &table->uniques, &entry->task);
 }
 
 /* Foreign keys and ANALYZE come last to the graph, and take their turns at a table in any order. */
@@ -146,7 +153,7 @@ static void order_building(graph *g, restore_task *entry)
 {
     table_facts *table = &entry->table->now;
 
-    if (entry->has_expression || g->has_side_effects || has_loose_rows(entry->table) ||
+    if (entry->may_read_tables || g->has_side_effects || has_loose_rows(entry->table) ||
         has_loose_rows(entry->referenced))
         follow(g, g->all_rows, &entry->task);
     entry->task.uses[0] = &table->lock;
@@ -190,6 +197,29 @@ static bool is_serial_step(graph *g, const restore_task *entry)
            (!is_plain_table(entry->referenced) || atomic_load(&entry->table->size) < SMALL_TABLE);
 }
 
+/* Its index is whole only once the serial part has attached the partitions'. */
+static bool is_partitioned_key(const graph *g, const restore_task *entry)
+{
+    return entry->kind == TASK_FOREIGN_KEY && !g->is_serial && entry->table->now.kind &&
+           entry->referenced->now.kind &&
+           (entry->table->now.kind == 'p' || entry->referenced->now.kind == 'p');
+}
+
+static resource *family_lock(table_state *table)
+{
+    return table ? &(table->now.root ? table->now.root : table)->now.lock : NULL;
+}
+
+int graph_add_free(graph *g, restore_task *entry, error *err)
+{
+    resource *own = family_lock(entry->table), *other = family_lock(entry->referenced);
+
+    entry->task.uses[0] = own;
+    entry->task.uses[1] = other == own ? NULL : other;
+    entry->task.owns = true;
+    return add_task(g, entry, err);
+}
+
 int graph_add(graph *g, restore_task *entry, error *err)
 {
     if (entry_has_rows(entry)) {
@@ -200,7 +230,7 @@ int graph_add(graph *g, restore_task *entry, error *err)
                 entry_takes_defaults(entry) || entry->table->now.calls_functions;
         order_rows(g, entry);
     } else if (is_serial_step(g, entry)) {
-        entry->kind = TASK_SERIAL;
+        entry->kind = is_partitioned_key(g, entry) ? TASK_PARTITIONED_KEY : TASK_SERIAL;
     } else {
         if ((!g->all_rows && mark_all_rows(g, err)) || add_task(g, entry, err))
             return -1;

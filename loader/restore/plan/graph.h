@@ -20,8 +20,12 @@ typedef struct graph {
     bool is_serial;        /* the rest of the section goes to its serial part */
 } graph;
 
-/* Adds an entry's task, or makes it TASK_SERIAL. Rows must come before any other kind of entry. */
+/* Adds an entry's task, or leaves it to the serial part. Rows must come before all other entries.
+ */
 int graph_add(graph *g, restore_task *entry, error *err);
+
+/* Adds a task that follows only what the caller then orders. It locks its tables' families. */
+int graph_add_free(graph *g, restore_task *entry, error *err);
 
 /* Once all of a section's entries have been added, and before they are released. */
 void graph_weigh(restore_task *first);

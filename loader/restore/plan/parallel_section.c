@@ -2,11 +2,14 @@
 
 #include <string.h>
 
+#include "formats/base/bytes.h"
 #include "formats/base/clock.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/restore/counters.h"
 #include "loader/restore/exec/spans.h"
 #include "loader/restore/exec/statement_batch.h"
 #include "loader/restore/plan/catalog.h"
+#include "loader/restore/plan/refresh.h"
 
 /* Rows that are read ahead are planned this many at a time, with one question to the catalog. */
 #define PLAN_COUNT 512
@@ -23,6 +26,7 @@ static void reset(parallel_section *section)
     *section = (parallel_section){
         .context = section->context,
         .main = section->main,
+        .deferred = section->deferred,
         .own = section->own,
         .defers_analysis = section->defers_analysis,
         .range = section->range,
@@ -32,9 +36,11 @@ static void reset(parallel_section *section)
     };
 }
 
-void section_init(parallel_section *section, restore_context *rs, session *main)
+void section_init(parallel_section *section, restore_context *rs, session *main,
+                  deferred_keys *deferred)
 {
-    *section = (parallel_section){.context = rs, .main = main, .own = &set_state_initial};
+    *section = (parallel_section){
+        .context = rs, .main = main, .deferred = deferred, .own = &set_state_initial};
     reset(section);
 }
 
@@ -115,7 +121,8 @@ static void choose_method(parallel_section *section, restore_task *entry)
 {
     restore_context *rs = section->context;
     table_data *data = entry->data;
-    bool is_minor = data->guess < SPLIT_BYTES || 2 * rs->jobs * data->guess <= section->row_bytes;
+    bool is_minor = data->guess < SPLIT_BYTES ||
+                    (2 * rs->jobs * data->guess <= section->row_bytes && !entry->table->first);
 
     data->is_minor = rs->jobs == 1 || rs->scheduler.is_solo ||
                      (data->guess && is_minor && !rs->run->options->batch_size.rows &&
@@ -154,14 +161,33 @@ static void note_staleness(const restore_task *entry)
         entry->referenced->is_stale |= entry->referenced->now.is_unanalyzed;
 }
 
-/* Foreign keys are left for plan_ending(). */
+/* A partition is first with its root. */
+static void note_first(parallel_section *section, table_state *table, const charset *encoding)
+{
+    first_tables *all = &section->context->carryover->first;
+
+    if (!all->count || table->first)
+        return;
+
+    first_table *found = first_tables_find(all, table->name, encoding);
+    if (!found && table->now.root)
+        found = first_tables_find(all, table->now.root->name, encoding);
+    if (found) {
+        table->first = found;
+        found->has_tasks = true;
+    }
+}
+
+/* Foreign keys, refreshes and validations are left for plan_ending(). */
 static int plan_entries(parallel_section *section, error *err)
 {
     if (examine_tables(section, err))
         return -1;
     for (restore_task *entry; (entry = section->unplanned); section->unplanned = entry->next) {
-        if (entry->kind == TASK_SERIAL)
+        if (entry->kind == TASK_SERIAL || entry->kind == TASK_REFRESH ||
+            entry->kind == TASK_VALIDATION)
             continue;
+        note_first(section, entry->table, section->own->charset);
         note_staleness(entry);
         entry->is_late &= entry->table->now.has_triggers;
         if (keep_in_session(section, entry, err))
@@ -249,6 +275,7 @@ int section_add_copy(parallel_section *section, const step *copy, table_state *t
         table_data_record_as(data, section->range);
     entry->data = data;
     section->row_bytes += data->guess;
+    atomic_fetch_add(&table->stored, data->data->stored);
     if (data->guess > atomic_load(&table->size))
         atomic_store(&table->size, data->guess);
     if (data->access == DATA_IN_ORDER && !section->unread)
@@ -299,8 +326,34 @@ static restore_task *add_statement(parallel_section *section, restore_task_kind 
     return section->memory.broken ? NULL : entry;
 }
 
+/* Rough ratios, which decide what starts first. */
+static double weigh_index(const statement *about)
+{
+    static const struct {
+        const char *method;
+        double weight;
+    } methods[] = {{"brin", 0.2}, {"gin", 4},      {"gist", 5},
+                   {"spgist", 4}, {"ivfflat", 10}, {"hnsw", 200}};
+    double weight = about->has_expression ? 1.5 : 1;
+
+    for (size_t i = 0; about->method && i < COUNT_OF(methods); i++)
+        if (strcmp(about->method, methods[i].method) == 0)
+            weight *= methods[i].weight;
+
+    /* An exclusion constraint then searches its index for each row. */
+    return about->kind == STATEMENT_KEY && !about->is_unique ? 2 * weight : weight;
+}
+
+/* Under pg_dump's empty search_path, a name with no schema is the server's own. */
+static bool may_read_tables(const statement *about, const set_state *st)
+{
+    const setting *path = set_state_find(st, "search_path");
+
+    return about->has_expression && (about->names_schema || !path || !path->value || *path->value);
+}
+
 int section_add_building(parallel_section *section, const step *build, const set_state *st,
-                         error *err)
+                         bool may_defer, error *err)
 {
     const statement *about = &build->about;
     table_states *targets = &section->context->targets;
@@ -315,19 +368,69 @@ int section_add_building(parallel_section *section, const step *build, const set
     entry->is_unique = about->is_unique;
     entry->is_only = about->is_only;
     entry->has_expression = about->has_expression;
+    entry->may_read_tables = may_read_tables(about, st);
+    entry->is_generated = restore_is_generated(section->context);
+    entry->may_defer = may_defer;
+    entry->may_wait = kind == TASK_FOREIGN_KEY;
+    entry->name = arena_text(&section->memory, about->object.name);
+    entry->column_sum = about->column_sum;
+    entry->weight = weigh_index(about);
+    section->has_indexes = entry->is_generated;
     if (kind == TASK_FOREIGN_KEY)
         entry->referenced =
             touch(section, table_state_get(targets, about->referenced, st->charset));
-    return arena_check(&targets->memory, err);
+    else
+        entry->item->table = table;
+    return arena_check(&section->memory, err) ? -1 : arena_check(&targets->memory, err);
+}
+
+int section_add_refresh(parallel_section *section, const step *refresh, const set_state *st,
+                        error *err)
+{
+    table_state *view =
+        table_state_get(&section->context->targets, refresh->about.table, st->charset);
+    restore_task *entry = view ? add_statement(section, TASK_REFRESH, view, refresh, st) : NULL;
+
+    if (!entry)
+        return error_no_memory(err);
+    entry->item->is_alone = true;
+    entry->item->put_off_on = SQLSTATE_NOT_IN_STATE;
+    section->has_refreshes = section->is_building = true;
+    return 0;
+}
+
+int section_add_validation(parallel_section *section, deferred_key *key, error *err)
+{
+    restore_task *entry = add_entry(section, TASK_VALIDATION, key->table);
+
+    if (!entry)
+        return error_no_memory(err);
+    entry->item = &key->validation;
+    return 0;
+}
+
+int section_start_rows(parallel_section *section, error *err)
+{
+    return section->unplanned && !section->is_building && !section->context->carryover->first.count
+               ? start_entries(section, err)
+               : 0;
 }
 
 int section_add_serial(queued_statement **out, parallel_section *section, const step *later,
                        const set_state *st, error *err)
 {
+    const restore_task *previous = section->last;
     restore_task *entry = add_statement(section, TASK_SERIAL, NULL, later, st);
 
-    *out = entry ? entry->item : NULL;
-    return entry ? 0 : error_no_memory(err);
+    if (!entry)
+        return error_no_memory(err);
+    *out = entry->item;
+    entry->may_wait = later->about.kind == STATEMENT_COMMENT;
+    entry->comments_on_key = entry->may_wait && previous && previous->may_defer &&
+                             strcmp(later->about.type, "CONSTRAINT") == 0 &&
+                             later->about.object.name &&
+                             strcmp(later->about.object.name, previous->name) == 0;
+    return 0;
 }
 
 /* Closing */
@@ -381,43 +484,207 @@ static bool can_analyze(const parallel_section *section, const table_state *targ
            session_can_analyze(section->main);
 }
 
+/* A view follows the ANALYZE of those that it reads, without which its plan may be very slow. */
+static int plan_refreshes(parallel_section *section, error *err)
+{
+    scheduler *tasks = &section->context->scheduler;
+
+    if (refresh_find_sources(section->first, &section->memory, section->main, err))
+        return -1;
+    for (restore_task *entry = section->first; entry; entry = entry->next) {
+        if (entry->kind != TASK_REFRESH)
+            continue;
+
+        table_facts *view = &entry->table->now;
+        if (graph_add_free(&section->graph, entry, err))
+            return -1;
+        for (size_t i = 0; i < entry->source_count; i++) {
+            scheduler_order(tasks, &entry->sources[i]->task, &entry->task);
+            scheduler_order(tasks, entry->sources[i]->table->now.analysis, &entry->task);
+        }
+        view->writer = &entry->task;
+        entry->table->is_stale = true;
+        if (can_analyze(section, entry->table) && plan_analysis(section, entry->table, err))
+            return -1;
+    }
+    return 0;
+}
+
+/*
+ * Before PostgreSQL 18, a partitioned table can't have such a key, or its partitions' would stay
+ * unvalidated. Row security that binds the owner is enabled after the keys, and would hide rows.
+ */
+static bool can_defer(const parallel_section *section, const table_state *table)
+{
+    bool is_new_server = pg_version(section->main->writer.conn) >= 180000;
+
+    return (table->now.kind == 'r' || (table->now.kind == 'p' && is_new_server)) &&
+           !table->now.forces_row_security;
+}
+
+/* Adding a key as NOT VALID takes no time, so it goes in the serial part. */
+static int defer_key(parallel_section *section, restore_task *entry, error *err)
+{
+    restore_task *comment = entry->next && entry->next->comments_on_key ? entry->next : NULL;
+    deferred_key *key =
+        deferred_keys_add(section->deferred, entry->item, entry->table, entry->name);
+
+    if (!key)
+        return error_no_memory(err);
+    key->validation.planned =
+        progress_plan(&section->context->progress, SPAN_FOREIGN_KEY, entry->table, 1);
+    deferred_key_rewrite(entry->item, &section->memory);
+    entry->kind = TASK_SERIAL;
+    entry->deferred = key;
+    if (comment) {
+        deferred_key_hold_comment(key, section->deferred, comment->item);
+        comment->item = NULL;
+    }
+    return arena_check(&section->memory, err) ? -1 : arena_check(&section->deferred->memory, err);
+}
+
+static int plan_key(parallel_section *section, restore_task *entry, error *err)
+{
+    if (entry->kind == TASK_VALIDATION)
+        return graph_add_free(&section->graph, entry, err);
+    if (entry->kind != TASK_FOREIGN_KEY)
+        return 0;
+    if (entry->may_defer && can_defer(section, entry->table) &&
+        can_defer(section, entry->referenced))
+        return defer_key(section, entry, err);
+    return graph_add(&section->graph, entry, err);
+}
+
+static bool is_task(const restore_task *entry)
+{
+    return entry->kind != TASK_SERIAL && entry->kind != TASK_PARTITIONED_KEY;
+}
+
+static int plan_announcement(parallel_section *section, first_table *table, error *err)
+{
+    restore_task *mark = arena_alloc(&section->memory, 1, sizeof *mark);
+
+    if (!mark)
+        return error_no_memory(err);
+    *mark = (restore_task){.kind = TASK_MARK, .announces = table};
+    if (graph_add_free(&section->graph, mark, err))
+        return -1;
+    for (restore_task *entry = section->first; entry; entry = entry->next)
+        if (is_task(entry) && entry->table->first == table && !entry->referenced)
+            scheduler_order(&section->context->scheduler, &entry->task, &mark->task);
+    return 0;
+}
+
+/* Where a script builds on a partitioned table, that happens in the serial part. */
+static int plan_announcements(parallel_section *section, error *err)
+{
+    first_tables *all = &section->context->carryover->first;
+
+    if (!section->has_indexes || section->graph.is_serial)
+        return 0;
+    for (size_t i = 0; i < all->count; i++)
+        if (all->tables[i].has_tasks && plan_announcement(section, &all->tables[i], err))
+            return -1;
+    return 0;
+}
+
 /* Checking a foreign key without statistics can take a very slow plan, so ANALYZE comes first. */
 static int plan_ending(parallel_section *section, error *err)
 {
+    if (section->has_refreshes)
+        return plan_refreshes(section, err);
     for (table_state *target = section->tables;
          section->is_building && !section->defers_analysis && target; target = target->now.next)
         if (can_analyze(section, target) && target->now.kind != 'p' &&
             plan_analysis(section, target, err))
             return -1;
     for (restore_task *entry = section->first; entry; entry = entry->next)
-        if (entry->kind == TASK_FOREIGN_KEY && graph_add(&section->graph, entry, err))
+        if (plan_key(section, entry, err))
             return -1;
     graph_weigh(section->first);
-    return 0;
+    return plan_announcements(section, err);
 }
 
+/* Rows that have been begun are known by their table's counts, and not by their statement. */
+static void tell_progress(parallel_section *section)
+{
+    restore_progress *progress = &section->context->progress;
+
+    for (restore_task *entry = section->first; entry; entry = entry->next) {
+        span_kind kind = entry->item ? entry->item->work : SPAN_DATA;
+
+        if (entry->data)
+            progress_plan(progress, SPAN_DATA, entry->table, 1);
+        else if (entry->item && !entry->item->planned && entry->kind != TASK_REFRESH)
+            entry->item->planned = progress_plan(
+                progress, kind, kind == SPAN_SQL ? NULL : entry->table, entry->weight);
+    }
+    progress_set(progress, &progress->is_planned, section->is_building || !section->row_bytes);
+}
+
+static int run_tasks_to_end(parallel_section *section, error *err)
+{
+    return scheduler_release(&section->context->scheduler, err)
+               ? -1
+               : wait_until(section, NULL, NULL, err);
+}
+
+/* Runs the keys from `first` on side by side, as far as no other statement has to come between. */
+static int run_partitioned_keys(parallel_section *section, restore_task *first, error *err)
+{
+    for (restore_task *entry = first; entry && (is_task(entry) || entry->may_wait);
+         entry = entry->next)
+        if (entry->kind == TASK_PARTITIONED_KEY && graph_add_free(&section->graph, entry, err))
+            return -1;
+    return run_tasks_to_end(section, err);
+}
+
+static int run_list(parallel_section *section, statement_list *list, error *err)
+{
+    int status = arena_check(&list->memory, err) ||
+                 statement_batch_run(section->main, list->items, list->count, err);
+
+    statement_list_clear(list);
+    return status ? -1 : 0;
+}
+
+/* A refresh that came too early is run again here, in the dump's order, and analyzed later. */
 static int run_serial_steps(parallel_section *section, error *err)
 {
     statement_list serial_steps = {0};
 
     for (restore_task *entry = section->first; entry && !atomic_load(&section->context->is_cut);
-         entry = entry->next)
-        if (entry->kind == TASK_SERIAL)
-            statement_list_link(&serial_steps, entry->item);
+         entry = entry->next) {
+        bool was_early = entry->kind == TASK_REFRESH && entry->item->failure;
 
-    int status =
-        arena_check(&serial_steps.memory, err)
-            ? -1
-            : statement_batch_run(section->main, serial_steps.items, serial_steps.count, err);
-    statement_list_clear(&serial_steps);
-    return status;
+        if (was_early) {
+            entry->item->put_off_on = NULL;
+            entry->table->is_stale = true;
+        }
+        if (was_early || (entry->kind == TASK_SERIAL && entry->item))
+            statement_list_link(&serial_steps, entry->item);
+        if (entry->kind == TASK_PARTITIONED_KEY && !entry->task.done &&
+            (run_list(section, &serial_steps, err) || run_partitioned_keys(section, entry, err)))
+            return -1;
+    }
+    return run_list(section, &serial_steps, err);
 }
 
 static int finish(parallel_section *section, error *err)
 {
-    if (scheduler_release(&section->context->scheduler, err) ||
-        wait_until(section, NULL, NULL, err) || run_serial_steps(section, err))
+    restore_progress *progress = &section->context->progress;
+
+    tell_progress(section);
+    if (run_tasks_to_end(section, err) || run_serial_steps(section, err))
         return -1;
+    for (restore_task *entry = section->first; entry; entry = entry->next) {
+        if (entry->deferred)
+            entry->deferred->is_added = entry->item->succeeded;
+        if (entry->item)
+            progress_finish(progress, entry->item->planned);
+    }
+    if (section->has_refreshes)
+        progress_set(progress, &progress->has_views, false);
     section_free(section);
     return 0;
 }

@@ -6,11 +6,13 @@
 #ifndef PGHAUL_RESTORE_PLAN_PARALLEL_SECTION_H
 #define PGHAUL_RESTORE_PLAN_PARALLEL_SECTION_H
 
+#include "loader/restore/plan/deferred_keys.h"
 #include "loader/restore/plan/graph.h"
 
 typedef struct parallel_section {
     restore_context *context;
     session *main;
+    deferred_keys *deferred;
     const set_state *own; /* for pghaul's own statements; the leader keeps it current */
     bool defers_analysis; /* a script's session or transaction is no place for ANALYZE */
     ledger_range range;   /* of the step that is being added; the leader sets it */
@@ -25,9 +27,12 @@ typedef struct parallel_section {
     uint64_t unplanned_bytes, row_bytes;
     table_state *tables;
     bool is_building; /* it holds more than rows */
+    bool has_indexes; /* pg_dump's, which all come together */
+    bool has_refreshes; /* and then no rows or indexes */
 } parallel_section;
 
-void section_init(parallel_section *section, restore_context *rs, session *main);
+void section_init(parallel_section *section, restore_context *rs, session *main,
+                  deferred_keys *deferred);
 
 /* Once no worker is running. */
 void section_free(parallel_section *section);
@@ -40,7 +45,15 @@ int section_add_insert(parallel_section *section, const step *insert, table_stat
 
 /* An index, a key or a foreign key, whose tables have their schemas. */
 int section_add_building(parallel_section *section, const step *build, const set_state *st,
-                         error *err);
+                         bool may_defer, error *err);
+
+/* Each of these goes in a section that has no other kind of task. */
+int section_add_refresh(parallel_section *section, const step *refresh, const set_state *st,
+                        error *err);
+int section_add_validation(parallel_section *section, deferred_key *key, error *err);
+
+/* Lets the workers begin on the rows so far, while the leader is busy with something else. */
+int section_start_rows(parallel_section *section, error *err);
 
 /* The caller may complete *out. */
 int section_add_serial(queued_statement **out, parallel_section *section, const step *later,

@@ -5,6 +5,7 @@
 
 #include "formats/base/name_map.h"
 #include "formats/sql/statement.h"
+#include "loader/restore/plan/first_tables.h"
 #include "loader/run/scheduler.h"
 
 typedef struct table_state table_state;
@@ -13,16 +14,18 @@ typedef struct table_state table_state;
 typedef struct table_facts {
     uint64_t section;
     bool is_examined;
-    bool is_unanalyzed;   /* it has rows, and no statistics */
-    char kind;            /* pg_class.relkind, or 0 if that isn't known */
-    bool reads_others;    /* loading it may look at other tables */
-    bool calls_functions; /* the user's, which may even look at its own earlier rows */
-    bool has_triggers;    /* the user's, which may write anywhere */
+    bool is_unanalyzed;       /* it has rows, and no statistics */
+    char kind;                /* pg_class.relkind, or 0 if that isn't known */
+    bool reads_others;        /* loading it may look at other tables */
+    bool calls_functions;     /* the user's, which may even look at its own earlier rows */
+    bool has_triggers;        /* the user's, which may write anywhere */
+    bool forces_row_security; /* on its owner too */
     size_t column_count;
     table_state *root; /* of a partition */
     table_state *next; /* of the section's tables */
 
-    task *writer, *last_unique, *analysis;
+    task *writer, *analysis;
+    struct task_list *uniques; /* indexes that a foreign key could bind to */
     struct task_list *readers;
     struct task_list *spares; /* plain indexes, which neither ANALYZE nor a foreign key needs */
     resource lock;
@@ -41,8 +44,11 @@ struct table_state {
     bool is_passed_over;
     bool is_stale; /* it has changed since it was analyzed */
     bool is_analyzed;
+    first_table *first; /* set before any of its tasks can start; or NULL */
 
-    _Atomic uint64_t size; /* of its rows, as far as that is known */
+    _Atomic uint64_t size;           /* of its rows, as far as that is known */
+    _Atomic uint64_t stored, passed; /* bytes of the dump that are its, and that have been read */
+    _Atomic uint64_t read_rows, read_bytes;
 
     /* The run's lock guards these. `loaded` has its name in UTF-8, and is reported if it has data.
      */

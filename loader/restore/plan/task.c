@@ -1,7 +1,10 @@
 #include "loader/restore/plan/task.h"
 
+#include <stdlib.h>
+
 #include "loader/restore/counters.h"
 #include "loader/restore/exec/copy_encoded.h"
+#include "loader/restore/exec/parallel_build.h"
 #include "loader/restore/exec/statement_batch.h"
 
 bool restore_task_is_small(const task *t)
@@ -15,8 +18,11 @@ bool restore_task_is_small(const task *t)
         return entry->inserts.bytes < SMALL_ROWS;
     case TASK_MARK:
         return true;
+    case TASK_REFRESH:
+    case TASK_PARTITIONED_KEY:
+        return false;
     default:
-        return atomic_load(&entry->table->size) < SMALL_TABLE;
+        return atomic_load(&entry->table->size) < SMALL_TABLE && !entry->may_read_tables;
     }
 }
 
@@ -26,6 +32,10 @@ void restore_task_release(restore_task *entry, restore_context *rs)
         table_data_close(entry->data);
     atomic_fetch_sub(&rs->held, entry->inserts.bytes);
     statement_list_clear(&entry->inserts);
+    if (entry->kind != TASK_VALIDATION && entry->item) {
+        free(entry->item->failure);
+        entry->item->failure = NULL;
+    }
 }
 
 static void finish_rows(restore_task *entry, restore_context *rs)
@@ -51,6 +61,8 @@ static void leave(restore_task *entry, const session *s)
         return;
     if (entry_has_rows(entry))
         finish_rows(entry, rs);
+    if (entry->announces && !atomic_load(&rs->is_cut))
+        first_table_announce(entry->announces, rs->run);
     scheduler_finish(&rs->scheduler, &entry->task, &s->spans);
 }
 
@@ -68,12 +80,18 @@ static int refuse_late_rows(restore_task *entry, restore_context *rs, error *err
     return counters_failure(rs, entry->data ? &entry->data->item : entry->inserts.items[0], err);
 }
 
+/* A COPY of no rows leaves nothing in the ledger, and needn't fire the table's triggers now. */
+static bool is_late_and_empty(const restore_task *entry)
+{
+    return entry->is_late && entry->data->is_small && !entry->data->records;
+}
+
 /* Where the dump has broken off, keys and indexes on half of its tables would only add errors. */
 static int gather(statement_list *group, restore_task *entry, restore_context *rs, error *err)
 {
     if (entry->data && table_data_open(entry->data, err))
         return -1;
-    if (entry->data && table_data_is_done(entry->data)) {
+    if (entry->data && (table_data_is_done(entry->data) || is_late_and_empty(entry))) {
         entry->data->item.succeeded = true;
         return 0;
     }
@@ -101,10 +119,20 @@ static int run_as_batch(const task_batch *work, session *s, error *err)
     return status;
 }
 
+/* A script may have its own settings for a build. */
+static bool is_large_build(const task_batch *work)
+{
+    const restore_task *entry = (const restore_task *)work->tasks[0];
+
+    return work->count == 1 && (entry->kind == TASK_INDEX || entry->kind == TASK_KEY) &&
+           entry->is_generated && atomic_load(&entry->table->size) >= PARALLEL_BUILD_BYTES;
+}
+
 int restore_task_run_batch(const task_batch *work, session *s, error *err)
 {
     restore_task *large[TASK_BATCH_LIMIT];
     size_t large_count = 0;
+    bool is_build = is_large_build(work);
 
     if (work->joins) {
         restore_task *entry = (restore_task *)work->tasks[0];
@@ -114,7 +142,8 @@ int restore_task_run_batch(const task_batch *work, session *s, error *err)
         leave(entry, s);
         return 0;
     }
-    if (run_as_batch(work, s, err))
+    if ((is_build && parallel_build_begin(s, work->tasks[0], err)) || run_as_batch(work, s, err) ||
+        (is_build && parallel_build_end(s, err)))
         return -1;
     for (size_t i = 0; i < work->count; i++) {
         restore_task *entry = (restore_task *)work->tasks[i];

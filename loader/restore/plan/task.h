@@ -1,4 +1,4 @@
-/* One piece of a section's work: a table's rows, an index, a key or an ANALYZE. */
+/* One piece of a section's work: such as a table's rows, an index or an ANALYZE. */
 #ifndef PGHAUL_RESTORE_PLAN_TASK_H
 #define PGHAUL_RESTORE_PLAN_TASK_H
 
@@ -11,8 +11,11 @@ typedef enum restore_task_kind {
     TASK_INDEX,
     TASK_KEY,
     TASK_FOREIGN_KEY,
+    TASK_VALIDATION, /* of a foreign key that was deferred */
+    TASK_REFRESH,
     TASK_ANALYZE,
-    TASK_MARK,   /* does nothing: it is there for other tasks to wait for */
+    TASK_MARK, /* runs nothing: it is there for other tasks to wait for, or to announce a table */
+    TASK_PARTITIONED_KEY, /* a foreign key that becomes a task in the course of the serial part */
     TASK_SERIAL, /* is never a task, but is run in the dump's order once all tasks are done */
 } restore_task_kind;
 
@@ -22,7 +25,18 @@ struct restore_task {
     restore_task_kind kind;
     restore_task *next;
     table_state *table, *referenced;
-    bool is_unique, is_only, has_expression;
+    bool is_generated, is_unique, is_only, has_expression;
+    bool may_read_tables; /* an index's expression calls something of the user's */
+    bool may_wait;        /* for a foreign key that comes before it in the serial part */
+    bool may_defer, comments_on_key;
+    const char *name;
+    uint64_t column_sum;
+    double weight; /* of an index, against a B-tree */
+    first_table *announces;
+    struct deferred_key *deferred; /* that it adds */
+    restore_task **sources;        /* of a refresh: the earlier ones whose views it reads */
+    size_t source_count;
+    uint64_t source_bytes;
     bool is_late; /* an earlier attempt got past these rows, and created triggers on their table */
 
     /* One of these, by its kind. */
