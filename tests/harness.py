@@ -452,6 +452,10 @@ class Database:
         """The same for `pghaul drill`, which starts its own server unless the flags have -d."""
         return self._reported("drill", source, *flags, **options)
 
+    def verify(self, source, *flags, **options):
+        """The same for `pghaul verify` of this database."""
+        return self._reported("verify", source, "-d", self.name, *flags, **options)
+
     def path(self, name):
         """A path that is removed when the test ends."""
         return Path(self._files.name) / f"{next(self._numbers)}-{name}"

@@ -5,6 +5,7 @@
 
 #include "formats/base/clock.h"
 #include "formats/dump/select/edit.h"
+#include "formats/sql/token.h"
 #include "loader/drill/plan_shape.h"
 #include "loader/run/connector.h"
 
@@ -86,7 +87,7 @@ static int read_steps(check_queries *all, dump *d, const char *file, error *err)
 /* On the user's server, the dump's database stands for the drill's, and is not to be read. */
 static int check_reach(const check_queries *all, const run *r, error *err)
 {
-    for (size_t i = 0; r->options->connection.dbname && i < all->count; i++) {
+    for (size_t i = 0; r->result.is_drill && r->options->connection.dbname && i < all->count; i++) {
         if (all->items[i].database) {
             error_usage(err, "with --dbname, a check can't \\connect to another database");
             return error_at(err, all->items[i].file, all->items[i].line);
@@ -134,23 +135,25 @@ static const char *find_fault(const PGresult *answer)
     return PQntuples(answer) ? NULL : "returned no row";
 }
 
-/* A statement that has no plan, or fails, is left to fail when it is run. */
+/* Planning can call functions. A statement that has no plan, or fails, is left to fail later. */
 static int explain(buffer *shape, const check_query *q, pg_conn *conn, error *err)
 {
     buffer sql = {0};
     PGresult *plan;
 
+    if (pg_execute(conn, "BEGIN READ ONLY", err))
+        return -1;
     buffer_printf(&sql, "EXPLAIN (FORMAT JSON, COSTS OFF) %s", q->text);
 
     int status =
         buffer_check(&sql, err) ? -1 : pg_query(&plan, conn, buffer_text(&sql), 0, NULL, err);
     buffer_free(&sql);
     if (status)
-        return err->kind == ERROR_FAILED ? 0 : -1;
+        return err->kind == ERROR_FAILED ? pg_execute(conn, "ROLLBACK", err) : -1;
     if (PQntuples(plan) == 1)
         plan_shape(shape, PQgetvalue(plan, 0, 0));
     PQclear(plan);
-    return 0;
+    return pg_execute(conn, "ROLLBACK", err);
 }
 
 /* Leaves *fault pointing into *err where the server refused the query. */
@@ -176,13 +179,25 @@ static int ask(const char **fault, double *seconds, const check_query *q, pg_con
     return -1;
 }
 
+/* A read-only transaction still allows LOCK, ANALYZE, REINDEX and the like. */
+static bool is_query(const check_query *q)
+{
+    const sql_context context = {0};
+    tokenizer tokens = tokenizer_start(q->text, strlen(q->text), &context);
+    token first = token_next(&tokens);
+
+    return token_is_symbol(first, '(') || token_is_among(first, "SELECT WITH VALUES TABLE");
+}
+
 static int run_query(const check_query *q, run *r, pg_conn *conn, error *err)
 {
     result_check check = {.kind = "query", .name = q->name};
     buffer shape = {0};
     const char *fault;
 
-    if ((!q->is_setting && explain(&shape, q, conn, err)) ||
+    if (!r->result.is_drill && !q->is_setting && !is_query(q)) {
+        fault = "is not a query, so it was not run";
+    } else if ((!q->is_setting && explain(&shape, q, conn, err)) ||
         ask(&fault, &check.seconds, q, conn, err)) {
         buffer_free(&shape);
         return -1;

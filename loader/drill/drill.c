@@ -6,8 +6,8 @@
 #include "loader/drill/check_queries.h"
 #include "loader/drill/checks.h"
 #include "loader/drill/target.h"
+#include "loader/drill/verification.h"
 #include "loader/restore/restore.h"
-#include "loader/verify/verify.h"
 
 typedef struct drill {
     run *run;
@@ -29,7 +29,7 @@ static void begin_result(run *r)
                                 .rpo = given->rpo.seconds,
                                 .is_temp_cluster = !r->options->connection.dbname,
                                 .is_durable = true,
-                                .is_full = given->verifies_fully};
+                                .is_full = given->level == VERIFY_FULL};
     run_unlock(r);
 }
 
@@ -100,35 +100,12 @@ static int recover(bool *has_ended, drill *d, error *err)
     return 0;
 }
 
-static int verify_against_dump(drill *d, error *err)
-{
-    verify_request request = {.path = d->dump.path,
-                              .file = d->dump.file,
-                              .parts = &d->restore.dump,
-                              .connection = &d->connection,
-                              .is_full = d->run->options->drill.verifies_fully};
-
-    return verify_restore(d->run, &request, err);
-}
-
-/* Reading the dump warms the cache, so its digest comes first only where it has to be trusted. */
 static int verify(drill *d, bool has_database, error *err)
 {
-    run *r = d->run;
-    double started = clock_now();
-    bool matches;
+    verification what = {&d->dump, &d->restore.dump, &d->queries,
+                         has_database ? &d->connection : NULL};
 
-    run_enter_phase(r, "verify");
-    atomic_store(&r->total, 0);
-    if (!r->result.drill.dump.sha256 && checks_digest(&matches, r, &d->dump, err))
-        return -1;
-    if (has_database &&
-        (verify_against_dump(d, err) || queries_run(&d->queries, r, &d->connection, err)))
-        return -1;
-    if (!source_dump_is_unchanged(&d->dump))
-        return error_set(err, "the dump \"%s\" was changed during the drill", d->dump.file);
-    r->result.drill.verify_seconds = clock_now() - started;
-    return 0;
+    return verification_run(d->run, &what, err);
 }
 
 static int perform(drill *d, error *err)

@@ -38,7 +38,7 @@ typedef struct past_run {
     const char *failure; /* the first error or failed check, or NULL */
     bool has_succeeded, is_dry, is_resumed;
     bool is_timed;  /* it did all of the work in one go, though a check may then have failed */
-    double seconds; /* a drill's are those of its recovery; 0 if not known */
+    double seconds; /* a drill's or a restore's leave out its checks; 0 if not known */
     double rto;     /* 0 for none */
     double schema_seconds, data_seconds; /* a restore's first phases */
     uint64_t bytes, rows;

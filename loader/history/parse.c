@@ -175,6 +175,8 @@ static void read_run(past_run *past, arena *memory, json_t *report)
     past->is_dry = json_is_true(json_object_get(report, "dry_run"));
     past->is_resumed = number_at(report, "resumed") > 0 || number_at(report, "retries") > 0;
     past->seconds = number_at(report, is_drill ? "recovery_seconds" : "seconds");
+    if (number_at(report, "restore_seconds") > 0)
+        past->seconds = number_at(report, "restore_seconds");
     past->rto = number_at(report, "rto_seconds");
     past->bytes = (uint64_t)number_at(report, "bytes");
     past->rows = (uint64_t)number_at(report, "rows");

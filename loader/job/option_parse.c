@@ -446,8 +446,15 @@ int value_verify(const assignment *set, error *err)
 {
     if (strcmp(set->value, "counts") != 0 && strcmp(set->value, "full") != 0)
         return wrong_value(set, "counts or full", err);
-    *(bool *)set->field = strcmp(set->value, "full") == 0;
+    *(verify_level *)set->field = strcmp(set->value, "full") == 0 ? VERIFY_FULL : VERIFY_COUNTS;
     return 0;
+}
+
+int value_single_verify(const assignment *set, error *err)
+{
+    if (*(verify_level *)set->field != VERIFY_NOT_GIVEN)
+        return error_usage(err, "--%s can be given only once", set->name);
+    return value_verify(set, err);
 }
 
 int value_sha256(const assignment *set, error *err)

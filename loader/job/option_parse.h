@@ -6,7 +6,6 @@
 
 /* bool */
 int value_flag(const assignment *set, error *err);
-int value_verify(const assignment *set, error *err); /* true for "full" */
 
 /* const char *. A later value replaces an earlier one, except for a single name. */
 int value_text(const assignment *set, error *err);
@@ -26,6 +25,10 @@ int value_sha256(const assignment *set, error *err);
 int value_dbname(const assignment *set, error *err);
 int value_host(const assignment *set, error *err);
 int value_port(const assignment *set, error *err);
+
+/* verify_level */
+int value_verify(const assignment *set, error *err);
+int value_single_verify(const assignment *set, error *err);
 
 /* uint64_t */
 int value_count(const assignment *set, error *err);

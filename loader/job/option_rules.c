@@ -158,12 +158,30 @@ static int check_restore_conflicts(const options *opts, error *err)
     return check_clashes(pairs, COUNT_OF(pairs), err);
 }
 
+static int check_restore_verify(const options *opts, error *err)
+{
+    const drill_options *given = &opts->drill;
+    const clash pairs[] = {
+        {"verify", "file", opts->restore.file != NULL},
+        {"verify", "list", opts->restore.list},
+        {"verify", "dry-run", opts->dry_run},
+    };
+
+    if (given->level != VERIFY_NOT_GIVEN)
+        return check_clashes(pairs, COUNT_OF(pairs), err);
+    if (given->checks.count || given->scratch_dir)
+        return error_usage(err, "--%s needs --verify", given->scratch_dir ? "scratch-dir" : "check");
+    return 0;
+}
+
 int check_restore(const options *opts, error *err)
 {
     const restore_options *given = &opts->restore;
 
     if (opts->inputs.count != 1)
         return error_usage(err, "restore takes one dump, not %zu", opts->inputs.count);
+    if (check_restore_verify(opts, err))
+        return -1;
     if (!opts->connection.dbname && !given->file && !given->list) {
         error_usage(err, "no database was given");
         return error_hint(err, "name it with --dbname (-d), or write a script with --file (-f)");
@@ -210,6 +228,17 @@ int check_drill(const options *opts, error *err)
     if (given->rto.is_given && given->rto_warn.seconds > given->rto.seconds)
         return error_usage(err, "--rto-warn must not be longer than --rto");
     return check_drill_target(opts, err);
+}
+
+int check_verify(const options *opts, error *err)
+{
+    if (opts->inputs.count != 1)
+        return error_usage(err, "verify takes one dump, not %zu", opts->inputs.count);
+    if (!opts->connection.dbname) {
+        error_usage(err, "no database was given");
+        return error_hint(err, "name it with --dbname (-d)");
+    }
+    return check_restore(&(options){.inputs = opts->inputs, .connection = opts->connection, .restore = opts->restore}, err);
 }
 
 int check_history(const options *opts, error *err)

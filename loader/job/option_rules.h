@@ -8,6 +8,7 @@ int check_request(const request *req, const command_row *command, error *err);
 int check_load(const options *opts, error *err);
 int check_restore(const options *opts, error *err);
 int check_drill(const options *opts, error *err);
+int check_verify(const options *opts, error *err);
 int check_history(const options *opts, error *err);
 
 #endif

@@ -379,6 +379,8 @@ advice result_advise(const result *res, arena *memory)
 
     if (res->dry_run)
         return (advice){"none", "A dry run can't tell.", "Nothing was sent to the server."};
+    if (result_is_verify_command(res))
+        return (advice){"none", "A verification can't tell.", "Nothing was loaded."};
     if (!has_finished)
         return (advice){"none", "A run that did not succeed can't tell.",
                         "Its times may not be those of the whole work."};

@@ -109,7 +109,7 @@ static json_t *inputs_json(const result *res)
         put_text(&object, "name", res->inputs[i].name);
         put_text(&object, "compression", res->inputs[i].compression);
         put_text(&object, "detected", res->inputs[i].detected);
-        if (res->is_restore)
+        if (res->is_restore || res->verifies)
             put_text(&object, "format", res->inputs[i].format);
         array = jsonv_append(array, object);
     }
@@ -244,6 +244,16 @@ static void put_drill(json_t **report, const result_drill *drill)
     put(report, "changed_settings", server_settings_json(drill));
 }
 
+static void put_verification(json_t **report, const result *res)
+{
+    if (res->is_restore)
+        put_known(report, "restore_seconds", res->restore_seconds);
+    put_known(report, "verify_seconds", res->drill.verify_seconds);
+    put_text(report, "verify", res->drill.is_full ? "full" : "counts");
+    put(report, "dump", dump_json(&res->drill));
+    put(report, "checks", checks_json(&res->drill));
+}
+
 static json_t *advice_json(const result *res)
 {
     arena memory = {0};
@@ -272,7 +282,7 @@ static json_t *report_json(const result *res)
     put_text(&report, "status", result_status_name(res->status));
     put_measure(&report, "seconds", res->seconds);
     put_count(&report, "rows", total.rows);
-    put_count(&report, "inserted", total.rows - total.updated);
+    put_count(&report, "inserted", result_is_verify_command(res) ? 0 : total.rows - total.updated);
     put_count(&report, "updated", total.updated);
     put_count(&report, "rejected", total.rejected);
     put_count(&report, "skipped", total.skipped);
@@ -298,6 +308,8 @@ static json_t *report_json(const result *res)
         put_restore(&report, res);
     if (res->is_drill)
         put_drill(&report, &res->drill);
+    if (res->verifies)
+        put_verification(&report, res);
     put(&report, "inputs", inputs_json(res));
     put(&report, "tables", tables_json(res));
     put(&report, "messages", messages_json(res, false));

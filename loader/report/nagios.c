@@ -22,7 +22,7 @@ static const char *state_of(const result *res, bool is_inconclusive)
         return "CRITICAL";
     if (res->status == STATUS_REJECTS || result_count_checks(res, CHECK_WARNING))
         return "WARNING";
-    return "OK";
+    return res->verifies && result_count_checks(res, CHECK_SKIPPED) ? "WARNING" : "OK";
 }
 
 static void put_checks(buffer *text, const result *res, check_outcome outcome)
@@ -79,6 +79,8 @@ static void describe(buffer *text, const result *res)
         !result_count_checks(res, CHECK_FAILED))
         put_first_error(text, res);
     put_checks(text, res, CHECK_WARNING);
+    if (res->verifies)
+        put_checks(text, res, CHECK_SKIPPED);
     if (has_finished(res))
         put_figures(text, res);
     else
@@ -136,7 +138,7 @@ static void put_performance(buffer *out, const result *res)
                  drill->rpo);
     put_time(out, "time", res->seconds, 0, 0);
     buffer_printf(out, " rows=%" PRIu64 ";;;0 size=%" PRIu64 "B;;;0", total.rows, total.bytes);
-    if (res->is_drill)
+    if (res->is_drill || res->verifies)
         buffer_printf(out, " failed_checks=%zu;;0;0", result_count_checks(res, CHECK_FAILED));
     else if (!res->is_restore)
         buffer_printf(out, " rejected=%" PRIu64 ";0;;0", total.rejected);

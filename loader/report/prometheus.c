@@ -118,12 +118,17 @@ static bool is_first_of_kind(const result_drill *drill, size_t index)
 
 static void put_checks(metrics_builder *builder, const result_drill *drill)
 {
-    begin_gauge(builder, "drill_checks", "Checks of the last drill, by their status.");
+    if (builder->res->is_drill)
+        begin_gauge(builder, "drill_checks", "Checks of the last drill, by their status.");
+    else
+        begin_gauge(builder, "verify_checks", "Checks of the last verification, by their status.");
     for (check_outcome outcome = CHECK_PASSED; outcome <= CHECK_SKIPPED; outcome++)
         put_sample(builder, "status", result_outcome_name(outcome),
                    result_count_checks(builder->res, outcome));
 
-    if (drill->check_count)
+    if (drill->check_count && !builder->res->is_drill)
+        begin_gauge(builder, "verify_failed_checks", "Failed checks of the last verification, by their kind.");
+    else if (drill->check_count)
         begin_gauge(builder, "drill_failed_checks",
                     "Failed checks of the last drill, by their kind.");
     for (size_t i = 0; i < drill->check_count; i++) {
@@ -160,6 +165,12 @@ static void put_drill(metrics_builder *builder, const result_drill *drill)
     put_checks(builder, drill);
 }
 
+static void put_verification(metrics_builder *builder, const result_drill *drill)
+{
+    put_seconds(builder, "verify_duration_seconds", drill->verify_seconds, "Time spent on verification.");
+    put_checks(builder, drill);
+}
+
 int result_to_prometheus(buffer *out, const result *res, error *err)
 {
     metrics_builder builder = {.out = out, .res = res};
@@ -167,6 +178,8 @@ int result_to_prometheus(buffer *out, const result *res, error *err)
     put_run(&builder, res);
     if (res->is_drill)
         put_drill(&builder, &res->drill);
+    if (res->verifies)
+        put_verification(&builder, &res->drill);
     buffer_free(&builder.scratch);
     return arena_check(&res->memory, err) < 0 ? -1 : buffer_check(out, err);
 }

@@ -231,6 +231,8 @@ result_table result_total(const result *res)
 
 double result_work_seconds(const result *res)
 {
+    if (res->restore_seconds > 0)
+        return res->restore_seconds;
     return res->is_drill ? res->drill.recovery_seconds : res->seconds;
 }
 

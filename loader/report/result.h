@@ -98,8 +98,8 @@ typedef enum check_outcome {
 /* One thing that a drill verified. */
 typedef struct result_check {
     /*
-     * "restore", "rows", "objects", "validity", "contents", "amcheck", "sha256", "rto", "rpo", or
-     * "query" for one of the user's.
+     * "restore", "rows", "objects", "validity", "sequences", "contents", "amcheck", "sha256",
+     * "rto", "rpo", or "query" for one of the user's.
      */
     const char *kind;
     const char *name; /* for a person; a query's is the same in every run */
@@ -167,6 +167,8 @@ typedef struct result {
 
     bool is_drill; /* and so a restore too */
     result_drill drill;
+    bool verifies; /* `verify` or `restore --verify`, whose checks and dump are in `drill` */
+    double restore_seconds; /* of the second, without its checks; else 0 */
     const char *source; /* names the runs that a history compares with each other */
 
     struct {
@@ -189,6 +191,11 @@ typedef struct result {
     size_t message_count;
 } result;
 
+static inline bool result_is_verify_command(const result *res)
+{
+    return res->verifies && !res->is_restore;
+}
+
 /* These copy their arguments. Running out of memory breaks the arena, which the views check. */
 void result_add_table(result *res, const result_table *table);
 void result_add_input(result *res, const result_input *input);
@@ -204,7 +211,7 @@ size_t result_count_checks(const result *res, check_outcome outcome);
 const char *result_outcome_name(check_outcome outcome);
 const char *result_status_name(result_status status);
 
-/* The time that rates are over: the run's, or a drill's recovery. */
+/* The time that rates are over: the run's, a drill's recovery, or a verified restore's own. */
 double result_work_seconds(const result *res);
 
 /* Before another attempt: forgets the work and the errors, which that one will count again.

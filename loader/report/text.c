@@ -214,6 +214,20 @@ static void put_restore(buffer *out, const result *res)
     put_errors(out, res);
 }
 
+static void put_verification(buffer *out, const result *res)
+{
+    size_t skipped = result_count_checks(res, CHECK_SKIPPED);
+
+    buffer_printf(out, "the verification %s in %.2f s", res->status == STATUS_OK ? "passed" : "failed",
+                  res->drill.verify_seconds);
+    if (skipped) {
+        buffer_puts(out, ", with ");
+        put_count(out, skipped, "check");
+        buffer_puts(out, " skipped");
+    }
+    buffer_putc(out, '\n');
+}
+
 static void put_checks(buffer *out, const result *res)
 {
     const result_drill *drill = &res->drill;
@@ -225,6 +239,8 @@ static void put_checks(buffer *out, const result *res)
         printable_line(out, check->detail);
         buffer_putc(out, '\n');
     }
+    if (res->verifies && drill->verify_seconds > 0)
+        put_verification(out, res);
     if (drill->recovery_seconds <= 0 || res->status == STATUS_INTERRUPTED)
         return;
     buffer_printf(out, "the drill %s: recovery took %.2f s%s, and verification %.2f s\n",
@@ -239,7 +255,7 @@ int result_to_text(buffer *out, const result *res, error *err)
     bool has_begun = total.rows || res->statements || res->data_errors || res->other_errors;
     bool is_timed = !res->is_drill || res->drill.recovery_seconds > 0;
 
-    if (!res->has_no_summary && is_timed && (finished || (has_begun && !res->dry_run))) {
+    if (!res->has_no_summary && !result_is_verify_command(res) && is_timed && (finished || (has_begun && !res->dry_run))) {
         put_figures(out, res, &total);
         put_method(out, res, &total);
         put_findings(out, res);

@@ -91,9 +91,15 @@ typedef struct restore_options {
     text_list first; /* tables */
 } restore_options;
 
+typedef enum verify_level {
+    VERIFY_NOT_GIVEN,
+    VERIFY_COUNTS,
+    VERIFY_FULL,
+} verify_level;
+
 typedef struct drill_options {
     duration rto, rto_warn, rpo;
-    bool verifies_fully;
+    verify_level level;
     const char *sha256; /* in lower case */
     text_list checks;   /* files of queries */
     const char *bindir, *scratch_dir;

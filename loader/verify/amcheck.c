@@ -153,6 +153,8 @@ int amcheck_run(verifier *v, const expected_database *db, error *err)
         status = check_relations(v, db, conn, err);
     else if (!pg_get_bool(res, 0, 1))
         status = skip(v, db, "amcheck is not installed on the server");
+    else if (v->request->is_read_only)
+        status = skip(v, db, "the database lacks the extension amcheck, and is not to be changed");
     else if (pg_get_bool(res, 0, 2))
         status = skip(v, db, "creating the extension would fire the dump's event triggers");
     else

@@ -32,6 +32,19 @@ expected_table *expected_get_table(expected *all, expected_database *db, sql_nam
     return db->last_table = t;
 }
 
+expected_sequence *expected_get_sequence(expected *all, expected_database *db, sql_name name)
+{
+    arena *memory = &all->memory;
+    expected_sequence *s = name_map_get(&db->sequences_by_name, name.schema, name.name);
+
+    if (s || !(s = arena_alloc(memory, 1, sizeof *s)))
+        return s;
+    s->name = (sql_name){arena_text(memory, name.schema), arena_text(memory, name.name)};
+    name_map_put(&db->sequences_by_name, memory, name.schema, name.name, s);
+    *(db->last_sequence ? &db->last_sequence->next : &db->first_sequence) = s;
+    return db->last_sequence = s;
+}
+
 const char *expected_key(expected *all, const expected_object *like, size_t length)
 {
     buffer_clear(&all->key);

@@ -48,8 +48,10 @@ struct expected_table {
     row_checksum dumped;
     expected_table *next;
 
+    uint32_t oid;
     char kind; /* relkind, or NUL if the server has no such relation */
     bool is_populated;
+    bool is_of_extension; /* which may have put rows of its own in it */
     bool is_routed; /* a hypertable, which passed the dump's rows on to chunks that it doesn't name
                      */
     uint64_t pages;
@@ -72,12 +74,22 @@ typedef struct expected_blob {
     row_checksum dumped;
 } expected_blob;
 
+typedef struct expected_sequence expected_sequence;
+struct expected_sequence {
+    sql_name name;
+    bool is_known; /* the next two could be read from its setval() */
+    int64_t last_value;
+    bool is_called;
+    expected_sequence *next;
+};
+
 typedef struct expected_database expected_database;
 struct expected_database {
     const char *name; /* NULL for the one that the options name */
-    name_map objects_by_key, tables_by_name;
+    name_map objects_by_key, tables_by_name, sequences_by_name;
     expected_object *first_object, *last_object;
     expected_table *first_table, *last_table;
+    expected_sequence *first_sequence, *last_sequence;
     buffer blobs;        /* of expected_blob */
     uint64_t unfollowed; /* statements by a person that may have changed anything */
     uint64_t unnamed;    /* objects that can't be looked up */
@@ -94,6 +106,7 @@ typedef struct expected {
 /* These add what isn't there yet. */
 expected_database *expected_get_database(expected *all, const char *name);
 expected_table *expected_get_table(expected *all, expected_database *db, sql_name name);
+expected_sequence *expected_get_sequence(expected *all, expected_database *db, sql_name name);
 
 /* `like` gives the kind and the names. It adds a second only where they may be overloaded. */
 expected_object *expected_add_object(expected *all, expected_database *db,

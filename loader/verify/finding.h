@@ -31,7 +31,10 @@ typedef struct subject {
 void finding_remark(verify_finding *f, remark_kind kind, subject about, const char *format, ...)
     PRINTF_LIKE(4, 5);
 
-/* For what couldn't be read. A missing privilege is no fault of the restore's. */
+/*
+ * For what couldn't be read. A missing privilege is no fault of the restore's, and nor is a
+ * standby's refusal of an unlogged table.
+ */
 void finding_saved_error(verify_finding *f, subject about, const saved_error *what);
 
 /* Adds the check to the run's result. `summary` begins its detail. */

@@ -43,6 +43,10 @@ void blobs_note(blob_writer *writer, dump_iterator *iterator);
 /* Large objects' part of "rows" and of "contents". */
 int blobs_check(verifier *v, expected_database *db, error *err);
 
+/* sequences.c: notes a setval(), and judges "sequences". */
+void sequences_note(dump_iterator *iterator);
+int sequences_check(verifier *v, const expected_database *db, error *err);
+
 /* amcheck.c */
 int amcheck_run(verifier *v, const expected_database *db, error *err);
 

@@ -2,15 +2,17 @@
  * A correct table can be written differently from its dump: in another time zone, with another
  * version's floats, or as INSERTs. So the server parses the dump's text into a temporary table of
  * the same types, and writes that out as it did the real one. Checksums add up, so workers do this
- * for a piece at a time, each in a transaction that is rolled back.
+ * for a piece at a time, each in a transaction that is rolled back. Where nothing may be written,
+ * a query takes the place of the table: see values_query.h.
  */
 #include "loader/pg/copy.h"
 #include "loader/verify/private.h"
 #include "loader/verify/query_batch.h"
+#include "loader/verify/values_query.h"
 
 #define PIECE_BYTES ((size_t)4 * 1024 * 1024)
 
-/* The server holds the parse trees of all of a query's statements at once. */
+/* The server holds the parse trees of all of a query's statements and literals at once. */
 #define INSERT_BYTES ((size_t)256 * 1024)
 
 #define STAND_IN "pg_temp.pghaul_reparsed"
@@ -20,6 +22,8 @@ typedef struct dump_rows {
     expected_table *table; /* NULL once there is no more */
     buffer settings;       /* that must be made before `statements` is sent */
     buffer statements;
+    size_t rows_at; /* in `statements`, after the other settings */
+    sql_context context;
     batch rows; /* of a COPY; it has no records otherwise */
 } dump_rows;
 
@@ -68,6 +72,8 @@ static void begin_piece(dump_rows *p, const dump_iterator *iterator, expected_ta
     p->db = iterator->db;
     p->table = t;
     dump_iterator_settings(&p->settings, &p->statements, iterator);
+    p->rows_at = p->statements.length;
+    p->context = iterator->context;
 }
 
 static void count_taken(reparsing *all, uint64_t rows)
@@ -79,9 +85,10 @@ static void count_taken(reparsing *all, uint64_t rows)
 static int take_rows(dump_rows *p, reparsing *all, expected_table *t, error *err)
 {
     dump_data *data = all->iterator.step.data;
+    cut_limit limit = {.bytes = all->v->request->is_read_only ? INSERT_BYTES : PIECE_BYTES};
 
     if ((t || data->access != DATA_ANY_TIME) &&
-        data->next(&p->rows, data, (cut_limit){.bytes = PIECE_BYTES}, err)) {
+        data->next(&p->rows, data, limit, err)) {
         if (t || data->is_fatal || err->kind != ERROR_FAILED)
             return dump_iterator_blame(&all->iterator, err);
         p->rows.records = 0;
@@ -190,6 +197,25 @@ static int sum_piece(row_checksum *sum, dump_rows *p, pg_conn *conn, error *err)
     return status ? -1 : 0;
 }
 
+static int sum_piece_read_only(row_checksum *sum, dump_rows *p, pg_conn *conn, error *err)
+{
+    const char *statements = buffer_text(&p->statements);
+    dumped_rows rows = {p->table, &p->context, statements + p->rows_at,
+                        p->rows.records ? &p->rows.data : NULL};
+    buffer time_zone = {0}, sql = {0};
+
+    buffer_puts(&time_zone, pg_parameter(conn, "TimeZone"));
+
+    int status = buffer_check(&time_zone, err) ||
+                 pg_executef(conn, err, "BEGIN READ ONLY; %s", buffer_text(&p->settings)) ||
+                 (p->rows_at && pg_executef(conn, err, "%.*s", (int)p->rows_at, statements)) ||
+                 values_query(&sql, &rows, buffer_text(&time_zone), conn, err) ||
+                 query_copy(sum, conn, buffer_text(&sql), err);
+    buffer_free(&time_zone);
+    buffer_free(&sql);
+    return status ? -1 : 0;
+}
+
 static int reparse_piece(dump_rows *p, verifier *v, size_t worker, error *err)
 {
     expected_table *owner = p->table->owner;
@@ -198,7 +224,7 @@ static int reparse_piece(dump_rows *p, verifier *v, size_t worker, error *err)
 
     if (verifier_connect_worker(&conn, v, worker, p->db, err))
         return -1;
-    if (sum_piece(&sum, p, conn, err)) {
+    if ((v->request->is_read_only ? sum_piece_read_only : sum_piece)(&sum, p, conn, err)) {
         if (err->kind != ERROR_FAILED)
             return -1;
         verifier_keep_saved_error(&owner->unparsed, v, &v->expected.memory, err);

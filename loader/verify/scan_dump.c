@@ -53,6 +53,7 @@ static int read_data(dump_scan *scan, expected_table *t, dump_data *data, batch 
             row_checksum more = v->request->is_full ? sum_lines(rows) : (row_checksum){0};
 
             more.rows = rows->records;
+            v->bytes += rows->data.length;
             row_checksum_add(&sum, more);
         }
     } while (status == 0 && rows->records);
@@ -144,8 +145,10 @@ static void note_refresh(dump_iterator *iterator)
 {
     expected_table *t = get_table(iterator);
 
-    if (t)
-        t->is_refreshed = !has_words(iterator, "NO", "DATA");
+    if (!t)
+        return;
+    t->is_view = true;
+    t->is_refreshed = !has_words(iterator, "NO", "DATA");
 }
 
 static bool is_type(const statement *about, const char *type)
@@ -188,6 +191,7 @@ static int note_step(dump_scan *scan, error *err)
     const statement *about = &iterator->step.about;
     bool is_generated = iterator->dump->info.is_generated;
 
+    scan->v->bytes += iterator->step.length;
     if (!is_generated && !can_follow(scan))
         iterator->db->unfollowed++;
     if (iterator->step.kind == STEP_COPY)
@@ -198,6 +202,8 @@ static int note_step(dump_scan *scan, error *err)
         note_insert(iterator);
     else if (about->kind == STATEMENT_REFRESH)
         note_refresh(iterator);
+    else if (about->kind == STATEMENT_SETVAL)
+        sequences_note(iterator);
     else if (about->kind == STATEMENT_LARGE_OBJECT && is_generated)
         blobs_note(&scan->blob, iterator);
     else

@@ -12,7 +12,7 @@ static const char relations_query[] =
     " pg_relation_size(c.oid) / current_setting('block_size')::int, pn.nspname, p.relname,"
     " x.condition, CASE WHEN $1 THEN (SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum)"
     "  FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped"
-    "  AND attgenerated = '') END"
+    "  AND attgenerated = '') END, c.oid, x.oid IS NOT NULL"
     " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
     " LEFT JOIN pg_inherits ON c.relispartition AND inhrelid = c.oid"
     " LEFT JOIN pg_class p ON p.oid = inhparent"
@@ -30,6 +30,8 @@ static void describe(expected *all, expected_database *db, const PGresult *res, 
     if (!t)
         return;
     t->kind = *PQgetvalue(res, row, 2);
+    t->oid = (uint32_t)pg_get_int(res, row, 9);
+    t->is_of_extension = pg_get_bool(res, row, 10);
     t->is_populated = pg_get_bool(res, row, 3);
     t->pages = (uint64_t)pg_get_int(res, row, 4);
     if (!PQgetisnull(res, row, 6))
@@ -102,10 +104,20 @@ static void find_owner(expected_table *t)
     owner->uncountable = owner->uncountable ? owner->uncountable : t->uncountable;
 }
 
-/* Whether the dump says what rows it should have, and no other table answers for them. */
-static bool is_judged(const expected_table *t)
+/* If the flags leave data out, a table or a view that gets none need not be empty. */
+static bool selects_data(const verifier *v, dump_section section)
 {
-    return t->owner == t && !t->is_view && (t->has_rows || (t->is_created && t->kind != 'p'));
+    const dump_options *parts = v->request->parts;
+
+    return !parts->no_data && (!parts->sections || parts->sections & section);
+}
+
+/* Whether the dump says what rows it should have, and no other table answers for them. */
+static bool is_judged(const verifier *v, const expected_table *t)
+{
+    bool must_be_empty = t->is_created && t->kind != 'p' && selects_data(v, SECTION_DATA);
+
+    return t->owner == t && !t->is_view && (t->has_rows || must_be_empty);
 }
 
 /* Reading a foreign table would reach another server. */
@@ -180,7 +192,7 @@ static int read_back(verifier *v, expected_database *db, pg_conn *conn, error *e
     query_batch list = {0};
 
     for (const expected_table *t = db->first_table; t; t = t->next)
-        if (t->kind == 'r' && is_judged(t->owner) && !why_unread(t->owner))
+        if (t->kind == 'r' && is_judged(v, t->owner) && !why_unread(t->owner))
             add_queries(&list, t, v->request->is_full, pg_version(conn) >= 140000);
 
     int status = query_batch_run(&list, v, db, err);
@@ -198,8 +210,14 @@ static int read_back(verifier *v, expected_database *db, pg_conn *conn, error *e
     return status ? -1 : arena_check(&v->expected.memory, err);
 }
 
+/* Where it isn't a drill's, a table that pg_dump only fills must have just the dump's rows. */
+static bool may_have_more(const verifier *v, const expected_table *t)
+{
+    return !t->is_created && (!v->request->is_read_only || t->is_of_extension || t->is_by_hand);
+}
+
 /* True if the table has as many rows as the dump. Otherwise it tells the finding what is amiss. */
-static bool compare_counts(verify_finding *f, const expected_database *db, const expected_table *t)
+static bool compare_counts(const verifier *v, verify_finding *f, const expected_database *db, const expected_table *t)
 {
     subject about = subject_of_table(db, t);
     uint64_t wanted = t->dumped.rows, found = t->found.rows;
@@ -214,7 +232,7 @@ static bool compare_counts(verify_finding *f, const expected_database *db, const
         finding_remark(f, REMARK_UNCHECKED, about, "%s", why_unread(t));
     else if (t->unread.message)
         finding_saved_error(f, about, &t->unread);
-    else if (found > wanted && !t->is_created)
+    else if (found > wanted && may_have_more(v, t))
         finding_remark(f, REMARK_UNCHECKED, about,
                        "the dump adds %" PRIu64
                        " %s to a table that it didn't create; found %" PRIu64,
@@ -248,7 +266,7 @@ static void check_rows(verifier *v, const expected_database *db, expected_table 
 {
     uint64_t unchecked = v->rows.counts[REMARK_UNCHECKED];
 
-    if (compare_counts(&v->rows, db, t))
+    if (compare_counts(v, &v->rows, db, t))
         t->is_disputed = v->request->is_full && is_comparable(t) &&
                          (t->is_irregular || !row_checksum_equals(t->dumped, t->found));
     if (unchecked == v->rows.counts[REMARK_UNCHECKED]) {
@@ -273,9 +291,9 @@ int tables_read(verifier *v, expected_database *db, error *err)
     if (read_back(v, db, conn, err))
         return -1;
     for (expected_table *t = db->first_table; t; t = t->next) {
-        if (t->is_view)
+        if (t->is_view && (t->is_refreshed || selects_data(v, SECTION_POST_DATA)))
             check_view(v, db, t);
-        else if (is_judged(t))
+        else if (is_judged(v, t))
             check_rows(v, db, t);
     }
     (v->request->is_full ? &v->contents : &v->rows)->seconds += clock_now() - started;
@@ -311,6 +329,6 @@ static void check_contents(verifier *v, const expected_database *db, const expec
 void tables_check_contents(verifier *v, const expected_database *db)
 {
     for (const expected_table *t = db->first_table; t; t = t->next)
-        if (is_judged(t) && compare_counts(&v->contents, db, t))
+        if (is_judged(v, t) && compare_counts(v, &v->contents, db, t))
             check_contents(v, db, t);
 }

@@ -14,21 +14,23 @@ void verifier_settings(buffer *sql, const pg_conn *conn)
     buffer_putc(sql, ';');
 }
 
-static int prepare(pg_conn *conn, error *err)
+/* The dump's event triggers must not take the verification for the user's DDL. */
+static const char writing_settings[] =
+    "SET default_transaction_read_only = off;"
+    "SELECT set_config(name, CASE vartype WHEN 'bool' THEN 'off' ELSE 'replica' END, false)"
+    " FROM pg_settings WHERE current_setting('is_superuser')::bool"
+    " AND name IN ('event_triggers', 'session_replication_role')";
+
+static int prepare(const verifier *v, pg_conn *conn, error *err)
 {
     buffer sql = {0};
 
-    /*
-     * A policy must raise an error rather than hide rows, and a count must come from the table
-     * itself. The dump's event triggers must not take the verification for the user's DDL.
-     */
+    /* A policy must raise an error rather than hide rows, and a count must come from the table. */
     verifier_settings(&sql, conn);
     buffer_puts(&sql, "SET row_security = off; SET enable_indexonlyscan = off;"
-                      "SET max_parallel_workers_per_gather = 0; SET client_min_messages = error;"
-                      "SET default_transaction_read_only = off;"
-                      "SELECT set_config(name, CASE vartype WHEN 'bool' THEN 'off' ELSE 'replica'"
-                      " END, false) FROM pg_settings WHERE current_setting('is_superuser')::bool"
-                      " AND name IN ('event_triggers', 'session_replication_role')");
+                      "SET max_parallel_workers_per_gather = 0; SET client_min_messages = error;");
+    buffer_puts(&sql, v->request->is_read_only ? "SET default_transaction_read_only = on"
+                                               : writing_settings);
 
     int status = pg_execute_buffer(conn, &sql, err);
     buffer_free(&sql);
@@ -44,7 +46,7 @@ int verifier_connect_worker(pg_conn **out, verifier *v, size_t worker, const exp
         pg_close(*conn);
         *conn = NULL;
         v->places[worker] = NULL;
-        if (connector_open(conn, &v->connector, db->name, err) || prepare(*conn, err))
+        if (connector_open(conn, &v->connector, db->name, err) || prepare(v, *conn, err))
             return -1;
         v->places[worker] = db;
     }
@@ -69,7 +71,7 @@ static int choose_jobs(verifier *v, error *err)
     if (arena_check(memory, err) || connector_open(&conn, &v->connector, NULL, err))
         return -1;
 
-    int status = connector_fit_jobs(&jobs, &v->connector, conn, 1, err) || prepare(conn, err);
+    int status = connector_fit_jobs(&jobs, &v->connector, conn, 1, err) || prepare(v, conn, err);
     v->jobs = jobs;
     v->conns[jobs] = conn;
     v->places[jobs] = db;
@@ -98,6 +100,7 @@ void verifier_free(verifier *v)
     finding_free(&v->rows);
     finding_free(&v->objects);
     finding_free(&v->validity);
+    finding_free(&v->sequences);
     finding_free(&v->contents);
     finding_free(&v->amcheck);
     expected_free(&v->expected);

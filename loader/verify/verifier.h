@@ -21,8 +21,10 @@ typedef struct verifier {
     thread_group workers;
     pthread_mutex_t lock; /* while they run, it guards whatever they share */
 
+    _Atomic uint64_t bytes; /* of the dump's statements and data, uncompressed */
+
     /* Only the calling thread uses the rest. */
-    verify_finding rows, objects, validity, contents, amcheck;
+    verify_finding rows, objects, validity, sequences, contents, amcheck;
     struct {
         uint64_t tables, rows, views, blobs;
         uint64_t indexes, constraints, not_valid;

@@ -55,7 +55,7 @@ static int conclude_objects(verifier *v, buffer *text, error *err)
 
     for (const expected_database *db = v->expected.first; db; db = db->next) {
         unnamed += db->unnamed;
-        is_empty &= !db->unnamed && !db->unfollowed && !db->first_table;
+        is_empty &= !db->unnamed && !db->unfollowed && !db->first_table && !db->first_sequence;
     }
     if (is_empty) {
         warn_of_emptiness(v);
@@ -76,6 +76,13 @@ static int conclude_validity(verifier *v, buffer *text, error *err)
         buffer_printf(text, ", of which the dump has %" PRIu64 " as not valid",
                       v->counts.not_valid);
     return finding_conclude(&v->validity, v->run, "validity", "indexes and constraints", text, err);
+}
+
+static int conclude_sequences(verifier *v, buffer *text, error *err)
+{
+    add_count(text, "", v->sequences.checked, "sequence", "sequences");
+    add_unfollowed(text, v);
+    return finding_conclude(&v->sequences, v->run, "sequences", "sequences", text, err);
 }
 
 static int check_contents(verifier *v, buffer *text, error *err)
@@ -115,17 +122,28 @@ static int check_all(verifier *v, buffer *text, error *err)
         return -1;
     v->rows.seconds = clock_now() - started;
     for (expected_database *db = v->expected.first; db; db = db->next)
-        if (tables_read(v, db, err) || blobs_check(v, db, err) || objects_check(v, db, err))
+        if (tables_read(v, db, err) || blobs_check(v, db, err) || objects_check(v, db, err) || sequences_check(v, db, err))
             return -1;
     if (conclude_rows(v, text, err) || conclude_objects(v, text, err) ||
-        conclude_validity(v, text, err))
+        conclude_validity(v, text, err) || conclude_sequences(v, text, err))
         return -1;
     if (!v->request->is_full)
         return 0;
     return check_contents(v, text, err) ? -1 : check_storage(v, text, err);
 }
 
-int verify_restore(run *r, const verify_request *request, error *err)
+static void summarize(verify_summary *out, const verifier *v)
+{
+    const expected_database *db = v->expected.first;
+
+    while (db->next)
+        db = db->next;
+    *out = (verify_summary){.rows = v->counts.rows, .bytes = v->bytes, .jobs = v->jobs};
+    out->database = arena_text(&run_lock(v->run)->memory, db->name);
+    run_unlock(v->run);
+}
+
+int verify_restore(verify_summary *out, run *r, const verify_request *request, error *err)
 {
     buffer text = {0};
     verifier v;
@@ -134,6 +152,7 @@ int verify_restore(run *r, const verify_request *request, error *err)
         return -1;
 
     int status = check_all(&v, &text, err);
+    summarize(out, &v);
     buffer_free(&text);
     verifier_free(&v);
     return status;

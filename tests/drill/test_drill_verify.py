@@ -9,7 +9,7 @@ from snapshot import FIXTURES, create_roles, load_awkward
 
 CLOSING = b"--\n-- PostgreSQL database dump complete"
 FULL = ("--verify", "full", "--jobs", "2")
-KINDS = ("rows", "objects", "validity", "contents", "amcheck")
+KINDS = ("rows", "objects", "validity", "sequences", "contents", "amcheck")
 
 
 def drill(db, dump, *flags, code=0, **options):

@@ -352,7 +352,9 @@ def test_the_report_keeps_the_contract(db):
 def test_every_key_is_documented(db):
     manual = (harness.ROOT / "docs" / "reports.md").read_text()
     keys = keys_of([db.load("t", ROWS).check().report, db.load("t", "x,y\n").check(1).report,
-                    db.drill(db.dump(), "-d", db.name).check().report])
+                    db.drill(db.dump(), "-d", db.name).check().report,
+                    db.verify(db.dump()).check().report,
+                    db.restore("SELECT 1;", "--verify", "counts").check().report])
     assert keys - set(re.findall(r"`(\w+)`", manual)) == set()
 
 

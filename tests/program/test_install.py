@@ -218,7 +218,7 @@ def test_the_man_pages_say_all_that_the_help_says(prefix):
 
     render("man3/libpghaul.3")
     page = render("man1/pghaul.1")
-    for command in "load", "restore", "drill", "history":
+    for command in "load", "restore", "drill", "verify", "history":
         section = re.search(rf"^{command.upper()}\n(.*?)^\S", page, re.M | re.S)[1]
         text = run(PGHAUL, command, "--help").stdout
         assert " ".join(text.split("\n\n", 3)[3].replace(":\n", "\n").split()) in (

@@ -45,7 +45,18 @@ static page_tone verdict_tone(const result *res)
         return TONE_BAD;
     if (res->is_drill && (result_count_checks(res, CHECK_WARNING) || !res->drill.is_durable))
         return TONE_WARNING;
+    if (res->verifies && result_count_checks(res, CHECK_PASSED) < res->drill.check_count)
+        return TONE_WARNING;
     return TONE_GOOD;
+}
+
+static const char *verification_ending(const result *res)
+{
+    if (res->status == STATUS_INTERRUPTED)
+        return "interrupted";
+    if (verdict_tone(res) == TONE_BAD)
+        return result_count_checks(res, CHECK_FAILED) ? "failed" : "did not finish";
+    return verdict_tone(res) == TONE_GOOD ? "passed" : "passed, with a warning";
 }
 
 static const char *headline(view *v)
@@ -61,6 +72,10 @@ static const char *headline(view *v)
     const result *res = v->res;
     const char *subject = res->dry_run ? "Dry run" : res->is_restore ? "Restore" : "Load";
 
+    if (result_is_verify_command(res))
+        return arena_printf(&v->memory, "Verification %s", verification_ending(res));
+    if (res->verifies && res->drill.check_count && res->drill.checks[0].outcome == CHECK_PASSED)
+        return arena_printf(&v->memory, "Restore finished; verification %s", verification_ending(res));
     if (!res->is_drill)
         return arena_printf(&v->memory, "%s %s", subject, endings[res->status]);
     if (res->status == STATUS_INTERRUPTED)
@@ -178,6 +193,8 @@ static void put_verdict(view *v)
         put_recovery(v);
     put_misses(v, CHECK_FAILED);
     put_misses(v, CHECK_WARNING);
+    if (res->verifies)
+        put_misses(v, CHECK_SKIPPED);
     put_first_error(v);
     if (res->outcome)
         page_printf(v->out, "<p>In the database: %s.</p>\n", res->outcome);
@@ -192,22 +209,39 @@ static void put_verdict(view *v)
     page_verdict_end(v->out);
 }
 
-static void put_drill_tiles(view *v)
+static void put_checks_tile(view *v)
 {
     const result_drill *drill = &v->res->drill;
     size_t skipped = result_count_checks(v->res, CHECK_SKIPPED);
     size_t made = drill->check_count - skipped;
 
-    page_tile(v->out, "Recovery time",
-              drill->recovery_seconds > 0 ? page_duration(drill->recovery_seconds).text : "none",
-              drill->rto > 0 ? arena_printf(&v->memory, "RTO %s", page_duration(drill->rto).text)
-                             : "no RTO given");
     page_tile(v->out, "Checks passed",
               arena_printf(&v->memory, "%zu of %zu",
                            made - result_count_checks(v->res, CHECK_FAILED), made),
               skipped
                   ? arena_printf(&v->memory, "%zu more skipped", skipped)
                   : arena_printf(&v->memory, "in %s", page_duration(drill->verify_seconds).text));
+}
+
+static void put_drill_tiles(view *v)
+{
+    const result_drill *drill = &v->res->drill;
+
+    page_tile(v->out, "Recovery time",
+              drill->recovery_seconds > 0 ? page_duration(drill->recovery_seconds).text : "none",
+              drill->rto > 0 ? arena_printf(&v->memory, "RTO %s", page_duration(drill->rto).text)
+                             : "no RTO given");
+    put_checks_tile(v);
+}
+
+static void put_verification_tiles(view *v)
+{
+    page_tiles_begin(v->out);
+    put_checks_tile(v);
+    page_tile(v->out, "Time", page_duration(v->res->seconds).text, NULL);
+    page_tile(v->out, "Rows", page_count(v->total.rows).text, "compared");
+    page_tile(v->out, "Data", page_size(v->total.bytes).text, "uncompressed");
+    page_tiles_end(v->out);
 }
 
 static void put_tiles(view *v)
@@ -220,8 +254,10 @@ static void put_tiles(view *v)
     if (res->is_drill)
         put_drill_tiles(v);
     else
-        page_tile(v->out, "Time", page_duration(res->seconds).text,
+        page_tile(v->out, "Time", page_duration(result_work_seconds(res)).text,
                   res->retries ? counted(v, res->retries + 1, "attempt") : NULL);
+    if (res->verifies)
+        put_checks_tile(v);
     page_tile(v->out, "Rows", page_count(v->total.rows).text,
               arena_printf(&v->memory, "in %s", counted(v, res->table_count, "table")));
     page_tile(v->out, "Data", page_size(v->total.bytes).text, "uncompressed");
@@ -434,7 +470,7 @@ static void put_settings(view *v)
         page_fact(v->out, setting->name,
                   setting->text ? setting->text : page_decimal((double)setting->number, 0).text);
     }
-    if (res->is_drill)
+    if (res->is_drill || (res->verifies && res->is_restore))
         page_fact(v->out, "verify", drill->is_full ? "full" : "counts");
     page_facts_end(v->out);
     if (drill->server_setting_count) {
@@ -472,7 +508,10 @@ int result_to_html(buffer *out, const result *res, error *err)
         return -1;
     page_begin(out, arena_printf(&v.memory, "%s: %s", headline(&v), subject(&v)));
     put_verdict(&v);
-    put_tiles(&v);
+    if (result_is_verify_command(res))
+        put_verification_tiles(&v);
+    else
+        put_tiles(&v);
     html_put_time(out, res, &v.memory);
     put_tables(&v);
     put_checks(&v);
@@ -480,7 +519,8 @@ int result_to_html(buffer *out, const result *res, error *err)
     put_messages(&v, false);
     put_versions(&v);
     put_settings(&v);
-    put_advice(&v);
+    if (!result_is_verify_command(res))
+        put_advice(&v);
 
     int status = arena_check(&v.memory, err) ? -1 : page_end(out, err);
     arena_free(&v.memory);
