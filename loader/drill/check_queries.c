@@ -198,7 +198,7 @@ static int run_query(const check_query *q, run *r, pg_conn *conn, error *err)
     if (!r->result.is_drill && !q->is_setting && !is_query(q)) {
         fault = "is not a query, so it was not run";
     } else if ((!q->is_setting && explain(&shape, q, conn, err)) ||
-        ask(&fault, &check.seconds, q, conn, err)) {
+               ask(&fault, &check.seconds, q, conn, err)) {
         buffer_free(&shape);
         return -1;
     }

@@ -100,7 +100,8 @@ int checks_digest(bool *matches, run *r, const source_dump *source, error *err)
     if (*matches)
         checks_add(r, check, "%s%s", sum.hex, expected ? ", as expected" : "");
     else
-        checks_add(r, check, "it is %s, not %s; nothing was %s", sum.hex, expected, r->result.is_drill ? "restored" : "compared");
+        checks_add(r, check, "it is %s, not %s; nothing was %s", sum.hex, expected,
+                   r->result.is_drill ? "restored" : "compared");
     return 0;
 }
 
@@ -120,7 +121,8 @@ int checks_all(run *r, error *err)
     for (size_t i = 0; i < d->check_count; i++) {
         const result_check *check = &d->checks[i];
 
-        if (check->outcome == CHECK_PASSED || (check->outcome == CHECK_SKIPPED && r->result.is_drill))
+        if (check->outcome == CHECK_PASSED ||
+            (check->outcome == CHECK_SKIPPED && r->result.is_drill))
             continue;
         error_set(err, "%s", check->detail);
         error_object(err, check->name);
@@ -128,7 +130,8 @@ int checks_all(run *r, error *err)
         if (is_first_failure_of_its_kind(d->checks, i))
             buffer_printf(&kinds, "%s%s", kinds.length ? ", " : "", check->kind);
     }
-    error_set(err, "the %s failed: %s", r->result.is_drill ? "drill" : "verification", buffer_text(&kinds));
+    error_set(err, "the %s failed: %s", r->result.is_drill ? "drill" : "verification",
+              buffer_text(&kinds));
     buffer_free(&kinds);
 
     /* A check that there was no memory to record may have been a failure. */

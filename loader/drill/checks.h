@@ -12,7 +12,8 @@ void checks_recovery_time(run *r);
 
 int checks_digest(bool *matches, run *r, const source_dump *source, error *err);
 
-/* Reports each check that failed or warns and, outside a drill, each that was skipped. Fails, naming them, if any failed. */
+/* Reports each check that failed or warns and, outside a drill, each that was skipped. Fails,
+ * naming them, if any failed. */
 int checks_all(run *r, error *err);
 
 #endif

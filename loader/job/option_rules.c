@@ -170,7 +170,8 @@ static int check_restore_verify(const options *opts, error *err)
     if (given->level != VERIFY_NOT_GIVEN)
         return check_clashes(pairs, COUNT_OF(pairs), err);
     if (given->checks.count || given->scratch_dir)
-        return error_usage(err, "--%s needs --verify", given->scratch_dir ? "scratch-dir" : "check");
+        return error_usage(err, "--%s needs --verify",
+                           given->scratch_dir ? "scratch-dir" : "check");
     return 0;
 }
 
@@ -238,7 +239,10 @@ int check_verify(const options *opts, error *err)
         error_usage(err, "no database was given");
         return error_hint(err, "name it with --dbname (-d)");
     }
-    return check_restore(&(options){.inputs = opts->inputs, .connection = opts->connection, .restore = opts->restore}, err);
+    return check_restore(&(options){.inputs = opts->inputs,
+                                    .connection = opts->connection,
+                                    .restore = opts->restore},
+                         err);
 }
 
 int check_history(const options *opts, error *err)

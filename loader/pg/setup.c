@@ -158,9 +158,11 @@ static int refuse(error *err)
 {
     error_set(err, "this run needs a session of its own, and the connection is through a pooler "
                    "or a proxy");
-    error_detail(err, "transaction pooling loses settings, locks and temporary tables; restore, "
-                      "verify and drill need them, as does a load that commits in parts, can resume, merges, "
-                      "defers indexes or sets rows aside");
+    error_detail(
+        err,
+        "transaction pooling loses settings, locks and temporary tables; restore, "
+        "verify and drill need them, as does a load that commits in parts, can resume, merges, "
+        "defers indexes or sets rows aside");
     return error_hint(err, "give --pool-mode session if each client keeps one session, as in a "
                            "session pool or on Neon's direct endpoint; if not, use an address that "
                            "has no transaction pooling");

@@ -127,7 +127,8 @@ static void put_checks(metrics_builder *builder, const result_drill *drill)
                    result_count_checks(builder->res, outcome));
 
     if (drill->check_count && !builder->res->is_drill)
-        begin_gauge(builder, "verify_failed_checks", "Failed checks of the last verification, by their kind.");
+        begin_gauge(builder, "verify_failed_checks",
+                    "Failed checks of the last verification, by their kind.");
     else if (drill->check_count)
         begin_gauge(builder, "drill_failed_checks",
                     "Failed checks of the last drill, by their kind.");
@@ -167,7 +168,8 @@ static void put_drill(metrics_builder *builder, const result_drill *drill)
 
 static void put_verification(metrics_builder *builder, const result_drill *drill)
 {
-    put_seconds(builder, "verify_duration_seconds", drill->verify_seconds, "Time spent on verification.");
+    put_seconds(builder, "verify_duration_seconds", drill->verify_seconds,
+                "Time spent on verification.");
     put_checks(builder, drill);
 }
 

@@ -169,7 +169,7 @@ typedef struct result {
     result_drill drill;
     bool verifies; /* `verify` or `restore --verify`, whose checks and dump are in `drill` */
     double restore_seconds; /* of the second, without its checks; else 0 */
-    const char *source; /* names the runs that a history compares with each other */
+    const char *source;     /* names the runs that a history compares with each other */
 
     struct {
         const char *version, *host, *port, *database, *user; /* NULL before a connection */

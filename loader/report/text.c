@@ -216,12 +216,17 @@ static void put_restore(buffer *out, const result *res)
 
 static void put_verification(buffer *out, const result *res)
 {
+    size_t warnings = result_count_checks(res, CHECK_WARNING);
     size_t skipped = result_count_checks(res, CHECK_SKIPPED);
 
-    buffer_printf(out, "the verification %s in %.2f s", res->status == STATUS_OK ? "passed" : "failed",
-                  res->drill.verify_seconds);
-    if (skipped) {
+    buffer_printf(out, "the verification %s in %.2f s",
+                  res->status == STATUS_OK ? "passed" : "failed", res->drill.verify_seconds);
+    if (warnings) {
         buffer_puts(out, ", with ");
+        put_count(out, warnings, "warning");
+    }
+    if (skipped) {
+        buffer_puts(out, warnings ? " and " : ", with ");
         put_count(out, skipped, "check");
         buffer_puts(out, " skipped");
     }
@@ -255,7 +260,8 @@ int result_to_text(buffer *out, const result *res, error *err)
     bool has_begun = total.rows || res->statements || res->data_errors || res->other_errors;
     bool is_timed = !res->is_drill || res->drill.recovery_seconds > 0;
 
-    if (!res->has_no_summary && !result_is_verify_command(res) && is_timed && (finished || (has_begun && !res->dry_run))) {
+    if (!res->has_no_summary && !result_is_verify_command(res) && is_timed &&
+        (finished || (has_begun && !res->dry_run))) {
         put_figures(out, res, &total);
         put_method(out, res, &total);
         put_findings(out, res);

@@ -54,7 +54,7 @@ void finding_remark(verify_finding *f, remark_kind kind, subject about, const ch
 void finding_saved_error(verify_finding *f, subject about, const saved_error *what)
 {
     bool is_refused = strcmp(what->sqlstate, SQLSTATE_NO_PRIVILEGE) == 0 ||
- sqlstate_in_class(what->sqlstate, SQLCLASS_UNSUPPORTED);
+                      sqlstate_in_class(what->sqlstate, SQLCLASS_UNSUPPORTED);
 
     finding_remark(f, is_refused ? REMARK_UNCHECKED : REMARK_DIFFERS, about,
                    "could not be read: %s", what->message);

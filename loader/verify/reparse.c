@@ -87,8 +87,7 @@ static int take_rows(dump_rows *p, reparsing *all, expected_table *t, error *err
     dump_data *data = all->iterator.step.data;
     cut_limit limit = {.bytes = all->v->request->is_read_only ? INSERT_BYTES : PIECE_BYTES};
 
-    if ((t || data->access != DATA_ANY_TIME) &&
-        data->next(&p->rows, data, limit, err)) {
+    if ((t || data->access != DATA_ANY_TIME) && data->next(&p->rows, data, limit, err)) {
         if (t || data->is_fatal || err->kind != ERROR_FAILED)
             return dump_iterator_blame(&all->iterator, err);
         p->rows.records = 0;

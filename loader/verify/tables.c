@@ -217,7 +217,8 @@ static bool may_have_more(const verifier *v, const expected_table *t)
 }
 
 /* True if the table has as many rows as the dump. Otherwise it tells the finding what is amiss. */
-static bool compare_counts(const verifier *v, verify_finding *f, const expected_database *db, const expected_table *t)
+static bool compare_counts(const verifier *v, verify_finding *f, const expected_database *db,
+                           const expected_table *t)
 {
     subject about = subject_of_table(db, t);
     uint64_t wanted = t->dumped.rows, found = t->found.rows;

@@ -21,6 +21,13 @@ static const char writing_settings[] =
     " FROM pg_settings WHERE current_setting('is_superuser')::bool"
     " AND name IN ('event_triggers', 'session_replication_role')";
 
+/* In its restoring mode, which a drill's database is in, TimescaleDB shows rows as they are stored.
+ */
+static const char reading_settings[] =
+    "SET default_transaction_read_only = on;"
+    "SELECT set_config(name, 'on', false) FROM pg_settings WHERE name = 'timescaledb.restoring'"
+    " AND (context = 'user' OR current_setting('is_superuser')::bool)";
+
 static int prepare(const verifier *v, pg_conn *conn, error *err)
 {
     buffer sql = {0};
@@ -29,8 +36,7 @@ static int prepare(const verifier *v, pg_conn *conn, error *err)
     verifier_settings(&sql, conn);
     buffer_puts(&sql, "SET row_security = off; SET enable_indexonlyscan = off;"
                       "SET max_parallel_workers_per_gather = 0; SET client_min_messages = error;");
-    buffer_puts(&sql, v->request->is_read_only ? "SET default_transaction_read_only = on"
-                                               : writing_settings);
+    buffer_puts(&sql, v->request->is_read_only ? reading_settings : writing_settings);
 
     int status = pg_execute_buffer(conn, &sql, err);
     buffer_free(&sql);

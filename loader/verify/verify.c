@@ -122,7 +122,8 @@ static int check_all(verifier *v, buffer *text, error *err)
         return -1;
     v->rows.seconds = clock_now() - started;
     for (expected_database *db = v->expected.first; db; db = db->next)
-        if (tables_read(v, db, err) || blobs_check(v, db, err) || objects_check(v, db, err) || sequences_check(v, db, err))
+        if (tables_read(v, db, err) || blobs_check(v, db, err) || objects_check(v, db, err) ||
+            sequences_check(v, db, err))
             return -1;
     if (conclude_rows(v, text, err) || conclude_objects(v, text, err) ||
         conclude_validity(v, text, err) || conclude_sequences(v, text, err))

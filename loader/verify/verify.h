@@ -15,8 +15,8 @@ typedef struct verify_request {
 } verify_request;
 
 typedef struct verify_summary {
-    uint64_t rows;        /* of the dump, that were compared */
-    uint64_t bytes;       /* of the dump, uncompressed */
+    uint64_t rows;  /* of the dump, that were compared */
+    uint64_t bytes; /* of the dump, uncompressed */
     size_t jobs;
     const char *database; /* the last that the dump connects to, or NULL; the result owns it */
 } verify_summary;

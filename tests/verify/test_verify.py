@@ -23,7 +23,7 @@ SHOP = """
     INSERT INTO orders (customer, placed, total)
         SELECT n % 10 + 1, timestamptz '2024-01-01Z' + n * interval '1 hour', n + 0.25
         FROM generate_series(1, 100) n;
-    CREATE MATERIALIZED VIEW totals AS SELECT sum(total) FROM orders"""
+    CREATE MATERIALIZED VIEW totals AS SELECT count(*) FROM orders"""
 
 
 def checks(result):
@@ -85,8 +85,10 @@ def test_damage_is_named(db, dump, damage, kind, named):
 @pytest.mark.parametrize("flags", [
     ("-Fc",), ("--inserts",), ("-Fd", "--column-inserts", "--rows-per-insert=7"),
     ("--load-via-partition-root",)])
-def test_awkward_values_from_another_zone_pass(db, flags):
+def test_awkward_values_from_another_zone_pass(db, other, flags):
     load_awkward(db)
+    if flags == ("--inserts",):
+        db.sql("DELETE FROM dog")  # a restore reorders its columns, so its INSERTs need names
     db.sql(r"""
         CREATE DOMAIN short AS char(3) NOT NULL;
         CREATE TABLE mixed (at timestamptz, gone int, twice int GENERATED ALWAYS AS (2) STORED,
@@ -96,7 +98,7 @@ def test_awkward_values_from_another_zone_pass(db, flags):
             SELECT now(), t, 'a', '101', 'x', '{"a": "\u0041"}', 0.1, ARRAY[now()], 'mixed'
             FROM unnest(ARRAY[E'\\N', NULL, '', E'\013\t\n\r\b\\u''", )', 'NULL', E'\\']) t,
                 generate_series(1, 600)""")
-    result = db.verify(dump_abroad(db, *flags), *FULL).check()
+    result = other.restore(dump_abroad(db, *flags), "--verify", "full", "--jobs", "2").check()
     assert not_passed(result) == {"amcheck": "skipped"}
     assert ", 0 with its text" not in checks(result)["contents"]["detail"]
 
@@ -146,7 +148,8 @@ def test_an_installed_amcheck_is_used(db, dump):
     db.sql("CREATE EXTENSION amcheck")
     result = db.verify(dump, *FULL).check()
     assert not_passed(result) == {}
-    assert checks(result)["amcheck"]["detail"].startswith("5 B-tree indexes")
+    indexes = db.value("SELECT count(*) FROM pg_index WHERE indexrelid >= 16384")
+    assert checks(result)["amcheck"]["detail"].startswith(f"{indexes} B-tree indexes")
 
 
 @pytest.mark.threaded
@@ -266,6 +269,26 @@ def test_a_restore_that_differs_is_committed_and_fails(db, other):
     assert not_passed(result) == {"rows": "failed"}
     assert (result.report["status"], result.report["resume_command"]) == ("partial", None)
     assert db.value("SELECT count(*) FROM orders") == 101
+
+
+def test_a_restore_that_recreates_its_database_verifies_it(db, other):
+    other.sql(SHOP)
+    dump = other.dump("-Fc")
+    other.sql("DELETE FROM orders; SELECT nextval('unused')")
+    other._session.close()
+    result = db.restore(dump, "-C", "-c", "--verify", "counts", "--check",
+                        db.file("SELECT count(*) = 100 FROM orders")).check()
+    assert not_passed(result) == {} and checks(result)["sequences"]["detail"] == "4 sequences"
+
+
+def test_a_pipe_that_was_cut_off_is_resumed_and_verified(db, other):
+    other.sql(SHOP)
+    script = other.dump().read_bytes()
+    cut = script[:script.index(b"COPY public.orders") + 200]
+    stopped = db.restore(None, "--verify", "counts", stdin=cut).check(1)
+    assert stopped.report["status"] == "partial" and not_passed(stopped) == {"restore": "failed"}
+    result = db.restore(None, "--verify", "counts", "--resume", stdin=script).check()
+    assert checks(result)["rows"]["detail"].startswith("110 rows")
 
 
 def test_a_restore_with_errors_is_still_verified(db, other):

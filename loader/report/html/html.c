@@ -75,7 +75,8 @@ static const char *headline(view *v)
     if (result_is_verify_command(res))
         return arena_printf(&v->memory, "Verification %s", verification_ending(res));
     if (res->verifies && res->drill.check_count && res->drill.checks[0].outcome == CHECK_PASSED)
-        return arena_printf(&v->memory, "Restore finished; verification %s", verification_ending(res));
+        return arena_printf(&v->memory, "Restore finished; verification %s",
+                            verification_ending(res));
     if (!res->is_drill)
         return arena_printf(&v->memory, "%s %s", subject, endings[res->status]);
     if (res->status == STATUS_INTERRUPTED)
