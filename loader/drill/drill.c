@@ -80,10 +80,9 @@ static int recover(bool *has_ended, drill *d, error *err)
 
     run_enter_phase(r, "setup");
 
-    request.started = clock_now();
-
+    double started = clock_now();
     int status = restore_into_server(r, &request, err);
-    double seconds = clock_now() - request.started;
+    double seconds = clock_now() - started;
 
     *has_ended = true;
     if (status && take_failure(has_ended, d, err))

@@ -11,6 +11,7 @@
 #include "loader/job/resume_command.h"
 #include "loader/job/source_name.h"
 #include "loader/pg/sqlstate.h"
+#include "loader/restore/ready.h"
 #include "pghaul.h"
 
 #define VERSION "0.1.0"
@@ -139,7 +140,8 @@ static int prepare(pghaul_job *job, error *err)
     job->request.options.connection.date_order = job->request.options.load.date_order;
     job->run.resume_command = resume_command_finish(
         &job->memory, &job->flags, job->command->about.name, &job->request.options);
-    if (reports_open(&job->reports, &job->request.options, err))
+    if (reports_open(&job->reports, &job->request.options, err) ||
+        ready_prepare(&job->request.options, err))
         return -1;
     if (job->request.options.history && job->run.on_progress && !job->request.options.load.table) {
         source_name(&job->run.result, &job->request.options);

@@ -47,7 +47,7 @@ static int create_file(restore_context *rs, const char *path, error *err)
 int ready_announce(restore_context *rs, size_t waiting, error *err)
 {
     const restore_options *given = rs->given;
-    double seconds = clock_now() - rs->request->started;
+    double seconds = clock_now() - rs->carryover->started;
 
     if (counters_count_errors(rs) || atomic_load(&rs->is_cut) || rs->carryover->is_ready)
         return 0;

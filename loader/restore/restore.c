@@ -1,10 +1,10 @@
 #include "loader/restore/restore.h"
 
+#include "formats/base/clock.h"
 #include "loader/ledger/retry.h"
 #include "loader/restore/leader/leader.h"
 #include "loader/restore/open_dump.h"
 #include "loader/restore/output/script.h"
-#include "loader/restore/ready.h"
 #include "loader/restore/restore_run.h"
 
 static int write_out(run *r, const restore_request *request, error *err)
@@ -21,7 +21,7 @@ static int write_out(run *r, const restore_request *request, error *err)
 
 int restore_into_server(run *r, const restore_request *request, error *err)
 {
-    restore_carryover carryover = {.request = request};
+    restore_carryover carryover = {.request = request, .started = clock_now()};
     const char *path = request->path;
     retry_command command = {restore_run_attempt, &carryover, &(text_list){&path, 1},
                              request->connection, request->is_never_resumed};
@@ -42,13 +42,11 @@ int restore_into_server(run *r, const restore_request *request, error *err)
 int restore_run(run *r, error *err)
 {
     const options *opts = r->options;
-    restore_request request = {.path = opts->inputs.items[0],
-                               .given = &opts->restore,
-                               .connection = &opts->connection,
-                               .started = r->started};
+    restore_request request = {
+        .path = opts->inputs.items[0], .given = &opts->restore, .connection = &opts->connection};
 
     r->result.is_restore = true;
     if (opts->restore.list || opts->restore.file)
         return write_out(r, &request, err);
-    return ready_prepare(opts, err) ? -1 : restore_into_server(r, &request, err);
+    return restore_into_server(r, &request, err);
 }

@@ -20,6 +20,7 @@
 /* What one attempt at a restore hands on to the next. No worker uses it. */
 typedef struct restore_carryover {
     const restore_request *request;
+    double started;
     arena memory;
     const struct after_schema *after_schema;
     char restoring_database[64]; /* is in TimescaleDB's restoring mode; empty if none is */

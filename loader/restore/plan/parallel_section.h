@@ -26,8 +26,8 @@ typedef struct parallel_section {
     size_t unplanned_count;
     uint64_t unplanned_bytes, row_bytes;
     table_state *tables;
-    bool is_building; /* it holds more than rows */
-    bool has_indexes; /* pg_dump's, which all come together */
+    bool is_building;   /* it holds more than rows */
+    bool has_indexes;   /* pg_dump's, which all come together */
     bool has_refreshes; /* and then no rows or indexes */
 } parallel_section;
 

@@ -217,7 +217,7 @@ void progress_estimate(run_estimate *out, void *context)
 {
     restore_context *rs = context;
     restore_progress *p = &rs->progress;
-    double now = clock_now(), elapsed = now - rs->request->started;
+    double now = clock_now(), elapsed = now - rs->carryover->started;
     double read = part_read(rs->run), longest = 0;
 
     pthread_mutex_lock(&p->lock);
