@@ -41,6 +41,7 @@ static const char methods[] = "CREATE TABLE searched# AS SELECT 1 AS n;\n"
 static const char views[] =
     "CREATE MATERIALIZED VIEW lower# AS SELECT slow(n) AS n FROM shared;\n"
     "CREATE INDEX ON lower# (slow(n));\n"
+    "CREATE INDEX ON lower# (slow(-n));\n"
     "CREATE VIEW between# AS TABLE lower#;\n"
     "CREATE MATERIALIZED VIEW upper# AS SELECT slow(n) AS n FROM between#;\n";
 

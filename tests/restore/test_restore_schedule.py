@@ -16,6 +16,11 @@ AT_GATE = """SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT g
 SHAPES = {
     "views": """CREATE MATERIALIZED VIEW v# AS SELECT gate(#) AS n; CREATE INDEX ON v# (n);
                 CREATE VIEW w# AS TABLE v#; CREATE MATERIALIZED VIEW x# AS TABLE w#;""",
+    "a view's indexes": """CREATE MATERIALIZED VIEW IF NOT EXISTS v AS SELECT 1 AS n;
+                           CREATE INDEX ON v ((gate(n) + #));
+                           CREATE INDEX noted# ON v (n); COMMENT ON INDEX noted# IS 'kept';
+                           CREATE MATERIALIZED VIEW e# AS SELECT 1 AS n WITH NO DATA;
+                           CREATE INDEX ON e# (n); GRANT SELECT ON e# TO PUBLIC;""",
     "unique expressions": """CREATE TABLE IF NOT EXISTS t AS SELECT 1 AS n;
                              CREATE UNIQUE INDEX ON t ((gate(n) + #));""",
     "exclusions": "CREATE TABLE t# AS SELECT 1 AS n; ALTER TABLE t# ADD EXCLUDE (gate(n) WITH =);",

@@ -389,11 +389,20 @@ static bool changes_logins(const statement *about)
     return about->kind == STATEMENT_GLOBAL || is_type(about, "ROLE");
 }
 
+/* An event trigger would see them being built. */
+static bool leaves_indexes_held(const statement *about)
+{
+    return about->kind == STATEMENT_PRIVILEGE || can_wait(about);
+}
+
 static int prepare_for_barrier(restore_leader *leader, const statement *about, error *err)
 {
     restore_context *rs = leader->context;
 
     if (leader->section.first && leader_settle(leader, err))
+        return -1;
+    if (leader->section.holds_indexes && !leaves_indexes_held(about) &&
+        (leader_flush(leader, err) || section_build_held(&leader->section, err)))
         return -1;
     if (about->kind == STATEMENT_CREATE && about->section == SECTION_PRE_DATA) {
         atomic_store(&rs->data_has_ended, false);
@@ -547,7 +556,7 @@ static int leave_database(restore_leader *leader, error *err)
 
     leader->section.is_building = true;
     if (leader_flush(leader, err) || end_script_transaction(leader, err) ||
-        leader_settle(leader, err) || return_to_own_state(leader, err))
+        section_build_held(&leader->section, err) || return_to_own_state(leader, err))
         return -1;
     leader->is_unsure = false;
     leader->section.is_building = false;
@@ -639,6 +648,14 @@ static void tell_progress(restore_context *rs, const statement *about)
 static int prepare_step(bool *runs, step *next, restore_leader *leader, error *err)
 {
     tell_progress(leader->context, &next->about);
+
+    /* What a person has added to the dump may need a view's indexes. */
+    if (leader->has_views && !is_generated(leader)) {
+        leader->has_views = false;
+        if (leader_flush(leader, err) || section_build_held(&leader->section, err))
+            return -1;
+    }
+    leader->has_views |= is_generated(leader) && is_type(&next->about, "MATERIALIZED VIEW");
     if (leader_after_schema(leader, next, err) || leader_guard_deferred(leader, next, err) ||
         leader_follow_timescale(leader, next, err) || qualify_insert(&next->about, leader, err) ||
         leader_consult(runs, leader, next, err))

@@ -44,6 +44,7 @@ typedef struct restore_leader {
     session *probe_session; /* stands in for a worker's session, where there is none */
     parallel_section section;
     deferred_keys deferred;
+    bool has_views;         /* pg_dump's, materialized */
     bool has_deferred;      /* a key may be in that list, or on its way there */
     bool silences_triggers; /* the dump's event triggers have come since */
     statement_list queue;   /* for its own connection, and not yet sent */

@@ -148,6 +148,29 @@ static void order_index(graph *g, restore_task *entry)
     remember(g, &table->uniques, &entry->task);
 }
 
+static table_state *root_of(table_state *table)
+{
+    return table->now.root ? table->now.root : table;
+}
+
+void graph_follow_all_of(graph *g, const table_state *table, restore_task *entry)
+{
+    follow_table(g, table, &entry->task);
+    follow_all(g, table->now.spares, &entry->task);
+}
+
+/* A foreign key of a partitioned table locks all of its partitions. */
+static void follow_partitions(graph *g, restore_task *entry)
+{
+    table_state *root = root_of(entry->table);
+
+    for (table_state *other = *g->tables; other; other = other->now.next)
+        if (other->now.root == root)
+            graph_follow_all_of(g, other, entry);
+    entry->task.uses[0] = &root->now.lock;
+    entry->is_of_unknown_size = true;
+}
+
 /* Foreign keys and ANALYZE come last to the graph, and take their turns at a table in any order. */
 static void order_building(graph *g, restore_task *entry)
 {
@@ -164,6 +187,8 @@ static void order_building(graph *g, restore_task *entry)
         own_table(g, entry->table, &entry->task);
     else
         follow_table(g, entry->table, &entry->task);
+    if (entry->kind == TASK_FOREIGN_KEY && table->kind == 'p')
+        follow_partitions(g, entry);
     if (entry->kind == TASK_ANALYZE)
         table->analysis = &entry->task;
     if (entry->kind == TASK_FOREIGN_KEY)
@@ -180,8 +205,8 @@ static bool is_plain_table(const table_state *target)
 }
 
 /*
- * Work on a partitioned table locks all its partitions. Foreign keys of small tables would mostly
- * wait for each other's locks, and in the serial part they go many to a query.
+ * An index of a partitioned table locks all its partitions. Foreign keys of small tables would
+ * mostly wait for each other's locks, and in the serial part they go many to a query.
  */
 static bool is_serial_step(graph *g, const restore_task *entry)
 {
@@ -191,23 +216,24 @@ static bool is_serial_step(graph *g, const restore_task *entry)
         return false;
     if (builds && entry->table->now.kind == 'p' && !entry->is_only)
         g->is_serial = true;
+    if (!builds && !g->is_serial && entry->table->now.kind == 'p')
+        return !is_plain_table(entry->referenced);
     if (g->is_serial || !is_plain_table(entry->table))
         return true;
     return !builds &&
            (!is_plain_table(entry->referenced) || atomic_load(&entry->table->size) < SMALL_TABLE);
 }
 
-/* Its index is whole only once the serial part has attached the partitions'. */
+/* The index that it refers to is whole only once the serial part has attached the partitions'. */
 static bool is_partitioned_key(const graph *g, const restore_task *entry)
 {
     return entry->kind == TASK_FOREIGN_KEY && !g->is_serial && entry->table->now.kind &&
-           entry->referenced->now.kind &&
-           (entry->table->now.kind == 'p' || entry->referenced->now.kind == 'p');
+           entry->referenced->now.kind == 'p';
 }
 
 static resource *family_lock(table_state *table)
 {
-    return table ? &(table->now.root ? table->now.root : table)->now.lock : NULL;
+    return table ? &root_of(table)->now.lock : NULL;
 }
 
 int graph_add_free(graph *g, restore_task *entry, error *err)

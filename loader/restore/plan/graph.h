@@ -8,10 +8,11 @@
 
 #include "loader/restore/plan/task.h"
 
-/* Given its first two members and otherwise zeroed, a graph is empty. */
+/* Given its first three members and otherwise zeroed, a graph is empty. */
 typedef struct graph {
     restore_context *context;
     arena *memory;
+    table_state *const *tables; /* the head of the section's list */
 
     struct task_list *since_barrier; /* tasks with rows */
     task *barrier;                   /* the last of them that has to follow all earlier rows */
@@ -26,6 +27,9 @@ int graph_add(graph *g, restore_task *entry, error *err);
 
 /* Adds a task that follows only what the caller then orders. It locks its tables' families. */
 int graph_add_free(graph *g, restore_task *entry, error *err);
+
+/* Has a task follow all that is planned on a table so far. */
+void graph_follow_all_of(graph *g, const table_state *table, restore_task *entry);
 
 /* Once all of a section's entries have been added, and before they are released. */
 void graph_weigh(restore_task *first);

@@ -31,7 +31,10 @@ static void reset(parallel_section *section)
         .defers_analysis = section->defers_analysis,
         .range = section->range,
         .is_late = section->is_late,
-        .graph = {.context = section->context, .memory = &section->memory},
+        .graph = {.context = section->context,
+                  .memory = &section->memory,
+                  .tables = &section->tables},
+        .holds_indexes = section->holds_indexes,
         .number = section->number + 1,
     };
 }
@@ -188,6 +191,11 @@ static int plan_entries(parallel_section *section, error *err)
             entry->kind == TASK_VALIDATION)
             continue;
         note_first(section, entry->table, section->own->charset);
+        if (refresh_hold_index(entry, &section->context->targets.memory, err))
+            return -1;
+        section->holds_indexes |= entry->is_held;
+        if (entry->is_held)
+            continue;
         note_staleness(entry);
         entry->is_late &= entry->table->now.has_triggers;
         if (keep_in_session(section, entry, err))
@@ -484,11 +492,30 @@ static bool can_analyze(const parallel_section *section, const table_state *targ
            session_can_analyze(section->main);
 }
 
-/* A view follows the ANALYZE of those that it reads, without which its plan may be very slow. */
+/* They follow the view's refresh, if this section has that. */
+static int plan_held_indexes(parallel_section *section, table_state *view, error *err)
+{
+    for (held_index *held; (held = view->held_indexes); view->held_indexes = held->next) {
+        restore_task *entry = add_entry(section, TASK_INDEX, view);
+
+        if (!entry)
+            return error_no_memory(err);
+        *entry = held->entry;
+        entry->next = NULL;
+        entry->item = &held->statement;
+        entry->may_read_tables = false;
+        entry->is_of_unknown_size = true;
+        section->unplanned = NULL;
+        view->now.kind = 'm';
+        if (graph_add(&section->graph, entry, err))
+            return -1;
+    }
+    return 0;
+}
+
+/* A view follows the indexes and the ANALYZE of those that it reads, which its plan may need. */
 static int plan_refreshes(parallel_section *section, error *err)
 {
-    scheduler *tasks = &section->context->scheduler;
-
     if (refresh_find_sources(section->first, &section->memory, section->main, err))
         return -1;
     for (restore_task *entry = section->first; entry; entry = entry->next) {
@@ -498,13 +525,12 @@ static int plan_refreshes(parallel_section *section, error *err)
         table_facts *view = &entry->table->now;
         if (graph_add_free(&section->graph, entry, err))
             return -1;
-        for (size_t i = 0; i < entry->source_count; i++) {
-            scheduler_order(tasks, &entry->sources[i]->task, &entry->task);
-            scheduler_order(tasks, entry->sources[i]->table->now.analysis, &entry->task);
-        }
+        for (size_t i = 0; i < entry->source_count; i++)
+            graph_follow_all_of(&section->graph, entry->sources[i]->table, entry);
         view->writer = &entry->task;
         entry->table->is_stale = true;
-        if (can_analyze(section, entry->table) && plan_analysis(section, entry->table, err))
+        if (plan_held_indexes(section, entry->table, err) ||
+            (can_analyze(section, entry->table) && plan_analysis(section, entry->table, err)))
             return -1;
     }
     return 0;
@@ -695,6 +721,19 @@ int section_close(parallel_section *section, error *err)
         return 0;
     if (section_read_data(section, err) || plan_entries(section, err) || plan_ending(section, err))
         return -1;
+    return finish(section, err);
+}
+
+int section_build_held(parallel_section *section, error *err)
+{
+    if (section_close(section, err))
+        return -1;
+    if (!section->holds_indexes)
+        return 0;
+    section->holds_indexes = false;
+    for (table_state *view = section->context->targets.first_here; view; view = view->next)
+        if (plan_held_indexes(section, view, err))
+            return -1;
     return finish(section, err);
 }
 

@@ -27,6 +27,7 @@ typedef struct parallel_section {
     uint64_t unplanned_bytes, row_bytes;
     table_state *tables;
     bool is_building;   /* it holds more than rows */
+    bool holds_indexes; /* some view has indexes that are held back; it outlasts the section */
     bool has_indexes;   /* pg_dump's, which all come together */
     bool has_refreshes; /* and then no rows or indexes */
 } parallel_section;
@@ -51,6 +52,9 @@ int section_add_building(parallel_section *section, const step *build, const set
 int section_add_refresh(parallel_section *section, const step *refresh, const set_state *st,
                         error *err);
 int section_add_validation(parallel_section *section, deferred_key *key, error *err);
+
+/* Builds the indexes that were held back for a refresh. The section is closed before and after. */
+int section_build_held(parallel_section *section, error *err);
 
 /* Lets the workers begin on the rows so far, while the leader is busy with something else. */
 int section_start_rows(parallel_section *section, error *err);

@@ -1,5 +1,7 @@
 #include "loader/restore/plan/refresh.h"
 
+#include <string.h>
+
 #include "loader/restore/plan/catalog.h"
 
 /*
@@ -88,5 +90,35 @@ int refresh_find_sources(restore_task *first, arena *memory, session *s, error *
             add_source(views[view - 1], views[source - 1], memory);
     }
     PQclear(res);
+    return arena_check(memory, err);
+}
+
+/* Such as a comment, or CLUSTER ON. A name with quotes in it is written otherwise. */
+static bool is_named_later(const restore_task *index)
+{
+    for (const restore_task *entry = index->next; entry; entry = entry->next)
+        if (entry->kind == TASK_SERIAL && entry->item && strstr(entry->item->text, index->name))
+            return true;
+    return strpbrk(index->name, "\"'\\") != NULL;
+}
+
+int refresh_hold_index(restore_task *entry, arena *memory, error *err)
+{
+    held_index **last = &entry->table->held_indexes;
+
+    if (entry->kind != TASK_INDEX || !entry->is_generated || entry->is_held ||
+        entry->table->now.kind != 'm' || atomic_load(&entry->table->size) || is_named_later(entry))
+        return 0;
+    while (*last)
+        last = &(*last)->next;
+    if (!(*last = arena_alloc(memory, 1, sizeof **last)))
+        return error_no_memory(err);
+    entry->is_held = true;
+    **last = (held_index){.entry = *entry, .statement = *entry->item};
+    (*last)->entry.name = NULL;
+    (*last)->statement.text = arena_slice(memory, entry->item->text, entry->item->length);
+    (*last)->statement.object = arena_text(memory, entry->item->object);
+    entry->kind = TASK_SERIAL;
+    entry->item = NULL;
     return arena_check(memory, err);
 }

@@ -44,7 +44,8 @@ struct table_state {
     bool is_passed_over;
     bool is_stale; /* it has changed since it was analyzed */
     bool is_analyzed;
-    first_table *first; /* set before any of its tasks can start; or NULL */
+    struct held_index *held_indexes; /* of a materialized view, until it is refreshed */
+    first_table *first;              /* set before any of its tasks can start; or NULL */
 
     _Atomic uint64_t size;           /* of its rows, as far as that is known */
     _Atomic uint64_t stored, passed; /* bytes of the dump that are its, and that have been read */

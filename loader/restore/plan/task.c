@@ -22,7 +22,8 @@ bool restore_task_is_small(const task *t)
     case TASK_PARTITIONED_KEY:
         return false;
     default:
-        return atomic_load(&entry->table->size) < SMALL_TABLE && !entry->may_read_tables;
+        return atomic_load(&entry->table->size) < SMALL_TABLE && !entry->may_read_tables &&
+               !entry->is_of_unknown_size;
     }
 }
 

@@ -26,8 +26,10 @@ struct restore_task {
     restore_task *next;
     table_state *table, *referenced;
     bool is_generated, is_unique, is_only, has_expression;
-    bool may_read_tables; /* an index's expression calls something of the user's */
-    bool may_wait;        /* for a foreign key that comes before it in the serial part */
+    bool may_read_tables;    /* an index's expression calls something of the user's */
+    bool is_of_unknown_size; /* its table is partitioned, or is yet to be refreshed */
+    bool is_held;            /* an index that is left for its view's refresh */
+    bool may_wait;           /* for a foreign key that comes before it in the serial part */
     bool may_defer, comments_on_key;
     const char *name;
     uint64_t column_sum;
