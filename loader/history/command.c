@@ -156,12 +156,10 @@ void history_find_earlier(run *r, const char *source)
     for (size_t i = 0; i < all.trend_count; i++)
         for (const past_run *past = all.trends[i]->runs;
              past < all.trends[i]->runs + all.trends[i]->run_count; past++)
-            if (run_is_usable(past) && past->schema_seconds > 0 &&
-                strcmp(all.trends[i]->command, r->result.command) == 0)
+            if (run_is_usable(past) && strcmp(all.trends[i]->command, r->result.command) == 0)
                 last = past;
     if (last)
-        r->earlier =
-            (earlier_run){last->seconds, last->schema_seconds, last->data_seconds, last->bytes};
+        r->earlier = (earlier_run){last->seconds, last->bytes};
     arena_free(&all.memory);
 }
 

@@ -40,7 +40,6 @@ typedef struct past_run {
     bool is_timed;  /* it did all of the work in one go, though a check may then have failed */
     double seconds; /* a drill's or a restore's leave out its checks; 0 if not known */
     double rto;     /* 0 for none */
-    double schema_seconds, data_seconds; /* a restore's first phases */
     uint64_t bytes, rows;
     const char *server_version; /* may be NULL */
     past_setting *settings;

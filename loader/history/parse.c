@@ -153,18 +153,6 @@ static bool read_checks(past_run *past, arena *memory, const json_t *checks)
     return is_whole;
 }
 
-static void read_phases(past_run *past, json_t *phases)
-{
-    for (size_t i = 0; i < json_array_size(phases); i++) {
-        json_t *phase = json_array_get(phases, i);
-
-        if (text_is(phase, "name", "setup") || text_is(phase, "name", "pre-data"))
-            past->schema_seconds += number_at(phase, "seconds");
-        else if (text_is(phase, "name", "data"))
-            past->data_seconds += number_at(phase, "seconds");
-    }
-}
-
 static void read_run(past_run *past, arena *memory, json_t *report)
 {
     bool is_drill = text_is(report, "command", "drill");
@@ -185,7 +173,6 @@ static void read_run(past_run *past, arena *memory, json_t *report)
     if (!past->failure)
         past->failure = arena_text(
             memory, text_at(json_array_get(json_object_get(report, "errors"), 0), "message"));
-    read_phases(past, json_object_get(report, "phases"));
     read_settings(past, memory, report);
 }
 

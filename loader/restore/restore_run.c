@@ -107,6 +107,7 @@ static int start_progress(restore_attempt *restoring, error *err)
     if (progress_enable(&rs->progress, 1 + restoring->worker_count, err) ||
         (!conn->is_pooled && pg_free_slots(&slots, conn, err)))
         return -1;
+    rs->progress.has_module = conn->has_module;
     rs->run->estimate = progress_estimate;
     rs->run->estimate_context = rs;
     if ((size_t)slots <= restoring->worker_count + 1)

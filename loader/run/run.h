@@ -22,7 +22,6 @@ typedef struct recovery {
 /* The last run of the same source that succeeded. All is 0 if there is none. */
 typedef struct earlier_run {
     double seconds;
-    double schema_seconds, data_seconds; /* the first two parts of those */
     uint64_t bytes;
 } earlier_run;
 

@@ -69,8 +69,8 @@ def test_the_last_run_of_the_source_gives_the_time(cluster, db, other):
     with cluster.database() as first:
         first.restore(other.dump(), "--history", history, "--source", "nightly.sql").check()
     run = json.loads(history.read_text())
-    run.update(seconds=600, phases=[{"name": "pre-data", "seconds": 2}])
+    run.update(seconds=600)
     history.write_text("not a report\n" + json.dumps(run) + "\n"
                        + json.dumps(run | {"source": "another", "seconds": 90000}) + "\n")
     line = Terminal(db, "--history", history, dump).line_with("left")
-    assert re.search(r" (9|1[0-2]):\d\d left", line)
+    assert re.search(r" (9:[3-5]\d|10:00) left", line)

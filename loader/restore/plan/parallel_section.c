@@ -348,8 +348,8 @@ static double weigh_index(const statement *about)
         if (strcmp(about->method, methods[i].method) == 0)
             weight *= methods[i].weight;
 
-    /* An exclusion constraint then searches its index for each row. */
-    return about->kind == STATEMENT_KEY && !about->is_unique ? 2 * weight : weight;
+    /* A key's rows are often in order already. An exclusion constraint searches for each row. */
+    return about->kind != STATEMENT_KEY ? weight : about->is_unique ? 0.6 * weight : 2 * weight;
 }
 
 /* Under pg_dump's empty search_path, a name with no schema is the server's own. */

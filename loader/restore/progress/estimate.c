@@ -3,9 +3,10 @@
  *
  * Each piece of work has an expected cost, from its table's rows and bytes. The pace of the work
  * that is finished scales those costs, for each kind of work by itself. The server's account of a
- * running build corrects its cost. Where an earlier run's times are known, they take the place of
- * the costs. No time is given while any of the work is unknown, waits for someone else, or has far
- * outlasted its cost with no word from the server.
+ * running build corrects its cost. No time is given while any of the work is unknown, waits for
+ * someone else, or has far outlasted its cost with no word from the server.
+ *
+ * An earlier run's time, if there is one, stands in for unknown work, and counts most at the start.
  */
 #include <math.h>
 #include <stdio.h>
@@ -16,20 +17,23 @@
 #include "loader/restore/restore_private.h"
 
 /* Seconds of one connection, as measured on the benchmark's warehouse. Only their ratios matter. */
-#define SECONDS_TO_LOAD_A_BYTE 17e-9
+#define SECONDS_TO_LOAD_A_BYTE 16e-9
+#define SHARE_WITH_MODULE 0.55
 #define SECONDS_TO_SCAN_A_BYTE 1e-9
-#define SECONDS_TO_INDEX_A_ROW 0.5e-6
-#define SECONDS_TO_CHECK_A_ROW 0.3e-6
+#define SECONDS_TO_INDEX_A_ROW 0.85e-6
+#define SECONDS_TO_CHECK_A_ROW 0.45e-6
 #define SECONDS_TO_SAMPLE_A_BYTE 60e-9
 #define SECONDS_FOR_A_STATEMENT 0.5e-3
 #define SAMPLED_ROWS 30000
 
+#define BUSY_SHARE 0.9 /* of the connections, since tasks wait for each other's locks */
 #define USUAL_ROW_BYTES 100
 #define USUAL_SHARE_OF_DATA 0.4 /* of a restore's time, where its indexes are not yet known */
 
 /* A ratio is trusted once it rests on this much. */
 #define ENOUGH_SECONDS 0.5
 #define ENOUGH_BYTES 1e6
+#define ENOUGH_PART 0.2
 
 /* What the restore has read, as ratios for the tables that it hasn't. */
 typedef struct reading {
@@ -87,15 +91,15 @@ static bool is_running(const restore_progress *p, const planned_work *work)
 
 static totals add_up(const restore_progress *p, reading so_far, double bytes, double now)
 {
-    totals sum = {.done[SPAN_DATA] = SECONDS_TO_LOAD_A_BYTE * bytes,
-                  .spent[SPAN_DATA] = p->data_seconds};
+    double load = SECONDS_TO_LOAD_A_BYTE * (p->has_module ? SHARE_WITH_MODULE : 1);
+    totals sum = {.done[SPAN_DATA] = load * bytes, .spent[SPAN_DATA] = p->data_seconds};
 
     for (size_t i = 0; i < p->count; i++)
         if (p->activities[i].since > 0 && p->activities[i].kind == SPAN_DATA)
             sum.spent[SPAN_DATA] += now - p->activities[i].since;
     for (const planned_work *work = p->work; work; work = work->next) {
         if (work->kind == SPAN_DATA) {
-            sum.left[SPAN_DATA] += SECONDS_TO_LOAD_A_BYTE * bytes_to_read(work->table, so_far);
+            sum.left[SPAN_DATA] += load * bytes_to_read(work->table, so_far);
         } else if (work->seconds > 0) {
             sum.done[work->kind] += expected_seconds(work, so_far);
             sum.spent[work->kind] += work->seconds;
@@ -110,7 +114,7 @@ static totals add_up(const restore_progress *p, reading so_far, double bytes, do
 static double find_pace(const totals *sum, span_kind kind)
 {
     double done = ENOUGH_SECONDS, spent = ENOUGH_SECONDS;
-    double trust = ENOUGH_SECONDS + sum->left[kind] / 4;
+    double trust = ENOUGH_SECONDS + sum->left[kind] / 2;
 
     for (size_t i = 0; i < SPAN_KINDS; i++) {
         done += sum->done[i];
@@ -156,7 +160,8 @@ static double estimate_from_costs(double *longest, const restore_context *rs, do
         left += fmax(own, 0);
         *longest = fmax(*longest, own);
     }
-    return is_known && left > 0 ? fmax(left / (double)rs->jobs, *longest) : -1;
+    return is_known && left > 0 ? fmax(left / fmax(BUSY_SHARE * (double)rs->jobs, 1), *longest)
+                                : -1;
 }
 
 /* From 0 to 1, or negative if the dump's size isn't known. */
@@ -167,29 +172,15 @@ static double part_read(const run *r)
     return total > 0 ? fmin(as_double(&r->done) / total, 1) : -1;
 }
 
-/* The pace of this run's rows, against the earlier run's, is taken for that of the rest too. */
-static double estimate_from_history(restore_context *rs, double elapsed)
+/* The earlier run's time, in proportion to the rows. It is negative once that has passed. */
+static double estimate_from_history(const run *r, double elapsed)
 {
-    restore_progress *p = &rs->progress;
-    const earlier_run *earlier = &rs->run->earlier;
-    double until_indexes = earlier->schema_seconds + earlier->data_seconds;
+    double part = part_read(r);
+    double growth = as_double(&r->bytes) / fmax((double)r->earlier.bytes, 1);
 
-    if (earlier->seconds <= 0)
-        return -1;
-    if (p->data_ended > 0)
-        return (earlier->seconds - until_indexes) * p->pace - (elapsed - p->data_ended);
-
-    double part = part_read(rs->run);
-    if (part < 0)
-        part = earlier->bytes ? as_double(&rs->run->bytes) / (double)earlier->bytes : 0;
-
-    double reached = fmin(elapsed, earlier->schema_seconds) + part * earlier->data_seconds;
-    double trust = 0.1 * earlier->seconds;
-
-    p->pace = (elapsed + trust) / (reached + trust);
-    if (atomic_load(&rs->data_has_ended) && !atomic_load(&rs->unloaded) && !p->is_cluster)
-        p->data_ended = elapsed;
-    return part > 1 ? -1 : (earlier->seconds - reached) * p->pace;
+    if ((double)r->earlier.bytes < ENOUGH_BYTES)
+        return r->earlier.seconds - elapsed;
+    return r->earlier.seconds * (part > ENOUGH_PART ? growth / part : fmax(growth, 1)) - elapsed;
 }
 
 /* Names the statement that waits, or else the oldest. Returns whether one waits. */
@@ -223,9 +214,12 @@ void progress_estimate(run_estimate *out, void *context)
     pthread_mutex_lock(&p->lock);
 
     double left = estimate_from_costs(&longest, rs, now);
-    double by_history = estimate_from_history(rs, elapsed);
+    double by_history = estimate_from_history(rs->run, elapsed);
 
-    if (by_history > 0)
+    /* The further this run has come, the more its own costs count. */
+    if (by_history > 0 && left > 0)
+        left = (left * by_history + elapsed * left) / (elapsed + left);
+    else if (by_history > 0)
         left = fmax(by_history, longest);
     else if (!p->has_schema && !p->is_planned && read > 0 && read < 1)
         left = elapsed * (1 - read) / read;

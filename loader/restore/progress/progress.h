@@ -40,13 +40,13 @@ typedef struct restore_progress {
     planned_work *work;
     double data_seconds; /* that connections have spent on rows, and no longer do */
 
+    bool has_module;
     bool has_schema; /* so indexes may follow the rows */
     bool is_cluster; /* so more databases may follow */
     bool is_planned; /* no more rows or indexes are expected */
     bool has_views;  /* to refresh, which may take any time */
 
-    /* Only estimate.c uses these. */
-    double shown_fraction, data_ended, pace;
+    double shown_fraction;
 } restore_progress;
 
 void progress_init(restore_progress *p);
