@@ -241,7 +241,10 @@ def test_freeze_gives_frozen_tuples_and_visible_pages(shared, session):
     session.sql("BEGIN; TRUNCATE t")
     session.copy("t", data, ", FREEZE")
     session.sql("COMMIT")
-    assert session.sql("SELECT bool_and(all_frozen) FROM pg_visibility_map('t')") == [(True,)]
+    # From version 16 a table grows by several pages at a time, so COPY too leaves empty ones.
+    assert session.sql("SELECT array_agg(blkno::float8 ORDER BY blkno) FROM pg_visibility_map('t')"
+                       " WHERE all_frozen") == \
+        session.sql("SELECT array_agg(DISTINCT (ctid::text::point)[0]) FROM t")
     assert session.copy("t", data, ", FREEZE")[0] == "55000"
 
 
