@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "formats/base/bytes.h"
+#include "loader/restore/restore.h"
 
 static int conflict(const char *one, const char *other, error *err)
 {
@@ -193,6 +194,9 @@ int check_restore(const options *opts, error *err)
         return error_usage(err, "--with-dependents needs --table");
     if (given->restrict_key && !given->file)
         return error_usage(err, "--restrict-key needs --file");
+    if ((given->ready_file || given->first.count) && restore_stops_short(given))
+        return error_usage(err, "--%s needs the rows and the indexes, which other flags leave out",
+                           given->ready_file ? "ready-file" : "first");
     if (given->after_schema && strcmp(given->after_schema, "-") == 0)
         return error_usage(err, "--after-schema needs a file, not standard input");
     return check_restore_conflicts(opts, err);

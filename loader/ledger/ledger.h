@@ -150,6 +150,9 @@ int ledger_note_storage(const ledger *lg, uint32_t table, pg_conn *conn, error *
 /* Records there that the table's rows are deleted, so that no other load resumes on top of them. */
 int ledger_note_deletion(const ledger *lg, uint32_t table, pg_conn *conn, error *err);
 
+/* From now on the tables are their owner's to truncate or drop, and a resume won't mind. */
+int ledger_forget_storage(const ledger *lg, pg_conn *conn, error *err);
+
 typedef enum ledger_verdict {
     VERDICT_FAILED,    /* the ledger stays, unless nothing was committed */
     VERDICT_ENDED,     /* the same, but no data is missing, so it holds no later run up */

@@ -156,6 +156,16 @@ int ledger_note_deletion(const ledger *lg, uint32_t table, pg_conn *conn, error 
         s, table, s, table, s);
 }
 
+int ledger_forget_storage(const ledger *lg, pg_conn *conn, error *err)
+{
+    if (!ledger_is_kept(lg))
+        return 0;
+    return pg_executef(conn, err,
+                       "BEGIN READ WRITE; UPDATE %s.pghaul_part SET storage = NULL"
+                       " WHERE run = %" PRIu64 " AND storage IS NOT NULL; COMMIT",
+                       lg->place->schema, lg->place->number);
+}
+
 /* Reading */
 
 #define RECORDED_STORAGE                                                                           \

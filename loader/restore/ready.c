@@ -44,12 +44,18 @@ static int create_file(restore_context *rs, const char *path, error *err)
     return counters_failure(rs, &(queued_statement){.state = &set_state_initial}, err);
 }
 
+bool ready_is_reached(restore_context *rs)
+{
+    return !counters_count_errors(rs) && !atomic_load(&rs->is_cut) &&
+           !restore_stops_short(rs->given);
+}
+
 int ready_announce(restore_context *rs, size_t waiting, error *err)
 {
     const restore_options *given = rs->given;
     double seconds = clock_now() - rs->carryover->started;
 
-    if (counters_count_errors(rs) || atomic_load(&rs->is_cut) || rs->carryover->is_ready)
+    if (!ready_is_reached(rs) || rs->carryover->is_ready)
         return 0;
     rs->carryover->is_ready = true;
     run_lock(rs->run)->ready_seconds = seconds;

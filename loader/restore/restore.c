@@ -39,6 +39,12 @@ int restore_into_server(run *r, const restore_request *request, error *err)
     return status;
 }
 
+bool restore_stops_short(const restore_options *given)
+{
+    return given->schema_only || given->statistics_only || given->dump.no_data ||
+           (given->dump.sections && !(given->dump.sections & SECTION_POST_DATA));
+}
+
 int restore_run(run *r, error *err)
 {
     const options *opts = r->options;

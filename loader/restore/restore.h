@@ -21,4 +21,7 @@ int restore_into_server(run *r, const restore_request *request, error *err);
 /* The command, whose request is the run's options. */
 int restore_run(run *r, error *err);
 
+/* Whether the flags leave out the rows, or the indexes and keys that come after them. */
+bool restore_stops_short(const restore_options *given);
+
 #endif

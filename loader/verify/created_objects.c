@@ -75,6 +75,54 @@ static void add_inner_checks(dump_iterator *iterator, const char *type)
     }
 }
 
+static void add_detail(dump_iterator *iterator, const char *type, const char *name,
+                       const expected_object *whole)
+{
+    expected_object *o = add(iterator, type, (sql_name){.name = name}, iterator->step.about.table);
+
+    if (o)
+        o->whole = whole;
+}
+
+/* Whether a column's definition gives it a default or a generated value, from `tok` on. */
+static bool begins_default(token last, token tok, tokenizer rest)
+{
+    if (token_is_word(tok, "AS") && token_is_word(last, "ALWAYS"))
+        return token_is_symbol(token_next(&rest), '(');
+    return token_is_word(tok, "DEFAULT") && !token_is_word(last, "BY") &&
+           !token_is_word(token_next(&rest), "NULL");
+}
+
+/* pg_dump's list of columns follows a name with a schema, or else the table's bare name. */
+static void add_columns(dump_iterator *iterator, const expected_object *table)
+{
+    tokenizer tokens = dump_iterator_tokens(iterator);
+    token earlier = {0}, last = {0}, tok = token_next(&tokens);
+    const char *column = NULL;
+
+    for (; tok.kind != TOKEN_END && !token_is_symbol(tok, '('); tok = token_next(&tokens)) {
+        earlier = last;
+        last = tok;
+    }
+    if (!token_is_symbol(earlier, '.') && !token_is_word(earlier, "TABLE"))
+        return;
+    for (size_t depth = 1; depth && tok.kind != TOKEN_END;) {
+        last = tok;
+        tok = token_next(&tokens);
+        if (depth == 1 && (token_is_symbol(last, '(') || token_is_symbol(last, ','))) {
+            bool is_column = token_is_name(tok) && !token_is_among(tok, "CONSTRAINT NOT");
+
+            column = is_column ? name_of(iterator, tok) : NULL;
+            if (column && !strstr(column, ".pg.dropped."))
+                add_detail(iterator, "COLUMN", column, table);
+        } else if (depth == 1 && column && begins_default(last, tok, tokens)) {
+            add_detail(iterator, "DEFAULT", column, table);
+        }
+        depth += token_is_symbol(tok, '(') || token_is_symbol(tok, '[');
+        depth -= token_is_symbol(tok, ')') || token_is_symbol(tok, ']');
+    }
+}
+
 static expected_table *get_table(dump_iterator *iterator)
 {
     return expected_get_table(&iterator->v->expected, iterator->db,
@@ -131,10 +179,16 @@ static void add_created(dump_iterator *iterator)
     o->is_only = about->is_only;
     if (is_type(about, "TABLE") || is_type(about, "MATERIALIZED VIEW"))
         add_table(iterator);
-    if (is_generated && (is_type(about, "TABLE") || is_type(about, "FOREIGN TABLE")))
+    if (!is_generated)
+        return;
+    if (is_type(about, "TABLE") || is_type(about, "FOREIGN TABLE")) {
+        add_columns(iterator, o);
         add_inner_checks(iterator, "CONSTRAINT");
-    else if (is_generated && is_type(about, "DOMAIN"))
+    } else if (is_type(about, "DOMAIN")) {
         add_inner_checks(iterator, "DOMAIN CONSTRAINT");
+    } else if (is_type(about, "INDEX")) {
+        add_detail(iterator, "INDEX ON TABLE", about->object.name, o);
+    }
 }
 
 static void add_key_index(dump_iterator *iterator, expected_object *key, sql_name name)

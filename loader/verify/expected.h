@@ -20,7 +20,8 @@ struct expected_object {
     bool is_not_valid;                 /* of a constraint */
     bool is_only;                      /* of an index: it was made ON ONLY its table */
     expected_object *parent, *first_child, *sibling; /* among attached indexes */
-    expected_object *namesake;                       /* the next operator or the like */
+    const expected_object *whole; /* the table or index that it is only a detail of, or NULL */
+    expected_object *namesake;    /* the next operator or the like */
     expected_object *next;
 
     bool is_found, is_found_valid;
@@ -58,6 +59,7 @@ struct expected_table {
     const char *stored_columns;
     const char *condition;  /* an extension's, for the rows that pg_dump takes from its table */
     expected_table *parent; /* of a partition */
+    expected_table *base;   /* the first table that it inherits from, or is a partition of */
     expected_table *owner;  /* itself, or the partitioned table through which it was loaded */
     row_checksum found;
     saved_error unread;

@@ -41,6 +41,9 @@ const object_kind object_kinds[] = {
          STANDS_ALONE("pg_cast"),
      .stem_end = '('},
     {"COLLATION", IN_SCHEMA("collname", "pg_collation", "collnamespace")},
+    {"COLUMN", ON_TABLE("attname", "pg_attribute",
+                        "attrelid") " WHERE attnum > 0 AND relkind IN"
+                                    " ('r', 'p', 'f') AND attrelid >= " FIRST_USER_OID},
     {"CONSTRAINT", ON_TABLE("conname, " IS_VALID_THROUGHOUT, "pg_constraint", "conrelid")},
     {"CONVERSION", IN_SCHEMA("conname", "pg_conversion", "connamespace")},
     {"DATABASE", PLAIN("datname", "pg_database")},
@@ -58,6 +61,8 @@ const object_kind object_kinds[] = {
                         " WHERE inhparent = indrelid AND relkind = 'I')",
                         "pg_class", "relnamespace") " JOIN pg_index ON indexrelid = x.oid"},
     {"INDEX ATTACH", RELATION("relispartition AND relkind IN ('i', 'I')")},
+    {"INDEX ON TABLE",
+     ON_TABLE("(SELECT relname FROM pg_class WHERE oid = indexrelid)", "pg_index", "indrelid")},
     {"MATERIALIZED VIEW", RELATION("relkind = 'm'")},
     {"OPERATOR",
      IN_SCHEMA("oprname", "pg_operator", "oprnamespace")

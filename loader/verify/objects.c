@@ -77,7 +77,8 @@ static void check_presence(object_search *s, expected_object *o)
 {
     size_t *spares;
 
-    if (o->is_implied || o->is_withdrawn)
+    if (o->is_implied || o->is_withdrawn ||
+        (o->whole && (o->is_found || !o->whole->is_found || o->whole->is_withdrawn)))
         return;
     if (!o->is_found && o->kind->stem_end && (spares = count_spares(s, o)) && *spares) {
         --*spares;

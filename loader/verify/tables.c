@@ -12,9 +12,9 @@ static const char relations_query[] =
     " pg_relation_size(c.oid) / current_setting('block_size')::int, pn.nspname, p.relname,"
     " x.condition, CASE WHEN $1 THEN (SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum)"
     "  FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped"
-    "  AND attgenerated = '') END, c.oid, x.oid IS NOT NULL"
+    "  AND attgenerated = '') END, c.oid, x.oid IS NOT NULL, c.relispartition"
     " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
-    " LEFT JOIN pg_inherits ON c.relispartition AND inhrelid = c.oid"
+    " LEFT JOIN pg_inherits ON inhrelid = c.oid AND inhseqno = 1"
     " LEFT JOIN pg_class p ON p.oid = inhparent"
     " LEFT JOIN pg_namespace pn ON pn.oid = p.relnamespace"
     " LEFT JOIN (SELECT u.* FROM pg_extension, unnest(extconfig, extcondition) u (oid, condition))"
@@ -35,8 +35,9 @@ static void describe(expected *all, expected_database *db, const PGresult *res, 
     t->is_populated = pg_get_bool(res, row, 3);
     t->pages = (uint64_t)pg_get_int(res, row, 4);
     if (!PQgetisnull(res, row, 6))
-        t->parent = expected_get_table(
-            all, db, (sql_name){PQgetvalue(res, row, 5), PQgetvalue(res, row, 6)});
+        t->base = expected_get_table(all, db,
+                                     (sql_name){PQgetvalue(res, row, 5), PQgetvalue(res, row, 6)});
+    t->parent = pg_get_bool(res, row, 11) ? t->base : NULL;
     if (*PQgetvalue(res, row, 7))
         t->condition = arena_text(&all->memory, PQgetvalue(res, row, 7));
     t->stored_columns = arena_text(&all->memory, PQgetvalue(res, row, 8));
@@ -277,6 +278,18 @@ static void check_rows(verifier *v, const expected_database *db, expected_table 
     }
 }
 
+/* A query of one of the dump's tables would return its rows too. */
+static void check_extra_child(verifier *v, const expected_database *db, const expected_table *t)
+{
+    const expected_table *above = t->base;
+
+    while (above && !above->is_created)
+        above = above->base;
+    if (above && !above->is_routed && t->pages && t->owner == t && selects_data(v, SECTION_DATA))
+        finding_remark(&v->rows, REMARK_UNCHECKED, subject_of_table(db, t),
+                       "it is not in the dump, but adds its rows to those of %s", above->name.name);
+}
+
 int tables_read(verifier *v, expected_database *db, error *err)
 {
     double started = clock_now();
@@ -296,6 +309,8 @@ int tables_read(verifier *v, expected_database *db, error *err)
             check_view(v, db, t);
         else if (is_judged(v, t))
             check_rows(v, db, t);
+        else if (!t->is_created && !t->has_rows)
+            check_extra_child(v, db, t);
     }
     (v->request->is_full ? &v->contents : &v->rows)->seconds += clock_now() - started;
     return 0;

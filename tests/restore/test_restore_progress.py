@@ -45,6 +45,14 @@ def test_a_wait_for_a_lock_is_named_and_has_no_time(db, other):
     assert "elapsed" in line and "left" not in line
 
 
+def test_a_wait_for_an_existing_table_is_named(db, other):
+    for database in (db, other):
+        database.sql("CREATE TABLE t AS SELECT 1 AS n")
+    db.sql("BEGIN; LOCK t")
+    line = Terminal(db, "-a", other.dump("-Fc")).line_with("waiting for")
+    assert f"a lock held by process {db.value('SELECT pg_backend_pid()')}" in line
+
+
 def test_a_wait_for_a_standby_is_named(other):
     other.sql("CREATE TABLE t AS SELECT 1 AS n")
     with harness.Cluster(synchronous_commit="local", synchronous_standby_names="absent") as server:

@@ -80,7 +80,7 @@ def test_a_key_that_fails_ends_as_it_does_without_the_flag(cluster, db, other, f
 
 @pytest.mark.parametrize("flags", [[], [DEFER]])
 def test_a_resume_after_the_ready_point_leaves_new_rows_alone(db, other, flags):
-    other.sql(SHOP)
+    other.sql(f"{SHOP}; CREATE TABLE cache AS SELECT 1; CREATE TABLE old AS SELECT 1")
     dump = other.dump("-Fc")
     restore, ready = start_until_ready(db, dump, "-c", "--if-exists")
     restore.signal(signal.SIGKILL)
@@ -88,7 +88,8 @@ def test_a_resume_after_the_ready_point_leaves_new_rows_alone(db, other, flags):
     db.sql(f"SELECT pg_terminate_backend(({AT_GATE})), pg_advisory_unlock(7)")
     for database in (db, other):
         database.sql("""INSERT INTO child (id) VALUES (2); DELETE FROM child WHERE id = 77777;
-                        INSERT INTO inbox VALUES ('new')""")
+                        INSERT INTO inbox VALUES ('new'); TRUNCATE cache; DROP TABLE old""")
+        database.sql("VACUUM FULL child")
     db.restore(dump, "-c", "--if-exists", "--resume", "--ready-file", ready, *flags).check()
     assert ready.exists() and snapshot.everything(db) == snapshot.everything(other)
 
@@ -162,6 +163,33 @@ def test_keys_that_the_server_cannot_defer_are_checked_before(db, other):
     result = db.restore(other.dump("-Fc", "-x"), DEFER, "-U", owner).check()
     assert ("2 foreign keys are checked next" in result.stderr) == (db.cluster.version >= 180000)
     assert {row[2] for row in db.rows(KEYS)} == {True} and len(db.rows(KEYS)) == 7
+
+
+@pytest.mark.parametrize("own, more", [("NOT VALID", ""), ("", """;
+    SET session_replication_role = replica; INSERT INTO whole VALUES (2, 9)""")],
+                         ids=["not valid", "the parent's fails"])
+def test_a_partitions_own_key_ends_as_it_does_without_the_flag(cluster, db, other, own, more):
+    other.sql(f"""
+        CREATE TABLE p (id int PRIMARY KEY); INSERT INTO p VALUES (1);
+        CREATE TABLE whole (id int, p int) PARTITION BY LIST (id);
+        CREATE TABLE whole1 PARTITION OF whole FOR VALUES IN (1);
+        CREATE TABLE whole2 PARTITION OF whole FOR VALUES IN (2);
+        ALTER TABLE whole ADD CONSTRAINT theirs FOREIGN KEY (p) REFERENCES p;
+        ALTER TABLE whole1 ADD CONSTRAINT own FOREIGN KEY (p) REFERENCES p {own};
+        INSERT INTO whole VALUES (1, 1), (2, 1) {more}""")
+    dump = other.dump("-Fc")
+    db.restore(dump, DEFER).check(bool(more))
+    with cluster.database() as plain:
+        plain.restore(dump).check(bool(more))
+        assert db.rows(KEYS) == plain.rows(KEYS) and ("whole1", "own", not own) in db.rows(KEYS)
+
+
+@pytest.mark.parametrize("flag", ["-s", "--section=pre-data", "--section=data"])
+def test_a_restore_that_stops_short_is_not_ready(db, other, flag):
+    dump = other.dump("-Fc")
+    for asked in (("--ready-file", db.path("ready")), ("--first", "child")):
+        assert "which other flags leave out" in db.restore(dump, flag, *asked).check(2).stderr
+    assert db.restore(dump, flag, DEFER).check().report["ready_seconds"] is None
 
 
 def test_a_drill_judges_its_rto_at_the_ready_point(db, other):

@@ -13,7 +13,8 @@ FULL = ("--level", "full", "--jobs", "2")
 SHOP = """
     CREATE TABLE customers (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, name text);
     CREATE TABLE orders (id serial, customer int CONSTRAINT buyer REFERENCES customers,
-                         placed timestamptz, total numeric(8, 2));
+                         placed timestamptz, total numeric(8, 2), tags int[] DEFAULT ARRAY[1, 2],
+                         twice int GENERATED ALWAYS AS (id * 2) STORED);
     CREATE INDEX by_day ON orders (placed);
     CREATE SCHEMA "it's odd";
     CREATE SEQUENCE "it's odd"."a.""B"" é" INCREMENT -1;
@@ -60,6 +61,10 @@ def dump(db, other):
     ("INSERT INTO orders (id) VALUES (0)", "rows", "public.orders (expected 100 rows, found 101)"),
     ("UPDATE orders SET placed = placed + '1 us' WHERE id = 7", "contents", "public.orders"),
     ("ALTER TABLE orders ALTER total TYPE numeric(8, 1)", "contents", "public.orders"),
+    ("ALTER TABLE orders DROP twice", "objects", "COLUMN public.orders.twice (missing)"),
+    ("ALTER TABLE orders ALTER tags DROP DEFAULT", "objects", "DEFAULT public.orders.tags (miss"),
+    ("DROP INDEX by_day; CREATE INDEX by_day ON customers (name)", "objects",
+     "INDEX ON TABLE public.orders.by_day (missing)"),
     ("DROP INDEX by_day", "objects", "INDEX public.by_day (missing)"),
     ("ALTER TABLE orders DROP CONSTRAINT buyer", "objects", "public.orders.buyer (missing)"),
     ("UPDATE pg_index SET indisvalid = false WHERE indexrelid = 'by_day'::regclass", "validity",
@@ -141,6 +146,11 @@ def test_nothing_changes_and_no_transaction_id_is_used(db, other):
     assert [check["status"] for check in result.report["checks"] if check["kind"] == "query"] == (
         ["failed"] * len(writes))
     assert contents_of(db) == before
+
+
+def test_a_child_table_that_adds_rows_is_a_warning(db, dump):
+    db.sql("CREATE TABLE later () INHERITS (orders); INSERT INTO later (id) VALUES (0)")
+    assert "public.later (it is not in the dump" in db.verify(dump, "-q").check().stderr
 
 
 def test_an_installed_amcheck_is_used(db, dump):

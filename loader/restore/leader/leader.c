@@ -808,12 +808,17 @@ static int finish(restore_leader *leader, error *err)
     restore_context *rs = leader->context;
     size_t waiting = 0;
 
-    if (leader_check_end(leader, err) || leave_database(leader, err) || make_durable(leader, err))
+    if (leader_check_end(leader, err) || leave_database(leader, err))
+        return -1;
+    for (const deferred_key *key = leader->deferred.first; key; key = key->next)
+        waiting++;
+    if (waiting && ready_is_reached(rs) &&
+        ledger_forget_storage(&rs->ledger, leader->main->writer.conn, err))
+        return -1;
+    if (make_durable(leader, err))
         return -1;
     if (first_tables_check_seen(&rs->carryover->first, err))
         run_warn(rs->run, "%s", err->message);
-    for (const deferred_key *key = leader->deferred.first; key; key = key->next)
-        waiting++;
     if (ready_announce(rs, waiting, err))
         return -1;
     if (waiting) {

@@ -109,9 +109,16 @@ static void take_facts(table_state *target, const PGresult *res, int at, session
 /* A failure would spoil a transaction, and there the order is the dump's own anyway. */
 static int ask(PGresult **out, session *s, const char *sql, const char *value, error *err)
 {
+    queued_statement shown = {.object = "looking up the tables", .state = s->state};
+
     *out = NULL;
-    if (session_has_failed_transaction(s) ||
-        pg_query(out, s->writer.conn, sql, 1, &value, err) == 0)
+    if (session_has_failed_transaction(s))
+        return 0;
+    progress_begin(&s->context->progress, s, &(queued_statement *){&shown}, 1);
+
+    int status = pg_query(out, s->writer.conn, sql, 1, &value, err);
+    progress_end(&s->context->progress, s);
+    if (status == 0)
         return 0;
     return err->kind == ERROR_FAILED && !session_in_transaction(s) ? 0 : -1;
 }

@@ -548,6 +548,12 @@ static bool can_defer(const parallel_section *section, const table_state *table)
            !table->now.forces_row_security;
 }
 
+/* The server merges a partition's key with an equal one of its parent's, if both are NOT VALID. */
+static bool could_be_merged(const table_state *table)
+{
+    return table->now.root || table->now.has_partition_key;
+}
+
 /* Adding a key as NOT VALID takes no time, so it goes in the serial part. */
 static int defer_key(parallel_section *section, restore_task *entry, error *err)
 {
@@ -575,7 +581,7 @@ static int plan_key(parallel_section *section, restore_task *entry, error *err)
         return graph_add_free(&section->graph, entry, err);
     if (entry->kind != TASK_FOREIGN_KEY)
         return 0;
-    if (entry->may_defer && can_defer(section, entry->table) &&
+    if (entry->may_defer && !could_be_merged(entry->table) && can_defer(section, entry->table) &&
         can_defer(section, entry->referenced))
         return defer_key(section, entry, err);
     return graph_add(&section->graph, entry, err);
@@ -624,6 +630,9 @@ static int plan_ending(parallel_section *section, error *err)
         if (can_analyze(section, target) && target->now.kind != 'p' &&
             plan_analysis(section, target, err))
             return -1;
+    for (restore_task *entry = section->first; entry; entry = entry->next)
+        if (entry->kind == TASK_FOREIGN_KEY && entry->table->now.root)
+            entry->table->now.root->now.has_partition_key = true;
     for (restore_task *entry = section->first; entry; entry = entry->next)
         if (plan_key(section, entry, err))
             return -1;

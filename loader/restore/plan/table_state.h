@@ -20,6 +20,7 @@ typedef struct table_facts {
     bool calls_functions;     /* the user's, which may even look at its own earlier rows */
     bool has_triggers;        /* the user's, which may write anywhere */
     bool forces_row_security; /* on its owner too */
+    bool has_partition_key;   /* one of its partitions gets a foreign key of its own */
     size_t column_count;
     table_state *root; /* of a partition */
     table_state *next; /* of the section's tables */
