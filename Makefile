@@ -68,7 +68,7 @@ SOURCE_FLAGS := -std=c11 -D_DEFAULT_SOURCE -D_FILE_OFFSET_BITS=64 \
 COMPILE := $(CC) $(SOURCE_FLAGS) $(if $(filter 1,$(WERROR)),-Werror) -pthread \
     $(SANITIZER_FLAGS) $(CFLAGS) -fPIC -fvisibility=hidden
 LINK := $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
-LIBS := $(PACKAGE_LIBS) -lm $(LDLIBS)
+LIBS := $(PACKAGE_LIBS) -lm -ldl $(LDLIBS)
 FUZZ_COMPILE := $(FUZZ_CC) $(SOURCE_FLAGS) $(FUZZ_CFLAGS) -fsanitize=address,undefined \
     -fno-sanitize-recover=all
 

@@ -55,7 +55,10 @@ static int copy_start(FILE *out, sweep *s, uint64_t rows, error *err)
     const charset *assumed = charset_find(pg_parameter(s->servers[0].conn, "client_encoding"));
     file_format found = {0};
     cutter cut;
-    int status = file_format_open(&found, path, opts, assumed, s->watch.halt_fds[0], err);
+    input from;
+    int status = input_examine(&from, path, err)
+                     ? -1
+                     : file_format_open(&found, &from, opts, assumed, s->watch.halt_fds[0], err);
 
     if (status == 0) {
         /* The stream is UTF-8 by now, and the mark says so whatever --encoding is. */

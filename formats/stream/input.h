@@ -1,6 +1,7 @@
 /*
- * An input is what a path on the command line names: a file, a directory, a pipe, or standard input
- * for "-". All that depends on which of these it is, is decided here.
+ * An input is a source of bytes with a name: a file, a directory, a pipe, standard input for "-",
+ * or one of another kind, such as an object in a bucket. All that depends on which, is decided
+ * here.
  */
 #ifndef PGHAUL_STREAM_INPUT_H
 #define PGHAUL_STREAM_INPUT_H
@@ -13,18 +14,46 @@ typedef enum input_type {
     INPUT_DIRECTORY,
 } input_type;
 
-typedef struct input {
-    const char *path; /* borrowed */
-    const char *name; /* for messages */
+typedef struct input input;
+
+/* The length of a range that runs to the input's end. */
+#define INPUT_WHOLE UINT64_MAX
+
+/* What isn't in the file system supplies this. */
+typedef struct input_kind {
+    /* As input_open_range(). Unless the input can seek, the range is 0 and INPUT_WHOLE. */
+    int (*open)(stream **out, const input *in, uint64_t offset, uint64_t length, int stop_fd,
+                error *err);
+} input_kind;
+
+/* A plain value, whose pointers are all borrowed. */
+struct input {
+    const char *path;
+    const char *name;   /* for messages, reports and ledgers */
+    size_t root_length; /* of the folder's name at the start of `name`, if it was found in one */
     input_type type;
     bool can_reopen;       /* a file that another stream would read from its start */
+    bool can_seek;         /* any ranges of it can be read, by any threads at once */
     file_version identity; /* of a file, with its size */
-} input;
+
+    const input_kind *kind; /* NULL in the file system */
+    void *source;           /* the kind's own */
+};
 
 /* Neither opens nor reads it: opening a named pipe and closing it again would end its writer. */
 int input_examine(input *out, const char *path, error *err);
 
-/* Reads `size` bytes of an input that can be reopened, or all that it has from `offset` on. */
+/* The input must outlive the stream. `stop_fd` is as for stream_open_file(). */
+int input_open(stream **out, const input *in, int stop_fd, error *err);
+
+/*
+ * The same for a part of an input that can seek. Reading fails if the input is no longer the one
+ * that was examined. A kind that is slow to answer starts to fetch the range at once.
+ */
+int input_open_range(stream **out, const input *in, uint64_t offset, uint64_t length, int stop_fd,
+                     error *err);
+
+/* Reads `size` bytes of an input that can seek, or all that it has from `offset` on. */
 int input_read_at(size_t *got, const input *in, void *into, size_t size, uint64_t offset,
                   error *err);
 

@@ -84,16 +84,16 @@ static uint64_t search_file(key_search *s, load_file *file, input_context *in)
 
 static void search_files(error *failure, key_search *s, input_context *in)
 {
-    const text_list *paths = &in->run->options->inputs;
+    const input_list *inputs = &in->inputs;
 
-    for (size_t i = 0; i < paths->count && !failure->line; i++) {
+    for (size_t i = 0; i < inputs->count && !failure->line; i++) {
         load_file file;
         error ignored;
 
-        if (!input_can_reopen(paths->items[i]))
+        if (!inputs->items[i].can_reopen)
             continue;
 
-        bool is_open = load_file_open(&file, in, paths->items[i], &ignored) == 0;
+        bool is_open = load_file_open(&file, in, &inputs->items[i], &ignored) == 0;
         uint64_t line = is_open ? search_file(s, &file, in) : 0;
         if (line)
             error_at(failure, file.found.name, line);

@@ -236,8 +236,7 @@ static int perform(load *ld, error *err)
                           .limit = copy_worker_batch_limit(opts),
                           .ledger = &ld->ledger,
                           .batches = &ld->batches};
-    if ((opts->load.rejects && rejects_check_paths(ld->run, err)) ||
-        reader_note_versions(&ld->reader, ld->run, &ld->memory, err) || describe_target(ld, err) ||
+    if ((opts->load.rejects && rejects_check_paths(ld->run, err)) || describe_target(ld, err) ||
         open_ledger(ld, err))
         return -1;
     if (ld->ledger.state == LEDGER_FINISHED)
@@ -269,13 +268,11 @@ static int perform(load *ld, error *err)
     return opts->dry_run ? 0 : load_finish(ld, ld->parallel.writers->conn, err);
 }
 
-static bool is_tiny(const text_list *paths)
+static bool is_tiny(const input_list *inputs)
 {
-    input only;
-    error ignored;
+    const input *only = inputs->items;
 
-    return paths->count == 1 && input_examine(&only, paths->items[0], &ignored) == 0 &&
-           only.type == INPUT_FILE && only.identity.size < TINY_BYTES;
+    return inputs->count == 1 && only->type == INPUT_FILE && only->identity.size < TINY_BYTES;
 }
 
 static int attempt(run *r, void *carryover, error *err)
@@ -286,9 +283,10 @@ static int attempt(run *r, void *carryover, error *err)
         return error_no_memory(err);
     ld->run = r;
     ld->carryover = carryover;
+    input_list_open(&ld->context.inputs, r);
     connector_init(&ld->connector, r, &r->options->connection);
     ld->connector.server.wants_module = true;
-    ld->connector.server.has_few_rows = is_tiny(&r->options->inputs);
+    ld->connector.server.has_few_rows = is_tiny(&ld->context.inputs);
     batch_source_init(&ld->batches, read_batch, ld);
 
     int status = perform(ld, err);

@@ -82,10 +82,10 @@ static size_t jobs_for_input(const load *ld)
 }
 
 /* Its start can't be read ahead of its turn: one writer may be filling the pipes one by one. */
-static bool has_later_pipe(const text_list *paths)
+static bool has_later_pipe(const input_list *inputs)
 {
-    for (size_t i = 1; i < paths->count; i++)
-        if (!input_can_reopen(paths->items[i]))
+    for (size_t i = 1; i < inputs->count; i++)
+        if (!inputs->items[i].can_reopen)
             return true;
     return false;
 }
@@ -123,7 +123,7 @@ static const char *find_need(bool *in_one_commit, const load *ld)
         return "is a hypertable, whose new chunks can't wait for a common commit";
     if (could_wait_across_shards(ld))
         return "has a unique key, and this shard has no --commit-size";
-    if (load_truncates(ld) && !ld->batches.ended && has_later_pipe(&opts->inputs)) {
+    if (load_truncates(ld) && !ld->batches.ended && has_later_pipe(&ld->context.inputs)) {
         *in_one_commit = true;
         return "must keep its rows until the last pipe has been read";
     }
@@ -165,8 +165,7 @@ static const char *need_for_coordinator(const load *ld)
         const column_info *column = &ld->table.columns[i];
 
         /* A later file may have other columns. */
-        if (column->serial &&
-            (ld->run->options->inputs.count > 1 || !plan_has_column(plan, column)))
+        if (column->serial && (ld->context.inputs.count > 1 || !plan_has_column(plan, column)))
             return "other nodes can't take numbers from its sequence";
         if (column->shape.kind != TYPE_ARRAY && column->shape.kind != TYPE_RECORD)
             continue;

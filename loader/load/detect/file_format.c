@@ -95,7 +95,7 @@ static int detect(file_format *file, sample *s, const load_options *given, error
     return decode_check(s, file, file->lines_above + 1, given->rejects != NULL, err);
 }
 
-int file_format_open(file_format *out, const char *path, const options *opts,
+int file_format_open(file_format *out, const input *from, const options *opts,
                      const charset *assumed, int stop_fd, error *err)
 {
     const load_options *given = &opts->load;
@@ -103,7 +103,7 @@ int file_format_open(file_format *out, const char *path, const options *opts,
     *out = (file_format){0};
     if (decode_choose_charset(&out->charset, given, assumed, err) ||
         input_given_dialect(&out->dialect, given, out->charset, err) ||
-        decode_open(out, path, opts, NULL, stop_fd, err))
+        decode_open(out, from, opts, NULL, stop_fd, err))
         return -1;
 
     sample s = {.in = out->stream, .split = calloc(1, sizeof *s.split)};
@@ -113,7 +113,7 @@ int file_format_open(file_format *out, const char *path, const options *opts,
     int status = detect(out, &s, given, err);
     splitter_free(s.split);
     free(s.split);
-    return status ? error_at(err, input_name(path), err->line) : 0;
+    return status ? error_at(err, from->name, err->line) : 0;
 }
 
 /* A cutter over a copy of the bytes finds the line ending and the end-of-data marker as ever. */

@@ -6,6 +6,7 @@
 #define PGHAUL_LOAD_DETECT_FILE_FORMAT_H
 
 #include "formats/rows/cutter.h"
+#include "formats/stream/input.h"
 #include "loader/run/options.h"
 
 typedef struct file_format {
@@ -28,7 +29,7 @@ typedef struct file_format {
  * can be loaded as an input context's `held`. An error has its file. Whatever the outcome, the
  * caller closes out->stream.
  */
-int file_format_open(file_format *out, const char *path, const options *opts,
+int file_format_open(file_format *out, const input *from, const options *opts,
                      const charset *assumed, int stop_fd, error *err);
 
 /*

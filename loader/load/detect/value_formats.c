@@ -168,14 +168,14 @@ static int see_start(bool *is_all, format_votes *tally, load_file *file, cut_lim
 }
 
 /* A second reading of the file, of which nothing has to be kept. */
-static int see_further(format_votes *tally, const char *path, error *err)
+static int see_further(format_votes *tally, const input *origin, error *err)
 {
     input_context *in = tally->in;
     load_file again;
 
     forget_evidence(tally);
     in->is_sampling = true;
-    int status = load_file_open(&again, in, path, err);
+    int status = load_file_open(&again, in, origin, err);
     in->is_sampling = false;
 
     for (bool goes_on = true; goes_on && status == 0;) {
@@ -191,7 +191,7 @@ static int see_further(format_votes *tally, const char *path, error *err)
     return status;
 }
 
-static int take_sample(format_votes *tally, load_file *file, const char *path, error *err)
+static int take_sample(format_votes *tally, load_file *file, const input *origin, error *err)
 {
     bool is_all = true;
 
@@ -202,8 +202,8 @@ static int take_sample(format_votes *tally, load_file *file, const char *path, e
     if (is_all || !wants_more(tally, true))
         return 0;
     /* Another shard may have a pipe, and must see the same evidence. */
-    if (input_can_reopen(path) && !tally->in->run->options->load.shard.count)
-        return see_further(tally, path, err);
+    if (origin->can_reopen && !tally->in->run->options->load.shard.count)
+        return see_further(tally, origin, err);
     for (uint64_t bytes = SAMPLE_BYTES;
          bytes <= PIPE_SAMPLE_BYTES && !is_all && wants_more(tally, false); bytes *= 4)
         if (see_start(&is_all, tally, file, (cut_limit){.bytes = bytes}, err))
@@ -372,12 +372,12 @@ static int tell_findings(const format_votes *tally, load_file *file, error *err)
     return arena_check(tally->in->memory, err);
 }
 
-static int inquire(format_votes *tally, load_file *file, const char *path, error *err)
+static int inquire(format_votes *tally, load_file *file, const input *origin, error *err)
 {
     list_candidates(tally);
     if (tally->count == 0)
         return 0;
-    if (take_sample(tally, file, path, err))
+    if (take_sample(tally, file, origin, err))
         return -1;
     for (size_t i = 0; i < tally->count; i++)
         if (tally->columns[i].is_sampled && decide_column(&tally->columns[i], tally, err))
@@ -385,7 +385,7 @@ static int inquire(format_votes *tally, load_file *file, const char *path, error
     return publish(tally, err) ? -1 : tell_findings(tally, file, err);
 }
 
-int value_formats_decide(load_file *file, input_context *in, const char *path, error *err)
+int value_formats_decide(load_file *file, input_context *in, const input *origin, error *err)
 {
     const options *opts = in->run->options;
     input_file *from = file->source;
@@ -404,7 +404,7 @@ int value_formats_decide(load_file *file, input_context *in, const char *path, e
         .columns = calloc(from->plan->column_count + 1, sizeof *tally.columns),
         .file.is_semicolon_found = from->dialect.delimiter == ';' && !opts->load.delimiter,
     };
-    int status = tally.columns ? inquire(&tally, file, path, err) : error_no_memory(err);
+    int status = tally.columns ? inquire(&tally, file, origin, err) : error_no_memory(err);
     free(tally.columns);
     return status;
 }

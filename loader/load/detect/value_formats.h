@@ -8,6 +8,6 @@
  * For a file that stands at its first row, and does so again afterwards. Sets its source's
  * value formats, and adds to its seed and to what was detected. Fails if a column has two readings.
  */
-int value_formats_decide(load_file *file, input_context *in, const char *path, error *err);
+int value_formats_decide(load_file *file, input_context *in, const input *origin, error *err);
 
 #endif

@@ -194,20 +194,20 @@ int decode_refuse_text(stream *in, const load_options *given, bool allows_lines,
     return foreign_refuse_text(format, err);
 }
 
-int decode_open(file_format *file, const char *path, const options *opts, converter *shared,
+int decode_open(file_format *file, const input *from, const options *opts, converter *shared,
                 int stop_fd, error *err)
 {
     const load_options *given = &opts->load;
     bool has_table = shared != NULL;
 
-    if (stream_open_file(&file->stream, path, stop_fd, err))
+    if (input_open(&file->stream, from, stop_fd, err))
         return -1;
     if (stream_decompress(&file->stream, &file->compression, err) ||
         choose_decoding(file, given, err) ||
         (file->decoded && stream_transcode(&file->stream, file->decoded, shared, err)) ||
         refuse_nuls(file->stream, err) || decode_refuse_text(file->stream, given, has_table, err) ||
         footer_drop(&file->stream, given->skip_footer, options_record_limit(opts), err))
-        return error_at(err, input_name(path), err->line);
+        return error_at(err, from->name, err->line);
     return 0;
 }
 

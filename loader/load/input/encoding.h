@@ -15,7 +15,7 @@ int decode_choose_charset(const charset **out, const load_options *given, const 
  * as for stream_transcode(), and is NULL where there is no table yet. A format that isn't rows is
  * refused by name. An error has its file.
  */
-int decode_open(file_format *file, const char *path, const options *opts, converter *shared,
+int decode_open(file_format *file, const input *from, const options *opts, converter *shared,
                 int stop_fd, error *err);
 
 /*

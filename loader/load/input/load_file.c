@@ -80,9 +80,10 @@ void input_context_free(input_context *in)
     buffer_free(&in->findings);
     buffer_free(&in->first.data);
     splitter_free(&in->split);
+    input_list_close(&in->inputs);
 }
 
-static int open_stream(load_file *file, input_context *in, const char *path, error *err)
+static int open_stream(load_file *file, input_context *in, const input *from, error *err)
 {
     file_format *found = &file->detected;
     int status = 0;
@@ -95,7 +96,7 @@ static int open_stream(load_file *file, input_context *in, const char *path, err
         in->held.stream = NULL;
     } else {
         status =
-            decode_open(found, path, in->run->options, &in->to_utf8, in->run->stop_fds[0], err);
+            decode_open(found, from, in->run->options, &in->to_utf8, in->run->stop_fds[0], err);
     }
     if (status == 0)
         stream_decode_ahead(found->stream, &in->pool.pool);
@@ -301,20 +302,20 @@ static int make_source(load_file *file, input_context *in, const column_list *co
     return buffer_check(&in->preamble, err) ? -1 : arena_check(in->memory, err);
 }
 
-int load_file_open(load_file *out, input_context *in, const char *path, error *err)
+int load_file_open(load_file *out, input_context *in, const input *from, error *err)
 {
     const column_list *columns;
     known_header header = {0};
 
-    *out = (load_file){.found.name = input_name(path)};
-    if (open_stream(out, in, path, err))
+    *out = (load_file){.found.name = from->name};
+    if (open_stream(out, in, from, err))
         return -1;
     if (read_start(&columns, &header, out, in, err))
         return error_at(err, out->found.name, err->line);
     list_findings(out, in);
     out->preamble = out->stream->position;
     return make_source(out, in, columns, &header, err) ? -1
-                                                       : value_formats_decide(out, in, path, err);
+                                                       : value_formats_decide(out, in, from, err);
 }
 
 /* The server would stop at the marker, and leave the rest out without a word. */

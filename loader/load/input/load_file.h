@@ -8,11 +8,12 @@
 #include "loader/load/detect/date_order.h"
 #include "loader/load/detect/delimiter.h"
 #include "loader/run/decompress_pool.h"
-#include "loader/run/run.h"
+#include "loader/run/input_list.h"
 
 /* What all the files of a load share. One thread uses it at a time. Keep it off the stack. */
 typedef struct input_context {
     run *run;
+    input_list inputs;
     arena *memory; /* of the sources and plans */
     plan_rules rules;
     dialect dialect;
@@ -54,7 +55,7 @@ int input_context_start(input_context *in, const charset *session, const charset
 void input_context_free(input_context *in);
 
 /* The caller closes *out, whatever the outcome. */
-int load_file_open(load_file *out, input_context *in, const char *path, error *err);
+int load_file_open(load_file *out, input_context *in, const input *from, error *err);
 
 /* Gives a batch of no records at the end. An error has its file and line. */
 int load_file_next(batch *out, load_file *file, cut_limit limit, error *err);

@@ -10,49 +10,19 @@
 /* Other shards' records are passed over this much at a time, whatever the size of a batch. */
 #define PASSING_BYTES ((uint64_t)256 * 1024)
 
-static int examine(input *out, const char *path, error *err)
-{
-    if (input_examine(out, path, err))
-        return -1;
-    if (out->type == INPUT_DIRECTORY)
-        return error_set(err, "\"%s\" is a directory, not a file", out->name);
-    return 0;
-}
-
-int reader_note_versions(reader *rd, run *r, arena *memory, error *err)
-{
-    const text_list *paths = &r->options->inputs;
-
-    if (!r->options->load.create)
-        return 0;
-    rd->versions = arena_alloc(memory, paths->count, sizeof *rd->versions);
-    if (!rd->versions)
-        return error_no_memory(err);
-
-    /* An input that can't be examined is left for whoever opens it to report. */
-    for (size_t i = 0; i < paths->count; i++) {
-        input in;
-        error ignored;
-
-        if (examine(&in, paths->items[i], &ignored) == 0)
-            rd->versions[i] = in.identity;
-    }
-    return 0;
-}
-
 /* A table that --create has made has the types that an earlier reading of the file called for. */
-static int check_version(const reader *rd, size_t index, const file_version *now, error *err)
+static int check_version(const reader *rd, const input *from, const file_version *now, error *err)
 {
-    if (!rd->versions || !rd->context->inferred ||
-        file_version_compare(&rd->versions[index], now, err) == 0)
+    if (!rd->context->inferred || from->kind ||
+        file_version_compare(&from->identity, now, err) == 0)
         return 0;
-    return error_at(err, input_name(rd->context->run->options->inputs.items[index]), 0);
+    return error_at(err, from->name, 0);
 }
 
 /* A document on each line can only be the rows of a single column. */
-static int open_input(load_file *file, input_context *in, const char *path, error *err)
+static int open_input(load_file *file, input_context *in, const input *from, error *err)
 {
-    if (load_file_open(file, in, path, err))
+    if (load_file_open(file, in, from, err))
         return -1;
     if (file->detected.field_count > 1 && !file->detected.has_header &&
         decode_refuse_text(file->stream, &in->run->options->load, false, err))
@@ -60,10 +30,10 @@ static int open_input(load_file *file, input_context *in, const char *path, erro
     return 0;
 }
 
-static int try_input(reader *rd, const char *path, error *err)
+static int try_input(reader *rd, const input *from, error *err)
 {
     load_file file;
-    int status = open_input(&file, rd->context, path, err);
+    int status = open_input(&file, rd->context, from, err);
 
     load_file_close(&file);
     return status;
@@ -72,21 +42,20 @@ static int try_input(reader *rd, const char *path, error *err)
 int reader_check_inputs(reader *rd, bool thoroughly, error *err)
 {
     run *r = rd->context->run;
-    const text_list *paths = &r->options->inputs;
+    const input_list *inputs = &rd->context->inputs;
     uint64_t total = 0;
     bool is_known = true;
 
-    rd->last_lines = arena_alloc(rd->context->memory, paths->count, sizeof *rd->last_lines);
+    if (input_list_check(inputs, err))
+        return -1;
+    rd->last_lines = arena_alloc(rd->context->memory, inputs->count, sizeof *rd->last_lines);
     if (!rd->last_lines)
         return error_no_memory(err);
-    for (size_t i = 0; i < paths->count; i++) {
-        const char *path = paths->items[i];
-        input in;
-
-        if (examine(&in, path, err) || (thoroughly && in.can_reopen && try_input(rd, path, err)))
+    for (const input *in = inputs->items; in < inputs->items + inputs->count; in++) {
+        if (thoroughly && in->can_reopen && try_input(rd, in, err))
             return -1;
-        is_known = is_known && in.type == INPUT_FILE;
-        total += in.identity.size;
+        is_known = is_known && in->type == INPUT_FILE;
+        total += in->identity.size;
     }
     atomic_store(&r->total, is_known ? total : 0);
     return 0;
@@ -95,7 +64,7 @@ int reader_check_inputs(reader *rd, bool thoroughly, error *err)
 uint64_t reader_lines_left(const reader *rd, const char *name, uint64_t line)
 {
     for (size_t i = 0; i < rd->next; i++)
-        if (strcmp(input_name(rd->context->run->options->inputs.items[i]), name) == 0)
+        if (strcmp(rd->context->inputs.items[i].name, name) == 0)
             return rd->last_lines[i] >= line ? rd->last_lines[i] - line + 1 : 0;
     return 0;
 }
@@ -113,9 +82,10 @@ static int open_next(reader *rd, error *err)
 {
     run *r = rd->context->run;
     load_file *file = &rd->file;
+    const input *from = &rd->context->inputs.items[rd->next++];
 
-    if (open_input(file, rd->context, r->options->inputs.items[rd->next++], err) ||
-        check_version(rd, rd->next - 1, stream_origin_version(file->stream), err))
+    if (open_input(file, rd->context, from, err) ||
+        check_version(rd, from, stream_origin_version(file->stream), err))
         return -1;
     result_add_input(run_lock(r), &file->found);
     run_unlock(r);
@@ -209,7 +179,7 @@ int reader_read(numbered_batch *out, void *context, error *err)
     load_file *file = &rd->file;
     const batch *cut = &out->batch;
 
-    while (file->stream || rd->next < r->options->inputs.count) {
+    while (file->stream || rd->next < rd->context->inputs.count) {
         if ((!file->stream && open_next(rd, err)) || cut_next(&out->batch, rd, err))
             return -1;
         if (!cut->records) {

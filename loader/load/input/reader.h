@@ -13,9 +13,8 @@ typedef struct reader {
     const ledger *ledger;
     batch_source *batches;
 
-    file_version *versions; /* of the inputs before --create read them, or NULL */
-    uint64_t *last_lines;   /* of each input whose end has been read */
-    size_t next;            /* of the run's inputs */
+    uint64_t *last_lines; /* of each input whose end has been read */
+    size_t next;          /* of the run's inputs */
     load_file file;
     uint64_t first_record; /* of its data, as the cutter counts */
     resume_cursor cursor;
@@ -29,9 +28,6 @@ typedef struct reader {
 
 /* How many lines of a file there are from `line` on, or 0 if its end has not been read. */
 uint64_t reader_lines_left(const reader *rd, const char *name, uint64_t line);
-
-/* Call it before --create reads the inputs. One that changes afterwards fails the load. */
-int reader_note_versions(reader *rd, run *r, arena *memory, error *err);
 
 /*
  * Checks that every input is there, and gives the run its total size. With `thoroughly`, also reads

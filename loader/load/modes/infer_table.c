@@ -125,11 +125,11 @@ static int read_sample(table_inferrer *inferrer, const file_format *file, error 
 }
 
 /* A later pipe isn't read ahead of its turn: one writer may be filling the pipes one by one. */
-static int read_input(table_inferrer *inferrer, file_format *held, const char *path,
+static int read_input(table_inferrer *inferrer, file_format *held, const input *from,
                       const charset *assumed, error *err)
 {
-    int64_t start = input_mark(path);
-    bool can_reread = start >= 0 || input_can_reopen(path);
+    int64_t start = from->kind ? -1 : input_mark(from->path);
+    bool can_reread = start >= 0 || from->can_reopen;
     file_format own = {0};
     file_format *file = can_reread ? &own : held;
 
@@ -140,11 +140,11 @@ static int read_input(table_inferrer *inferrer, file_format *held, const char *p
     inferrer->namer.file = file;
     inferrer->awaits_first = true;
 
-    int status = file_format_open(file, path, inferrer->run->options, assumed,
+    int status = file_format_open(file, from, inferrer->run->options, assumed,
                                   inferrer->run->stop_fds[0], err);
     if (status == 0 &&
         (can_reread ? read_whole(inferrer, file, err) : read_sample(inferrer, file, err)))
-        status = error_at(err, input_name(path), err->line);
+        status = error_at(err, from->name, err->line);
     inferrer->found_semicolons |= file_format_found_semicolons(file, inferrer->given);
     inferrer->namer.file = NULL;
     stream_close(own.stream);
@@ -155,8 +155,10 @@ int infer_table(inferred_table *out, input_context *in, const charset *assumed, 
 {
     arena *memory = in->memory;
     run *r = in->run;
-    const text_list *paths = &r->options->inputs;
+    const input_list *inputs = &in->inputs;
 
+    if (input_list_check(inputs, err))
+        return -1;
     *out = (inferred_table){.names = arena_alloc(memory, MOST_COLUMNS, sizeof *out->names),
                             .types = arena_alloc(memory, MOST_COLUMNS, sizeof *out->types),
                             .choices = arena_alloc(memory, MOST_COLUMNS, sizeof *out->choices)};
@@ -171,8 +173,8 @@ int infer_table(inferred_table *out, input_context *in, const charset *assumed, 
         (column_namer){.inferred = out, .memory = memory, .run = r, .given = inferrer->given};
 
     int status = inferrer->given->columns ? infer_name_listed(&inferrer->namer, err) : 0;
-    for (size_t i = 0; status == 0 && i < paths->count; i++)
-        status = read_input(inferrer, i ? NULL : &in->held, paths->items[i], assumed, err);
+    for (size_t i = 0; status == 0 && i < inputs->count; i++)
+        status = read_input(inferrer, i ? NULL : &in->held, &inputs->items[i], assumed, err);
     if (status == 0 && out->count == 0)
         status = error_set(err, "the input has no columns to make a table of");
     if (status == 0)

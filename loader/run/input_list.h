@@ -1,0 +1,30 @@
+/* The inputs that a load's paths stand for: a file is one, and a folder is all the files in it. */
+#ifndef PGHAUL_RUN_INPUT_LIST_H
+#define PGHAUL_RUN_INPUT_LIST_H
+
+#include "formats/stream/input.h"
+#include "loader/run/run.h"
+
+/* A zeroed list is empty. It doesn't change once it is open. */
+typedef struct input_list {
+    input *items; /* in the order of the paths, and within a folder in that of their names' bytes */
+    size_t count;
+    arena memory;
+    bool has_failed;
+    error failure;
+} input_list;
+
+/* A path that can't be listed is no error yet, since a run whose --id is finished needs no input.
+ */
+void input_list_open(input_list *out, run *r);
+
+/* Fails if a path could not be listed. */
+int input_list_check(const input_list *list, error *err);
+
+/* Whether a folder's load passes over a file or subfolder of this name, such as _SUCCESS. */
+bool input_list_hides(const char *name);
+
+/* Accepts a zeroed list. */
+void input_list_close(input_list *list);
+
+#endif
