@@ -60,6 +60,8 @@ static int copy_start(FILE *out, sweep *s, uint64_t rows, error *err)
                      ? -1
                      : file_format_open(&found, &from, opts, assumed, s->watch.halt_fds[0], err);
 
+    if (status == 0 && dialect_names_fields(&found.dialect))
+        status = error_usage(err, "--file takes CSV or COPY's text format");
     if (status == 0) {
         /* The stream is UTF-8 by now, and the mark says so whatever --encoding is. */
         if (found.decoded)

@@ -23,7 +23,8 @@ typedef struct cut_limit {
 } cut_limit;
 
 typedef struct cutter {
-    stream *in; /* not owned; between calls, it stands just after the last batch */
+    stream *in;   /* not owned; between calls, it stands just after the last batch */
+    void *reader; /* not owned; for a format that doesn't read `in` in order */
     dialect dialect;
     classify_fn classify;
     uint64_t record_limit; /* in bytes */

@@ -115,9 +115,45 @@ static bool can_reject(const row *bad, const dialect *d)
            !lines_count(bad->raw, bad->raw_length, d).later_wide;
 }
 
+static void write_constant(buffer *out, const char *text, size_t length, const dialect *d)
+{
+    bool is_quoted = text && d->format == ROWS_CSV && d->quote;
+
+    buffer_puts(out, dialect_delimiter_text((char[LONGEST_DELIMITER + 1]){0}, d));
+    buffer_append(out, &d->quote, is_quoted);
+    buffer_puts(out, text ? "" : d->null);
+    for (size_t i = 0; text && i < length; i++) {
+        if (is_quoted && (text[i] == d->quote || text[i] == d->escape))
+            buffer_putc(out, d->escape);
+        else if (d->format == ROWS_TEXT && (strchr("\\\r\n", text[i]) || text[i] == d->delimiter))
+            buffer_putc(out, '\\');
+        buffer_putc(out, text[i]);
+    }
+    buffer_append(out, &d->quote, is_quoted);
+}
+
+/* The constants go before the line's ending. */
+static void write_record(buffer *out, const char *raw, size_t length, bool is_header,
+                         const dialect *d)
+{
+    size_t end = length - (length && raw[length - 1] == '\n');
+
+    end -= end && raw[end - 1] == '\r';
+    buffer_append(out, raw, end);
+    for (const constant_field *c = d->constants; c < d->constants + d->constant_count; c++)
+        write_constant(out, is_header ? c->name : c->text, is_header ? strlen(c->name) : c->length,
+                       d);
+    buffer_append(out, raw + end, length - end);
+}
+
+void delimited_write_header(buffer *out, const char *raw, size_t length, const dialect *d)
+{
+    write_record(out, raw, length, true, d);
+}
+
 static void write_reject(buffer *out, const char *raw, size_t length, const dialect *d)
 {
-    buffer_append(out, raw, length);
+    write_record(out, raw, length, false, d);
     if (length && raw[length - 1] != '\n' && raw[length - 1] != '\r')
         buffer_puts(out, d->line_end == LINE_END_CRLF ? "\r\n"
                          : d->line_end == LINE_END_CR ? "\r"

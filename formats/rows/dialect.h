@@ -1,4 +1,4 @@
-/* How a file spells its records: CSV, or COPY's text format. */
+/* How a file spells its records: CSV, COPY's text format, or a format that names its fields. */
 #ifndef PGHAUL_ROWS_DIALECT_H
 #define PGHAUL_ROWS_DIALECT_H
 
@@ -12,6 +12,8 @@
 typedef enum row_format {
     ROWS_CSV,
     ROWS_TEXT,
+    ROWS_JSON_LINES,
+    ROWS_PARQUET,
 } row_format;
 
 typedef enum line_end {
@@ -22,6 +24,13 @@ typedef enum line_end {
 } line_end;
 
 #define LONGEST_DELIMITER 15
+
+/* A field that all of a file's records have, though none spells it. */
+typedef struct constant_field {
+    const char *name;
+    const char *text; /* followed by BUFFER_SLACK readable bytes; or NULL */
+    size_t length;
+} constant_field;
 
 typedef struct dialect {
     row_format format;
@@ -40,7 +49,17 @@ typedef struct dialect {
     const char *const *other_nulls;         /* borrowed, as `null` is */
     size_t other_null_count;
     size_t width; /* how many fields a whole row has, or 0 while that isn't known */
+
+    const void *layout; /* borrowed: what a format that names its fields has been told of them */
+    const constant_field *constants; /* borrowed */
+    size_t constant_count;
 } dialect;
+
+/* Whether fields are told by their names and have types, so that there is nothing to detect. */
+static inline bool dialect_names_fields(const dialect *d)
+{
+    return d->format != ROWS_CSV && d->format != ROWS_TEXT;
+}
 
 static inline size_t dialect_delimiter_length(const dialect *d)
 {

@@ -1,7 +1,8 @@
 /*
  * An input format turns bytes into batches of records, and a batch into rows of fields. The rest of
  * a load reaches a format only through its table of functions, and hands a dialect on without
- * looking inside it. To add a format, write those functions and add a row to input_format.c.
+ * looking inside it. To add a format, write those functions and add a row to
+ * loader/copy/input_formats.c.
  *
  * A batch must be readable by itself, on any thread, and the same bytes must give the same records
  * however they are cut: a resume cuts them again, and compares hashes.
@@ -29,7 +30,8 @@ typedef struct input_format {
     int (*start_rows)(splitter *split, const batch *in, const dialect *d, error *err);
     bool (*next_row)(row *out, splitter *split);
 
-    /* Whether a record holds nothing, and so is no row of several columns. NULL if none does. */
+    /* Whether a record holds nothing, and so is no row, unless of one unnamed field. NULL if none
+     * does. */
     bool (*is_empty_row)(const row *r, const dialect *d);
 
     /* Whether a batch is already what a COPY with no options reads. NULL if none is. */
@@ -45,26 +47,22 @@ typedef struct input_format {
     uint64_t (*hash)(const dialect *d, bool has_last_delimiter, const char *encoding,
                      const char *const *columns, size_t count);
 
-    /* Gives *err a hint, if another setting would make the record a good one. */
+    /* Gives *err a hint, if another setting would make the record a good one. May be NULL. */
     void (*hint)(const bad_record *bad, const dialect *d, error *err);
 
     /* False if the record may have swallowed good ones, so that the load can't go on. */
     bool (*can_reject)(const row *bad, const dialect *d);
 
-    /* Appends a record as a rejects file has it, so that the file loads as the input does. */
+    /* Appends a record, with the constants, so that a rejects file loads as the input does. */
     void (*write_reject)(buffer *out, const char *raw, size_t length, const dialect *d);
 } input_format;
-
-const input_format *input_format_of(const dialect *d);
-
-/* False if no format has that name. */
-bool input_format_find(row_format *out, const char *name);
 
 /* Whether a record is passed over as empty, where a row has `field_count` fields. */
 static inline bool input_format_skips(const input_format *format, const row *r, const dialect *d,
                                       size_t field_count)
 {
-    return format->is_empty_row && field_count > 1 && format->is_empty_row(r, d);
+    return format->is_empty_row && (field_count > 1 || dialect_names_fields(d)) &&
+           format->is_empty_row(r, d);
 }
 
 #endif

@@ -30,7 +30,7 @@ int splitter_start(splitter *split, const batch *in, const dialect *d, classify_
                        !d->other_null_count && !d->trims && !d->skips_space && !d->pads;
     split->at = 0;
     split->line = in->first_line;
-    split->pending = 0;
+    split->pending = split->growth = 0;
 
     /* No row's values are longer than the batch, so the buffer never moves under them. */
     buffer_clear(&split->values);
@@ -38,8 +38,34 @@ int splitter_start(splitter *split, const batch *in, const dialect *d, classify_
     return buffer_check(&split->values, err);
 }
 
+int splitter_attach(splitter *split, const batch *in, const dialect *d, error *err)
+{
+    split->scan.dialect = *d;
+    split->data = in->data.data;
+    split->length = in->data.length;
+    split->null_length = strlen(d->null);
+    split->at = 0;
+    split->line = in->first_line;
+    buffer_clear(&split->values);
+    buffer_reserve(&split->values, 3 * in->data.length);
+    return buffer_check(&split->values, err);
+}
+
+void splitter_add_constants(splitter *split, size_t first)
+{
+    static const char nothing[BUFFER_SLACK];
+    const dialect *d = &split->scan.dialect;
+
+    for (const constant_field *c = d->constants; c < d->constants + d->constant_count; c++) {
+        split->fields[first++] = c->text ? (field){c->text, (uint32_t)c->length, FIELD_VALUE}
+                                         : (field){nothing, 0, FIELD_NULL};
+        split->growth += c->length;
+    }
+}
+
 void splitter_free(splitter *split)
 {
+    buffer_free(&split->state);
     buffer_free(&split->values);
 }
 
@@ -395,7 +421,7 @@ bool splitter_next(row *out, splitter *split)
     if (start >= split->length)
         return false;
     *out = (row){.fields = split->fields, .raw = split->data + start, .line = split->line};
-    split->values.length = 0;
+    split->values.length = split->growth = 0;
     if (__builtin_expect(!split->is_common, 0)) {
         split_any_row(out, split);
         return true;
@@ -470,6 +496,10 @@ int row_explain_fault(const row *bad, error *err)
     case FAULT_UNNAMED_NULL:
         error_set(err, "the value is \\N, which is not one of the NULL strings");
         return error_hint(err, "if it means NULL, use --null '\\N'");
+    case FAULT_DESCRIBED:
+    case FAULT_UNKNOWN_NAME:
+        *err = *bad->why;
+        return -1;
     case FAULT_LAST_BACKSLASH:
         return error_set(err, "the input ends in the middle of a backslash escape");
     default:

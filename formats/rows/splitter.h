@@ -13,6 +13,7 @@ typedef enum field_kind {
     FIELD_NULL,
     /* Text format, with its escapes in place: they spell bytes that only the server can read. */
     FIELD_ESCAPED,
+    FIELD_BINARY, /* in the binary form of its column's type, which output_binary() can spell */
 } field_kind;
 
 /* The text is followed by BUFFER_SLACK readable bytes. */
@@ -31,6 +32,8 @@ typedef enum row_fault {
     FAULT_AFTER_QUOTE,  /* text follows a closing quote */
     FAULT_TWO_READINGS, /* tab-separated, and its lines are rows if quotes are ordinary */
     FAULT_UNNAMED_NULL, /* \N where it is no NULL string, and would be read as N */
+    FAULT_DESCRIBED,    /* the row's `why` says what is wrong */
+    FAULT_UNKNOWN_NAME, /* the same, for a field with no column, which is no fault of one row */
 } row_fault;
 
 /* Valid until the splitter's next call. */
@@ -46,6 +49,7 @@ typedef struct row {
     bool holds_rows;  /* its lines would be rows too, if quotes were ordinary characters */
     row_fault fault;
     size_t fault_field;
+    const error *why;
 } row;
 
 /* A zeroed splitter is ready for splitter_start(). It is large: keep it off the stack. */
@@ -60,12 +64,21 @@ typedef struct splitter {
     block_marks marks;
     uint64_t pending; /* the marks of the current block that are still to be visited */
     buffer values;    /* those of one row that had to be put together */
+    size_t growth;    /* the row's fields are at most this much longer than its record */
+    buffer state;     /* another format's own */
+    error why;
     field fields[MAX_FIELDS + 1];
 } splitter;
 
 /* The batch must outlive its rows. A NULL `classify` is the fastest. */
 int splitter_start(splitter *split, const batch *in, const dialect *d, classify_fn classify,
                    error *err);
+
+/* For a format with a next_row() of its own. `values` gets room for thrice the batch. */
+int splitter_attach(splitter *split, const batch *in, const dialect *d, error *err);
+
+/* Puts the dialect's constants in the row's fields, from number `first` on. */
+void splitter_add_constants(splitter *split, size_t first);
 
 /* False after the last row. */
 bool splitter_next(row *out, splitter *split);

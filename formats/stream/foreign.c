@@ -20,7 +20,7 @@ typedef struct foreign_format {
 
 #define MAGIC(text) .bytes = (text), .length = sizeof(text) - 1
 
-#define EXPORT "export its rows as CSV, and load that"
+#define EXPORT "export its rows as CSV or Parquet, and load that"
 #define RESTORE "use pghaul restore"
 #define UNPACK "unpack it, and load the files in it"
 #define DECRYPT(command) "decrypt it into a pipe: " command " FILE | pghaul ..."
@@ -39,8 +39,8 @@ static const foreign_format wrappers[] = {
 };
 
 static const foreign_format binaries[] = {
-    {MAGIC("PAR1"), "a Parquet file", EXPORT, .could_be_text = true},
-    {MAGIC("PARE"), "an encrypted Parquet file", EXPORT, .could_be_text = true},
+    {MAGIC("PARE"), "an encrypted Parquet file", "write it again without encryption",
+     .could_be_text = true},
     {MAGIC("ARROW1\0\0"), "an Arrow (Feather) file", EXPORT},
     {MAGIC("FEA1\0"), "an Arrow (Feather) file", EXPORT},
     {MAGIC("\xff\xff\xff\xff"), "an Arrow stream", EXPORT, .could_be_text = true},
@@ -193,6 +193,14 @@ static int refuse_compressed(const char *data, size_t length, error *err)
     return error_hint(err, "unpack it once, and load the result");
 }
 
+/* No text ends so soon after these letters without a line's ending, but a file that is cut off may.
+ */
+bool foreign_is_parquet(const char *data, size_t length, const char *delimiter)
+{
+    return length >= 4 && memcmp(data, "PAR1", 4) == 0 &&
+           (length == 4 || has_control(data + 4, length - 4, delimiter));
+}
+
 int foreign_refuse_binary(const char *data, size_t length, const char *delimiter, error *err)
 {
     for (const foreign_format *f = binaries; f < binaries + COUNT_OF(binaries); f++) {
@@ -327,10 +335,8 @@ int foreign_refuse_text(foreign_text format, error *err)
 {
     switch (format) {
     case FOREIGN_JSON_LINES:
-        return refuse("JSON Lines",
-                      "convert it to CSV; or, to load each line into one column, use "
-                      "--delimiter '\\x01' --quote none --no-header",
-                      err);
+        return refuse("JSON Lines of arrays",
+                      "to load each line into one column, use --json-column", err);
     case FOREIGN_XML:
         return refuse("XML", "convert it to CSV", err);
     case FOREIGN_HTML:
@@ -340,6 +346,8 @@ int foreign_refuse_text(foreign_text format, error *err)
     case FOREIGN_MYSQL_SCRIPT:
         return refuse("a MySQL dump", EXPORT, err);
     default:
-        return refuse("JSON", "convert it to CSV", err);
+        return refuse(
+            "JSON that is not one object on each line",
+            "make JSON Lines of it, with jq -c '.[]' for an array, or jq -c . for objects", err);
     }
 }

@@ -23,6 +23,9 @@ int foreign_refuse_workbook(const char *data, size_t length, error *err);
 /* All of those, and binary formats. `delimiter` has control characters that text may hold. */
 int foreign_refuse_binary(const char *data, size_t length, const char *delimiter, error *err);
 
+/* Which pghaul does read. An encrypted one may begin in the same way. */
+bool foreign_is_parquet(const char *data, size_t length, const char *delimiter);
+
 typedef enum foreign_text {
     FOREIGN_NONE,
     FOREIGN_UNDECIDED, /* JSON as far as it goes, but it may be only the first field of a row */

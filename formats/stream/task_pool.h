@@ -8,7 +8,8 @@
 /* From post() until collect() returns, it and all that its steps touch are the pool's. */
 typedef struct pool_task pool_task;
 struct pool_task {
-    /* Does a little of the work, and never waits. False once there is no more. */
+    /* Does a little of the work, and waits for nothing but an input that heeds the stop. False once
+     * there is no more. */
     bool (*step)(pool_task *self);
 
     pool_task *next; /* this and the rest are for the pool's use */

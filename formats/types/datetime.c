@@ -18,11 +18,6 @@
 #define MAX_YEAR_DIGITS 7
 #define MAX_OFFSET_HOURS 15
 
-/* The server's ranges, in days from 2000-01-01. An end is the first day that is out of range. */
-#define FIRST_DAY (-2451545)        /* 4714-11-24 BC */
-#define DATE_END_DAY 2145031949     /* 5874898-01-01 */
-#define TIMESTAMP_END_DAY 106751983 /* 294277-01-01 */
-
 /* Two-digit numbers, such as those of 24-12-31 or 23:59:59. */
 typedef struct triple {
     uint32_t first, second, third;

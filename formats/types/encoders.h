@@ -4,6 +4,11 @@
 
 #include "formats/types/types.h"
 
+/* The server's ranges, in days from 2000-01-01. An end is the first day that is out of range. */
+#define FIRST_DAY (-2451545)        /* 4714-11-24 BC */
+#define DATE_END_DAY 2145031949     /* 5874898-01-01 */
+#define TIMESTAMP_END_DAY 106751983 /* 294277-01-01 */
+
 typedef ptrdiff_t encoder_function(char *out, const char *text, size_t length,
                                    const type_context *context);
 
@@ -23,6 +28,9 @@ encoder_function encode_uuid;
 encoder_function encode_bytea;
 encoder_function encode_point;
 encoder_function encode_tsvector;
+
+/* The numeric `magnitude` / 10^`scale`. It declines more than 13 to 16 digits. */
+ptrdiff_t encode_scaled_numeric(char *out, uint64_t magnitude, bool is_negative, int scale);
 
 appender_function append_xml, append_ltree;
 appender_function append_hstore;

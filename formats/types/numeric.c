@@ -56,6 +56,21 @@ static ALWAYS_INLINE int put_short_groups(char *out, uint64_t value)
     return 4 - empty - (groups == 0);
 }
 
+ptrdiff_t encode_scaled_numeric(char *out, uint64_t magnitude, bool is_negative, int scale)
+{
+    static const uint64_t limits[] = {10000000000000000, 1000000000000000, 100000000000000,
+                                      10000000000000};
+    int padding = -scale & (GROUP_DIGITS - 1);
+
+    if (magnitude >= limits[padding])
+        return ENCODE_DECLINED;
+
+    int groups =
+        put_short_groups(out + HEADER_SIZE, magnitude * small_power_of_ten((size_t)padding));
+    return put_header(out, groups, groups ? groups - 1 - (scale + padding) / GROUP_DIGITS : 0,
+                      is_negative ? SIGN_MINUS : SIGN_PLUS, scale);
+}
+
 /* Writes the digits and then `padding` zeros as groups, and returns their count. */
 static NEVER_INLINE int put_long_groups(char *out, const decimal *number, int padding)
 {

@@ -5,6 +5,8 @@
 
 #include "formats/base/bytes.h"
 #include "formats/rows/text_writer.h"
+#include "formats/types/encoders.h"
+#include "formats/types/output.h"
 #include "loader/copy/record_fault.h"
 #include "loader/ledger/resume_cursor.h"
 
@@ -34,14 +36,52 @@ static size_t row_overhead(const copy_plan *plan)
     return 2 + (plan->column_count + 1) * (4 + ENCODE_GROWTH);
 }
 
+/* At least the length of all its fields together. */
+static size_t row_size(const encoder *enc, const row *r)
+{
+    return r->raw_length + enc->split.growth;
+}
+
+int encode_spell_row(splitter *split, buffer *texts, const input_file *from, error *err)
+{
+    const copy_plan *plan = from->plan;
+    size_t length = 0;
+
+    if (!dialect_names_fields(&from->dialect))
+        return 0;
+    buffer_clear(texts);
+    for (size_t i = 0; i < plan->field_count; i++) {
+        field *value = &split->fields[i];
+        size_t start = texts->length;
+
+        if (value->kind != FIELD_BINARY)
+            continue;
+        output_binary(texts, &plan->fields[i]->shape, value->text, value->length, false);
+        value->length = (uint32_t)(texts->length - start);
+    }
+    if (buffer_check(texts, err))
+        return -1;
+
+    /* Only now does the buffer stay where it is. */
+    for (field *value = split->fields; value < split->fields + plan->field_count; value++) {
+        if (value->kind != FIELD_BINARY)
+            continue;
+        *value = (field){texts->data + length, value->length, FIELD_VALUE};
+        length += value->length;
+    }
+    split->growth += length;
+    return 0;
+}
+
 /*
  * For a column whose encoder has declined. The row so far ends at `out`, past the data's length.
  * Returns where it ends now, with room for the rest of it, or NULL. The data may have moved.
  */
-static __attribute__((noinline, cold)) char *write_compound(buffer *data, const char *out,
+static __attribute__((noinline, cold)) char *write_compound(encoder *enc, const char *out,
                                                             const row *r, const input_file *from,
                                                             const copy_column *column)
 {
+    buffer *data = &enc->data;
     const type_tree *type = &column->info->shape;
     const field *value = &r->fields[column->field];
     size_t row_start = data->length;
@@ -51,7 +91,7 @@ static __attribute__((noinline, cold)) char *write_compound(buffer *data, const 
     data->length = (size_t)(out - data->data);
 
     bool is_written = compound_append(data, type, value->text, value->length, &column->context) &&
-                      buffer_reserve(data, row_overhead(from->plan) + r->raw_length);
+                      buffer_reserve(data, row_overhead(from->plan) + row_size(enc, r));
     char *end = data->data + data->length;
 
     data->length = row_start;
@@ -59,8 +99,9 @@ static __attribute__((noinline, cold)) char *write_compound(buffer *data, const 
 }
 
 /* Returns NULL, or the column whose encoder declined. */
-static const copy_column *write_binary_row(buffer *data, const row *r, const input_file *from)
+static const copy_column *write_binary_row(encoder *enc, const row *r, const input_file *from)
 {
+    buffer *data = &enc->data;
     const copy_plan *plan = from->plan;
     const copy_column *last = plan->columns + plan->column_count;
     const field *fields = r->fields;
@@ -77,11 +118,14 @@ static const copy_column *write_binary_row(buffer *data, const row *r, const inp
             out += 4;
             continue;
         }
-        if (value->kind == FIELD_ESCAPED)
+        if (value->kind == FIELD_VALUE)
+            length = column->encode(out + 4, value->text, value->length, &column->context);
+        else if (value->kind == FIELD_BINARY)
+            length = encode_text(out + 4, value->text, value->length, NULL);
+        else
             return column;
-        length = column->encode(out + 4, value->text, value->length, &column->context);
         if (length == ENCODE_DECLINED) {
-            out = write_compound(data, out, r, from, column);
+            out = write_compound(enc, out, r, from, column);
             if (!out)
                 return column;
             continue;
@@ -128,7 +172,9 @@ static int judge_row(bool *is_bad, encoder *enc, const row *r, const input_file 
 {
     size_t offset = enc->data.length;
 
-    if (!buffer_reserve(&enc->data, row_overhead(from->plan) + 2 * r->raw_length))
+    if (encode_spell_row(&enc->split, &enc->texts, from, err))
+        return -1;
+    if (!buffer_reserve(&enc->data, row_overhead(from->plan) + 2 * row_size(enc, r)))
         return error_no_memory(err);
     write_text_row(&enc->data, r, from);
 
@@ -162,7 +208,8 @@ static int normalize_row(bool *is_bad, encoder *enc, const row *r, const input_f
 static int apply_row_check(bool *is_bad, encoder *enc, const row *r, const input_file *from,
                            error *err)
 {
-    if (from->check->check(is_bad, from->check, r, from, err))
+    if (encode_spell_row(&enc->split, &enc->texts, from, err) ||
+        from->check->check(is_bad, from->check, r, from, err))
         return -1;
     if (!*is_bad)
         return 0;
@@ -178,7 +225,7 @@ static int check_row(bool *is_bad, encoder *enc, const row *r, const input_file 
     reject_hooks *hooks = enc->hooks;
     bool is_lazy = is_binary && !from->check;
 
-    *is_bad = !source_fits_row(from, r);
+    *is_bad = !source_take_row(from, r, &enc->split);
     if (*is_bad)
         return refuse_row(enc, r, from, err);
     enc->normalized = 0;
@@ -217,7 +264,7 @@ static int write_binary(bool *is_left_out, encoded_batch *out, encoder *enc, con
 {
     const copy_column *declined;
 
-    while ((declined = write_binary_row(&enc->data, r, from))) {
+    while ((declined = write_binary_row(enc, r, from))) {
         if (enc->normalized == from->formats.count) {
             *is_left_out = true;
             return decline_row(out, enc, r, from, declined, err);
@@ -296,7 +343,9 @@ static int write_rows(encoded_batch *out, encoder *enc, const batch *in, const i
         if (is_bad)
             continue;
         note_quotes(out, &r);
-        if (!buffer_reserve(&enc->data, overhead + (out->binary ? 1 : 2) * r.raw_length))
+        if (!out->binary && encode_spell_row(&enc->split, &enc->texts, from, err))
+            return -1;
+        if (!buffer_reserve(&enc->data, overhead + (out->binary ? 1 : 2) * row_size(enc, &r)))
             return error_no_memory(err);
         if (!out->binary)
             write_text_row(&enc->data, &r, from);
@@ -366,5 +415,6 @@ void encoder_free(encoder *enc)
     splitter_free(&enc->split);
     buffer_free(&enc->data);
     buffer_free(&enc->runs);
+    buffer_free(&enc->texts);
     normalizer_free(&enc->norm);
 }

@@ -56,6 +56,7 @@ typedef struct row_place {
 typedef struct encoder {
     splitter split;
     buffer data, runs;
+    buffer texts; /* of the current row's binary fields */
     normalizer norm;
     size_t normalized; /* how many of its file's value formats the current row has been through */
     uint64_t
@@ -66,6 +67,9 @@ typedef struct encoder {
 /* Fails for a record that is no row of the table, naming its file, line and column. */
 int encode_batch(encoded_batch *out, encoder *enc, const batch *in, const input_file *from,
                  error *err);
+
+/* Gives the splitter's row a text for each binary field, which lasts as long as `texts` does. */
+int encode_spell_row(splitter *split, buffer *texts, const input_file *from, error *err);
 
 void encoder_free(encoder *enc);
 

@@ -59,7 +59,7 @@ static int starts_with_offsets(bool *answer, const numbered_batch *first, error 
     const input_format *format = input_format_of(&first->from->dialect);
     int status = format->start_rows(&seen->split, &first->batch, &first->from->dialect, err);
     for (int i = 0; status == 0 && i < SAMPLE_ROWS && format->next_row(&r, &seen->split); i++)
-        if (source_fits_row(first->from, &r))
+        if (source_take_row(first->from, &r, &seen->split))
             weigh_row(seen, &r, first->from->plan);
     *answer = seen->has_offsets && !seen->has_others;
     splitter_free(&seen->split);

@@ -30,7 +30,8 @@ int normalize_begin_row(normalizer *work, const row *r, bool is_tallied, error *
     work->row = r;
     work->is_tallied = is_tallied;
     work->room.length = 0;
-    if (!buffer_reserve(&work->room, 2 * r->raw_length + work->all->count * TIME_FORMAT_LONGEST))
+    if (!buffer_reserve(&work->room, 2 * (r->raw_length + work->split->growth) +
+                                         work->all->count * TIME_FORMAT_LONGEST))
         return error_no_memory(err);
     return 0;
 }

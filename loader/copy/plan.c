@@ -16,7 +16,7 @@ static void add_column(copy_plan *plan, const plan_rules *rules, const column_in
         .zone = rules->zone,
     };
 
-    for (size_t at = 0; at < plan->field_count; at++) {
+    for (size_t at = 0; at < plan->field_count + plan->constant_count; at++) {
         if (plan->fields[at] != info)
             continue;
         plan->in_order = plan->in_order && at == plan->column_count;
@@ -62,8 +62,10 @@ static int choose_wire(copy_plan *plan, error *err)
 }
 
 int plan_build(const copy_plan **out, arena *memory, const plan_rules *rules,
-               const column_info *const *fields, size_t field_count, error *err)
+               const column_info *const *fields, size_t field_count, size_t constant_count,
+               error *err)
 {
+    size_t count = field_count + constant_count;
     const table_info *table = rules->table;
     copy_plan *plan = arena_alloc(memory, 1, sizeof *plan);
 
@@ -71,10 +73,11 @@ int plan_build(const copy_plan **out, arena *memory, const plan_rules *rules,
         return error_no_memory(err);
     *plan = (copy_plan){
         .table = table,
-        .columns = arena_alloc(memory, field_count + 1, sizeof *plan->columns),
-        .fields = arena_alloc(memory, field_count + 1, sizeof(const column_info *)),
+        .columns = arena_alloc(memory, count + 1, sizeof *plan->columns),
+        .fields = arena_alloc(memory, count + 1, sizeof(const column_info *)),
         .field_count = field_count,
-        .in_order = true,
+        .constant_count = constant_count,
+        .in_order = !constant_count,
         .charset = rules->charset,
         .wire = rules->wire,
         .one_statement = rules->one_statement,
@@ -84,7 +87,7 @@ int plan_build(const copy_plan **out, arena *memory, const plan_rules *rules,
     };
     if (arena_check(memory, err))
         return -1;
-    for (size_t i = 0; i < field_count; i++)
+    for (size_t i = 0; i < count; i++)
         plan->fields[i] = fields[i];
     for (size_t i = 0; i < table->column_count; i++)
         add_column(plan, rules, &table->columns[i]);

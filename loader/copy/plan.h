@@ -4,8 +4,8 @@
 
 #include <stdatomic.h>
 
-#include "formats/rows/input_format.h"
 #include "formats/types/types.h"
+#include "loader/copy/input_formats.h"
 #include "loader/copy/normalize.h"
 #include "loader/copy/repeated_header.h"
 #include "loader/pg/table.h"
@@ -22,8 +22,8 @@ typedef struct copy_plan {
     const table_info *table;
     copy_column *columns; /* in the table's order, so that files in any order can share a COPY */
     size_t column_count;
-    const column_info **fields; /* the column of each field of a record */
-    size_t field_count;
+    const column_info **fields; /* the column of each field of a record, and then each constant's */
+    size_t field_count, constant_count;
     bool in_order;                 /* field n is column n, and there are no others */
     const char *target;            /* `table (columns)` */
     const charset *charset;        /* of the data, or NULL where that is the session's */
@@ -70,6 +70,7 @@ typedef struct input_file {
     row_check *check;     /* or NULL */
     bool trusts_server;   /* a server will see the rows, so text need not be checked first */
     uint64_t unit, seed;  /* of its ranges in a ledger; with a unit of 0 it has none */
+    uint64_t layout_key;  /* the same for files whose rejects can share a file */
     const char *preamble; /* what a rejects file needs before its rows, to load as this one does */
     size_t preamble_length;
 
@@ -80,9 +81,10 @@ typedef struct input_file {
 /* A source that reads records as `from` does, for another plan, with no screen and no ledger. */
 input_file source_with_plan(const input_file *from, const copy_plan *plan);
 
-/* `fields` names a different column for each field, and is copied. */
+/* `fields` names a different column for each field and then each constant, and is copied. */
 int plan_build(const copy_plan **out, arena *memory, const plan_rules *rules,
-               const column_info *const *fields, size_t field_count, error *err);
+               const column_info *const *fields, size_t field_count, size_t constant_count,
+               error *err);
 
 bool plan_has_column(const copy_plan *plan, const column_info *column);
 

@@ -16,7 +16,8 @@ static void add_hint(const row *bad, const input_file *from, error *err)
                          .is_first = from->first_line == bad->line,
                          .follows_header = from->header.count > 0};
 
-    input_format_of(&from->dialect)->hint(&record, &from->dialect, err);
+    if (input_format_of(&from->dialect)->hint)
+        input_format_of(&from->dialect)->hint(&record, &from->dialect, err);
 }
 
 int record_explain(const row *bad, const input_file *from, error *err)

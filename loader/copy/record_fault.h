@@ -19,6 +19,16 @@ static inline bool source_fits_row(const input_file *from, const row *r)
     return r->count == count || (count == 0 && r->blank);
 }
 
+/* The same for the splitter's current row, which then has the file's constants too. */
+static inline bool source_take_row(const input_file *from, const row *r, splitter *split)
+{
+    if (!source_fits_row(from, r))
+        return false;
+    if (from->plan->constant_count)
+        splitter_add_constants(split, from->plan->field_count);
+    return true;
+}
+
 /* For a record that doesn't fit. Names the file, the line and the column, and returns -1. */
 int record_explain(const row *bad, const input_file *from, error *err);
 

@@ -6,9 +6,9 @@
 #include <strings.h>
 
 #include "formats/base/bytes.h"
-#include "formats/rows/input_format.h"
 #include "formats/sql/statement.h"
 #include "formats/types/time_format.h"
+#include "loader/copy/input_formats.h"
 #include "loader/job/conninfo.h"
 
 #define DIGITS "0123456789"
@@ -125,7 +125,7 @@ int value_format(const assignment *set, error *err)
     if (strcmp(set->value, "tsv") == 0)
         return error_usage(err, "--format has no \"tsv\"; use --delimiter tab");
     if (!input_format_find(&format, set->value))
-        return wrong_value(set, "csv or text", err);
+        return wrong_value(set, "csv, text, jsonl or parquet", err);
     return store_text(set, set->value);
 }
 

@@ -22,7 +22,8 @@ enum {
 };
 
 static const command_row commands[] = {
-    {{"load", "-t TABLE [OPTION...] [FILE...]", "load CSV, TSV or COPY text files into a table"},
+    {{"load", "-t TABLE [OPTION...] [FILE...]",
+      "load CSV, TSV, JSON Lines or Parquet into a table"},
      LOAD,
      check_load,
      load_run},
@@ -236,8 +237,10 @@ static const option_row option_rows[] = {
     {{"server-memory", 0, "SIZE", "Target", "the server's memory for all the connections"},
      DRILL, value_memory, AT(restore.server_memory)},
 
-    {{"format", 0, "FORMAT", "Input", "csv (the default), or text for COPY's text format"},
+    {{"format", 0, "FORMAT", "Input", "csv, text, jsonl or parquet (default: detected)"},
      LOAD, value_format, AT(load.format)},
+    {{"json-column", 0, "NAME", "Input", "put each whole line of JSON Lines in this column"},
+     LOAD, value_single_name, AT(load.json_column)},
     {{"header", 0, NULL, "Input", "the first record names the columns"},
      LOAD, value_flag, AT(load.header)},
     {{"no-header", 0, NULL, "Input", "the first record is data, whatever it holds"},

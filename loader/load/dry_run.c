@@ -90,6 +90,11 @@ static void put_mapping(buffer *out, const copy_plan *plan)
             put_column(out, plan->fields[i]);
         buffer_putc(out, '\n');
     }
+    for (size_t i = 0; i < plan->constant_count; i++) {
+        buffer_puts(out, "  the path -> ");
+        put_column(out, plan->fields[plan->field_count + i]);
+        buffer_putc(out, '\n');
+    }
     for (size_t i = 0; i < plan->table->column_count; i++) {
         const column_info *column = &plan->table->columns[i];
 

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "loader/copy/encode.h"
+#include "loader/copy/record_fault.h"
 #include "loader/load/input/reader.h"
 #include "loader/pg/sqlstate.h"
 
@@ -15,6 +17,7 @@ typedef struct key_search {
     size_t fields[32]; /* the server's limit on a key's columns */
     size_t field_count;
     batch batch;
+    buffer texts;
 } key_search;
 
 static bool find_field(key_search *s, const copy_plan *plan, const char **at)
@@ -49,10 +52,6 @@ static bool has_key(const key_search *s, const row *r)
 
     for (size_t i = 0; i < s->field_count; i++) {
         const char *after = i + 1 < s->field_count ? ", " : ")";
-
-        if (s->fields[i] >= r->count || r->fault != FAULT_NONE)
-            return false;
-
         const field *value = &r->fields[s->fields[i]];
         if (value->kind != FIELD_VALUE || strncmp(at, value->text, value->length) != 0 ||
             strncmp(at + value->length, after, strlen(after)) != 0)
@@ -76,7 +75,9 @@ static uint64_t search_file(key_search *s, load_file *file, input_context *in)
            s->batch.records &&
            format->start_rows(&in->split, &s->batch, &file->source->dialect, &ignored) == 0) {
         while (format->next_row(&r, &in->split))
-            if (has_key(s, &r) && --s->matches_left == 0)
+            if (source_take_row(file->source, &r, &in->split) &&
+                encode_spell_row(&in->split, &s->texts, file->source, &ignored) == 0 &&
+                has_key(s, &r) && --s->matches_left == 0)
                 return r.line;
     }
     return 0;
@@ -126,6 +127,7 @@ void locate_key(error *failure, input_context *in)
     if (!failure->column[0])
         snprintf(failure->column, sizeof failure->column, "%.*s", (int)(middle - s.names), s.names);
     buffer_free(&s.batch.data);
+    buffer_free(&s.texts);
 
     error located = *failure;
     run_fail(r, &located);

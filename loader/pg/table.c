@@ -188,6 +188,7 @@ static int describe_columns(table_info *table, arena *memory, pg_conn *conn, con
             .type = (uint32_t)pg_get_int(res, i, 8),
             .declared_typmod = (int32_t)pg_get_int(res, i, 9),
             .not_null = pg_get_bool(res, i, 10),
+            .has_default = pg_get_bool(res, i, 11) || pg_get_bool(res, i, 7),
         };
     PQclear(res);
     return arena_check(memory, err) ? -1 : type_catalog_describe(table, memory, conn, err);

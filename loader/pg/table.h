@@ -19,6 +19,7 @@ typedef struct column_info {
     bool is_enum;
     bool takes_empty; /* an empty string is a value of its type */
     bool not_null;
+    bool has_default; /* or is an identity column */
     bool generated;
     bool always_identity;
     bool serial; /* its default comes from a sequence */

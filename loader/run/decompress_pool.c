@@ -60,7 +60,7 @@ static void post(task_pool *base, pool_task *work)
     pthread_mutex_unlock(&pool->lock);
 }
 
-/* No step waits, and a stopping run takes no more of them, so this wait needs no other end. */
+/* A stopping run ends a step's waits and takes no more steps, so this wait needs no other end. */
 static void collect(task_pool *base, pool_task *work, bool at_once)
 {
     decompress_pool *pool = (decompress_pool *)base;

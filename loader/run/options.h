@@ -50,7 +50,8 @@ typedef enum wire_choice {
 
 typedef struct load_options {
     const char *table;
-    const char *format;    /* "csv" or "text" */
+    const char *format; /* the name of an input format */
+    const char *json_column;
     const char *delimiter; /* one byte or more */
     const char *quote;     /* one byte, or empty for none */
     const char *escape;    /* one byte */

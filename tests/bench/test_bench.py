@@ -307,7 +307,7 @@ def test_race_picks_its_workloads_splits_one_row_and_ignores_pg_variables(scratc
     assert ("embeddings is left out" in result.stdout) == (not embeddings)
     assert re.findall(r"^(\w+): (\d+) rows", result.check().stdout, re.M) == [
         *((name, "1") for name in loads),
-        ("warehouse", str(5 + 25 + 4 + 4 + 4 + 16 + 1 + 1)), ("many", "1")]
+        ("warehouse", str(5 + 25 + 4 + 4 + 4 + 16 + 1 + 1)), ("many", "1"), ("waiting", "7")]
 
 
 def test_race_gives_each_dump_to_pghaul_and_compares_it_with_its_rival(scratch, tmp_path):

@@ -105,6 +105,8 @@ int file_format_open(file_format *out, const input *from, const options *opts,
         input_given_dialect(&out->dialect, given, out->charset, err) ||
         decode_open(out, from, opts, NULL, stop_fd, err))
         return -1;
+    if (dialect_names_fields(&out->dialect))
+        return 0;
 
     sample s = {.in = out->stream, .split = calloc(1, sizeof *s.split)};
     if (!s.split)

@@ -52,6 +52,28 @@ static void follow_inferred_table(candidate *c, unsigned choice)
         }
 }
 
+/*
+ * Nothing is guessed for a value that a program has written, so one with two readings is refused.
+ * JSON has only one kind of number, and 3.0 is as good an integer there as 3.
+ */
+static void begin_unsampled(candidate *c, const format_votes *tally)
+{
+    const date_order *order = &tally->in->date_order;
+    value_format *s = &c->format;
+
+    s->is_integer = c->seen.family == FAMILY_INTEGER;
+    if (s->rule.format.text)
+        s->reading = READ_FORMAT;
+    else if (c->seen.family == FAMILY_DATE)
+        s->reading = order->given == READ_PLAIN_DATE ? order->ambient : order->given;
+    else if (s->is_integer && tally->from->dialect.format == ROWS_JSON_LINES)
+        s->reading = READ_PLAIN_NUMBER;
+    else
+        s->reading = READ_AS_IS;
+    s->is_guess = s->reading == READ_PLAIN_DATE || s->reading == READ_PLAIN_NUMBER;
+    c->is_decided = true;
+}
+
 /* Text format is COPY's own, and is normalized only on request. */
 static void begin_candidate(candidate *c, const format_votes *tally)
 {
@@ -94,7 +116,10 @@ static void list_candidates(format_votes *tally)
         *c = (candidate){
             .format = {info, plan->columns[i].field, .rule = tally->in->column_rules[number]},
             .seen.family = type_find_family(info->base_type)};
-        begin_candidate(c, tally);
+        if (dialect_names_fields(&tally->from->dialect) || s->field >= plan->field_count)
+            begin_unsampled(c, tally);
+        else
+            begin_candidate(c, tally);
         if (c->is_sampled && tally->in->inferred)
             follow_inferred_table(c, tally->in->inferred[number]);
         tally->count += s->reading != READ_AS_IS || s->empty_is_null || s->rule.force_null ||
@@ -294,7 +319,7 @@ static bool is_eager(const candidate *c)
         return true;
     if (seen->family == FAMILY_DATE)
         return c->is_sampled ? has_local_dates(seen) || seen->has_year_first
-                             : s->reading != READ_SERVER_DATE;
+                             : s->reading != READ_SERVER_DATE && !s->is_guess;
     return seen->has_groups || seen->clear[SIDE_COMMA] ||
            (s->is_integer && (seen->clear[SIDE_POINT] || seen->lone[SIDE_POINT]));
 }

@@ -7,6 +7,7 @@
 #include "formats/rows/footer.h"
 #include "formats/stream/foreign.h"
 #include "formats/stream/utf8.h"
+#include "loader/load/detect/named_format.h"
 #include "loader/load/input/load_file.h"
 
 /* So many bad rows can be accidents, even with no good one to show that the file is UTF-8. */
@@ -171,42 +172,84 @@ static bool describes_layout(const load_options *given)
     return given->format || given->delimiter || given->quote || given->escape || given->skip;
 }
 
+/* A first line may be long. Leaves the sample taken. */
+static int find_text(foreign_text *out, bool *is_one_line, sample *s, error *err)
+{
+    const buffer *start = &s->text.data;
+
+    if (sample_take(s, SAMPLE_GLANCE, err))
+        return -1;
+    *out = foreign_find_text(is_one_line, start->data, start->length);
+    if (*out == FOREIGN_NONE || s->is_whole || first_line_length(start) < start->length)
+        return 0;
+    if (sample_take(s, SAMPLE_LARGEST, err))
+        return -1;
+    *out = foreign_find_text(is_one_line, start->data, start->length);
+    return 0;
+}
+
 int decode_refuse_text(stream *in, const load_options *given, bool allows_lines, error *err)
 {
     sample s = {.in = in};
     const buffer *start = &s.text.data;
+    foreign_text format;
     bool is_one_line;
 
     if (describes_layout(given))
         return 0;
-    if (sample_take(&s, SAMPLE_GLANCE, err))
+    if (find_text(&format, &is_one_line, &s, err))
         return -1;
-
-    foreign_text format = foreign_find_text(&is_one_line, start->data, start->length);
-    if (format != FOREIGN_NONE && !s.is_whole && first_line_length(start) == start->length) {
-        if (sample_take(&s, SAMPLE_LARGEST, err))
-            return -1;
-        format = foreign_find_text(&is_one_line, start->data, start->length);
-    }
     if (format == FOREIGN_NONE ||
         (allows_lines && is_one_line && !memchr(start->data, ',', first_line_length(start))))
         return 0;
     return foreign_refuse_text(format, err);
 }
 
-int decode_open(file_format *file, const input *from, const options *opts, converter *shared,
-                int stop_fd, error *err)
+int decode_find_json_lines(bool *out, stream *in, const load_options *given, error *err)
+{
+    sample s = {.in = in};
+    const buffer *start = &s.text.data;
+    foreign_text format;
+    bool is_one_line;
+
+    *out = false;
+    if (describes_layout(given))
+        return 0;
+    if (find_text(&format, &is_one_line, &s, err))
+        return -1;
+    if (format != FOREIGN_JSON_LINES && format != FOREIGN_JSON && format != FOREIGN_UNDECIDED)
+        return 0;
+
+    const char *first = start->data + strspn(start->data, " \r\n");
+    size_t rest = start->length - (size_t)(first - start->data);
+    *out = *first == '{' && (is_one_line || !memchr(first, '\n', rest));
+    return 0;
+}
+
+static int decode_text(file_format *file, const options *opts, converter *shared, error *err)
 {
     const load_options *given = &opts->load;
     bool has_table = shared != NULL;
 
+    if (choose_decoding(file, given, err) ||
+        (file->decoded && stream_transcode(&file->stream, file->decoded, shared, err)) ||
+        refuse_nuls(file->stream, err) || named_format_detect_json(file, given, err))
+        return -1;
+    if (dialect_names_fields(&file->dialect))
+        return 0;
+    return decode_refuse_text(file->stream, given, has_table, err)
+               ? -1
+               : footer_drop(&file->stream, given->skip_footer, options_record_limit(opts), err);
+}
+
+int decode_open(file_format *file, const input *from, const options *opts, converter *shared,
+                int stop_fd, error *err)
+{
     if (input_open(&file->stream, from, stop_fd, err))
         return -1;
     if (stream_decompress(&file->stream, &file->compression, err) ||
-        choose_decoding(file, given, err) ||
-        (file->decoded && stream_transcode(&file->stream, file->decoded, shared, err)) ||
-        refuse_nuls(file->stream, err) || decode_refuse_text(file->stream, given, has_table, err) ||
-        footer_drop(&file->stream, given->skip_footer, options_record_limit(opts), err))
+        named_format_detect_parquet(file, from, &opts->load, err) ||
+        (file->dialect.format != ROWS_PARQUET && decode_text(file, opts, shared, err)))
         return error_at(err, from->name, err->line);
     return 0;
 }

@@ -12,8 +12,8 @@ int decode_choose_charset(const charset **out, const load_options *given, const 
 
 /*
  * Fills in the stream, the compression and `decoded` of a shape that has its charset. `shared` is
- * as for stream_transcode(), and is NULL where there is no table yet. A format that isn't rows is
- * refused by name. An error has its file.
+ * as for stream_transcode(), and is NULL where there is no table yet. It finds Parquet and JSON
+ * Lines, and refuses a format that isn't rows by name. An error has its file.
  */
 int decode_open(file_format *file, const input *from, const options *opts, converter *shared,
                 int stop_fd, error *err);
@@ -29,6 +29,9 @@ int decode_check(sample *s, const file_format *file, uint64_t line, bool allows_
  * `allows_lines`, a whole document on each line passes if it can be read as a single field.
  */
 int decode_refuse_text(stream *in, const load_options *given, bool allows_lines, error *err);
+
+/* Whether the stream begins with a JSON object on a line of its own, and no flag says otherwise. */
+int decode_find_json_lines(bool *out, stream *in, const load_options *given, error *err);
 
 /* Gives its hint to an error about bytes that are no characters. Returns -1. */
 int decode_hint(error *err);

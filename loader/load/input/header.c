@@ -20,10 +20,11 @@ static void index_columns(header_reader *h, arena *memory)
 }
 
 /* The one column whose name is most like `name`, or NULL. */
-static const column_info *match_column(likeness *how, header_reader *h, const char *name)
+static const column_info *match_column(likeness *how, const header_reader *h, buffer *key,
+                                       const char *name)
 {
     for (*how = LIKE_EXACTLY; *how < LIKE_NOT; ++*how) {
-        void *found = name_map_get(&h->keys[*how], NULL, name_key(&h->key, name, *how));
+        void *found = name_map_get(&h->keys[*how], NULL, name_key(key, name, *how));
 
         if (found)
             return found == h ? NULL : found;
@@ -35,7 +36,7 @@ static const column_info *find_column(header_reader *h, const char *name)
 {
     likeness how;
 
-    return match_column(&how, h, name);
+    return match_column(&how, h, &h->key, name);
 }
 
 /* The column that --create would have made for a field. */
@@ -112,6 +113,18 @@ static const header_rule *find_rule(const header_reader *h, const char *name)
         if (names_are_alike(h->rules[i].from, name))
             return &h->rules[i];
     return NULL;
+}
+
+const column_info *header_match_name(bool *is_ignored, const header_reader *h, const char *name)
+{
+    const header_rule *rule = find_rule(h, name);
+    buffer key = {0};
+    likeness how;
+    const column_info *column = rule ? rule->to : match_column(&how, h, &key, name);
+
+    buffer_free(&key);
+    *is_ignored = rule && !rule->to;
+    return column;
 }
 
 static size_t count_names(const row *header)
@@ -299,7 +312,7 @@ static void match_names(column_list *out, header_reader *h, const row *header)
         const char *name = read_name(&h->name, h, &header->fields[i]);
         const header_rule *rule = choose_rule(h, header, i, name);
 
-        out->items[i] = rule ? rule->to : match_column(&h->likeness[i], h, name);
+        out->items[i] = rule ? rule->to : match_column(&h->likeness[i], h, &h->key, name);
         if (rule)
             h->likeness[i] = LIKE_BY_RULE;
     }
@@ -346,7 +359,7 @@ int header_read(column_list *out, header_reader *h, const row *header, error *er
         return row_explain_fault(header, err);
     if (header->count > MAX_FIELDS)
         return error_set(err, "the header has more than %d names", MAX_FIELDS);
-    if (check_rules_apply(h, header, err))
+    if (!h->allows_unused_rules && check_rules_apply(h, header, err))
         return -1;
 
     /* An empty last name is a field like any other if a flag speaks of it, or it has a column. */

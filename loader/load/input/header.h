@@ -20,6 +20,7 @@ typedef struct header_reader {
     name_map keys[LIKE_NOT];   /* from name_key() to a column, or to this reader if two share it */
     const column_list *listed; /* by --columns, or NULL */
     bool ignores_unknown;
+    bool allows_unused_rules; /* not all of this file's names are in its header */
     header_rule *rules;
     size_t rule_count;
     converter to_utf8;
@@ -50,6 +51,9 @@ typedef enum header_grade {
 } header_grade;
 
 header_grade header_judge(header_reader *h, const row *r);
+
+/* The column for a name by itself, or NULL. Any threads may call it, beside the reader's own. */
+const column_info *header_match_name(bool *is_ignored, const header_reader *h, const char *name);
 
 /* Gives each field the column that it names, or else NULL, and refuses nothing. */
 void header_sketch(column_list *out, header_reader *h, const row *header);

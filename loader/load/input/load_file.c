@@ -3,17 +3,21 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "formats/parquet/reader.h"
+#include "formats/rows/delimited.h"
 #include "formats/rows/lines.h"
 #include "formats/stream/utf8.h"
+#include "loader/ledger/resume_cursor.h"
 #include "loader/load/detect/row_fit.h"
 #include "loader/load/detect/value_formats.h"
 #include "loader/load/input/encoding.h"
 #include "loader/load/input/match_header.h"
+#include "loader/load/input/named_fields.h"
 
 int input_given_dialect(dialect *out, const load_options *given, const charset *data, error *err)
 {
     const text_list *nulls = &given->nulls;
-    row_format format = ROWS_CSV;
+    row_format format = given->json_column ? ROWS_JSON_LINES : ROWS_CSV;
 
     if (given->format)
         input_format_find(&format, given->format);
@@ -26,7 +30,7 @@ int input_given_dialect(dialect *out, const load_options *given, const charset *
         return error_usage(err, "--force-null and --force-not-null are only for --format csv");
     if (given->delimiter && strlen(given->delimiter) > LONGEST_DELIMITER)
         return error_usage(err, "the delimiter can have at most %d bytes", LONGEST_DELIMITER);
-    *out = dialect_default(format);
+    *out = dialect_default(is_text ? ROWS_TEXT : ROWS_CSV);
     if (given->delimiter) {
         out->delimiter = given->delimiter[0];
         memcpy(out->delimiter_rest, given->delimiter + 1, strlen(given->delimiter));
@@ -45,7 +49,10 @@ int input_given_dialect(dialect *out, const load_options *given, const charset *
     out->pads = given->pad_short_rows;
     out->doubts_quotes = !is_text && !given->quote;
     out->leads = data->leads;
-    return dialect_check(out, err);
+    if (dialect_check(out, err))
+        return -1;
+    out->format = format;
+    return 0;
 }
 
 int input_context_start(input_context *in, const charset *session, const charset *chosen,
@@ -93,6 +100,8 @@ static int open_stream(load_file *file, input_context *in, const input *from, er
         found->stream = in->held.stream;
         found->compression = in->held.compression;
         found->decoded = in->held.decoded;
+        if (dialect_names_fields(&in->held.dialect))
+            found->dialect = in->held.dialect;
         in->held.stream = NULL;
     } else {
         status =
@@ -152,13 +161,31 @@ static int explain_header(load_file *file, input_context *in, const row *header,
     return -1;
 }
 
+/* With constants, a rejected record's fields are no longer in the table's order, and need names. */
+static void write_names(buffer *out, const column_list *columns, const dialect *d, arena *memory)
+{
+    constant_field *names = arena_alloc(memory, columns->count, sizeof *names);
+    dialect named = *d;
+    buffer line = {0};
+
+    for (size_t i = 0; names && i < columns->count; i++)
+        names[i].name = columns->items[i] ? columns->items[i]->name : "-";
+    named.constants = names;
+    named.constant_count = names ? columns->count : 0;
+    delimited_write_header(&line, "\n", 1, &named);
+    if (line.length > dialect_delimiter_length(d))
+        buffer_puts(out, buffer_text(&line) + dialect_delimiter_length(d));
+    out->broken |= line.broken;
+    buffer_free(&line);
+}
+
 /* What makes a file of some of these rows read as this one does, given the same flags. */
-static void write_preamble(input_context *in, const file_format *found, const row *header)
+static void write_preamble(input_context *in, const load_file *file, const row *header)
 {
     const load_options *given = &in->run->options->load;
+    const file_format *found = &file->detected;
     bool is_detected = found->dialect.delimiter != in->dialect.delimiter;
 
-    buffer_clear(&in->preamble);
     if (found->decoded)
         buffer_puts(&in->preamble, "\xef\xbb\xbf");
     for (uint64_t line = 0; line < given->skip && line < found->lines_above; line++)
@@ -166,7 +193,37 @@ static void write_preamble(input_context *in, const file_format *found, const ro
     if (found->has_sep_line || (is_detected && (!found->has_header || given->columns)))
         buffer_printf(&in->preamble, "sep=%c\n", found->dialect.delimiter);
     if (found->has_header)
-        buffer_append(&in->preamble, header->raw, header->raw_length);
+        delimited_write_header(&in->preamble, header->raw, header->raw_length,
+                               &file->cutter.dialect);
+    else if (file->cutter.dialect.constant_count)
+        write_names(&in->preamble, &in->chosen, &file->cutter.dialect, in->memory);
+}
+
+/* A file with no header has every column but those that the folders below the user's have named. */
+static void leave_out_path_columns(input_context *in, const path_fields *path)
+{
+    column_list *all = &in->columns;
+    size_t kept = 0;
+
+    if (in->headers.listed)
+        return;
+    columns_all(all, in->rules.table);
+    for (size_t i = 0; i < all->count; i++)
+        if (!path_fields_fill(path, path->given_count, &in->headers, all->items[i]))
+            all->items[kept++] = all->items[i];
+    all->count = kept ? kept : all->count;
+}
+
+/* in->chosen has the columns of a record's own fields, and gets those of its constants. */
+static int add_constants(load_file *file, input_context *in, bool is_named, error *err)
+{
+    file->detected.field_count = in->chosen.count;
+    path_fields_apply(&in->chosen, &file->cutter.dialect, &file->path, &in->headers);
+    if (in->headers.unknown_count)
+        file->unknown_names = arena_text(in->memory, buffer_text(&in->headers.unknown));
+    return in->run->options->load.require_all_columns && is_named
+               ? columns_require_all(&in->chosen, in->rules.table, err)
+               : 0;
 }
 
 /* --header with --columns passes over any first record, and one with figures may be like a row. */
@@ -181,26 +238,31 @@ static bool could_be_repeated(input_context *in, const row *header)
 }
 
 /* Reads as far as the first row of data, and settles all that is left of the file's format. */
-static int read_start(const column_list **out, known_header *header, load_file *file,
-                      input_context *in, error *err)
+static int read_start(known_header *header, load_file *file, input_context *in, error *err)
 {
     const load_options *given = &in->run->options->load;
     file_format *found = &file->detected;
     sample s = {.in = file->stream, .split = &in->split};
+    const column_list *own;
     row first = {0};
 
+    leave_out_path_columns(in, &file->path);
     if (find_start(file, in, err))
         return -1;
-    if (input_choose_columns(out, &first, file, in, err))
+    if (input_choose_columns(&own, &first, file, in, err))
         return explain_header(file, in, &first, err);
-    if (given->rejects)
-        write_preamble(in, found, &first);
-    if (given->require_all_columns && (found->has_header || given->columns) &&
-        columns_require_all(*out, in->rules.table, err)) {
+    if (own != &in->named) {
+        buffer_clear(&in->headers.unknown);
+        in->headers.unknown_count = 0;
+    }
+    in->chosen.count = own->count;
+    memcpy((void *)in->chosen.items, (const void *)own->items, own->count * sizeof(void *));
+    if (add_constants(file, in, found->has_header || given->columns, err)) {
         err->line = first.line;
         return -1;
     }
-    found->field_count = (*out)->count;
+    if (given->rejects)
+        write_preamble(in, file, &first);
     if (found->has_header && could_be_repeated(in, &first))
         known_header_init(header, in->memory, &first,
                           first.count - row_ends_with_delimiter(&first));
@@ -217,6 +279,25 @@ static int read_start(const column_list **out, known_header *header, load_file *
     return check_encoding(file, in, given->rejects != NULL, err);
 }
 
+static int read_named_start(load_file *file, input_context *in, const input *from, error *err)
+{
+    const file_format *found = &file->detected;
+
+    cutter_start(&file->cutter, file->stream, &found->dialect,
+                 options_record_limit(in->run->options));
+    buffer_clear(&in->headers.unknown);
+    in->headers.unknown_count = 0;
+    if (!in->headers.listed)
+        columns_all(&in->columns, in->rules.table);
+    if (found->decoded)
+        buffer_puts(&in->preamble, "\xef\xbb\xbf");
+    if (found->dialect.format == ROWS_PARQUET
+            ? parquet_fields_start(&in->chosen, file, in, from, err)
+            : json_fields_start(&in->chosen, file, in, err))
+        return -1;
+    return add_constants(file, in, true, err);
+}
+
 static void add_finding(buffer *list, const char *text)
 {
     buffer_printf(list, "%s%s", list->length ? ", " : "", text);
@@ -231,6 +312,8 @@ static void list_findings(load_file *file, input_context *in)
     buffer *list = &in->findings;
 
     buffer_clear(list);
+    if (dialect_names_fields(&found->dialect) && !dialect_names_fields(&in->dialect))
+        add_finding(list, found->dialect.format == ROWS_PARQUET ? "Parquet" : "JSON Lines");
     if (found->decoded && !given->encoding)
         add_finding(list, found->decoded);
     if (found->has_sep_line)
@@ -254,45 +337,80 @@ static void list_findings(load_file *file, input_context *in)
         file->found.detected = arena_text(in->memory, buffer_text(list));
 }
 
-static uint64_t hash_reading(const file_format *found, const column_list *columns)
+static uint64_t hash_reading(const load_file *file, const column_list *columns)
 {
+    const file_format *found = &file->detected;
     const char *encoding = found->decoded ? found->decoded : found->charset->name;
     const char *names[MAX_FIELDS];
+    dialect d = found->dialect;
 
+    d.layout = file->cutter.dialect.layout;
     for (size_t i = 0; i < columns->count; i++)
         names[i] = columns->items[i] ? columns->items[i]->name : "";
-    return input_format_of(&found->dialect)
-        ->hash(&found->dialect, found->has_last_delimiter, encoding, names, columns->count);
+    return input_format_of(&d)->hash(&d, found->has_last_delimiter, encoding, names,
+                                     columns->count);
 }
 
-static int make_source(load_file *file, input_context *in, const column_list *columns,
-                       const known_header *header, error *err)
+/* A rejected record names its fields, or else carries its constants' values, so they part no files.
+ */
+static void hash_constants(input_file *source)
 {
-    const copy_plan *last = in->last_plan;
-    bool is_same = last && last->field_count == columns->count &&
-                   memcmp(last->fields, columns->items, columns->count * sizeof(void *)) == 0;
+    const dialect *d = &source->dialect;
 
-    if (!is_same &&
-        plan_build(&in->last_plan, in->memory, &in->rules, columns->items, columns->count, err))
+    source->layout_key = dialect_names_fields(d) ? ROWS_JSON_LINES : source->seed;
+    for (const constant_field *c = d->constants; c < d->constants + d->constant_count; c++)
+        source->seed =
+            cursor_hash(c->text ? c->text : "", c->text ? c->length + 1 : 0, source->seed);
+}
+
+/* An input with no bytes, as Spark leaves for an empty partition, has no say in the columns. */
+static int choose_plan(const copy_plan **out, load_file *file, input_context *in, bool is_empty,
+                       error *err)
+{
+    const copy_plan *last = in->last_plan, *binding = in->binding_plan;
+    const column_list *columns = &in->chosen;
+    size_t count = file->detected.field_count;
+
+    *out = last;
+    if (!(last && last->field_count == count && count + last->constant_count == columns->count &&
+          memcmp((const void *)last->fields, (const void *)columns->items,
+                 columns->count * sizeof(void *)) == 0) &&
+        plan_build(out, in->memory, &in->rules, columns->items, count, columns->count - count, err))
         return -1;
-    if (last && (last->one_statement || last->staging_bare_name) &&
-        strcmp(last->target, in->last_plan->target) != 0) {
+    if (!is_empty || !last)
+        in->last_plan = *out;
+    if (is_empty)
+        return 0;
+    if (binding && strcmp(binding->target, (*out)->target) != 0) {
         error_set(err,
                   "its columns differ from the earlier files', but %s takes a single statement",
-                  last->table->name);
+                  binding->table->name);
         error_hint(err, "load files with different columns in separate commands");
         return error_at(err, file->found.name, 0);
     }
+    if ((*out)->one_statement || (*out)->staging_bare_name)
+        in->binding_plan = *out;
+    return 0;
+}
+
+static int make_source(load_file *file, input_context *in, const known_header *header, error *err)
+{
+    const stream *bytes = file->stream;
+    bool is_empty = !file->parquet && bytes->ended && !bytes->position && !bytes->pending.length;
+    const copy_plan *plan;
+
+    if (choose_plan(&plan, file, in, is_empty, err))
+        return -1;
     file->source = arena_alloc(in->memory, 1, sizeof *file->source);
     if (!file->source)
         return error_no_memory(err);
     file->source->name = file->found.name;
     file->source->dialect = file->cutter.dialect;
-    file->source->plan = in->last_plan;
+    file->source->plan = plan;
     file->source->header = *header;
     file->source->first_line = file->cutter.line;
     file->source->trusts_server = !in->run->options->dry_run;
-    file->source->seed = hash_reading(&file->detected, columns);
+    file->source->seed = hash_reading(file, &in->chosen);
     file->source->has_last_delimiter = file->detected.has_last_delimiter;
     if (in->run->options->load.rejects) {
         file->source->preamble =
@@ -304,18 +422,23 @@ static int make_source(load_file *file, input_context *in, const column_list *co
 
 int load_file_open(load_file *out, input_context *in, const input *from, error *err)
 {
-    const column_list *columns;
     known_header header = {0};
 
     *out = (load_file){.found.name = from->name};
     if (open_stream(out, in, from, err))
         return -1;
-    if (read_start(&columns, &header, out, in, err))
+    path_fields_parse(&out->path, in->memory, from, &out->detected.dialect);
+    in->headers.allows_unused_rules = out->path.count > 0;
+    buffer_clear(&in->preamble);
+    if (dialect_names_fields(&out->detected.dialect) ? read_named_start(out, in, from, err)
+                                                     : read_start(&header, out, in, err))
         return error_at(err, out->found.name, err->line);
     list_findings(out, in);
     out->preamble = out->stream->position;
-    return make_source(out, in, columns, &header, err) ? -1
-                                                       : value_formats_decide(out, in, from, err);
+    if (make_source(out, in, &header, err) || value_formats_decide(out, in, from, err))
+        return -1;
+    hash_constants(out->source);
+    return 0;
 }
 
 /* The server would stop at the marker, and leave the rest out without a word. */
@@ -357,6 +480,8 @@ int load_file_next(batch *out, load_file *file, cut_limit limit, error *err)
 
 void load_file_close(load_file *file)
 {
+    parquet_reader_close(file->parquet);
     stream_close(file->stream);
+    file->parquet = NULL;
     file->stream = NULL;
 }

@@ -7,6 +7,7 @@
 #include "loader/load/detect/column_rules.h"
 #include "loader/load/detect/date_order.h"
 #include "loader/load/detect/delimiter.h"
+#include "loader/load/input/path_fields.h"
 #include "loader/run/decompress_pool.h"
 #include "loader/run/input_list.h"
 
@@ -25,7 +26,8 @@ typedef struct input_context {
 
     const unsigned *inferred; /* for each column of a table that --create has just made, or NULL */
     const copy_plan *last_plan;
-    column_list named;
+    const copy_plan *binding_plan; /* whose columns every file must have, for a single statement */
+    column_list named, chosen;     /* of the current file's header; of its fields and constants */
     header_reader headers;
     delimiter_target target;
     converter to_utf8;
@@ -40,11 +42,13 @@ typedef struct load_file {
     stream *stream;
     file_format detected; /* without its stream */
     cutter cutter;
+    struct parquet_reader *parquet; /* or NULL */
+    path_fields path;
     input_file *source;
     result_input found;
     uint64_t skipped;          /* titles and empty rows above the data */
     uint64_t preamble;         /* bytes before the data */
-    const char *unknown_names; /* that --ignore-unknown-columns has left out, or NULL */
+    const char *unknown_names; /* of fields that are left out, or NULL */
     uint64_t last_line;        /* the last that isn't blank, once the end has been read */
     bool is_reordered;         /* the header has --columns' names in another order */
 } load_file;

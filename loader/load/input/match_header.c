@@ -50,8 +50,6 @@ static int take_header(const column_list **out, load_file *file, input_context *
     }
     if (status)
         err->line = header->line;
-    else if (in->headers.unknown_count)
-        file->unknown_names = arena_text(in->memory, buffer_text(&in->headers.unknown));
     *out = &in->named;
     return status;
 }

@@ -25,6 +25,7 @@ static int open_input(load_file *file, input_context *in, const input *from, err
     if (load_file_open(file, in, from, err))
         return -1;
     if (file->detected.field_count > 1 && !file->detected.has_header &&
+        !dialect_names_fields(&file->detected.dialect) &&
         decode_refuse_text(file->stream, &in->run->options->load, false, err))
         return error_at(err, file->found.name, 0);
     return 0;
@@ -106,9 +107,11 @@ static int open_next(reader *rd, error *err)
     if (file->detected.dialect.skips_space)
         warn_at(r, file->found.name, 0,
                 "the space after each delimiter was dropped; with --delimiter, it is kept");
-    if (file->unknown_names)
+    if (file->unknown_names &&
+        (!rd->told_names || strcmp(file->unknown_names, rd->told_names) != 0))
         run_note(r, "%s: left out, since the table has no such columns: %s", file->found.name,
                  file->unknown_names);
+    rd->told_names = file->unknown_names;
 
     const copy_plan *plan = file->source->plan;
     const column_info *column = plan == rd->told_plan ? NULL : plan_text_column(plan);

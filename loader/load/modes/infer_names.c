@@ -45,7 +45,9 @@ static int add_column(column_namer *namer, const char *name, error *err)
 
 int infer_name_listed(column_namer *namer, error *err)
 {
-    for (const char *at = namer->given->columns;; at++) {
+    const load_options *given = namer->given;
+
+    for (const char *at = given->columns ? given->columns : given->json_column;; at++) {
         at += strspn(at, " ");
         bool is_quoted = *at == '"';
 
@@ -245,6 +247,28 @@ int infer_name_fields(bool *is_header, column_namer *namer, const row *first, er
         return error_hint(err, "use --no-header or --columns; if it is a header, use --header");
     }
     return take_header(namer, err);
+}
+
+int infer_name_field(size_t *out, column_namer *namer, const char *name, size_t index,
+                     bool is_listed, error *err)
+{
+    const load_options *given = namer->given;
+    size_t rule;
+
+    *out = NO_COLUMN;
+    if (find_rule(&rule, namer, &given->ignored_columns, false, name) != LIKE_NOT)
+        return 0;
+    if (find_rule(&rule, namer, &given->map, true, name) != LIKE_NOT)
+        name = strrchr(given->map.items[rule], '=') + 1;
+
+    const char *made = name_make(&namer->name, name, index, 1);
+    *out = find_column(namer, made);
+    if (*out == NO_COLUMN && is_listed && given->columns)
+        *out = find_like(namer, name, LIKE_BUT_SPELLING);
+    if (*out != NO_COLUMN || (is_listed && given->columns))
+        return 0;
+    *out = namer->inferred->count;
+    return add_column(namer, made, err);
 }
 
 int column_namer_finish(column_namer *namer, error *err)

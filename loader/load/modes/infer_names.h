@@ -27,11 +27,18 @@ typedef struct column_namer {
     buffer name, key;
 } column_namer;
 
-/* Adds the columns of --columns. */
+/* Adds the columns of --columns, or that of --json-column. */
 int infer_name_listed(column_namer *namer, error *err);
 
 /* Finds the column of each field from a file's first record. The first file adds the columns. */
 int infer_name_fields(bool *is_header, column_namer *namer, const row *first, error *err);
+
+/*
+ * Gives the column for a field that has a name of its own, or NO_COLUMN, and adds it if it is new.
+ * `index` is its place among its file's fields. With `is_listed`, --columns has the last word.
+ */
+int infer_name_field(size_t *out, column_namer *namer, const char *name, size_t index,
+                     bool is_listed, error *err);
 
 /* Fails if memory ran out on the way. */
 int column_namer_finish(column_namer *namer, error *err);

@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "loader/load/input/reader.h"
-#include "loader/load/modes/infer_names.h"
-#include "loader/load/modes/infer_types.h"
+#include "loader/load/modes/infer_named.h"
 
 enum {
     SAMPLE_BYTES = 8 * 1024 * 1024,
@@ -19,29 +18,31 @@ typedef struct table_inferrer {
     const load_options *given;
 
     column_namer namer;
-    inferred_column *columns; /* with `rules`, NULL until the columns have their names */
-    const column_rule *rules;
+    inferred_column columns[MOST_COLUMNS];
+    const column_rule *rules; /* for the first `ruled` of them */
+    size_t ruled;
+    row_format *formats; /* of each input */
     bool awaits_first, found_semicolons;
 
     batch batch;
     splitter split;
 } table_inferrer;
 
+/* Applies the flags to the columns that have their names so far. */
 static int begin_columns(table_inferrer *inferrer, error *err)
 {
     const inferred_table *d = inferrer->inferred;
+
+    if (inferrer->rules && inferrer->ruled == d->count)
+        return 0;
+
     column_info *named = arena_alloc(inferrer->memory, d->count + 1, sizeof *named);
     table_info table = {.name = inferrer->given->table, .columns = named, .column_count = d->count};
-
-    if (inferrer->columns)
-        return 0;
-    inferrer->columns = calloc(d->count + 1, sizeof *inferrer->columns);
-    if (!named || !inferrer->columns)
+    if (!named)
         return error_no_memory(err);
-    for (size_t i = 0; i < d->count; i++) {
+    for (size_t i = 0; i < d->count; i++)
         named[i].name = d->names[i];
-        inferred_column_init(&inferrer->columns[i]);
-    }
+    inferrer->ruled = d->count;
     return column_rules_resolve(&inferrer->rules, inferrer->memory, &table, inferrer->given, err);
 }
 
@@ -124,9 +125,28 @@ static int read_sample(table_inferrer *inferrer, const file_format *file, error 
     return inferrer->batch.records ? take_batch(inferrer, &file->dialect, err) : 0;
 }
 
+static int read_file(table_inferrer *inferrer, const file_format *file, const input *from,
+                     bool can_reread, error *err)
+{
+    if (dialect_names_fields(&file->dialect))
+        return infer_named_file(inferrer->columns, &inferrer->namer, file, from, can_reread, err);
+    return can_reread ? read_whole(inferrer, file, err) : read_sample(inferrer, file, err);
+}
+
+static int read_paths(table_inferrer *inferrer, const input_list *inputs, error *err)
+{
+    for (inferred_column *c = inferrer->columns; c < inferrer->columns + MOST_COLUMNS; c++)
+        c->is_from_files = c->values || c->declared;
+    for (size_t i = 0; i < inputs->count; i++)
+        if (infer_path_fields(inferrer->columns, &inferrer->namer, &inputs->items[i],
+                              &(dialect){.format = inferrer->formats[i]}, err))
+            return error_at(err, inputs->items[i].name, 0);
+    return 0;
+}
+
 /* A later pipe isn't read ahead of its turn: one writer may be filling the pipes one by one. */
-static int read_input(table_inferrer *inferrer, file_format *held, const input *from,
-                      const charset *assumed, error *err)
+static int read_input(table_inferrer *inferrer, row_format *format, file_format *held,
+                      const input *from, const charset *assumed, error *err)
 {
     int64_t start = from->kind ? -1 : input_mark(from->path);
     bool can_reread = start >= 0 || from->can_reopen;
@@ -142,8 +162,8 @@ static int read_input(table_inferrer *inferrer, file_format *held, const input *
 
     int status = file_format_open(file, from, inferrer->run->options, assumed,
                                   inferrer->run->stop_fds[0], err);
-    if (status == 0 &&
-        (can_reread ? read_whole(inferrer, file, err) : read_sample(inferrer, file, err)))
+    *format = file->dialect.format;
+    if (status == 0 && read_file(inferrer, file, from, can_reread, err))
         status = error_at(err, from->name, err->line);
     inferrer->found_semicolons |= file_format_found_semicolons(file, inferrer->given);
     inferrer->namer.file = NULL;
@@ -162,28 +182,36 @@ int infer_table(inferred_table *out, input_context *in, const charset *assumed, 
     *out = (inferred_table){.names = arena_alloc(memory, MOST_COLUMNS, sizeof *out->names),
                             .types = arena_alloc(memory, MOST_COLUMNS, sizeof *out->types),
                             .choices = arena_alloc(memory, MOST_COLUMNS, sizeof *out->choices)};
+    row_format *formats = arena_alloc(memory, inputs->count, sizeof *formats);
     table_inferrer *inferrer = memory->broken ? NULL : calloc(1, sizeof *inferrer);
     if (!inferrer)
         return error_no_memory(err);
     inferrer->inferred = out;
     inferrer->memory = memory;
+    inferrer->formats = formats;
+    for (size_t i = 0; i < MOST_COLUMNS; i++)
+        inferred_column_init(&inferrer->columns[i]);
     inferrer->run = r;
     inferrer->given = &r->options->load;
     inferrer->namer =
         (column_namer){.inferred = out, .memory = memory, .run = r, .given = inferrer->given};
 
-    int status = inferrer->given->columns ? infer_name_listed(&inferrer->namer, err) : 0;
+    int status = inferrer->given->columns || inferrer->given->json_column
+                     ? infer_name_listed(&inferrer->namer, err)
+                     : 0;
     for (size_t i = 0; status == 0 && i < inputs->count; i++)
-        status = read_input(inferrer, i ? NULL : &in->held, &inputs->items[i], assumed, err);
+        status = read_input(inferrer, &formats[i], i ? NULL : &in->held, &inputs->items[i], assumed,
+                            err);
     if (status == 0 && out->count == 0)
         status = error_set(err, "the input has no columns to make a table of");
     if (status == 0)
-        status = begin_columns(inferrer, err) ? -1 : arena_check(memory, err);
+        status = read_paths(inferrer, inputs, err) || begin_columns(inferrer, err)
+                     ? -1
+                     : arena_check(memory, err);
     if (column_namer_finish(&inferrer->namer, status ? &(error){0} : err))
         status = -1;
     if (status == 0)
         infer_choose_types(out, inferrer->columns, inferrer->rules, inferrer->found_semicolons, in);
-    free(inferrer->columns);
     buffer_free(&inferrer->batch.data);
     splitter_free(&inferrer->split);
     free(inferrer);

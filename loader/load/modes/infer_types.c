@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "formats/base/bytes.h"
 #include "formats/types/infer.h"
 
 enum {
@@ -25,6 +26,61 @@ void inferred_column_init(inferred_column *column)
 {
     *column = (inferred_column){
         .readings = READS_ANY, .numbers.family = FAMILY_FRACTIONAL, .dates.family = FAMILY_DATE};
+}
+
+/* Its place in a list of types of which each holds the values of those before it, or 0. */
+static size_t rank_type(const char *type, const char *const *list)
+{
+    for (size_t i = 0; list[i]; i++)
+        if (strcmp(type, list[i]) == 0)
+            return i + 1;
+    return 0;
+}
+
+static bool is_number_type(const char *type)
+{
+    return rank_type(type, (const char *[]){"smallint", "integer", "bigint", "real",
+                                            "double precision", NULL}) ||
+           strncmp(type, "numeric", strlen("numeric")) == 0;
+}
+
+static const char *widen_type(const char *one, const char *other)
+{
+    static const char *const lists[][5] = {
+        {"smallint", "integer", "bigint"},       {"smallint", "real", "double precision"},
+        {"integer", "double precision"},         {"date", "timestamp"},
+        {"smallint[]", "integer[]", "bigint[]"}, {"real[]", "double precision[]"}};
+
+    if (strcmp(one, other) == 0)
+        return one;
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        if (rank_type(one, lists[i]) && rank_type(other, lists[i]))
+            return rank_type(one, lists[i]) > rank_type(other, lists[i]) ? one : other;
+    if (strchr(one, '[') || strchr(other, '[') || strcmp(one, "jsonb") == 0 ||
+        strcmp(other, "jsonb") == 0)
+        return "jsonb";
+    return is_number_type(one) && is_number_type(other) ? "numeric" : "text";
+}
+
+void inferred_column_declare(inferred_column *column, const char *type)
+{
+    if (type && type != column->declared)
+        column->declared = column->declared ? widen_type(column->declared, type) : type;
+}
+
+/* Any number fits a numeric, however it is spelt, so that needs no check. */
+static void choose_declared(inferred_table *inferred, size_t index, const inferred_column *column)
+{
+    const char *type =
+        column->values ? widen_type(column->declared, inferred->types[index]) : column->declared;
+
+    if (column->values && strcmp(type, inferred->types[index]) == 0)
+        return;
+    inferred->types[index] = type;
+    inferred->choices[index] = 0;
+    for (unsigned choice = 1; column->is_declared_by_sample && choice < READS_TYPES; choice <<= 1)
+        if (choice != READS_NUMERIC && strcmp(infer_type_name(choice), type) == 0)
+            inferred->choices[index] = choice;
 }
 
 /* The class that most values are of, or TYPE_CLASSES. */
@@ -244,7 +300,9 @@ void infer_choose_types(inferred_table *inferred, const inferred_column *columns
         }
         inferred->choices[i] = choose_type(&check, &columns[i], &file, has_fractions, in);
         inferred->types[i] = infer_type_name(inferred->choices[i]);
-        if (!inferred->choices[i])
+        if (columns[i].declared)
+            choose_declared(inferred, i, &columns[i]);
+        else if (!inferred->choices[i])
             explain_text(&columns[i], check, inferred->names[i], in->run);
     }
 }

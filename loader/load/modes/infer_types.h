@@ -9,7 +9,10 @@
 
 /* What a column's values have shown so far. */
 typedef struct inferred_column {
-    unsigned readings; /* that they all share */
+    const char *declared; /* the type that values which have one call for, or NULL */
+    bool is_declared_by_sample;
+    bool is_from_files; /* it has values there, so a path has no say in its type */
+    unsigned readings;  /* that they all share */
     uint64_t values;
     bool has_null, has_fraction;
     example quoted_empty;
@@ -28,6 +31,9 @@ void inferred_column_init(inferred_column *column);
 /* The value's text is followed by ENCODE_OVERREAD readable bytes. */
 void inferred_column_add(inferred_column *column, const field *value, const column_rule *rule,
                          uint64_t line);
+
+/* Widens the declared type, if need be, to hold values of this one too. Accepts NULL. */
+void inferred_column_declare(inferred_column *column, const char *type);
 
 /* Fills in the inferred table's choices and types. */
 void infer_choose_types(inferred_table *inferred, const inferred_column *columns,

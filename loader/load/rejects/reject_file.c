@@ -159,7 +159,7 @@ void rejects_pack(buffer *block, const input_file *from, const char *raw, size_t
     ends[REASON] = block->length;
     if (block->broken)
         return;
-    put_be64(block->data + start, from->seed);
+    put_be64(block->data + start, from->layout_key);
     for (size_t i = 0; i < TEXT_COUNT; i++)
         put_be32(block->data + start + 8 + 4 * i,
                  (uint32_t)(ends[i] - (i ? ends[i - 1] : start + ENTRY_HEAD)));

@@ -64,7 +64,7 @@ static int make_plan(table_data *data, session *s, error *err)
         return error_no_memory(err);
     if (!match_columns(fields, &count, data))
         return 0;
-    if (plan_build(&data->source.plan, &data->memory, &rules, fields, count, err))
+    if (plan_build(&data->source.plan, &data->memory, &rules, fields, count, 0, err))
         return -1;
     return local_time_prepare(zone, &data->memory, &data->batches, s->writer.conn, err);
 }

@@ -1,11 +1,15 @@
-#include "formats/rows/input_format.h"
+#include "loader/copy/input_formats.h"
 
 #include "formats/base/bytes.h"
+#include "formats/json/json_lines.h"
+#include "formats/parquet/record.h"
 #include "formats/rows/delimited.h"
 
 static const input_format *const formats[] = {
     [ROWS_CSV] = &csv_format,
     [ROWS_TEXT] = &copy_text_format,
+    [ROWS_JSON_LINES] = &json_lines_format,
+    [ROWS_PARQUET] = &parquet_format,
 };
 
 const input_format *input_format_of(const dialect *d)
