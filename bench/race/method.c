@@ -6,13 +6,16 @@
 #include <sys/stat.h>
 
 #include "bench/race/other_tools.h"
+#include "bench/race/parquet_file.h"
 #include "bench/workloads/bad_rows.h"
 #include "bench/workloads/etl.h"
+#include "bench/workloads/lineitem.h"
 #include "formats/base/bytes.h"
 #include "loader/scratch/programs.h"
 
 /* The workloads whose runs of pghaul write a report, for the sake of its serial time. */
-#define REPORTED (WORKLOAD_LOAD | WORKLOAD_SHAPE | WORKLOAD_COMPRESSED | WORKLOAD_PARTITIONED)
+#define REPORTED                                                                                   \
+    (WORKLOAD_LOAD | WORKLOAD_SHAPE | WORKLOAD_COMPRESSED | WORKLOAD_FORMATS | WORKLOAD_PARTITIONED)
 
 static const char *part_file(const workload_run *race, size_t part, const char *suffix)
 {
@@ -54,7 +57,9 @@ static int prepare_variant(method_entry *out, const method *who, const workload_
                            error *err)
 {
     const variant *load = &who->load;
-    const char *input = load->write_row || load->packing ? own_file(who, race, "csv") : race->input;
+    const char *input = load->write_row || load->packing || load->is_parquet
+                            ? own_file(who, race, "csv")
+                            : race->input;
     command_spec run = {
         .argv = {race->pghaul, "load", "-d", race->conninfo, "-t", race->rows.work->name, input},
         .status = load->status,
@@ -66,6 +71,8 @@ static int prepare_variant(method_entry *out, const method *who, const workload_
     if (load->packing &&
         (arena_check(&race->env->pool, err) < 0 ||
          compress_file(input, race->input, load->packing, race->env->stop, err) < 0))
+        return -1;
+    if (load->is_parquet && parquet_file_write(input, race, err) < 0)
         return -1;
     while (*next)
         next++;
@@ -224,7 +231,8 @@ static int prepare_psql(method_entry *out, const workload_run *race, error *err)
 #define EXIT_REJECTS 3
 #define ANY_LOAD                                                                                   \
     (WORKLOAD_LOAD | WORKLOAD_REJECTS | WORKLOAD_VENDOR | WORKLOAD_INDEXED |                       \
-     WORKLOAD_PARTITIONED | WORKLOAD_SHAPE | WORKLOAD_TINY | WORKLOAD_COMPRESSED)
+     WORKLOAD_PARTITIONED | WORKLOAD_SHAPE | WORKLOAD_TINY | WORKLOAD_COMPRESSED |                 \
+     WORKLOAD_FORMATS)
 #define ANY_RESTORE (WORKLOAD_RESTORE | WORKLOAD_DISTANT_RESTORE)
 
 static const method methods[] = {
@@ -253,6 +261,10 @@ static const method methods[] = {
      "pghaul", .load = {.packing = COMPRESS_ZSTD}},
     {"frames", "zstd frames", "pghaul load, of a zstd file of many frames", WORKLOAD_COMPRESSED,
      true, "pghaul", .load = {.packing = COMPRESS_ZSTD_FRAMES}},
+    {"jsonl", "JSON Lines", "pghaul load, of JSON Lines", WORKLOAD_FORMATS, true, "pghaul",
+     .load = {.write_row = lineitem_write_json}},
+    {"parquet", "Parquet", "pghaul load, of Parquet, if python3 has pyarrow to write it",
+     WORKLOAD_FORMATS, true, "pghaul", .load = {.is_parquet = true}},
     {"copy", "\\copy", "psql's \\copy", WORKLOAD_LOAD | WORKLOAD_TINY, false, NULL,
      .prepare = prepare_copy},
     {"split", "split text", "split beforehand; one CSV COPY per core",

@@ -26,6 +26,7 @@ typedef struct variant {
     bool stores_nothing; /* otherwise it must store the workload's rows */
     int status;          /* its exit status */
     compression packing;
+    bool is_parquet;
 } variant;
 
 /* Another project's loader. It may be missing, and its failure doesn't end the race. */

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "bench/race/cpu_time.h"
+#include "bench/race/parquet_file.h"
 #include "bench/race/results.h"
 #include "bench/race/second_build.h"
 #include "bench/race/server_module.h"
@@ -242,8 +243,11 @@ static int run_workload(workload_run *race, const bench_arguments *args, const t
     for (size_t i = 0; i < args->method_count; i++) {
         const method *who = args->methods[i];
 
-        if (method_takes(who, work) && !method_is_missing(who, pool) &&
-            line_up(field, who, other, race, err) < 0)
+        if (!method_takes(who, work) || method_is_missing(who, pool))
+            continue;
+        if (who->load.is_parquet && !parquet_file_can_write(race->env))
+            printf("python3 has no pyarrow, so %s is left out\n", who->name);
+        else if (line_up(field, who, other, race, err) < 0)
             return -1;
     }
     if (field->count == 0)

@@ -20,6 +20,9 @@ typedef struct stock {
 
 void lineitem_write(buffer *out, const stock *goods, uint64_t seed, uint64_t index);
 
+/* A row of the workload `lineitem`, as a line of JSON Lines. */
+void lineitem_write_json(buffer *out, uint64_t seed, uint64_t index);
+
 /* The first `rows` rows, at least one, belong to this many orders, which are numbered from 0. */
 uint64_t lineitem_order_count(uint64_t rows);
 uint64_t lineitem_order_key(uint64_t order);

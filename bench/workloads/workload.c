@@ -5,9 +5,10 @@
 static const workload *const workloads[] = {
     &lineitem_workload,    &metrics_workload,     &documents_workload,   &sparse_workload,
     &visits_workload,      &embeddings_workload,  &tiny_workload,        &compressed_workload,
-    &rejects_workload,     &vendor_workload,      &indexed_workload,     &partitioned_workload,
-    &warehouse_workload,   &many_workload,        &latency_workload,     &waiting_workloads[0],
-    &waiting_workloads[1], &waiting_workloads[2], &waiting_workloads[3], &waiting_workloads[4],
+    &formats_workload,     &rejects_workload,     &vendor_workload,      &indexed_workload,
+    &partitioned_workload, &warehouse_workload,   &many_workload,        &latency_workload,
+    &waiting_workloads[0], &waiting_workloads[1], &waiting_workloads[2], &waiting_workloads[3],
+    &waiting_workloads[4],
 };
 
 const workload *workload_at(size_t index)

@@ -21,6 +21,7 @@ typedef enum workload_kind {
     WORKLOAD_SHAPE = 1 << 7, /* a load, raced against split text alone */
     WORKLOAD_TINY = 1 << 8,
     WORKLOAD_COMPRESSED = 1 << 9,
+    WORKLOAD_FORMATS = 1 << 10,
 } workload_kind;
 
 typedef struct workload workload;
@@ -53,7 +54,7 @@ struct workload {
 extern const workload lineitem_workload, metrics_workload, warehouse_workload, many_workload,
     latency_workload, rejects_workload, vendor_workload, indexed_workload, partitioned_workload,
     documents_workload, sparse_workload, visits_workload, embeddings_workload, tiny_workload,
-    compressed_workload, waiting_workloads[5];
+    compressed_workload, formats_workload, waiting_workloads[5];
 
 /* NULL past the last one. */
 const workload *workload_at(size_t index);

@@ -243,12 +243,14 @@ static void take_members(row *out, splitter *split, json_scanner *scan, const js
 static bool next_row(row *out, splitter *split)
 {
     const json_layout *layout = split->scan.dialect.layout;
-    const char *raw = split->data + split->at;
-    span rest = {raw, split->data + split->length}, line;
     json_token whole;
 
-    if (!split->length || !json_lines_next(&line, &rest))
+    if (split->at >= split->length)
         return false;
+
+    const char *raw = split->data + split->at;
+    span rest = {raw, split->data + split->length}, line = rest;
+    json_lines_next(&line, &rest);
     *out = (row){.fields = split->fields,
                  .count = layout->count,
                  .raw = raw,
@@ -318,8 +320,10 @@ static bool can_reject(const row *bad, const dialect *d)
 
 void json_lines_write_constants(buffer *out, bool follows_member, const dialect *d)
 {
-    for (const constant_field *c = d->constants; c < d->constants + d->constant_count; c++) {
-        buffer_puts(out, follows_member || c > d->constants ? "," : "");
+    for (size_t i = 0; i < d->constant_count; i++) {
+        const constant_field *c = &d->constants[i];
+
+        buffer_puts(out, follows_member || i ? "," : "");
         json_write_string(out, c->name, strlen(c->name));
         buffer_puts(out, c->text ? ":" : ":null");
         if (c->text)

@@ -140,7 +140,7 @@ static void write_record(buffer *out, const char *raw, size_t length, bool is_he
 
     end -= end && raw[end - 1] == '\r';
     buffer_append(out, raw, end);
-    for (const constant_field *c = d->constants; c < d->constants + d->constant_count; c++)
+    for (const constant_field *c = d->constants; c && c < d->constants + d->constant_count; c++)
         write_constant(out, is_header ? c->name : c->text, is_header ? strlen(c->name) : c->length,
                        d);
     buffer_append(out, raw + end, length - end);

@@ -56,7 +56,7 @@ void splitter_add_constants(splitter *split, size_t first)
     static const char nothing[BUFFER_SLACK];
     const dialect *d = &split->scan.dialect;
 
-    for (const constant_field *c = d->constants; c < d->constants + d->constant_count; c++) {
+    for (const constant_field *c = d->constants; c && c < d->constants + d->constant_count; c++) {
         split->fields[first++] = c->text ? (field){c->text, (uint32_t)c->length, FIELD_VALUE}
                                          : (field){nothing, 0, FIELD_NULL};
         split->growth += c->length;

@@ -138,6 +138,15 @@ def test_race_runs_every_contender_on_every_load(scratch, tmp_path):
     assert [len(figures) for _, figures in costs(result)[:4]] == [5, 2, 2, 2]
 
 
+def test_race_loads_the_same_rows_from_each_format(scratch):
+    tools = harness.ROOT / "build/tools/conda/bin"
+    result = race(scratch, "--workload=formats", "--rows=300", "--rounds=1",
+                  env={"PATH": f"{tools}:{os.environ['PATH']}"}).check()
+    has_arrow = "python3 has no pyarrow" not in result.stdout
+    assert has_arrow or not tools.exists()
+    assert labels(result) == ["pghaul", "JSON Lines", "Parquet"][:2 + has_arrow]
+
+
 def test_race_loads_awkward_shapes_small_files_and_compressed_files(scratch, tmp_path):
     script = f"""cp "$6" "{tmp_path}"
                  echo $5 $(psql -XAt -d "$3" -c 'SHOW TimeZone') >> "{tmp_path}/runs"

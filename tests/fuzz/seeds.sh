@@ -41,6 +41,16 @@ for format in 0 1 2 3; do
     done
 done
 
+# The first byte chooses the columns' types.
+for file in "$fixtures"/parquet/*.parquet; do
+    for types in 0 3 12 14 17 29 41; do
+        seed parquet "$(basename "$file" .parquet)-$types" "$types" <"$file"
+    done
+done
+
+printf '%s\n' '{"s": "a\n\u00e9\ud83d\ude00", "j": {"k": [1.5e-3, true, null]}, "x": -0}' '' \
+    '{"a":[[1,"\""],[null,{"k":"\\"}]],"b":["",[],2]}' '{"s":"cut' | seed json lines
+
 # The first two bytes are the seed of a random dialect.
 for dialect in $(seq 0 31); do
     printf 'a,b;c\n1,"two, ""2""",\n"3\n4",,""\r\n\\.\n"open' | seed csv "$dialect" 0 "$dialect"

@@ -106,7 +106,8 @@ def test_an_unknown_key_is_an_unknown_column_wherever_it_comes(db, before):
                   ["--columns", "id, user_name"]):
         db.load("t", data, "--truncate", *flags).check()
         assert db.rows("SELECT count(*), max(user_name) FROM t") == [(before + 1, "x")]
-    db.load("t", data, "--truncate", "--map", "other=user_name", "--ignore-column", "userName").check()
+    db.load("t", data, "--truncate", "--map", "other=user_name",
+            "--ignore-column", "userName").check()
     assert db.value("SELECT max(user_name) FROM t") == "3"
 
 

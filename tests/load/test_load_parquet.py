@@ -77,7 +77,8 @@ SCALARS = [
     *case("int8()", [-128, 127, 0], "int2; int8; numeric(5, 2); float4; text"),
     *case("uint8()", [255, 0], "int2"),
     *case("uint32()", [2 ** 32 - 1, 2 ** 31], "int8; numeric; oid"),
-    *case("int64()", [-2 ** 63, 2 ** 63 - 1, 10 ** 16, 10 ** 16 - 1, 10000], "int8; numeric; float8"),
+    *case("int64()", [-2 ** 63, 2 ** 63 - 1, 10 ** 16, 10 ** 16 - 1, 10000],
+          "int8; numeric; float8"),
     *case("uint64()", [2 ** 64 - 1, 2 ** 63, 7], "numeric; text"),
     *case("float64()", doubles(), "float8"),
     *case("float64()", [v for v in doubles() if math.isfinite(v) and v and v != int(v)], "numeric"),
@@ -121,10 +122,12 @@ SCALARS = [
     *case("list_(float64())", [[0.1, math.nan]], "float8[]; float4[]; numeric[]", ["{0.1,NaN}"]),
     *case("list_(timestamp('ns', 'UTC'))", [[1000, 1500]], "timestamptz[]",
           ['{"1970-01-01 00:00:00.000001Z","1970-01-01 00:00:00.0000015Z"}']),
-    *case("list_(string())", [['a"\\', "NULL", None, ""]], "text[]", ['{"a\\"\\\\","NULL",NULL,""}']),
+    *case("list_(string())", [['a"\\', "NULL", None, ""]], "text[]",
+          ['{"a\\"\\\\","NULL",NULL,""}']),
     *case("list_(binary())", [[b"\0"]], "bytea[]", ['{"\\\\x00"}']),
     *case("list_(list_(int8()))", [[[1, 2], [3, None]]], "int2[]", ["{{1,2},{3,NULL}}"]),
-    *case("list_(struct([('a', int8())]))", [[{"a": 1}, None]], "jsonb[]", ['{"{\\"a\\":1}",NULL}']),
+    *case("list_(struct([('a', int8())]))", [[{"a": 1}, None]], "jsonb[]",
+          ['{"{\\"a\\":1}",NULL}']),
     *case("map_(int8(), date32())", [[(1, 0), (2, None)]], "jsonb",
           ['{"1": "1970-01-01", "2": null}']),
 ]
@@ -203,7 +206,8 @@ LAYOUTS = {
     "dictionary": {},
     "dictionary overflows": {"dictionary_pagesize_limit": 300},
     "plain": {"use_dictionary": False},
-    "delta": encoded("DELTA_BINARY_PACKED", "DELTA_BYTE_ARRAY", fixed="DELTA_BYTE_ARRAY", flag="RLE"),
+    "delta": encoded("DELTA_BINARY_PACKED", "DELTA_BYTE_ARRAY", fixed="DELTA_BYTE_ARRAY",
+                     flag="RLE"),
     "split": encoded("BYTE_STREAM_SPLIT", "DELTA_LENGTH_BYTE_ARRAY", real="BYTE_STREAM_SPLIT",
                      fixed="BYTE_STREAM_SPLIT"),
     "old lists": {"use_compliant_nested_type": False, "version": "1.0"},
@@ -308,7 +312,8 @@ def test_lists_become_vectors(db):
 
 def numbered(db, rows=20000, start=0, **options):
     ids = list(range(start, start + rows))
-    return parquet(db, {"id": ids, "v": [f"v{n % 97}" for n in ids]}, row_group_size=3000, **options)
+    return parquet(db, {"id": ids, "v": [f"v{n % 97}" for n in ids]}, row_group_size=3000,
+                   **options)
 
 
 ALL_NUMBERED = "SELECT count(*), count(DISTINCT id), bool_and(v = 'v' || id % 97) FROM t"

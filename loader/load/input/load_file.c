@@ -358,7 +358,7 @@ static void hash_constants(input_file *source)
     const dialect *d = &source->dialect;
 
     source->layout_key = dialect_names_fields(d) ? ROWS_JSON_LINES : source->seed;
-    for (const constant_field *c = d->constants; c < d->constants + d->constant_count; c++)
+    for (const constant_field *c = d->constants; c && c < d->constants + d->constant_count; c++)
         source->seed =
             cursor_hash(c->text ? c->text : "", c->text ? c->length + 1 : 0, source->seed);
 }
