@@ -52,7 +52,10 @@ ifneq ($(ISAL),0)
     FEATURES += -DHAVE_ISAL
   endif
 endif
-PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null))
+# These are loaded when an input needs them, so the build takes only their headers.
+LOADED_PACKAGES := libarchive
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null) \
+    $(shell $(PKG_CONFIG) --cflags $(LOADED_PACKAGES) 2>/dev/null))
 PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null)
 CMOCKA_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags cmocka 2>/dev/null))
 CMOCKA_LIBS := $(shell $(PKG_CONFIG) --libs cmocka 2>/dev/null)
@@ -127,7 +130,8 @@ record = @mkdir -p $(@D); text=$(call quote,$(1)); \
     test "$$text" = "$$(cat $@ 2>/dev/null)" || printf '%s\n' "$$text" > $@
 
 $(BUILD)/compile.flags: FORCE
-	@$(PKG_CONFIG) --print-errors --short-errors --exists $(PACKAGES) || \
+	@$(PKG_CONFIG) --print-errors --short-errors --exists $(PACKAGES) \
+	    $(if $(FORMATS_ONLY),,$(LOADED_PACKAGES)) || \
 	    { echo 'A library is missing. On Debian or Ubuntu, run: .ci/install build' >&2; exit 1; }
 	$(call record,$(COMPILE))
 

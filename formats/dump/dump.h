@@ -67,7 +67,7 @@ typedef struct step {
 /* The strings are NULL, and the numbers 0, where they aren't known. */
 typedef struct dump_info {
     const char *format;      /* "plain", "custom", "directory" or "tar" */
-    const char *compression; /* "gzip", "zstd" or "lz4" */
+    const char *compression; /* as stream_decompress() names it */
     uint64_t size;           /* as stored */
     const char *database, *encoding, *server_version;
     int64_t created; /* Unix time */
@@ -104,6 +104,11 @@ struct dump {
 
 /* `path` is a file, a directory or "-". The options must outlive the dump. */
 int dump_open(dump **out, const char *path, const dump_options *opts, int stop_fd, error *err);
+
+struct input;
+
+/* The same for any input. One that has a kind must outlive the dump. */
+int dump_open_input(dump **out, const struct input *from, const dump_options *opts, int stop_fd, error *err);
 
 static inline int dump_next(step *out, dump *d, error *err)
 {

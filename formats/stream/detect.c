@@ -4,22 +4,19 @@
 #include "formats/base/bytes.h"
 #include "formats/stream/codec.h"
 #include "formats/stream/foreign.h"
+#include "formats/stream/libarchive_decoder.h"
 
 static const codec *const codecs[] = {&codec_zstd, &codec_gzip, &codec_lz4, &codec_zlib};
 
 #define BZIP2_MASK "\xff\xff\xff\xf0\xff\xff\xff\xff\xff\xff"
 
-/* Formats that would otherwise fail as text, with an error that explains nothing. */
 static const struct {
-    const char *name;
+    libarchive_format format;
     signature magic;
-    const char *unpack;
-} refused[] = {
-    {"zip", {"PK\x03\x04", 4, NULL}, "unzip -p"},
-    {"xz", {"\xfd\x37zXZ\0", 6, NULL}, "xz -dc"},
-    {"bzip2", {"BZh01AY&SY", 10, BZIP2_MASK}, "bzip2 -dc"},
-    {"bzip2", {"BZh0\x17rE8P\x90", 10, BZIP2_MASK}, "bzip2 -dc"},
-    {"legacy lz4", {"\x02\x21\x4c\x18", 4, NULL}, "lz4 -dc"},
+} library_formats[] = {
+    {LIBARCHIVE_XZ, {"\xfd\x37zXZ\0", 6, NULL}},
+    {LIBARCHIVE_BZIP2, {"BZh01AY&SY", 10, BZIP2_MASK}},
+    {LIBARCHIVE_BZIP2, {"BZh0\x17rE8P\x90", 10, BZIP2_MASK}},
 };
 
 int signature_peek(signature_match *match, stream *in, const signature *magic, error *err)
@@ -88,26 +85,48 @@ static int find_codec(const codec **out, stream *in, error *err)
     return 0;
 }
 
+/* These would otherwise fail as text, with an error that explains nothing. */
 static int refuse_other_formats(stream *in, error *err)
 {
-    for (size_t i = 0; i < COUNT_OF(refused); i++) {
+    static const signature zip = {"PK\x03\x04", 4, NULL}, old_lz4 = {"\x02\x21\x4c\x18", 4, NULL};
+    signature_match match;
+    const char *data;
+    size_t got;
+
+    if (signature_peek(&match, in, &old_lz4, err) < 0)
+        return -1;
+    if (match == MATCH_FULL) {
+        error_set(err, "the input is in legacy lz4 format, which is not supported");
+        return error_hint(err, "unpack it into a pipe: lz4 -dc FILE | pghaul ...");
+    }
+    if (signature_peek(&match, in, &zip, err) < 0)
+        return -1;
+    if (match != MATCH_FULL)
+        return 0;
+    if (stream_peek(&data, &got, in, FOREIGN_LOOK, err) < 0 ||
+        foreign_refuse_workbook(data, got < FOREIGN_LOOK ? got : FOREIGN_LOOK, err) < 0)
+        return -1;
+    return foreign_refuse_packed("zip", err);
+}
+
+/* bzip2's signature is all letters, but no text ends after as many of them as "BZh9". */
+static int open_library_format(stream **in, const char **name, error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(library_formats); i++) {
         signature_match match;
+        const char *data;
+        size_t got;
 
-        if (signature_peek(&match, in, &refused[i].magic, err) < 0)
+        if (signature_peek(&match, *in, &library_formats[i].magic, err) < 0 ||
+            stream_peek(&data, &got, *in, 0, err) < 0)
             return -1;
-        if (match == MATCH_FULL) {
-            const char *data;
-            size_t got;
-
-            if (stream_peek(&data, &got, in, FOREIGN_LOOK, err) < 0 ||
-                foreign_refuse_workbook(data, got < FOREIGN_LOOK ? got : FOREIGN_LOOK, err) < 0)
-                return -1;
-            error_set(err, "the input is in %s format, which is not supported", refused[i].name);
-            return error_hint(err, "unpack it into a pipe: %s FILE | pghaul ...",
-                              refused[i].unpack);
+        if (match == MATCH_FULL ||
+            (match == MATCH_CUT && (got >= strlen("BZh9") || !is_printable(data, got)))) {
+            *name = libarchive_format_name(library_formats[i].format);
+            return libarchive_decoder_open(in, library_formats[i].format, err);
         }
     }
-    return 0;
+    return refuse_other_formats(*in, err);
 }
 
 int stream_decompress(stream **in, const char **name, error *err)
@@ -118,7 +137,7 @@ int stream_decompress(stream **in, const char **name, error *err)
     if (find_codec(&format, *in, err) < 0)
         return -1;
     if (!format)
-        return refuse_other_formats(*in, err);
+        return open_library_format(in, name, err);
     *name = format->name;
     return decoder_open(in, format, err);
 }

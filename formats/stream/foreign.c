@@ -63,8 +63,6 @@ static const foreign_format binaries[] = {
     {MAGIC("toc.dat\0"), "a pg_dump archive", RESTORE},
     {MAGIC("PGCOPY\n\xff\r\n\0"), "in COPY's binary format",
      "load it with psql: \\copy TABLE FROM FILE (FORMAT binary)"},
-    {MAGIC("ustar\0"), "a tar archive", UNPACK, .offset = 257},
-    {MAGIC("ustar  \0"), "a tar archive", UNPACK, .offset = 257},
     {MAGIC("7z\xbc\xaf\x27\x1c"), "a 7z archive", UNPACK},
     {MAGIC("Rar!\x1a\x07"), "a RAR archive", UNPACK},
 };
@@ -176,6 +174,14 @@ int foreign_refuse_workbook(const char *data, size_t length, error *err)
     return 0;
 }
 
+int foreign_refuse_packed(const char *format, error *err)
+{
+    error_set(err, "the input is a %s file, which pghaul reads only as a file of its own", format);
+    error_detail(err, "it can't be on standard input, in a pipe or inside another file, and an "
+                      "object's name must have the usual suffix, such as \".%s\"", format);
+    return error_hint(err, "save it as a file, and name that file");
+}
+
 /* The bytes have been through the one decompressor that an input gets. */
 static int refuse_compressed(const char *data, size_t length, error *err)
 {
@@ -195,6 +201,9 @@ static int refuse_compressed(const char *data, size_t length, error *err)
 
 int foreign_refuse_binary(const char *data, size_t length, const char *delimiter, error *err)
 {
+    static const foreign_format tar = {MAGIC("ustar\0"), .offset = 257};
+    static const foreign_format gnu_tar = {MAGIC("ustar  \0"), .offset = 257};
+
     for (const foreign_format *f = binaries; f < binaries + COUNT_OF(binaries); f++) {
         size_t end = f->offset + f->length;
 
@@ -202,6 +211,8 @@ int foreign_refuse_binary(const char *data, size_t length, const char *delimiter
             (!f->could_be_text || has_control(data + end, length - end, delimiter)))
             return refuse(f->name, f->hint, err);
     }
+    if (has_magic(&tar, data, length) || has_magic(&gnu_tar, data, length))
+        return foreign_refuse_packed("tar", err);
     return foreign_refuse_wrapper(data, length, err) ? -1 : refuse_compressed(data, length, err);
 }
 

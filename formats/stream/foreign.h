@@ -20,6 +20,9 @@ int foreign_refuse_wrapper(const char *data, size_t length, error *err);
 /* A spreadsheet that is a zip file, which it wouldn't help to unpack. */
 int foreign_refuse_workbook(const char *data, size_t length, error *err);
 
+/* A "zip" or "tar" file that is met where its members can't be listed. Returns -1. */
+int foreign_refuse_packed(const char *format, error *err);
+
 /* All of those, and binary formats. `delimiter` has control characters that text may hold. */
 int foreign_refuse_binary(const char *data, size_t length, const char *delimiter, error *err);
 

@@ -62,8 +62,8 @@ int stream_stop_fd(const stream *in);
 int stream_open_memory(stream **out, const void *data, size_t length, error *err);
 
 /*
- * Replaces *in with a decompressor if its first bytes are zstd, gzip or lz4, and sets *name to that
- * name, or to NULL for plain input. Other known formats (zip, xz, bzip2) are refused by name.
+ * Replaces *in with a decompressor if its first bytes are zstd, gzip, lz4, xz or bzip2, and sets
+ * *name to that name, or to NULL for plain input. A zip file is refused: see packed.h.
  * Whatever the outcome, the caller closes *in.
  */
 int stream_decompress(stream **in, const char **name, error *err);

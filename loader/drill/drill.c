@@ -8,6 +8,7 @@
 #include "loader/drill/target.h"
 #include "loader/drill/verification.h"
 #include "loader/restore/restore.h"
+#include "loader/run/packed_dump.h"
 
 typedef struct drill {
     run *run;
@@ -82,7 +83,7 @@ static int recover(bool *has_ended, drill *d, error *err)
 
     double started = clock_now();
     int status = restore_into_server(r, &request, err);
-    double seconds = clock_now() - started;
+    double seconds = clock_now() - started + packed_dump_seconds(r);
 
     *has_ended = true;
     if (status && take_failure(has_ended, d, err))

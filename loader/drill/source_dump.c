@@ -12,6 +12,7 @@
 #include "formats/stream/input.h"
 #include "formats/stream/stream.h"
 #include "loader/drill/bootstrap_user.h"
+#include "loader/run/packed_dump.h"
 #include "loader/scratch/cluster.h"
 
 #define COPY_BYTES ((size_t)1024 * 1024)
@@ -142,14 +143,14 @@ static int examine(source_dump *source, run *r, error *err)
     dump_options parts = {.record_limit = options_record_limit(r->options)};
     dump *d;
 
-    if (dump_open(&d, source->path, &parts, r->stop_fds[0], err))
+    if (run_open_dump(&d, r, source->path, &parts, err))
         return -1;
 
     /* Only then does an archive show its CREATE DATABASE. */
     if (d->preview) {
         dump_close(d);
         parts.create = true;
-        if (dump_open(&d, source->path, &parts, r->stop_fds[0], err))
+        if (run_open_dump(&d, r, source->path, &parts, err))
             return -1;
     }
 

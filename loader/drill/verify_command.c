@@ -8,6 +8,7 @@
 #include "loader/drill/verification.h"
 #include "loader/pg/connect.h"
 #include "loader/restore/open_dump.h"
+#include "loader/run/packed_dump.h"
 
 typedef struct verify_command {
     run *run;
@@ -118,7 +119,7 @@ static int restore(verify_command *c, error *err)
 
     double started = clock_now();
     int status = restore_into_server(r, &request, err);
-    check.seconds = r->result.restore_seconds = clock_now() - started;
+    check.seconds = r->result.restore_seconds = clock_now() - started + packed_dump_seconds(r);
     if (status == 0) {
         checks_add(r, check, "%" PRIu64 " statements ran with no error", r->result.statements);
         return 0;

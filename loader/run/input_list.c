@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "loader/run/packed_inputs.h"
+
 /* A symbolic link could lead round in a circle. */
 #define DEEPEST_FOLDER 32
 
@@ -153,6 +155,8 @@ void input_list_open(input_list *out, run *r)
     *out = (input_list){0};
     for (size_t i = 0; i < paths->count && !out->has_failed; i++)
         out->has_failed = add_path(out, r, paths->items[i], &out->failure) != 0;
+    if (!out->has_failed)
+        out->has_failed = packed_inputs_expand(out, r, &out->failure) != 0;
 }
 
 int input_list_check(const input_list *list, error *err)
@@ -164,5 +168,6 @@ int input_list_check(const input_list *list, error *err)
 
 void input_list_close(input_list *list)
 {
+    packed_inputs_close(list);
     arena_free(&list->memory);
 }

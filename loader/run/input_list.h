@@ -1,4 +1,7 @@
-/* The inputs that a load's paths stand for: a file is one, and a folder is all the files in it. */
+/*
+ * The inputs that a load's paths stand for: a file is one, and a folder, a zip file or a tar file is
+ * all the files in it.
+ */
 #ifndef PGHAUL_RUN_INPUT_LIST_H
 #define PGHAUL_RUN_INPUT_LIST_H
 
@@ -10,6 +13,7 @@ typedef struct input_list {
     input *items; /* in the order of the paths, and within a folder in that of their names' bytes */
     size_t count;
     arena memory;
+    struct opened_packed *packed; /* the zip and tar files whose members are among the items */
     bool has_failed;
     error failure;
 } input_list;

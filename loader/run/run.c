@@ -12,6 +12,7 @@
 #include "formats/base/clock.h"
 #include "loader/pg/sqlstate.h"
 #include "loader/report/printable.h"
+#include "loader/run/packed_dump.h"
 
 #define SECONDS_BEFORE_ESTIMATE 0.5
 
@@ -324,6 +325,7 @@ void run_execute(run *r, int (*command)(run *r, error *err))
     int status = run_is_stopping(r) ? error_stopped(&err) : command(r, &err);
     if (status < 0)
         run_fail(r, &err);
+    packed_dump_release(r);
     run_enter_phase(r, NULL);
     explain_module(r);
 

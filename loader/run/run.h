@@ -50,6 +50,8 @@ typedef struct run {
     recovery recovery;
     struct retry_state *retry; /* belongs to ledger/; NULL outside retry_run() */
 
+    struct packed_dump *packed_dump; /* belongs to packed_dump.c */
+
     /* Guards the members below it, and is held during callbacks. */
     pthread_mutex_t lock;
     result result;

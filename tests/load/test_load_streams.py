@@ -2,12 +2,10 @@
 
 import gzip
 import io
-import lzma
 import os
 import signal
 import sqlite3
 import struct
-import tarfile
 import zipfile
 
 import pytest
@@ -144,15 +142,6 @@ def zipped(*members):
     return out.getvalue()
 
 
-def tarred(form):
-    out = io.BytesIO()
-    with tarfile.open(fileobj=out, mode="w", format=form) as archive:
-        member = tarfile.TarInfo("rows.csv")
-        member.size = 4
-        archive.addfile(member, io.BytesIO(b"1,a\n"))
-    return out.getvalue()
-
-
 ENCRYPTED = [
     ("encrypted with OpenSSL", b"Salted__" + bytes(range(200, 0, -1))),
     ("encrypted with OpenSSL", b"U2FsdGVkX1" + b"A" * 54 + b"\nAAAA\n"),
@@ -171,11 +160,8 @@ FOREIGN = ENCRYPTED + [
     ("xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(16)),
     ("xlsx", zipped(("[Content_Types].xml", "<Types/>"), ("xl/workbook.xml", "<workbook/>"))),
     ("ods", zipped(("mimetype", "application/vnd.oasis.opendocument.spreadsheet"))),
-    ("unzip -p", zipped(("rows.csv", "1,a\n"))),
-    ("xz", lzma.compress(b"1,a\n")),
+    ("lz4 -dc", b"\x02\x21\x4c\x18\5\0\0\0"),
     ("PDF", b"%PDF-1.7\n1 0 obj\n"),
-    ("tar archive", tarred(tarfile.GNU_FORMAT)),
-    ("tar archive", tarred(tarfile.PAX_FORMAT)),
     ("binary format", b"PGCOPY\n\xff\r\n\0" + bytes(8) + b"\xff\xff"),
     ("Git LFS", b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"),
     ("is JSON Lines", b'{"id":1,"name":"a"}\n{"id":2,"name":"b"}\n'),

@@ -20,7 +20,7 @@ enum {
 
 #define BASE_256_MARK 0x80
 #define LARGEST_MEMBER (UINT64_C(1) << 62)
-#define UNPACK_HINT "if it holds a dump, unpack it and name the dump's file or directory"
+#define UNPACK_HINT "if it holds a dump, save it as a file of its own, and name that file"
 
 typedef struct tar_member {
     char name[NAME_LENGTH + 1];
