@@ -74,14 +74,16 @@ static int open_file(dump **out, const input *from, const dump_options *opts, in
     stream_decode_ahead(in, opts->pool);
     if (!is_archive)
         status = open_plain(out, in, opts, err);
-    else if ((status = archive_open_stream(&ar, in, compression || from->kind ? -1 : reopen(from->path, in), err)) == 0)
+    else if ((status = archive_open_stream(
+                  &ar, in, compression || from->kind ? -1 : reopen(from->path, in), err)) == 0)
         status = archive_steps_open(out, ar, opts, err);
     if (status == 0 && compression)
         (*out)->info.compression = compression;
     return status;
 }
 
-static int open_any(dump **out, const input *from, const dump_options *opts, int stop_fd, error *err)
+static int open_any(dump **out, const input *from, const dump_options *opts, int stop_fd,
+                    error *err)
 {
     archive *ar;
 
@@ -98,7 +100,8 @@ int dump_open(dump **out, const char *path, const dump_options *opts, int stop_f
     return dump_open_input(out, &(input){.path = path}, opts, stop_fd, err);
 }
 
-int dump_open_input(dump **out, const input *from, const dump_options *opts, int stop_fd, error *err)
+int dump_open_input(dump **out, const input *from, const dump_options *opts, int stop_fd,
+                    error *err)
 {
     dump *d = NULL;
 

@@ -108,7 +108,8 @@ int dump_open(dump **out, const char *path, const dump_options *opts, int stop_f
 struct input;
 
 /* The same for any input. One that has a kind must outlive the dump. */
-int dump_open_input(dump **out, const struct input *from, const dump_options *opts, int stop_fd, error *err);
+int dump_open_input(dump **out, const struct input *from, const dump_options *opts, int stop_fd,
+                    error *err);
 
 static inline int dump_next(step *out, dump *d, error *err)
 {

@@ -74,9 +74,9 @@ static int holds_dump(bool *is_dump, const packed_member *member, int stop_fd, e
     int status = stream_decompress(&in, &compression, err) || archive_recognize(is_dump, in, err) ||
                  stream_peek(&start, &length, in, FOREIGN_LOOK, err);
     if (status == 0 && !*is_dump)
-        *is_dump = foreign_find_text(&is_one_line, start,
-                                     length < FOREIGN_LOOK ? length : FOREIGN_LOOK) ==
-                   FOREIGN_PG_SCRIPT;
+        *is_dump =
+            foreign_find_text(&is_one_line, start, length < FOREIGN_LOOK ? length : FOREIGN_LOOK) ==
+            FOREIGN_PG_SCRIPT;
     stream_close(in);
     return status ? error_at(err, member->input.name, 0) : 0;
 }

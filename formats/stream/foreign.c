@@ -177,8 +177,10 @@ int foreign_refuse_workbook(const char *data, size_t length, error *err)
 int foreign_refuse_packed(const char *format, error *err)
 {
     error_set(err, "the input is a %s file, which pghaul reads only as a file of its own", format);
-    error_detail(err, "it can't be on standard input, in a pipe or inside another file, and an "
-                      "object's name must have the usual suffix, such as \".%s\"", format);
+    error_detail(err,
+                 "it can't be on standard input, in a pipe or inside another file, and an "
+                 "object's name must have the usual suffix, such as \".%s\"",
+                 format);
     return error_hint(err, "save it as a file, and name that file");
 }
 

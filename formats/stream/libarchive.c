@@ -55,7 +55,8 @@ static la_ssize_t give_bytes(struct archive *handle, void *context, const void *
         reader->nonzero_end = reader->given + end;
     reader->given += got;
     reader->has_ended = got == 0;
-    *block = data;
+    reader->block_size = got;
+    *block = reader->block = data;
     return (la_ssize_t)got;
 }
 
@@ -124,9 +125,9 @@ int libarchive_open(libarchive_reader *reader, error *err)
 {
     static const char *const names[] = {LIBARCHIVE_FUNCTIONS(LIBRARY_NAME)};
 
-    reader->has_failed = library_load(&reader->call, "archive", LIBRARY_VERSION, names,
-                                      COUNT_OF(names), "xz, bzip2, zip and tar files",
-                                      &reader->failure) != 0;
+    reader->has_failed =
+        library_load(&reader->call, "archive", LIBRARY_VERSION, names, COUNT_OF(names),
+                     "xz, bzip2, zip and tar files", &reader->failure) != 0;
     if (!reader->has_failed && !(reader->handle = reader->call.archive_read_new()))
         reader->has_failed = error_no_memory(&reader->failure) != 0;
     return check(reader,
@@ -171,6 +172,17 @@ int libarchive_read(size_t *got, libarchive_reader *reader, void *into, size_t s
 
     *got = status ? 0 : (size_t)count;
     return status;
+}
+
+int libarchive_give_back(libarchive_reader *reader, error *err)
+{
+    uint64_t used = (uint64_t)reader->call.archive_filter_bytes(reader->handle, -1);
+    size_t size = reader->block_size;
+
+    if (reader->given - used < size)
+        size = (size_t)(reader->given - used);
+    reader->given -= size;
+    return stream_unread(reader->in, reader->block + reader->block_size - size, size, err);
 }
 
 int libarchive_drain(libarchive_reader *reader, error *err)

@@ -12,22 +12,22 @@
 #include "formats/base/library.h"
 #include "formats/stream/input.h"
 
-#define LIBARCHIVE_FUNCTIONS(F) \
-    F(archive_entry_filetype) \
-    F(archive_entry_hardlink) \
-    F(archive_entry_pathname) \
-    F(archive_entry_size) \
-    F(archive_error_string) \
-    F(archive_filter_bytes) \
-    F(archive_read_append_filter) \
-    F(archive_read_data) \
-    F(archive_read_free) \
-    F(archive_read_header_position) \
-    F(archive_read_new) \
-    F(archive_read_next_header) \
-    F(archive_read_open2) \
-    F(archive_read_support_format_raw) \
-    F(archive_read_support_format_tar) \
+#define LIBARCHIVE_FUNCTIONS(F)                                                                    \
+    F(archive_entry_filetype)                                                                      \
+    F(archive_entry_hardlink)                                                                      \
+    F(archive_entry_pathname)                                                                      \
+    F(archive_entry_size)                                                                          \
+    F(archive_error_string)                                                                        \
+    F(archive_filter_bytes)                                                                        \
+    F(archive_read_append_filter)                                                                  \
+    F(archive_read_data)                                                                           \
+    F(archive_read_free)                                                                           \
+    F(archive_read_header_position)                                                                \
+    F(archive_read_new)                                                                            \
+    F(archive_read_next_header)                                                                    \
+    F(archive_read_open2)                                                                          \
+    F(archive_read_support_format_raw)                                                             \
+    F(archive_read_support_format_tar)                                                             \
     F(archive_read_support_format_zip_streamable)
 
 typedef enum libarchive_format {
@@ -48,6 +48,8 @@ typedef struct libarchive_reader {
         LIBARCHIVE_FUNCTIONS(LIBRARY_FUNCTION)
     } call;
     struct archive *handle;
+    const char *block; /* the bytes that were given last */
+    size_t block_size;
     uint64_t given;       /* bytes of `in` */
     uint64_t nonzero_end; /* the given bytes are all zeros from here on */
     bool has_ended;       /* the library has asked for more than there is */
@@ -66,6 +68,9 @@ int libarchive_next(struct archive_entry **entry, libarchive_reader *reader, err
 
 /* Reads the member. *got is 0 only at its end. */
 int libarchive_read(size_t *got, libarchive_reader *reader, void *into, size_t size, error *err);
+
+/* Once the library has finished, returns to `in` what it didn't use of the last bytes given. */
+int libarchive_give_back(libarchive_reader *reader, error *err);
 
 /* Reads what the library has left of `in`, and counts it as given. */
 int libarchive_drain(libarchive_reader *reader, error *err);

@@ -18,9 +18,9 @@ enum {
 
 static bool has_packed_suffix(const char *name)
 {
-    static const char *const suffixes[] = {".zip",  ".tar",    ".tgz",    ".tbz",     ".tbz2",
-                                           ".txz",  ".tzst",   ".tar.gz", ".tar.bz2", ".tar.xz",
-                                           ".tar.zst", ".tar.zstd", ".tar.lz4"};
+    static const char *const suffixes[] = {
+        ".zip",    ".tar",     ".tgz",    ".tbz",     ".tbz2",     ".txz",    ".tzst",
+        ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst", ".tar.zstd", ".tar.lz4"};
     size_t length = strlen(name);
 
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
@@ -56,16 +56,17 @@ static bool is_compressed(const char *start, size_t length)
 
 static packed_format recognize_compressed(const input *in, int stop_fd)
 {
-    const char *name, *start = NULL;
-    size_t length = 0;
+    const char *name;
+    buffer start = {0};
     stream *whole = NULL;
     error ignored;
 
     if (input_open_range(&whole, in, 0, INPUT_WHOLE, stop_fd, &ignored) == 0 &&
         stream_decompress(&whole, &name, &ignored) == 0)
-        stream_peek(&start, &length, whole, TAR_HEADER, &ignored);
+        stream_fill(&start, whole, TAR_HEADER, &ignored);
 
-    packed_format format = recognize_tar(start, length);
+    packed_format format = recognize_tar(start.data, start.length);
+    buffer_free(&start);
     stream_close(whole);
     return format;
 }
@@ -152,8 +153,8 @@ static int enter_member(member_stream *self, int stop_fd, error *err)
     struct archive_entry *entry;
 
     reader->format = self->member->owner->format;
-    if ((reader->format == LIBARCHIVE_ZIP ? packed_zip_locate
-                                          : packed_tar_locate)(reader, self->member, stop_fd, err) ||
+    if ((reader->format == LIBARCHIVE_ZIP ? packed_zip_locate : packed_tar_locate)(
+            reader, self->member, stop_fd, err) ||
         libarchive_open(reader, err) || libarchive_next(&entry, reader, err))
         return -1;
     self->is_open = entry != NULL;

@@ -24,9 +24,10 @@ typedef enum member_type {
 } member_type;
 
 typedef struct packed_member {
-    /* Named as in "feed.zip/stops.txt". It can be reopened, also while it is open, but can't seek. */
+    /* Named as in "feed.zip/stops.txt". It can be reopened, also while it is open, but can't seek.
+     */
     input input;
-    const char *path; /* within the packed file, with no "./" or "/" in front */
+    const char *path;        /* within the packed file, with no "./" or "/" in front */
     const char *stored_name; /* the same, as the packed file spells it */
     member_type type;
 

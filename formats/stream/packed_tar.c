@@ -1,9 +1,11 @@
 /*
- * The members of a tar file. One pass lists them, and notes where each one's headers begin. A member
- * is then read as a tar file of its own. In a plain file that is a range. A compressed one can only
- * be read from its start, so a member's stream is kept when it is closed, and a later member goes
- * on from there. Reading all the members in order then decompresses the file once.
+ * The members of a tar file. One pass lists them, and notes where each one's headers begin. A
+ * member is then read as a tar file of its own. In a plain file that is a range. A compressed one
+ * can only be read from its start, so a member's stream is kept when it is closed, and a later
+ * member goes on from there. Reading all the members in order then decompresses the file once.
  */
+#include <string.h>
+
 #include "formats/stream/packed_private.h"
 
 enum {
@@ -38,15 +40,39 @@ static int add_entry(packed_file *file, libarchive_reader *reader, struct archiv
     return packed_add(file, &found, (uint64_t)size, err);
 }
 
+/* pixz adds a list of the members after the end marker, inside the compressed data. */
+static int find_pixz_index(bool *found, libarchive_reader *reader, uint64_t end, error *err)
+{
+    static const char magic[] = "\xa6\x4c\x32\x2e\xd6\x14\xae\xdb";
+    const size_t length = sizeof magic - 1;
+    const char *data;
+    size_t got, zeros;
+
+    if (libarchive_give_back(reader, err))
+        return -1;
+    do {
+        if (stream_peek(&data, &got, reader->in, length, err))
+            return -1;
+        for (zeros = 0; zeros < got && !data[zeros];)
+            zeros++;
+        stream_skip(reader->in, zeros);
+        reader->given += zeros;
+    } while (zeros);
+    *found = reader->given >= end + END_MARKER && got >= length && memcmp(data, magic, length) == 0;
+    return 0;
+}
+
 /*
  * libarchive takes the end of the input, or one blank header, for the end of the members. Reading
  * on to the real end also checks the checksum of a compressed file.
  */
 static int check_end(libarchive_reader *reader, uint64_t end, error *err)
 {
-    if (libarchive_drain(reader, err))
+    bool has_index;
+
+    if (find_pixz_index(&has_index, reader, end, err) || libarchive_drain(reader, err))
         return -1;
-    if (reader->nonzero_end > end)
+    if (reader->nonzero_end > end && !has_index)
         return libarchive_damaged(err, LIBARCHIVE_TAR, "there is more after its end marker");
     if (reader->given < end + END_MARKER)
         return libarchive_cut_off(err, LIBARCHIVE_TAR, "it has no end marker");

@@ -25,6 +25,7 @@ enum {
 enum {
     FLAG_ENCRYPTED = 0x0001,
     FLAGS_OF_METHOD = 0x0006,
+    METHOD_STORED = 0,
     EXTRA_ZIP64 = 0x0001,
     SYSTEM_DOS = 0,
     SYSTEM_UNIX = 3,
@@ -73,8 +74,7 @@ static int peek_record(const char **data, stream *in, const char *magic, size_t 
 
     if (stream_peek(data, &got, in, size, err))
         return -1;
-    return got >= size && memcmp(*data, magic, 4) == 0 ? 0
-                                                       : damaged(err, "a header is not valid");
+    return got >= size && memcmp(*data, magic, 4) == 0 ? 0 : damaged(err, "a header is not valid");
 }
 
 /* The directory */
@@ -151,7 +151,8 @@ static int find_directory(zip_directory *out, const input *in, error *err)
     return status;
 }
 
-/* Each of the three numbers that is too large for its field is in the extra field, in this order. */
+/* Each of the three numbers that is too large for its field is in the extra field, in this order.
+ */
 static void read_large_numbers(uint64_t *numbers[3], const char *extra, size_t length)
 {
     for (size_t at = 0, size; at + 4 <= length; at += 4 + size) {
@@ -309,13 +310,16 @@ int packed_zip_locate(libarchive_reader *reader, const packed_member *member, in
     char header[EXTRA_AT + EXTRA_LENGTH] = "PK\3\4";
     uint64_t longest = LOCAL_HEADER + strlen(member->stored_name) + LONGEST_FIELD + member->length;
 
+    /* The library fails on an empty member that is compressed with LZMA. */
+    bool is_empty = member->input.identity.size == 0 && member->checksum == 0;
+
     if (input_open_range(&reader->in, &member->owner->source, member->offset, longest, stop_fd,
                          err) ||
         pass_header(reader->in, member, err))
         return -1;
     put_le(header + 4, 2, VERSION_ZIP64);
     put_le(header + 6, 2, member->flags & FLAGS_OF_METHOD);
-    put_le(header + 8, 2, member->method);
+    put_le(header + 8, 2, is_empty ? METHOD_STORED : member->method);
     put_le(header + 14, 4, member->checksum);
     put_le(header + 18, 8, UINT64_MAX); /* both sizes are in the extra field */
     put_le(header + 26, 2, 1);
@@ -324,9 +328,10 @@ int packed_zip_locate(libarchive_reader *reader, const packed_member *member, in
     put_le(header + EXTRA_AT, 2, EXTRA_ZIP64);
     put_le(header + EXTRA_AT + 2, 2, EXTRA_LENGTH - 4);
     put_le(header + EXTRA_AT + 4, 8, member->input.identity.size);
-    put_le(header + EXTRA_AT + 12, 8, member->length);
+    put_le(header + EXTRA_AT + 12, 8, is_empty ? 0 : member->length);
 
-    /* Some of the library's decoders look beyond the member's end, though they use nothing there. */
+    /* Some of the library's decoders look beyond the member's end, though they use nothing there.
+     */
     reader->limit = INPUT_WHOLE;
     return stream_unread(reader->in, header, sizeof header, err);
 }

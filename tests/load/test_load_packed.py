@@ -66,6 +66,7 @@ def test_joined_streams_load_from_a_file_and_a_pipe(db, program):
 @pytest.mark.parametrize("command", [
     "zip -qr $0 .", "zip -qr -0 $0 .", "zip -qr -fz $0 .", "zip -qr -Z bzip2 $0 .",
     "zip -qr - . | cat > $0", "tar cf $0 .", "tar cf $0 --format=pax .", "tar czf $0 .",
+    "tar c . | pixz -1 > $0", "tar c . | pbzip2 -b1 > $0",
     "tar c . | xz -1 > $0", "tar cjf $0 .", "tar c . | zstd > $0", "tar c . | lz4 > $0"])
 def test_what_the_real_programs_pack_is_loaded(db, folder, command):
     path = db.path("packed.bin")
@@ -87,6 +88,22 @@ def test_members_keep_their_names_and_order_and_hidden_ones_go(db, locale):
         result = db.load("t", path, "--truncate", env={"LC_ALL": locale}).check()
         assert names(result) == [f"{path}/{name}" for name in ("ü.csv", "../b.csv", "long" * 40)]
         assert stored(db) == rows(1, 7)
+
+
+def test_an_empty_member_is_an_empty_input(db):
+    for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_LZMA):
+        result = db.load("t", zipped(("e.csv", ""), ("a.csv", csv(1, 5)), method=method),
+                         "--truncate").check()
+        assert "e.csv: the input is empty" in result.stderr and stored(db) == rows(1, 5)
+
+
+def test_a_zip_member_beyond_4_gib(db):
+    with open(path := db.path("sparse.zip"), "wb") as out, zipfile.ZipFile(out, "w") as packed:
+        packed.writestr("a.csv", csv(1, 5))
+        packed.start_dir = 5 << 30
+        packed.writestr("b.csv", csv(5, 9))
+    db.load("t", path).check()
+    assert path.stat().st_size > 5 << 30 and stored(db) == OLD + rows(1, 9)
 
 
 def test_a_packed_file_in_a_folder_is_expanded(db, folder):

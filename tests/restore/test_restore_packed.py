@@ -113,7 +113,8 @@ def test_verify_and_drill(db, source, scratch, form):
     packed = zipped(*files(dump, "d/") if dump.is_dir() else [("d", dump.read_bytes())])
     db.restore(packed, "--verify", "full").check()
     db.verify(packed).check()
-    db.drill(packed, "-d", db.name, "--sha256", hashlib.sha256(packed).hexdigest()).check()
+    db.drill(packed, "-d", db.name,
+             "--expect-sha256", hashlib.sha256(packed).hexdigest()).check()
     db.sql("DELETE FROM b WHERE id = 7")
     assert db.verify(packed).code != 0
 
