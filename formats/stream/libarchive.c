@@ -118,9 +118,11 @@ static bool choose_format(libarchive_reader *reader)
     if (reader->format == LIBARCHIVE_ZIP)
         return reader->call.archive_read_support_format_zip_streamable(handle) == ARCHIVE_OK;
     return reader->call.archive_read_support_format_raw(handle) == ARCHIVE_OK &&
+           reader->call.archive_read_support_format_empty(handle) == ARCHIVE_OK &&
            reader->call.archive_read_append_filter(handle, filter) == ARCHIVE_OK;
 }
 
+/* Data that fails before its first byte is opened as empty, and only a message is left of that. */
 int libarchive_open(libarchive_reader *reader, error *err)
 {
     static const char *const names[] = {LIBARCHIVE_FUNCTIONS(LIBRARY_NAME)};
@@ -133,7 +135,8 @@ int libarchive_open(libarchive_reader *reader, error *err)
     return check(reader,
                  !reader->has_failed && choose_format(reader) &&
                      reader->call.archive_read_open2(reader->handle, reader, NULL, give_bytes,
-                                                     skip_bytes, NULL) == ARCHIVE_OK,
+                                                     skip_bytes, NULL) == ARCHIVE_OK &&
+                     !reader->call.archive_error_string(reader->handle),
                  err);
 }
 

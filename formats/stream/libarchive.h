@@ -26,6 +26,7 @@
     F(archive_read_new)                                                                            \
     F(archive_read_next_header)                                                                    \
     F(archive_read_open2)                                                                          \
+    F(archive_read_support_format_empty)                                                           \
     F(archive_read_support_format_raw)                                                             \
     F(archive_read_support_format_tar)                                                             \
     F(archive_read_support_format_zip_streamable)

@@ -5,6 +5,7 @@
 typedef struct libarchive_decoder {
     stream base;
     libarchive_reader reader;
+    struct archive_entry *content; /* NULL if the data decodes to nothing */
 } libarchive_decoder;
 
 /* The library stops without a word at whatever doesn't begin a bzip2 stream, even a cut one. */
@@ -28,14 +29,14 @@ static int check_end(libarchive_reader *reader, error *err)
 
 static int decoder_read(size_t *got, stream *in, void *into, size_t size, error *err)
 {
-    libarchive_reader *reader = &((libarchive_decoder *)in)->reader;
-    struct archive_entry *only;
+    libarchive_decoder *dec = (libarchive_decoder *)in;
+    libarchive_reader *reader = &dec->reader;
 
     *got = 0;
     if (!reader->handle && !reader->has_failed &&
-        (libarchive_open(reader, err) || libarchive_next(&only, reader, err)))
+        (libarchive_open(reader, err) || libarchive_next(&dec->content, reader, err)))
         return -1;
-    if (libarchive_read(got, reader, into, size, err))
+    if ((dec->content || reader->has_failed) && libarchive_read(got, reader, into, size, err))
         return -1;
     return *got ? 0 : check_end(reader, err);
 }

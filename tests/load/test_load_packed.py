@@ -63,6 +63,14 @@ def test_joined_streams_load_from_a_file_and_a_pipe(db, program):
         assert stored(db) == rows(1, 20000)
 
 
+@pytest.mark.parametrize("module", [lzma, bz2])
+def test_compressed_nothing_is_an_empty_input_only_if_it_is_whole(db, module):
+    whole = module.compress(b"")
+    assert "the input is empty" in db.load("t", whole).check().stderr
+    for spoilt in (whole[:-1], whole + b"1,a\n", flipped(whole, len(whole) - 2)):
+        db.load("t", spoilt).check(1)
+
+
 @pytest.mark.parametrize("command", [
     "zip -qr $0 .", "zip -qr -0 $0 .", "zip -qr -fz $0 .", "zip -qr -Z bzip2 $0 .",
     "zip -qr - . | cat > $0", "tar cf $0 .", "tar cf $0 --format=pax .", "tar czf $0 .",
