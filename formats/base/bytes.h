@@ -32,6 +32,14 @@ static inline void put_be64(void *out, uint64_t value)
     memcpy(out, &value, sizeof value);
 }
 
+static inline uint32_t get_be32(const void *data)
+{
+    uint32_t value;
+
+    memcpy(&value, data, sizeof value);
+    return TO_BIG_ENDIAN(32, value);
+}
+
 /* Unlike isdigit(), this takes any char. */
 static inline bool is_digit(char c)
 {

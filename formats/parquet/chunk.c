@@ -134,32 +134,55 @@ static int unpack(span *bytes, buffer *into, int64_t size, const chunk *c, error
     return 0;
 }
 
+static int find_byte_arrays(chunk *c, uint32_t count, span bytes, error *err)
+{
+    span value;
+
+    if (value_decoder_start(&c->values, ENCODING_PLAIN, c->leaf, bytes, err))
+        return -1;
+    if (!(c->dictionary_offsets = calloc((size_t)count + 1, sizeof(uint32_t))))
+        return error_no_memory(err);
+    for (uint32_t i = 0; i < count; i++) {
+        if (!value_decoder_next(&value, &c->values))
+            return chunk_fail_values(err);
+        c->dictionary_offsets[i + 1] = (uint32_t)(value.end - bytes.at);
+    }
+    return 0;
+}
+
 static int take_dictionary(chunk *c, const page_header *header, span bytes, error *err)
 {
-    static const char booleans[2 + BUFFER_SLACK] = {0, 1};
-    bool is_boolean = c->leaf->physical == PHYSICAL_BOOLEAN;
+    size_t width = c->leaf->width;
+    uint64_t bits = c->leaf->physical == PHYSICAL_BOOLEAN ? 1 : 8 * (width ? width : 4);
 
     if (header->entries > PARQUET_MOST_DICTIONARY_VALUES)
         return error_set(err, "a dictionary has more than the limit of %d values",
                          PARQUET_MOST_DICTIONARY_VALUES);
-    if (c->dictionary || header->entries < 0 ||
-        header->entries > header->unpacked_size * (is_boolean ? 8 : 1) ||
+    if (c->dictionary_page.data || header->entries < 0 ||
+        (uint64_t)header->entries * bits > 8 * (uint64_t)header->unpacked_size ||
         (header->encoding != ENCODING_PLAIN && header->encoding != ENCODING_PLAIN_DICTIONARY))
         return parquet_damaged(err, "a dictionary is not valid");
     if (unpack(&bytes, &c->dictionary_page, header->unpacked_size, c, err) ||
-        value_decoder_start(&c->values, ENCODING_PLAIN, c->leaf, bytes, err))
+        (!width && find_byte_arrays(c, (uint32_t)header->entries, bytes, err)))
         return -1;
-    c->dictionary = malloc(((size_t)header->entries + 1) * sizeof *c->dictionary);
-    if (!c->dictionary)
-        return error_no_memory(err);
-    for (span *value = c->dictionary; value < c->dictionary + header->entries; value++) {
-        if (!value_decoder_next(value, &c->values))
-            return chunk_fail_values(err);
-        if (is_boolean)
-            *value = (span){booleans + *value->at, booleans + *value->at + 1};
-    }
     c->dictionary_size = (uint32_t)header->entries;
     return 0;
+}
+
+span chunk_dictionary_value(const chunk *c, uint32_t index)
+{
+    static const char booleans[2 + BUFFER_SLACK] = {0, 1};
+    const char *page = c->dictionary_page.data;
+    size_t width = c->leaf->width;
+
+    if (!width)
+        return (span){page + c->dictionary_offsets[index] + 4,
+                      page + c->dictionary_offsets[index + 1]};
+
+    const char *value = c->leaf->physical == PHYSICAL_BOOLEAN
+                            ? booleans + (page[index / 8] >> index % 8 & 1)
+                            : page + index * width;
+    return (span){value, value + width};
 }
 
 static unsigned count_bits(uint32_t level)
@@ -246,9 +269,9 @@ int chunk_take_value(span *out, chunk *c, error *err)
 
     if (!value_decoder_has_indexes(&c->values))
         return value_decoder_next(out, &c->values) ? 0 : chunk_fail_values(err);
-    if (chunk_take_index(&index, c, err))
-        return -1;
-    *out = c->dictionary[index];
+    if (!run_decoder_next(&index, &c->values.runs) || index >= c->dictionary_size)
+        return chunk_fail_values(err);
+    *out = chunk_dictionary_value(c, index);
     return 0;
 }
 
@@ -269,5 +292,5 @@ void chunk_close(chunk *c)
     buffer_free(&c->page);
     buffer_free(&c->values.value);
     buffer_free(&c->dictionary_page);
-    free(c->dictionary);
+    free(c->dictionary_offsets);
 }

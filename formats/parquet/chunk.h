@@ -33,8 +33,8 @@ typedef struct chunk {
     value_decoder values;
 
     buffer dictionary_page;
-    span *dictionary;
     uint32_t dictionary_size;
+    uint32_t *dictionary_offsets; /* of byte arrays; other values are found by their width */
 } chunk;
 
 /* Reads nothing yet. Whatever the outcome, the caller closes *out, which starts zeroed. */
@@ -64,15 +64,10 @@ static ALWAYS_INLINE int chunk_advance(chunk *c, error *err)
     return 0;
 }
 
-/* Takes the value of an entry that is fully defined, where the page has indexes. */
-static ALWAYS_INLINE int chunk_take_index(uint32_t *out, chunk *c, error *err)
-{
-    return run_decoder_next(out, &c->values.runs) && *out < c->dictionary_size
-               ? 0
-               : chunk_fail_values(err);
-}
-
-/* The same for any page. The value is valid until the chunk advances. */
+/* Takes the value of an entry that is fully defined. It is valid until the chunk advances. */
 int chunk_take_value(span *out, chunk *c, error *err);
+
+/* `index` is below the dictionary's size. */
+span chunk_dictionary_value(const chunk *c, uint32_t index);
 
 #endif

@@ -61,8 +61,30 @@ static NEVER_INLINE int write_text_cell(buffer *out, column_reader *column, span
         buffer_puts(out, "\\x");
         output_hex(out, value.at, span_length(value));
     }
-    return end_cell(
-        &w, memchr(out->data + first, '\0', out->length - first) ? CELL_WITH_NUL : CELL_TEXT, err);
+    if (memchr(out->data + first, '\0', out->length - first))
+        return end_cell(&w, CELL_WITH_NUL, err);
+    if (!column->target->is_text)
+        return end_cell(&w, CELL_TEXT, err);
+
+    /* char(n) pads it again. */
+    while (type->encode == encode_bpchar && type->typmod >= 0 && out->length > first &&
+           out->data[out->length - 1] == ' ')
+        out->length--;
+    return end_cell(&w, CELL_BINARY, err);
+}
+
+/* The common case of write_text_cell(), for a string. False if it isn't that. */
+static ALWAYS_INLINE bool write_string_cell(buffer *out, span value, const column_reader *column)
+{
+    size_t length = span_length(value);
+
+    if (length > column->chunks->context->size_limit || length > LARGEST_CELL ||
+        memchr(value.at, '\0', length) || !buffer_reserve(out, CELL_HEADER_SIZE + length))
+        return false;
+    cell_put_header(out->data + out->length, CELL_BINARY, length);
+    cell_copy(out->data + out->length + CELL_HEADER_SIZE, value.at, length);
+    out->length += CELL_HEADER_SIZE + length;
+    return true;
 }
 
 /* There is room for a header and LEAF_ENCODER_ROOM. */
@@ -73,7 +95,9 @@ static ALWAYS_INLINE int write_cell(buffer *out, column_reader *column, span val
                                       : ENCODE_DECLINED;
 
     if (length == ENCODE_DECLINED)
-        return write_text_cell(out, column, value, err);
+        return column->copies_strings && write_string_cell(out, value, column)
+                   ? 0
+                   : write_text_cell(out, column, value, err);
     cell_put_header(cell, CELL_BINARY, (size_t)length);
     out->length += CELL_HEADER_SIZE + (size_t)length;
     return 0;
@@ -85,9 +109,7 @@ static NEVER_INLINE int write_and_keep(buffer *out, column_reader *column, uint3
     const chunk *c = column->chunks;
     size_t start = out->length;
 
-    if (!column->cell_of && !(column->cell_of = calloc(c->dictionary_size, sizeof(uint32_t))))
-        return error_no_memory(err);
-    if (write_cell(out, column, c->dictionary[index], err))
+    if (write_cell(out, column, chunk_dictionary_value(c, index), err))
         return -1;
     if (column->cells.length + (out->length - start) > MOST_KEPT_CELLS)
         return 0;
@@ -96,48 +118,181 @@ static NEVER_INLINE int write_and_keep(buffer *out, column_reader *column, uint3
     return buffer_check(&column->cells, err);
 }
 
-/* A dictionary's value is encoded when it first comes, and copied after that. */
-static ALWAYS_INLINE int write_from_dictionary(buffer *out, column_reader *column, error *err)
-{
-    uint32_t index = 0;
-
-    if (chunk_take_index(&index, column->chunks, err))
-        return -1;
-    if (!column->cell_of || !column->cell_of[index])
-        return write_and_keep(out, column, index, err);
-
-    const char *cell = column->cells.data + column->cell_of[index] - 1;
-    size_t size = CELL_HEADER_SIZE + cell_get_length(cell);
-    if (!buffer_reserve(out, size))
-        return error_no_memory(err);
-    cell_copy(out->data + out->length, cell, size);
-    out->length += size;
-    return 0;
-}
-
 static int fail_few_rows(error *err)
 {
     return parquet_damaged(err, "a column has fewer rows than its row group");
 }
 
-static ALWAYS_INLINE int read_flat(buffer *out, column_reader *column, error *err)
+/*
+ * Gives each index the place of its cell, as `cell_of` has it. In a large dictionary each is a
+ * cache miss, and so is its cell, but here they don't wait for each other.
+ */
+static int look_up_block(entry_block *block, size_t values, column_reader *column, error *err)
 {
     chunk *c = column->chunks;
+
+    if (values && !c->dictionary_size)
+        return chunk_fail_values(err);
+    if (values && !column->cell_of &&
+        !(column->cell_of = calloc(c->dictionary_size, sizeof(uint32_t))))
+        return error_no_memory(err);
+    if (run_decoder_read(block->indexes, values, &c->values.runs) < values)
+        return chunk_fail_values(err);
+    for (size_t i = 0; i < values; i++) {
+        if (block->indexes[i] >= c->dictionary_size)
+            return chunk_fail_values(err);
+        block->cells[i] = column->cell_of[block->indexes[i]];
+        if (block->cells[i])
+            __builtin_prefetch(column->cells.data + block->cells[i]);
+    }
+    return 0;
+}
+
+static int read_block(entry_block *block, column_reader *column, error *err)
+{
+    chunk *c = column->chunks;
+    uint32_t most = column->node->definition, seen = 0;
+
+    if (chunk_next_page(c, err))
+        return -1;
+
+    uint64_t left = c->page_entries < column->rows_left ? c->page_entries : column->rows_left;
+    size_t count = left < BLOCK_ENTRIES ? (size_t)left : BLOCK_ENTRIES, values = count;
+    const run_decoder *levels = &c->definitions;
+    if (!count)
+        return fail_few_rows(err);
+    if (most && !levels->packed && levels->value == most && levels->left >= count) {
+        c->definitions.left -= count;
+    } else if (most) {
+        if (run_decoder_read(block->definitions, count, &c->definitions) < count)
+            return chunk_fail_levels(err);
+        for (size_t i = 0; i < count; i++) {
+            seen |= block->definitions[i];
+            values -= !block->definitions[i];
+        }
+    }
+    if (seen > most)
+        return chunk_fail_levels(err);
+    c->page_entries -= count;
+    block->entry = block->value = 0;
+    block->count = count;
+    block->has_nulls = values < count;
+    return value_decoder_has_indexes(&c->values) ? look_up_block(block, values, column, err) : 0;
+}
+
+/* Copies cells for as long as they are NULL, or short and known. A dictionary is encoded only once.
+ */
+static void copy_known_cells(buffer *out, entry_block *block, const char *cells)
+{
+    char *to = out->data + out->length;
+    size_t entry = block->entry, value = block->value;
+    const size_t count = block->count;
+    const bool has_nulls = block->has_nulls;
+
+    for (; entry < count; entry++) {
+        if (has_nulls && !block->definitions[entry]) {
+            cell_put_header(to, CELL_NULL, 0);
+            to += CELL_HEADER_SIZE;
+            continue;
+        }
+        if (!block->cells[value])
+            break;
+
+        const char *cell = cells + block->cells[value] - 1;
+        size_t size = CELL_HEADER_SIZE + (get_be32(cell) & LARGEST_CELL);
+        if (size > SHORT_CELL)
+            break;
+        memcpy(to, cell, SHORT_CELL);
+        to += size;
+        value++;
+    }
+    out->length = (size_t)(to - out->data);
+    block->entry = entry;
+    block->value = value;
+}
+
+/* Encodes PLAIN values of a fixed width for as long as each has a binary form. */
+static void encode_plain_cells(buffer *out, entry_block *block, const column_reader *column)
+{
+    span *rest = &column->chunks->values.rest;
+    const parquet_node *leaf = column->node;
+    const leaf_encoder encode = column->encode;
+    const size_t width = leaf->width, count = block->count;
+    const char *from = rest->at, *end = rest->end;
+    char *to = out->data + out->length;
+    size_t entry = block->entry;
+
+    for (; entry < count; entry++) {
+        bool is_null = block->has_nulls && !block->definitions[entry];
+        ptrdiff_t length = is_null ? 0
+                           : (size_t)(end - from) < width
+                               ? ENCODE_DECLINED
+                               : encode(to + CELL_HEADER_SIZE, (span){from, from + width}, leaf);
+
+        if (length == ENCODE_DECLINED)
+            break;
+        cell_put_header(to, is_null ? CELL_NULL : CELL_BINARY, (size_t)length);
+        to += CELL_HEADER_SIZE + length;
+        from += is_null ? 0 : width;
+    }
+    rest->at = from;
+    out->length = (size_t)(to - out->data);
+    block->entry = entry;
+}
+
+static ALWAYS_INLINE int write_entry(buffer *out, entry_block *block, column_reader *column,
+                                     error *err)
+{
+    value_decoder *values = &column->chunks->values;
     span value;
 
-    if (chunk_advance(c, err))
-        return -1;
-    if (!c->has_entry)
-        return fail_few_rows(err);
-    if (c->definition < column->node->definition) {
+    if (block->has_nulls && !block->definitions[block->entry]) {
         cell_put_header(out->data + out->length, CELL_NULL, 0);
         out->length += CELL_HEADER_SIZE;
         return 0;
     }
-    if (value_decoder_has_indexes(&c->values))
-        return write_from_dictionary(out, column, err);
-    return value_decoder_next(&value, &c->values) ? write_cell(out, column, value, err)
+    if (!value_decoder_has_indexes(values))
+        return value_decoder_next(&value, values) ? write_cell(out, column, value, err)
                                                   : chunk_fail_values(err);
+
+    uint32_t index = block->indexes[block->value++];
+    if (!column->cell_of[index])
+        return write_and_keep(out, column, index, err);
+
+    const char *cell = column->cells.data + column->cell_of[index] - 1;
+    buffer_append(out, cell, CELL_HEADER_SIZE + cell_get_length(cell));
+    return buffer_check(out, err);
+}
+
+/* Writes the rest of a block, or stops at `size`. A cell that fails is taken back. */
+static int read_flat(buffer *out, column_reader *column, size_t size, error *err)
+{
+    entry_block *block = &column->block;
+
+    if (block->entry == block->count && read_block(block, column, err))
+        return -1;
+
+    const value_decoder *values = &column->chunks->values;
+    bool is_plain = values->encoding == ENCODING_PLAIN && column->encode && column->node->width > 1;
+    size_t first = block->entry;
+    for (; block->entry < block->count && out->length < size; block->entry++) {
+        if (!buffer_reserve(out, (size_t)(BLOCK_ENTRIES + 2) * SHORT_CELL))
+            return error_no_memory(err);
+        if (value_decoder_has_indexes(values))
+            copy_known_cells(out, block, column->cells.data);
+        else if (is_plain)
+            encode_plain_cells(out, block, column);
+        if (block->entry == block->count)
+            break;
+
+        size_t start = out->length;
+        if (write_entry(out, block, column, err)) {
+            out->length = start;
+            return -1;
+        }
+    }
+    column->rows_left -= block->entry - first;
+    return 0;
 }
 
 /*
@@ -360,7 +515,10 @@ static NEVER_INLINE int read_nested(buffer *out, column_reader *column, error *e
     for (chunk *c = first; !column->has_begun && c < first + node->leaf_count; c++)
         if (chunk_advance(c, err))
             return -1;
+    if (!buffer_reserve(out, CELL_HEADER_SIZE + ARRAY_START_SIZE))
+        return error_no_memory(err);
     column->has_begun = true;
+    column->rows_left--;
     out->length += CELL_HEADER_SIZE;
     if (first->definition < node->definition)
         return pass_entries(column, node, 0, 0, err) ? -1 : end_cell(&w, CELL_NULL, err);
@@ -381,17 +539,19 @@ static int check_end(const column_reader *column, error *err)
     return 0;
 }
 
-/* The last row isn't counted until the column is known to end with it. */
-int column_reader_read(buffer *out, size_t *count, column_reader *column, size_t size, error *err)
+/* The last rows are taken back unless the column is known to end with them. */
+int column_reader_read(buffer *out, column_reader *column, size_t size, error *err)
 {
-    bool is_flat = !column->node->children;
+    while (column->rows_left && out->length < size) {
+        size_t start = out->length;
 
-    for (; column->rows_left && out->length < size; ++*count) {
-        if (!buffer_reserve(out, CELL_HEADER_SIZE + LEAF_ENCODER_ROOM))
-            return error_no_memory(err);
-        if ((is_flat ? read_flat(out, column, err) : read_nested(out, column, err)) ||
-            (--column->rows_left == 0 && check_end(column, err)))
+        if (!column->node->children && read_flat(out, column, size, err))
             return -1;
+        if ((column->node->children && read_nested(out, column, err)) ||
+            (!column->rows_left && check_end(column, err))) {
+            out->length = start;
+            return -1;
+        }
     }
     return 0;
 }
@@ -430,7 +590,9 @@ int column_reader_open(column_reader *out, const parquet_node *node, const field
                            .target = target,
                            .chunks = calloc(node->leaf_count, sizeof *out->chunks),
                            .rows_left = rows,
-                           .encode = find_encoder(node, target)};
+                           .encode = find_encoder(node, target),
+                           .copies_strings = node->type == LOGICAL_STRING && target->is_text &&
+                                             target->type->encode == encode_text};
     return out->chunks ? open_chunks(out, node, places, context, err) : error_no_memory(err);
 }
 

@@ -74,6 +74,25 @@ bool run_decoder_refill(run_decoder *runs)
     return true;
 }
 
+size_t run_decoder_read(uint32_t *out, size_t count, run_decoder *runs)
+{
+    size_t done = 0;
+
+    while (done < count && (runs->left || run_decoder_refill(runs))) {
+        const run_decoder run = *runs;
+        size_t end = count - done < run.left ? count : done + (size_t)run.left;
+        uint64_t mask = ((uint64_t)1 << run.width) - 1;
+
+        runs->left -= end - done;
+        runs->bit += run.packed ? (end - done) * run.width : 0;
+        for (uint64_t bit = run.bit; run.packed && done < end; bit += run.width)
+            out[done++] = (uint32_t)(load_word(run.packed + bit / 8) >> bit % 8 & mask);
+        while (done < end)
+            out[done++] = run.value;
+    }
+    return done;
+}
+
 /* Differences */
 
 static bool delta_start(delta_decoder *out, span bytes)

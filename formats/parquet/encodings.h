@@ -55,6 +55,9 @@ static ALWAYS_INLINE bool run_decoder_next(uint32_t *out, run_decoder *runs)
     return true;
 }
 
+/* The same for many. Returns how many there were. */
+size_t run_decoder_read(uint32_t *out, size_t count, run_decoder *runs);
+
 /* Integers as differences, in blocks that each have several miniblocks of one width. */
 typedef struct delta_decoder {
     span rest;

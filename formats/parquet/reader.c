@@ -15,7 +15,7 @@ enum {
     OPEN_GROUPS_MEMORY = 64 * 1024 * 1024,
 
     /* The bytes in one run of every column together, and the limits for each. */
-    ALL_RUNS = 2 * 1024 * 1024,
+    ALL_RUNS = 4 * 1024 * 1024,
     SHORTEST_RUN = 8 * 1024,
     LONGEST_RUN = 256 * 1024,
 
@@ -30,14 +30,12 @@ typedef struct column_task {
 
     /* The pool's, while the task is posted. */
     buffer next;
-    size_t next_count;
     bool is_done, has_failed;
     error failure;
 
     bool is_posted;
     buffer run;
-    const char *at;
-    size_t left; /* cells in the run */
+    const char *at, *end; /* what is left of it */
 } column_task;
 
 typedef struct open_group {
@@ -137,8 +135,8 @@ static bool decode_run(pool_task *task)
 {
     column_task *self = (column_task *)task;
 
-    self->has_failed = column_reader_read(&self->next, &self->next_count, &self->column,
-                                          self->run_size, &self->failure) != 0;
+    self->has_failed =
+        column_reader_read(&self->next, &self->column, self->run_size, &self->failure) != 0;
     self->is_done = true;
     return false;
 }
@@ -146,7 +144,6 @@ static bool decode_run(pool_task *task)
 static void post(parquet_reader *reader, column_task *column)
 {
     buffer_clear(&column->next);
-    column->next_count = 0;
     column->is_done = column->has_failed || !column->column.rows_left;
     column->is_posted = reader->pool && !column->is_done;
     if (column->is_posted)
@@ -166,7 +163,7 @@ static int take_next_run(parquet_reader *reader, column_task *column, error *err
     collect(reader, column, false);
     if (!column->is_done)
         decode_run(&column->task);
-    if (!column->next_count) {
+    if (!column->next.length) {
         *err = column->failure;
         return error_column(err, column->column.node->name);
     }
@@ -175,7 +172,7 @@ static int take_next_run(parquet_reader *reader, column_task *column, error *err
     column->run = column->next;
     column->next = used;
     column->at = column->run.data;
-    column->left = column->next_count;
+    column->end = column->at + column->run.length;
     post(reader, column);
     return 0;
 }
@@ -262,36 +259,54 @@ static int fail_too_long(const parquet_reader *reader, error *err)
     return error_hint(err, "if it is meant to be this long, raise --max-record-size");
 }
 
-static int copy_record(buffer *out, parquet_reader *reader, error *err)
+static NEVER_INLINE int make_room(buffer *out, size_t start, size_t length, size_t size,
+                                  const parquet_reader *reader, error *err)
 {
-    column_task *column = reader->groups->columns;
-    const column_task *end = column + reader->layout->count;
-    size_t start = out->length, length = start;
+    out->length = length;
+    if (length - start > reader->context.size_limit)
+        return fail_too_long(reader, err);
+    return buffer_grow(out, size) ? 0 : error_no_memory(err);
+}
 
-    for (; column < end; column++) {
-        if (__builtin_expect(!column->left, 0) && take_next_run(reader, column, err))
+/* Sets a bit in *kinds for the kind of each of its cells. */
+static ALWAYS_INLINE int copy_record(buffer *out, unsigned *kinds, parquet_reader *reader,
+                                     error *err)
+{
+    size_t count = reader->layout->count, start = out->length;
+    column_task *column = reader->groups->columns;
+
+    if (!buffer_reserve(out, RECORD_HEADER_SIZE))
+        return error_no_memory(err);
+
+    char *to = out->data + start + RECORD_HEADER_SIZE;
+    const char *room_end = out->data + out->capacity;
+    put_be16(out->data + start, (uint16_t)count);
+    for (const column_task *end = column + count; column < end; column++) {
+        if (__builtin_expect(column->at == column->end, 0) && take_next_run(reader, column, err))
             return -1;
 
         const char *cell = column->at;
         size_t size = CELL_HEADER_SIZE + cell_get_length(cell);
-        if (__builtin_expect(size > out->capacity - length, 0)) {
-            out->length = length;
-            if (length - start > reader->context.size_limit)
-                return fail_too_long(reader, err);
-            if (!buffer_grow(out, size))
-                return error_no_memory(err);
+        if (__builtin_expect(size > (size_t)(room_end - to), 0)) {
+            if (make_room(out, start, (size_t)(to - out->data), size, reader, err))
+                return -1;
+            to = out->data + out->length;
+            room_end = out->data + out->capacity;
         }
+        *kinds |= 1U << cell_get_kind(cell);
+        __builtin_prefetch(cell + BUFFER_SLACK);
         column->at += size;
-        column->left--;
-        cell_copy(out->data + length, cell, size);
-        length += size;
+        cell_copy(to, cell, size);
+        to += size;
     }
-    out->length = length;
-    return length - start > reader->context.size_limit ? fail_too_long(reader, err) : 0;
+    out->length = (size_t)(to - out->data);
+    return out->length - start > reader->context.size_limit ? fail_too_long(reader, err) : 0;
 }
 
 int parquet_reader_next(batch *out, parquet_reader *reader, cut_limit limit, error *err)
 {
+    unsigned kinds = 0;
+
     buffer_clear(&out->data);
     while ((!limit.records || out->records < limit.records) &&
            (!limit.bytes || out->data.length < limit.bytes)) {
@@ -303,13 +318,14 @@ int parquet_reader_next(batch *out, parquet_reader *reader, cut_limit limit, err
         }
         if (!reader->group_count)
             break;
-        if (copy_record(&out->data, reader, err)) {
+        if (copy_record(&out->data, &kinds, reader, err)) {
             err->line = out->first_line + out->records;
             return -1;
         }
         reader->groups->rows_left--;
         out->records++;
     }
+    out->is_binary = !(kinds & ~(1U << CELL_BINARY | 1U << CELL_NULL));
     return 0;
 }
 

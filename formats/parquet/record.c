@@ -33,7 +33,6 @@ static NEVER_INLINE void take_rare_cell(row *out, splitter *split, size_t index,
                             ? "the value holds a NUL byte, which PostgreSQL can't store"
                             : "the value is out of the range of its Parquet type";
 
-    value->kind = FIELD_VALUE;
     if (kind == CELL_JSON && (!target->is_array || value->text[0] != '['))
         return;
 
@@ -54,9 +53,8 @@ static NEVER_INLINE void take_rare_cell(row *out, splitter *split, size_t index,
 
 static bool next_row(row *out, splitter *split)
 {
-    static const field_kind kinds[1 << CELL_KIND_BITS] = {
-        [CELL_NULL] = FIELD_NULL, [CELL_BINARY] = FIELD_BINARY, [CELL_TEXT] = FIELD_VALUE};
-    size_t count = ((const parquet_layout *)split->scan.dialect.layout)->count;
+    const parquet_layout *layout = split->scan.dialect.layout;
+    size_t count = layout->count;
 
     if (split->at >= split->length)
         return false;
@@ -69,12 +67,17 @@ static bool next_row(row *out, splitter *split)
                  .is_quoted = true,
                  .why = &split->why};
     split->values.length = split->growth = 0;
+    at += RECORD_HEADER_SIZE;
     for (size_t i = 0; i < count; i++) {
         cell_kind kind = cell_get_kind(at);
         size_t length = cell_get_length(at);
+        bool is_binary = kind == CELL_BINARY && !layout->targets[i].is_text;
 
-        split->fields[i] = (field){at + CELL_HEADER_SIZE, (uint32_t)length, kinds[kind]};
-        if (__builtin_expect(kind > CELL_TEXT, 0))
+        split->fields[i] = (field){at + CELL_HEADER_SIZE, (uint32_t)length,
+                                   kind == CELL_NULL ? FIELD_NULL
+                                   : is_binary       ? FIELD_BINARY
+                                                     : FIELD_VALUE};
+        if (__builtin_expect(kind > CELL_TEXT && kind != CELL_NULL, 0))
             take_rare_cell(out, split, i, kind);
         at += CELL_HEADER_SIZE + length;
     }
@@ -105,7 +108,7 @@ static void write_cell(buffer *out, const char *cell, const field_target *target
 
     if (kind == CELL_NULL)
         buffer_puts(out, "null");
-    else if (kind == CELL_BINARY)
+    else if (kind == CELL_BINARY && !target->is_text)
         output_binary(out, target->type, value, length, true);
     else if (kind == CELL_JSON)
         buffer_append(out, value, length);
@@ -119,9 +122,10 @@ static void write_cell(buffer *out, const char *cell, const field_target *target
 static void write_reject(buffer *out, const char *raw, size_t length, const dialect *d)
 {
     const field_target *target = ((const parquet_layout *)d->layout)->targets;
+    const char *first = raw + RECORD_HEADER_SIZE;
 
-    for (const char *at = raw; at < raw + length; at += CELL_HEADER_SIZE + cell_get_length(at)) {
-        buffer_putc(out, at == raw ? '{' : ',');
+    for (const char *at = first; at < raw + length; at += CELL_HEADER_SIZE + cell_get_length(at)) {
+        buffer_putc(out, at == first ? '{' : ',');
         json_write_string(out, target->name, strlen(target->name));
         buffer_putc(out, ':');
         write_cell(out, at, target++);

@@ -14,6 +14,7 @@ typedef struct batch {
     uint64_t first_line;   /* from 1 */
     uint64_t lines;
     bool unterminated; /* its last record has no line ending */
+    bool is_binary;    /* its records are already the tuples of a binary COPY of their fields */
 } batch;
 
 /* A batch ends with the record that reaches either limit. 0 is no limit. */

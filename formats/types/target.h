@@ -9,6 +9,7 @@ typedef struct field_target {
     const type_tree *type;
     bool is_array;
     bool is_json;    /* the column is, or else its elements are */
+    bool is_text;    /* its binary form is its text, and no flag says how to read that */
     bool needs_text; /* a flag says how to read the value */
 } field_target;
 

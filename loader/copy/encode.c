@@ -368,20 +368,25 @@ static int write_rows(encoded_batch *out, encoder *enc, const batch *in, const i
     return 0;
 }
 
-/* Such a batch is what the server would be sent anyway, and the server makes every check. */
-static bool can_pass_through(const batch *in, const input_file *from)
+/* Whether a batch is what the server would be sent anyway, and the server makes every check. */
+static bool can_pass_through(const encoded_batch *out, const encoder *enc, const batch *in,
+                             const input_file *from)
 {
     const input_format *format = input_format_of(&from->dialect);
 
-    return from->plan->in_order && from->formats.count == 0 && from->header.count == 0 &&
-           format->is_copy_text && format->is_copy_text(in, &from->dialect);
+    if (!from->trusts_server || from->check || enc->hooks || !from->plan->in_order)
+        return false;
+    if (out->binary)
+        return in->is_binary && from->formats.eager_count == 0;
+    return from->formats.count == 0 && from->header.count == 0 && format->is_copy_text &&
+           format->is_copy_text(in, &from->dialect);
 }
 
-static int write_text(encoded_batch *out, encoder *enc, const batch *in, const input_file *from,
-                      error *err)
+static int write_batch(encoded_batch *out, encoder *enc, const batch *in, const input_file *from,
+                       bool is_binary, error *err)
 {
-    out->binary = false;
-    if (!from->trusts_server || from->check || enc->hooks || !can_pass_through(in, from))
+    out->binary = is_binary;
+    if (!can_pass_through(out, enc, in, from))
         return write_rows(out, enc, in, from, err);
     buffer_clear(&enc->runs);
     buffer_append(&enc->runs, &(line_run){0, in->first_line, from->name}, sizeof(line_run));
@@ -401,9 +406,9 @@ int encode_batch(encoded_batch *out, encoder *enc, const batch *in, const input_
     out->tallies = (const guess_counts *)(const void *)enc->norm.tallies.data;
     if (from->unit)
         out->range = cursor_range(in, from->unit, from->seed);
-    if (out->binary && write_rows(out, enc, in, from, err))
+    if (out->binary && write_batch(out, enc, in, from, true, err))
         return -1;
-    if ((!out->binary || is_declined(out)) && write_text(out, enc, in, from, err))
+    if ((!out->binary || is_declined(out)) && write_batch(out, enc, in, from, false, err))
         return -1;
     out->runs = (const line_run *)(const void *)enc->runs.data;
     out->run_count = enc->runs.length / sizeof(line_run);

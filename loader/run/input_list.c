@@ -26,6 +26,22 @@ static int add_input(input_list *list, const input *found, error *err)
     return 0;
 }
 
+/* Such a table's log says which of its files count. */
+int input_list_check_name(const char *name, const char *folder, error *err)
+{
+    const char *iceberg = strstr(name, ".metadata.json");
+    const char *format = strcmp(name, "_delta_log") == 0                 ? "a Delta Lake"
+                         : strcmp(name, ".hoodie") == 0                  ? "a Hudi"
+                         : iceberg && !iceberg[strlen(".metadata.json")] ? "an Iceberg"
+                                                                         : NULL;
+
+    if (!format)
+        return 0;
+    error_set(err, "\"%s\" holds %s table, whose files may have rows that were deleted", folder,
+              format);
+    return error_hint(err, "export the table's current rows as Parquet, or name the files to load");
+}
+
 static int add_folder(input_list *list, run *r, const char *path, size_t root_length, int depth,
                       error *err);
 
@@ -65,7 +81,8 @@ static int add_folder(input_list *list, run *r, const char *path, size_t root_le
             status = errno ? error_system(err, errno, "could not list \"%s\"", path) : 0;
             break;
         }
-        if (!input_list_hides(entry->d_name))
+        status = input_list_check_name(entry->d_name, path, err);
+        if (status == 0 && !input_list_hides(entry->d_name))
             status = add_entry(list, r,
                                arena_printf(&list->memory, "%s%s%s", path, slash, entry->d_name),
                                root_length, depth, err);

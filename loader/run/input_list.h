@@ -28,6 +28,9 @@ int input_list_check(const input_list *list, error *err);
 /* Whether a folder's load passes over a file or subfolder of this name, such as _SUCCESS. */
 bool input_list_hides(const char *name);
 
+/* Fails for the name of a file or subfolder that shows its folder to be a table with a log. */
+int input_list_check_name(const char *name, const char *folder, error *err);
+
 /* Accepts a zeroed list. */
 void input_list_close(input_list *list);
 

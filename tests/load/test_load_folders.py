@@ -78,6 +78,8 @@ def test_what_a_folder_must_not_be(db):
     root = write_folder(db, "csv")
     assert "is being loaded" in db.load("t", root, "--rejects", root / "bad").check(2).stderr
     assert "use pghaul restore" in db.load("t", db.dump("-Fd")).check(1).stderr
+    (root / "_delta_log").mkdir()
+    assert "holds a Delta Lake table" in db.load("t", root).check(1).stderr
     (empty := db.path("empty")).mkdir()
     assert "has no file to load" in db.load("t", empty, "--truncate").check(1).stderr
     (empty / "again").symlink_to(empty)

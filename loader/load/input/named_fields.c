@@ -47,6 +47,8 @@ field_target named_fields_target(const input_context *in, const column_info *col
     bool is_json = type->kind == TYPE_ARRAY
                        ? type->parts->oid == JSON_OID || type->parts->encode == encode_jsonb
                        : column->base_type == JSON_OID || type->encode == encode_jsonb;
+    const column_rule *rule = &in->column_rules[column - in->rules.table->columns];
+    bool needs_text = rule->format.text || rule->force_null || rule->force_not_null;
 
     return (field_target){
         .name = name,
@@ -54,6 +56,7 @@ field_target named_fields_target(const input_context *in, const column_info *col
         .is_array = type->kind == TYPE_ARRAY ||
                     (length > 2 && strcmp(column->type_name + length - 2, "[]") == 0),
         .is_json = is_json,
-        .needs_text = in->column_rules[column - in->rules.table->columns].format.text != NULL,
+        .is_text = !needs_text && (type->encode == encode_text || type->encode == encode_bpchar),
+        .needs_text = needs_text,
     };
 }

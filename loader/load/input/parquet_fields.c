@@ -33,9 +33,11 @@ static int check_listed(const column_list *found, const load_file *file, input_c
     return found->count ? 0 : error_set(err, "the file has no column to load");
 }
 
+/* The columns are read in the table's order, so that a record can be sent as it is. */
 int parquet_fields_start(column_list *out, load_file *file, input_context *in, const input *from,
                          error *err)
 {
+    const table_info *table = in->rules.table;
     const run *r = in->run;
 
     if (parquet_reader_open(&file->parquet, named_format_input(file->stream, from),
@@ -52,10 +54,13 @@ int parquet_fields_start(column_list *out, load_file *file, input_context *in, c
     if (arena_check(in->memory, err))
         return -1;
     out->count = 0;
-    for (size_t i = 0; i < in->named.count; i++) {
-        const column_info *column = in->named.items[i];
+    for (const column_info *column = table->columns; column < table->columns + table->column_count;
+         column++) {
+        size_t i = 0;
 
-        if (!column)
+        while (i < in->named.count && in->named.items[i] != column)
+            i++;
+        if (i == in->named.count)
             continue;
         numbers[out->count] = i;
         targets[out->count] =
