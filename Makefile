@@ -43,8 +43,11 @@ SONAME := libpghaul.so.0
 
 # Targets that install packages call make again afterwards, so that this search sees them.
 PACKAGES := libpq libzstd liblz4 zlib jansson libxxhash libcrypto libutf8proc
+# These are loaded when a URL first needs them, so only their headers are used here.
+REMOTE_PACKAGES := libcurl expat inih
 ifdef FORMATS_ONLY
   PACKAGES := libzstd liblz4 zlib libxxhash libutf8proc
+  REMOTE_PACKAGES :=
 endif
 ifneq ($(ISAL),0)
   ifeq ($(shell $(PKG_CONFIG) --exists libisal 2>/dev/null && echo found),found)
@@ -53,6 +56,7 @@ ifneq ($(ISAL),0)
   endif
 endif
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null))
+PACKAGE_CFLAGS += $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(REMOTE_PACKAGES) 2>/dev/null))
 PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null)
 CMOCKA_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags cmocka 2>/dev/null))
 CMOCKA_LIBS := $(shell $(PKG_CONFIG) --libs cmocka 2>/dev/null)
@@ -127,7 +131,7 @@ record = @mkdir -p $(@D); text=$(call quote,$(1)); \
     test "$$text" = "$$(cat $@ 2>/dev/null)" || printf '%s\n' "$$text" > $@
 
 $(BUILD)/compile.flags: FORCE
-	@$(PKG_CONFIG) --print-errors --short-errors --exists $(PACKAGES) || \
+	@$(PKG_CONFIG) --print-errors --short-errors --exists $(PACKAGES) $(REMOTE_PACKAGES) || \
 	    { echo 'A library is missing. On Debian or Ubuntu, run: .ci/install build' >&2; exit 1; }
 	$(call record,$(COMPILE))
 

@@ -40,10 +40,15 @@ SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL|SUMMARY): \w+Sanitizer|:\d+
 
 
 def isolate_environment():
-    """Keeps the user's own servers, passwords and language out of every test."""
+    """Keeps the user's own servers, buckets, passwords and language out of every test."""
     for name in list(os.environ):
         if name.startswith("PG") and not name.startswith(("PGHAUL", "PG_BINDIR")):
             del os.environ[name]
+        elif name.startswith("AWS_") or name.lower().endswith("_proxy"):
+            del os.environ[name]
+    # A program given no store of the test's own finds a closed port, and has no keys.
+    os.environ["AWS_ENDPOINT_URL"] = "http://127.0.0.1:0"
+    os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = "/nonexistent/aws"
     # A program given no host finds no server, rather than the machine's own.
     os.environ["PGHOST"] = "/nonexistent"
     os.environ["PGPASSFILE"] = "/nonexistent/pgpass"
@@ -123,6 +128,10 @@ def wait_until(condition, what="the condition", timeout=TIMEOUT):
             pytest.fail(f"waited {timeout} s for {what}")
         time.sleep(0.01)
     return value
+
+
+class Url(str):
+    """An input's address, where other text would be taken for a file's content."""
 
 
 def as_bytes(data):
@@ -467,7 +476,8 @@ class Database:
         return path
 
     def _reported(self, command, source, *flags, **options):
-        path = source if isinstance(source, Path) else "-" if source is None else self.file(source)
+        is_named = isinstance(source, (Path, Url))
+        path = source if is_named else "-" if source is None else self.file(source)
         report = self.path("report.json")
         result = self.pghaul(command, "--report", report, *flags, path, **options)
         if report.exists() and report.stat().st_size:

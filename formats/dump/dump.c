@@ -57,7 +57,16 @@ static int open_plain(dump **out, stream *in, const dump_options *opts, error *e
     return script_select(out, opts, err);
 }
 
-static int open_file(dump **out, const char *path, const dump_options *opts, int stop_fd,
+static int open_archive(archive **out, stream *in, const input *from, bool is_compressed,
+                        error *err)
+{
+    if (from->kind && from->can_seek && !is_compressed)
+        return archive_open_input(out, in, from, stream_stop_fd(in), err);
+    return archive_open_stream(out, in, is_compressed || from->kind ? -1 : reopen(from->path, in),
+                               err);
+}
+
+static int open_file(dump **out, const input *from, const dump_options *opts, int stop_fd,
                      error *err)
 {
     const char *compression;
@@ -66,7 +75,7 @@ static int open_file(dump **out, const char *path, const dump_options *opts, int
     bool is_archive;
     int status;
 
-    if (stream_open_file(&in, path, stop_fd, err) || stream_decompress(&in, &compression, err) ||
+    if (input_open(&in, from, stop_fd, err) || stream_decompress(&in, &compression, err) ||
         archive_recognize(&is_archive, in, err)) {
         stream_close(in);
         return -1;
@@ -74,31 +83,40 @@ static int open_file(dump **out, const char *path, const dump_options *opts, int
     stream_decode_ahead(in, opts->pool);
     if (!is_archive)
         status = open_plain(out, in, opts, err);
-    else if ((status = archive_open_stream(&ar, in, compression ? -1 : reopen(path, in), err)) == 0)
+    else if ((status = open_archive(&ar, in, from, compression != NULL, err)) == 0)
         status = archive_steps_open(out, ar, opts, err);
     if (status == 0 && compression)
         (*out)->info.compression = compression;
     return status;
 }
 
-static int open_any(dump **out, const char *path, const dump_options *opts, int stop_fd, error *err)
+static int open_any(dump **out, const input *from, const dump_options *opts, int stop_fd,
+                    error *err)
 {
     archive *ar;
 
-    if (input_is_stdin(path) || !input_is(path, INPUT_DIRECTORY))
-        return open_file(out, path, opts, stop_fd, err);
-    if (archive_open_directory(&ar, path, err))
+    if (input_is_stdin(from->path) || from->type != INPUT_DIRECTORY)
+        return open_file(out, from, opts, stop_fd, err);
+    if (archive_open_input(&ar, NULL, from, stop_fd, err))
         return -1;
-    archive_heed_stop(ar, stop_fd);
     return archive_steps_open(out, ar, opts, err);
 }
 
 int dump_open(dump **out, const char *path, const dump_options *opts, int stop_fd, error *err)
 {
+    input from;
+
+    *out = NULL;
+    return input_examine(&from, path, err) ? -1 : dump_open_input(out, &from, opts, stop_fd, err);
+}
+
+int dump_open_input(dump **out, const input *from, const dump_options *opts, int stop_fd,
+                    error *err)
+{
     dump *d = NULL;
 
     *out = NULL;
-    if (open_any(&d, path, opts, stop_fd, err))
+    if (open_any(&d, from, opts, stop_fd, err))
         return -1;
     if (opts->format && strcmp(opts->format, d->info.format) != 0) {
         error_set(err, "the dump's format is %s, not %s", d->info.format, opts->format);

@@ -105,6 +105,12 @@ struct dump {
 /* `path` is a file, a directory or "-". The options must outlive the dump. */
 int dump_open(dump **out, const char *path, const dump_options *opts, int stop_fd, error *err);
 
+struct input;
+
+/* The same for any input. What `from` points to must outlive the dump. */
+int dump_open_input(dump **out, const struct input *from, const dump_options *opts, int stop_fd,
+                    error *err);
+
 static inline int dump_next(step *out, dump *d, error *err)
 {
     return d->next(out, d, err);

@@ -129,6 +129,27 @@ int input_open(stream **out, const input *in, int stop_fd, error *err)
                     : stream_open_file(out, in->path, stop_fd, err);
 }
 
+void input_prefetch(const input *in, uint64_t offset, uint64_t length)
+{
+    if (length && in->kind && in->kind->prefetch)
+        in->kind->prefetch(in, offset, length);
+}
+
+static int compare_member(const void *name, const void *member)
+{
+    const input *in = member;
+
+    return strcmp(name, in->name + in->root_length);
+}
+
+const input *input_member(const input *directory, const char *name)
+{
+    if (!directory->member_count)
+        return NULL;
+    return bsearch(name, directory->members, directory->member_count, sizeof(input),
+                   compare_member);
+}
+
 bool input_can_reopen(const char *path)
 {
     input in;

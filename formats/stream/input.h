@@ -24,6 +24,8 @@ typedef struct input_kind {
     /* As input_open_range(). Unless the input can seek, the range is 0 and INPUT_WHOLE. */
     int (*open)(stream **out, const input *in, uint64_t offset, uint64_t length, int stop_fd,
                 error *err);
+    /* As input_prefetch(). May be NULL. */
+    void (*prefetch)(const input *in, uint64_t offset, uint64_t length);
 } input_kind;
 
 /* A plain value, whose pointers are all borrowed. */
@@ -38,6 +40,10 @@ struct input {
 
     const input_kind *kind; /* NULL in the file system */
     void *source;           /* the kind's own */
+
+    /* The files under a directory that has a kind, in the order of their names' bytes. */
+    const input *members;
+    size_t member_count;
 };
 
 /* Neither opens nor reads it: opening a named pipe and closing it again would end its writer. */
@@ -56,6 +62,12 @@ int input_open_range(stream **out, const input *in, uint64_t offset, uint64_t le
 /* Reads `size` bytes of an input that can seek, or all that it has from `offset` on. */
 int input_read_at(size_t *got, const input *in, void *into, size_t size, uint64_t offset,
                   error *err);
+
+/* Says that a range will soon be read. It is only advice, and never waits. */
+void input_prefetch(const input *in, uint64_t offset, uint64_t length);
+
+/* The member whose name, past its `root_length`, is `name`; or NULL. */
+const input *input_member(const input *directory, const char *name);
 
 /* These give false for an input that can't be examined, and leave the error to whoever opens it. */
 bool input_can_reopen(const char *path);

@@ -4,6 +4,7 @@
 
 #include "formats/base/bytes.h"
 #include "formats/dump/select/edit.h"
+#include "loader/run/run_input.h"
 
 /* Leaves *out NULL where TimescaleDB isn't installed, so that no dump is read for nothing. */
 static int write_preload(const char **out, arena *memory, pg_server *server, error *err)
@@ -40,7 +41,7 @@ static int needs_timescale(bool *needs, run *r, const source_dump *source, error
     step next = {.kind = STEP_SQL};
     dump *d;
 
-    if (dump_open(&d, source->path, &parts, r->stop_fds[0], err))
+    if (run_open_dump(&d, r, source->path, &parts, err))
         return -1;
     while (!*needs && next.kind != STEP_END && !run_is_stopping(r) &&
            dump_next(&next, d, err) == 0) {

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "formats/stream/stream.h"
+#include "loader/run/run_input.h"
 
 #define BLOCK_BYTES ((size_t)1024 * 1024)
 
@@ -56,6 +57,42 @@ static int hash_file(file_hash *out, const char *path, run *r, error *err)
     return stream_open_file(&in, path, r->stop_fds[0], err) ? -1 : hash_and_close(out, in, r, err);
 }
 
+static int hash_input(file_hash *out, const input *from, run *r, error *err)
+{
+    stream *in;
+
+    return input_open(&in, from, r->stop_fds[0], err) ? -1 : hash_and_close(out, in, r, err);
+}
+
+static int hash_listing(file_hash *out, buffer *listing, run *r, error *err)
+{
+    stream *in;
+
+    return buffer_check(listing, err) ||
+                   stream_open_memory(&in, buffer_text(listing), listing->length, err) ||
+                   hash_and_close(out, in, r, err)
+               ? -1
+               : 0;
+}
+
+static int hash_members(file_hash *out, const input *prefix, run *r, error *err)
+{
+    buffer listing = {0};
+    int status = 0;
+
+    for (size_t i = 0; status == 0 && i < prefix->member_count; i++) {
+        const input *member = &prefix->members[i];
+        const char *name = member->name + member->root_length;
+        file_hash sum;
+
+        if (!strchr(name, '/') && (status = hash_input(&sum, member, r, err)) == 0)
+            buffer_printf(&listing, "%s  %s\n", sum.hex, name);
+    }
+    status = status || hash_listing(out, &listing, r, err);
+    buffer_free(&listing);
+    return status ? -1 : 0;
+}
+
 static int is_visible(const struct dirent *entry)
 {
     return entry->d_name[0] != '.';
@@ -87,7 +124,6 @@ static int hash_directory(file_hash *out, const char *path, run *r, error *err)
     struct dirent **entries;
     int count = scandir(path, &entries, is_visible, in_byte_order);
     buffer listing = {0};
-    stream *in;
     int status = 0;
 
     if (count < 0)
@@ -97,17 +133,18 @@ static int hash_directory(file_hash *out, const char *path, run *r, error *err)
         free(entries[i]);
     }
     free((void *)entries);
-    status = status || buffer_check(&listing, err) ||
-             stream_open_memory(&in, buffer_text(&listing), listing.length, err) ||
-             hash_and_close(out, in, r, err);
+    status = status || hash_listing(out, &listing, r, err);
     buffer_free(&listing);
     return status ? -1 : 0;
 }
 
 int sha256_path(file_hash *out, const char *path, run *r, error *err)
 {
-    struct stat status;
-    bool is_directory = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    input from;
 
-    return (is_directory ? hash_directory : hash_file)(out, path, r, err);
+    if (run_input(&from, r, path, err))
+        return -1;
+    if (from.type != INPUT_DIRECTORY)
+        return hash_input(out, &from, r, err);
+    return from.kind ? hash_members(out, &from, r, err) : hash_directory(out, path, r, err);
 }

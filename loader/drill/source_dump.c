@@ -12,6 +12,8 @@
 #include "formats/stream/input.h"
 #include "formats/stream/stream.h"
 #include "loader/drill/bootstrap_user.h"
+#include "loader/remote/remote.h"
+#include "loader/run/run_input.h"
 #include "loader/scratch/cluster.h"
 
 #define COPY_BYTES ((size_t)1024 * 1024)
@@ -43,8 +45,8 @@ static int copy_pipe(source_dump *source, run *r, error *err)
     const char *parent = cluster_parent(r->options->drill.scratch_dir);
     buffer block = {0};
     stream *in = NULL;
-    int status = stream_open_file(&in, source->path, r->stop_fds[0], err) ||
-                 create_copy(source, parent, err);
+    int status =
+        input_open(&in, &source->origin, r->stop_fds[0], err) || create_copy(source, parent, err);
 
     while (status == 0 && (status = stream_fill(&block, in, COPY_BYTES, err)) == 0 &&
            block.length) {
@@ -64,9 +66,13 @@ static int locate(source_dump *source, run *r, error *err)
 {
     bool is_stdin = input_is_stdin(source->path);
 
-    source->file = input_name(source->path);
+    source->file = run_input_name(&source->memory, source->path);
     if (is_stdin && isatty(STDIN_FILENO))
         return error_usage(err, "no dump was given");
+    if (run_input(&source->origin, r, source->path, err))
+        return -1;
+    if (source->origin.kind)
+        return source->origin.type == INPUT_PIPE ? copy_pipe(source, r, err) : 0;
     if (!is_stdin && stat(source->path, &source->status) < 0)
         return error_system(err, errno, "could not open \"%s\"", source->path);
     return S_ISREG(source->status.st_mode) || S_ISDIR(source->status.st_mode)
@@ -134,7 +140,8 @@ static void keep_info(source_dump *source, const dump_info *info)
         source->server_version = (int)strtol(info->server_version, NULL, 10);
     source->is_dated_by_file = !info->created && !source->copy;
     if (source->is_dated_by_file)
-        source->info.created = source->status.st_mtime;
+        source->info.created =
+            source->origin.kind ? source->origin.identity.modified.tv_sec : source->status.st_mtime;
 }
 
 static int examine(source_dump *source, run *r, error *err)
@@ -142,14 +149,14 @@ static int examine(source_dump *source, run *r, error *err)
     dump_options parts = {.record_limit = options_record_limit(r->options)};
     dump *d;
 
-    if (dump_open(&d, source->path, &parts, r->stop_fds[0], err))
+    if (run_open_dump(&d, r, source->path, &parts, err))
         return -1;
 
     /* Only then does an archive show its CREATE DATABASE. */
     if (d->preview) {
         dump_close(d);
         parts.create = true;
-        if (dump_open(&d, source->path, &parts, r->stop_fds[0], err))
+        if (run_open_dump(&d, r, source->path, &parts, err))
             return -1;
     }
 
@@ -189,15 +196,29 @@ int source_dump_open(source_dump *out, run *r, error *err)
     return arena_check(&out->memory, err);
 }
 
-bool source_dump_is_unchanged(const source_dump *source)
+static bool is_same_file_now(const source_dump *source)
 {
     const struct stat *before = &source->status;
     struct stat now;
 
-    return source->copy || (stat(source->path, &now) == 0 && now.st_ino == before->st_ino &&
-                            now.st_size == before->st_size &&
-                            modified_at(&now).tv_sec == modified_at(before).tv_sec &&
-                            modified_at(&now).tv_nsec == modified_at(before).tv_nsec);
+    return stat(source->path, &now) == 0 && now.st_ino == before->st_ino &&
+           now.st_size == before->st_size &&
+           modified_at(&now).tv_sec == modified_at(before).tv_sec &&
+           modified_at(&now).tv_nsec == modified_at(before).tv_nsec;
+}
+
+/* Every reading of an object is held to one version, but the last may have come from memory. */
+int source_dump_check(const source_dump *source, const run *r, error *err)
+{
+    const input *origin = &source->origin;
+
+    if (source->copy || (!origin->kind && is_same_file_now(source)))
+        return 0;
+    if (origin->kind)
+        return remote_check_unchanged(origin->members ? input_member(origin, "toc.dat") : origin,
+                                      err);
+    return error_set(err, "the dump \"%s\" was changed during the %s", source->file,
+                     r->result.is_drill ? "drill" : "run");
 }
 
 void source_dump_free(source_dump *source)

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "formats/dump/dump.h"
+#include "formats/stream/input.h"
 #include "loader/run/run.h"
 
 /* A zeroed one can be freed. */
@@ -15,7 +16,8 @@ typedef struct source_dump {
     const char *path; /* to read */
     const char *file; /* as messages have it */
     FILE *copy;       /* of a pipe; it has no name, so nothing can leave it behind */
-    struct stat status;
+    input origin;
+    struct stat status; /* unless the origin has a kind */
 
     dump_info info;
     bool is_script;        /* pg_dump didn't write it */
@@ -28,8 +30,8 @@ typedef struct source_dump {
 /* Also describes it in the run's result. */
 int source_dump_open(source_dump *out, run *r, error *err);
 
-/* False if the file has been written to or replaced since it was opened. */
-bool source_dump_is_unchanged(const source_dump *source);
+/* Fails if the file has been written to or replaced since it was opened. */
+int source_dump_check(const source_dump *source, const run *r, error *err);
 
 void source_dump_free(source_dump *source);
 

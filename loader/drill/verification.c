@@ -55,9 +55,8 @@ int verification_run(run *r, const verification *what, error *err)
         return -1;
     if (what->connection && check_database(r, what, err))
         return -1;
-    if (!source_dump_is_unchanged(what->dump))
-        return error_set(err, "the dump \"%s\" was changed during the %s", what->dump->file,
-                         r->result.is_drill ? "drill" : "run");
+    if (source_dump_check(what->dump, r, err))
+        return -1;
     r->result.drill.verify_seconds = clock_now() - started;
     return 0;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "loader/job/conninfo.h"
+#include "loader/remote/url.h"
 
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%"
 
@@ -61,6 +62,6 @@ const char *resume_command_finish(arena *memory, buffer *flags, const char *comm
         has_dashed |= opts->inputs.items[i][0] == '-' && opts->inputs.items[i][1];
     buffer_puts(flags, has_dashed ? " --resume --" : " --resume");
     for (size_t i = 0; i < opts->inputs.count; i++)
-        add_word(flags, opts->inputs.items[i]);
+        add_word(flags, url_with_gaps(memory, opts->inputs.items[i]));
     return flags->broken ? NULL : arena_printf(memory, "pghaul %s%s", command, buffer_text(flags));
 }

@@ -4,6 +4,7 @@
 
 #include "formats/base/bytes.h"
 #include "formats/stream/input.h"
+#include "loader/remote/url.h"
 
 /* A letter of a shape: so many digits, with a value in this range. */
 typedef struct conninfo_field {
@@ -135,5 +136,5 @@ void source_name(result *res, const options *opts)
     else if (names_no_content(opts->inputs.items[0]))
         res->source = database ? database : "stdin";
     else
-        res->source = name_file(&res->memory, opts->inputs.items[0]);
+        res->source = name_file(&res->memory, url_name(&res->memory, opts->inputs.items[0]));
 }

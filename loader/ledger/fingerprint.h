@@ -2,10 +2,13 @@
 #ifndef PGHAUL_LEDGER_FINGERPRINT_H
 #define PGHAUL_LEDGER_FINGERPRINT_H
 
-#include "formats/base/text_list.h"
+#include "loader/run/run.h"
 
-/* Gives `name`, followed by a hash of each file's size, start and end if none is a pipe. */
-const char *fingerprint_add(arena *memory, const char *name, const text_list *paths);
+/*
+ * Gives `name`, followed by a hash of each file's size, start and end if none is a pipe. A
+ * directory dump counts as its toc.dat, and any other folder as its files and their names.
+ */
+const char *fingerprint_add(arena *memory, run *r, const char *name, const text_list *paths);
 
 /* Compares two such texts by their hashes if both have one, and otherwise by their names. */
 bool fingerprints_agree(const char *one, const char *other);

@@ -526,7 +526,7 @@ int ledger_open(ledger *out, run *r, pg_conn *conn, const ledger_request *reques
     lookup.id = store_escape(&lookup.memory, r->options->id);
     lookup.table = request->is_load ? request->target : NULL;
     lookup.finished_inputs =
-        lookup.id ? fingerprint_add(&lookup.memory, lookup.request.inputs, r->retry->inputs)
+        lookup.id ? fingerprint_add(&lookup.memory, r, lookup.request.inputs, r->retry->inputs)
                   : lookup.request.inputs;
 
     int status = look_up_runs(&lookup, err);

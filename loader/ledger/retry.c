@@ -10,8 +10,10 @@
 #include "formats/stream/input.h"
 #include "formats/stream/stream.h"
 #include "loader/pg/sqlstate.h"
+#include "loader/remote/url.h"
 #include "loader/run/connector.h"
 #include "loader/run/liveness_lock.h"
+#include "loader/run/run_input.h"
 
 #define FIRST_PAUSE 0.1
 #define LONGEST_PAUSE 5.0
@@ -25,23 +27,35 @@ typedef struct backoff {
     uint64_t commits;
 } backoff;
 
-bool retry_can_reread(const run *r)
+bool retry_can_reread(run *r)
 {
     const text_list *paths = r->retry->inputs;
 
     for (size_t i = 0; i < paths->count; i++)
-        if (input_is(paths->items[i], INPUT_PIPE))
+        if (run_input_is_pipe(r, paths->items[i]))
             return false;
     return true;
 }
 
-const char *retry_name_inputs(arena *memory, const run *r)
+static const char *name_input(arena *memory, run *r, const char *path)
+{
+    if (input_is_stdin(path) || run_input_is_pipe(r, path))
+        return "-";
+    if (url_is_remote(path))
+        return url_name(memory, path);
+
+    char *real = realpath(path, NULL);
+    const char *name = arena_text(memory, real ? real : "-");
+
+    free(real);
+    return name;
+}
+
+const char *retry_name_inputs(arena *memory, run *r)
 {
     const text_list *paths = r->retry->inputs;
-    char *first = input_is(paths->items[0], INPUT_PIPE) ? NULL : realpath(paths->items[0], NULL);
-    const char *name = arena_text(memory, first && !input_is_stdin(paths->items[0]) ? first : "-");
+    const char *name = name_input(memory, r, paths->items[0]);
 
-    free(first);
     return paths->count == 1 ? name
                              : arena_printf(memory, "%s and %zu more", name, paths->count - 1);
 }
@@ -77,15 +91,11 @@ static bool has_ledger(const run *r)
     return false;
 }
 
-static double retry_seconds(const run *r)
-{
-    return r->options->retry_for.is_given ? r->options->retry_for.seconds : DEFAULT_RETRY_SECONDS;
-}
-
 bool retry_would_follow(run *r, const error *failure)
 {
     return sqlstate_is_transient(failure) && r->recovery.is_wanted && !r->options->no_ledger &&
-           !atomic_load(&r->retry->has_gap) && retry_seconds(r) > 0 && retry_can_reread(r);
+           !atomic_load(&r->retry->has_gap) && options_retry_seconds(r->options) > 0 &&
+           retry_can_reread(r);
 }
 
 static int pause_within(backoff *delay, run *r)
@@ -142,7 +152,7 @@ static void renew(backoff *delay, run *r)
     uint64_t commits = atomic_load(&r->retry->commits);
 
     if (delay->deadline == 0 || commits > delay->commits)
-        *delay = (backoff){clock_now() + retry_seconds(r), FIRST_PAUSE, commits};
+        *delay = (backoff){clock_now() + options_retry_seconds(r->options), FIRST_PAUSE, commits};
 }
 
 static int prepare_retry(backoff *delay, run *r, error *err)

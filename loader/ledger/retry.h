@@ -20,7 +20,7 @@ int retry_run(run *r, const retry_command *command, error *err);
 bool retry_would_follow(run *r, const error *failure);
 
 /* Whether every input can be read again from its start. */
-bool retry_can_reread(const run *r);
+bool retry_can_reread(run *r);
 
 /*
  * For an attempt whose work is all durable, while it still has the connection that shows it alive:
@@ -30,7 +30,7 @@ bool retry_can_reread(const run *r);
 void retry_finish(run *r, result_table counts, pg_conn *conn);
 
 /* What a ledger keeps of the inputs' names. */
-const char *retry_name_inputs(arena *memory, const run *r);
+const char *retry_name_inputs(arena *memory, run *r);
 
 /* For a run that has nothing to do. A pipe's writer would fail if nobody read it. */
 int retry_drain_pipes(run *r, error *err);

@@ -5,6 +5,7 @@
 #include "formats/dump/step_filter.h"
 #include "formats/stream/input.h"
 #include "loader/run/cpu_clock.h"
+#include "loader/run/run_input.h"
 
 /* A dump that counts the processor time that its steps take to read. Their data is a batch
  * source's. */
@@ -46,7 +47,7 @@ static int open_timed(opened_dump *out, const char *path, run *r, error *err)
     static const step_filter_kind kind = {sizeof(timed_dump), keep_step, record_time};
     double began = cpu_clock_now();
 
-    if (dump_open(&out->dump, path, &out->parts, r->stop_fds[0], err) ||
+    if (run_open_dump(&out->dump, r, path, &out->parts, err) ||
         step_filter_wrap(&out->dump, &kind, err))
         return -1;
 
@@ -90,7 +91,7 @@ int open_dump(opened_dump *out, run *r, const restore_request *request, error *e
     const char *path = request->path;
     const char *shown = request->shown_name;
 
-    out->file = shown ? shown : input_name(path);
+    out->file = shown ? shown : run_input_name(&out->memory, path);
     if (choose_parts(&out->parts, &out->memory, r, request->given, err))
         return -1;
     decompress_pool_init(&out->pool, r);

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "loader/run/run_input.h"
+
 /* A symbolic link could lead round in a circle. */
 #define DEEPEST_FOLDER 32
 
@@ -129,15 +131,27 @@ static int check_outputs(const options *opts, const char *folder, arena *memory,
                : 0;
 }
 
+static int add_members(input_list *list, const input *prefix, error *err)
+{
+    size_t first = list->count;
+
+    for (size_t i = 0; i < prefix->member_count; i++)
+        if (add_input(list, &prefix->members[i], err))
+            return -1;
+    return finish_folder(list, first, prefix->name, err);
+}
+
 static int add_path(input_list *list, run *r, const char *path, error *err)
 {
     size_t first = list->count;
     input found;
 
-    if (input_examine(&found, path, err))
+    if (run_input(&found, r, path, err))
         return -1;
     if (found.type != INPUT_DIRECTORY)
         return add_input(list, &found, err);
+    if (found.kind)
+        return add_members(list, &found, err);
     if (input_is_stdin(path))
         return error_set(err, "\"%s\" is a directory, not a file", found.name);
     if (check_outputs(r->options, path, &list->memory, err) ||
@@ -153,6 +167,12 @@ void input_list_open(input_list *out, run *r)
     *out = (input_list){0};
     for (size_t i = 0; i < paths->count && !out->has_failed; i++)
         out->has_failed = add_path(out, r, paths->items[i], &out->failure) != 0;
+}
+
+void input_list_open_path(input_list *out, run *r, const char *path)
+{
+    *out = (input_list){0};
+    out->has_failed = add_path(out, r, path, &out->failure) != 0;
 }
 
 int input_list_check(const input_list *list, error *err)

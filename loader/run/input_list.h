@@ -1,4 +1,4 @@
-/* The inputs that a load's paths stand for: a file is one, and a folder is all the files in it. */
+/* The inputs that a load's paths stand for: a file is one, and a folder or prefix is all in it. */
 #ifndef PGHAUL_RUN_INPUT_LIST_H
 #define PGHAUL_RUN_INPUT_LIST_H
 
@@ -17,6 +17,9 @@ typedef struct input_list {
 /* A path that can't be listed is no error yet, since a run whose --id is finished needs no input.
  */
 void input_list_open(input_list *out, run *r);
+
+/* The same for just one path. */
+void input_list_open_path(input_list *out, run *r, const char *path);
 
 /* Fails if a path could not be listed. */
 int input_list_check(const input_list *list, error *err);

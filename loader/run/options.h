@@ -127,6 +127,11 @@ typedef struct options {
     drill_options drill;
 } options;
 
+static inline double options_retry_seconds(const options *opts)
+{
+    return opts->retry_for.is_given ? opts->retry_for.seconds : DEFAULT_RETRY_SECONDS;
+}
+
 static inline uint64_t options_record_limit(const options *opts)
 {
     return opts->max_record_size ? opts->max_record_size : DEFAULT_RECORD_LIMIT;

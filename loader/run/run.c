@@ -11,7 +11,9 @@
 
 #include "formats/base/clock.h"
 #include "loader/pg/sqlstate.h"
+#include "loader/remote/remote.h"
 #include "loader/report/printable.h"
+#include "loader/run/input_list.h"
 
 #define SECONDS_BEFORE_ESTIMATE 0.5
 
@@ -47,12 +49,18 @@ int run_init(run *r, const char *command, const options *opts, error *err)
         close(r->stop_fds[1]);
         return error_system(err, code, "could not create a lock");
     }
+    r->remote = remote_open(r->stop_fds[0], input_list_hides);
+    if (!r->remote) {
+        run_free(r);
+        return error_no_memory(err);
+    }
     return 0;
 }
 
 void run_free(run *r)
 {
     result_free(&r->result);
+    remote_free(r->remote);
     pthread_mutex_destroy(&r->lock);
     close(r->stop_fds[0]);
     close(r->stop_fds[1]);
@@ -324,6 +332,7 @@ void run_execute(run *r, int (*command)(run *r, error *err))
     int status = run_is_stopping(r) ? error_stopped(&err) : command(r, &err);
     if (status < 0)
         run_fail(r, &err);
+    remote_disconnect(r->remote);
     run_enter_phase(r, NULL);
     explain_module(r);
 

@@ -50,6 +50,8 @@ typedef struct run {
     recovery recovery;
     struct retry_state *retry; /* belongs to ledger/; NULL outside retry_run() */
 
+    struct remote_store *remote; /* has a lock of its own */
+
     /* Guards the members below it, and is held during callbacks. */
     pthread_mutex_t lock;
     result result;

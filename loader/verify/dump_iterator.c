@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "loader/run/run_input.h"
+
 #define READING_SETTING_COUNT 3
 
 static const char *const setting_names[ITERATOR_SETTING_COUNT] = {
@@ -33,7 +35,7 @@ int dump_iterator_open(dump_iterator *iterator, verifier *v, error *err)
 {
     *iterator = (dump_iterator){.v = v};
     enter_database(iterator, NULL);
-    if (dump_open(&iterator->dump, v->request->path, v->request->parts, v->run->stop_fds[0], err))
+    if (run_open_dump(&iterator->dump, v->run, v->request->path, v->request->parts, err))
         return dump_iterator_blame(iterator, err);
     return arena_check(&v->expected.memory, err);
 }

@@ -150,7 +150,7 @@ static int read_start(archive *ar, error *err)
     return is_custom ? archive_read_toc(ar, in, UINT64_MAX, err) : archive_read_tar_toc(ar, err);
 }
 
-int archive_open_stream(archive **out, stream *in, int fd, error *err)
+static int open_stream(archive **out, stream *in, int fd, const input *source, error *err)
 {
     archive *ar = calloc(1, sizeof *ar);
 
@@ -162,6 +162,7 @@ int archive_open_stream(archive **out, stream *in, int fd, error *err)
         return error_no_memory(err);
     }
     ar->fd = fd;
+    ar->source = *source;
     ar->version = *stream_origin_version(in);
     ar->stop_fd = stream_stop_fd(in);
     ar->walk.ar = ar;
@@ -174,15 +175,22 @@ int archive_open_stream(archive **out, stream *in, int fd, error *err)
     return 0;
 }
 
-int archive_open_directory(archive **out, const char *path, error *err)
+int archive_open_stream(archive **out, stream *in, int fd, error *err)
+{
+    return open_stream(out, in, fd, &(input){0}, err);
+}
+
+static int open_directory(archive **out, const input *source, int stop_fd, error *err)
 {
     archive *ar = calloc(1, sizeof *ar);
 
     *out = NULL;
     if (!ar)
         return error_no_memory(err);
-    ar->fd = ar->stop_fd = -1;
-    if (archive_attach_directory(ar, path, err) < 0) {
+    ar->fd = -1;
+    ar->source = *source;
+    ar->stop_fd = stop_fd;
+    if (archive_attach_directory(ar, source->path, err) < 0) {
         archive_close(ar);
         return -1;
     }
@@ -190,9 +198,14 @@ int archive_open_directory(archive **out, const char *path, error *err)
     return 0;
 }
 
-void archive_heed_stop(archive *ar, int stop_fd)
+int archive_open_directory(archive **out, const char *path, error *err)
 {
-    ar->stop_fd = stop_fd;
+    return open_directory(out, &(input){.path = path}, -1, err);
+}
+
+int archive_open_input(archive **out, stream *in, const input *source, int stop_fd, error *err)
+{
+    return in ? open_stream(out, in, -1, source, err) : open_directory(out, source, stop_fd, err);
 }
 
 const archive_header *archive_describe(const archive *ar)
@@ -248,12 +261,22 @@ int archive_open_data(stream **out, archive *ar, const archive_entry *entry, err
     archive_slot *slot = find_data(ar, entry, false, err);
 
     *out = NULL;
+    if (slot)
+        archive_prefetch_near(ar, slot);
     if (slot && ar->store->open_data(out, ar, slot, err) == 0 &&
         name_stream(out, ar, slot->entry, 0, err) == 0)
         return 0;
     stream_close(*out);
     *out = NULL;
     return archive_blame(err, entry);
+}
+
+void archive_hand_out(archive *ar, const archive_entry *entry)
+{
+    archive_slot *slot = ar->source.kind ? archive_find_slot(ar, entry->id) : NULL;
+
+    if (slot)
+        slot->is_handed_out = true;
 }
 
 int archive_open_blobs(archive_blobs **out, archive *ar, const archive_entry *entry, error *err)

@@ -52,6 +52,7 @@ typedef struct archive_header {
 } archive_header;
 
 typedef struct archive archive;
+struct input;
 
 /* Whether a stream begins as a custom or tar archive does. Consumes nothing. */
 int archive_recognize(bool *is_archive, stream *in, error *err);
@@ -63,8 +64,13 @@ int archive_recognize(bool *is_archive, stream *in, error *err);
 int archive_open_stream(archive **out, stream *in, int fd, error *err);
 int archive_open_directory(archive **out, const char *path, error *err);
 
-/* As stream_heed_stop(), for all data that is opened afterwards. A stream passes on its own. */
-void archive_heed_stop(archive *ar, int stop_fd);
+/*
+ * The same for an input, whose strings and source outlive the archive. `in` is NULL for a
+ * directory, whose data heeds `stop_fd`. Otherwise the input has a kind and can seek, and `in`
+ * reads it uncompressed and from its start.
+ */
+int archive_open_input(archive **out, stream *in, const struct input *source, int stop_fd,
+                       error *err);
 
 const archive_header *archive_describe(const archive *ar);
 
@@ -73,6 +79,12 @@ const archive_header *archive_describe(const archive *ar);
  * or damaged. stream_origin_position() says how much of its stored size has been read.
  */
 int archive_open_data(stream **out, archive *ar, const archive_entry *entry, error *err);
+
+/*
+ * Says that the data has been handed to a reader, which checks it if it is wanted. Where a look
+ * costs a round trip, archive_finish() then leaves it alone.
+ */
+void archive_hand_out(archive *ar, const archive_entry *entry);
 
 /* The large objects of a "BLOBS" entry, one after another. It counts as open data until closed. */
 typedef struct archive_blobs archive_blobs;

@@ -236,12 +236,23 @@ static int check_block(archive *ar, const archive_slot *slot, error *err)
     return status;
 }
 
+/* Where a look costs a round trip, only what could hide a cut is looked at. */
+static bool needs_check(const archive *ar, const archive_slot *slot)
+{
+    uint64_t size = slot->entry->stored_size;
+
+    if (slot->is_whole)
+        return false;
+    return !ar->source.kind || size == 0 ||
+           (slot->offset + size == ar->header.size && !slot->is_handed_out);
+}
+
 static int finish_blocks(archive *ar, error *err)
 {
     if (!ar->by_offset)
         return finish_walk(ar, err);
     for (size_t i = 0; i < ar->block_count; i++) {
-        if (!ar->by_offset[i]->is_whole && check_block(ar, ar->by_offset[i], err) < 0)
+        if (needs_check(ar, ar->by_offset[i]) && check_block(ar, ar->by_offset[i], err) < 0)
             return -1;
     }
     if (ar->by_offset[0]->offset != ar->data_start)
@@ -354,12 +365,18 @@ int archive_attach_blocks(archive *ar, error *err)
 
     ar->store = &store;
     ar->data_start = ar->walk.in->position;
-    if (ar->fd < 0)
-        return 0;
-    if (fstat(ar->fd, &status) < 0)
-        return error_system(err, errno, "could not examine the archive");
-
-    ar->header.size = (uint64_t)status.st_size;
+    if (ar->source.kind) {
+        /* Finding a custom archive's blocks would fetch all of it, so one pass is faster. */
+        if (ar->header.format == ARCHIVE_CUSTOM && !has_all_offsets(ar))
+            return 0;
+        ar->header.size = ar->source.identity.size;
+    } else {
+        if (ar->fd < 0)
+            return 0;
+        if (fstat(ar->fd, &status) < 0)
+            return error_system(err, errno, "could not examine the archive");
+        ar->header.size = (uint64_t)status.st_size;
+    }
     ar->header.is_seekable = true;
     stream_close(ar->walk.in);
     ar->walk.in = NULL;

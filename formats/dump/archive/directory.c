@@ -29,6 +29,7 @@ typedef struct dump_file {
     const char *codec;
     uint64_t size;
     bool is_link, is_missing;
+    const input *member; /* if the directory has a kind; its descriptor is then always -1 */
 } dump_file;
 
 /* Files */
@@ -87,6 +88,13 @@ static int find_file(dump_file *file, const archive *ar, const char *name, error
         struct stat status;
 
         snprintf(file->name, sizeof file->name, "%s%s", name, suffixes[i].suffix);
+        if (ar->source.kind) {
+            if (!(file->member = input_member(&ar->source, file->name)))
+                continue;
+            file->codec = suffixes[i].codec;
+            file->size = file->member->identity.size;
+            return 0;
+        }
         if (fstatat(ar->fd, file->name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
             if (errno == ENOENT)
                 continue;
@@ -111,6 +119,8 @@ static int open_found(int *fd, dump_file *file, const archive *ar, error *err)
     struct stat status;
 
     *fd = -1;
+    if (file->member)
+        return 0;
     if (file->is_link && !target)
         return -1;
     do {
@@ -129,7 +139,8 @@ static int open_found(int *fd, dump_file *file, const archive *ar, error *err)
 /* Takes `fd` over. The caller closes *out, whatever the outcome. */
 static int read_opened(stream **out, const archive *ar, int fd, const dump_file *file, error *err)
 {
-    if (archive_open_range(out, ar, fd, 0, file->size, RANGE_OWNED, err) < 0)
+    if (file->member ? input_open_range(out, file->member, 0, file->size, ar->stop_fd, err)
+                     : archive_open_range(out, ar, fd, 0, file->size, RANGE_OWNED, err))
         return -1;
     return file->codec ? stream_decompress_as(out, file->codec, err) : 0;
 }
@@ -156,21 +167,32 @@ static bool is_closed(const char *tail, size_t length, const archive_entry *entr
            (length == 2 || tail[length - 3] == '\n');
 }
 
+static int read_tail(size_t *got, int fd, const dump_file *file, char *into, size_t length,
+                     error *err)
+{
+    ssize_t count;
+
+    if (file->member)
+        return input_read_at(got, file->member, into, length, file->size - length, err);
+    do {
+        count = pread(fd, into, length, (off_t)(file->size - length));
+    } while (count < 0 && errno == EINTR);
+    *got = count < 0 ? 0 : (size_t)count;
+    return count < 0 ? error_system(err, errno, "could not read \"%s\"", file->name) : 0;
+}
+
 /* An uncompressed file has no framing, so only its last bytes can tell that it was cut. */
 static int check_tail(int fd, const dump_file *file, const archive_entry *entry, error *err)
 {
     char tail[TAIL_LENGTH];
     size_t length = file->size < sizeof tail ? (size_t)file->size : sizeof tail;
-    ssize_t count;
+    size_t got;
 
     if (file->codec && file->size)
         return 0;
-    do {
-        count = pread(fd, tail, length, (off_t)(file->size - length));
-    } while (count < 0 && errno == EINTR);
-    if (count < 0)
-        return error_system(err, errno, "could not read \"%s\"", file->name);
-    if (is_closed(tail, (size_t)count, entry))
+    if (read_tail(&got, fd, file, tail, length, err) < 0)
+        return -1;
+    if (is_closed(tail, got, entry))
         return 0;
     archive_cut_off(err);
     return error_detail(err, "the file \"%s\" does not end as a table's data does", file->name);
@@ -183,7 +205,8 @@ static int open_table_file(int *fd, dump_file *file, const archive *ar, const ar
         return -1;
     if (check_tail(*fd, file, slot->entry, err) == 0)
         return 0;
-    close(*fd);
+    if (*fd >= 0)
+        close(*fd);
     return -1;
 }
 
@@ -272,7 +295,13 @@ static int next_blob(uint32_t *oid, stream **content, archive_blobs *blobs, erro
     /* With lz4 and zstd, pg_dump writes no frame at all for an empty large object. */
     if (file.size == 0 && file.codec && strcmp(file.codec, "gzip") != 0)
         file.codec = NULL;
-    return read_found(content, &file, blobs->ar, err);
+    if (!file.member)
+        return read_found(content, &file, blobs->ar, err);
+
+    /* Opening a member as a whole also fetches those after it, which are the next large objects. */
+    if (input_open(content, file.member, blobs->ar->stop_fd, err) < 0)
+        return -1;
+    return file.codec ? stream_decompress_as(content, file.codec, err) : 0;
 }
 
 static void close_blobs(archive_blobs *blobs)
@@ -309,9 +338,14 @@ static int check_present(archive *ar, archive_slot *slot, error *err)
 
     if (slot->is_blobs)
         return measure_blobs(&size, ar, slot, err);
+    if (slot->is_handed_out && slot->member)
+        return 0;
+    if (!ar->header.compression)
+        archive_prefetch_near(ar, slot);
     if (open_table_file(&fd, &file, ar, slot, err) < 0)
         return -1;
-    close(fd);
+    if (fd >= 0)
+        close(fd);
     return 0;
 }
 
@@ -341,10 +375,12 @@ static int measure_entries(archive *ar, error *err)
             continue;
         if (check_name(slot->file, err) < 0)
             return archive_blame(err, slot->entry);
-        if (slot->is_blobs)
+        if (slot->is_blobs) {
             measure_blobs(&slot->entry->stored_size, ar, slot, &for_later);
-        else if (find_file(&file, ar, slot->file, &for_later) == 0)
+        } else if (find_file(&file, ar, slot->file, &for_later) == 0) {
             slot->entry->stored_size = file.size;
+            slot->member = file.member;
+        }
         ar->header.size += slot->entry->stored_size;
     }
     return 0;
@@ -400,7 +436,7 @@ int archive_attach_directory(archive *ar, const char *path, error *err)
     ar->store = &store;
     ar->header.format = ARCHIVE_DIRECTORY;
     ar->header.is_seekable = true;
-    if (open_directory(ar, path, err) < 0 || read_toc_file(ar, path, err) < 0)
+    if ((!ar->source.kind && open_directory(ar, path, err) < 0) || read_toc_file(ar, path, err) < 0)
         return -1;
     return measure_entries(ar, err);
 }

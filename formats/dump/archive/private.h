@@ -10,6 +10,7 @@
 
 #include "formats/base/name_map.h"
 #include "formats/dump/archive/archive.h"
+#include "formats/stream/input.h"
 
 #define ARCHIVE_MAGIC "PGDMP"
 #define ARCHIVE_TOC_FILE "toc.dat"
@@ -29,6 +30,10 @@ typedef struct archive_slot {
     bool has_offset;      /* the table of contents gave it */
     bool is_met;          /* a walk from the archive's start has come to its block */
     atomic_bool is_whole; /* known to be all there. Whichever thread finds that out sets it. */
+
+    /* In an archive whose input has a kind. */
+    const input *member; /* of a directory */
+    atomic_bool is_prefetched, is_handed_out;
 } archive_slot;
 
 /*
@@ -76,7 +81,7 @@ typedef struct archive_store {
     int (*finish)(archive *ar, error *err); /* but this names its own */
 } archive_store;
 
-/* If it is seekable, nothing in it but its slots' is_whole changes once it is open. */
+/* If it is seekable, nothing in it but its slots' atomic flags changes once it is open. */
 struct archive {
     archive_header header;
     arena memory;
@@ -86,6 +91,7 @@ struct archive {
     const archive_store *store;
     int fd;               /* of the file or the directory; -1 for one pass */
     file_version version; /* of the file, when its table of contents was read */
+    input source;         /* stands for those two, if it has a kind */
     int stop_fd;
 
     const archive_layout *layout;
@@ -163,12 +169,19 @@ typedef enum range_use {
     RANGE_OWNED, /* it is read, and the descriptor goes with it, even on failure */
 } range_use;
 
-/* A stream over a part of a file. It uses pread(), so any number can share the descriptor. */
+/*
+ * A stream over a part of a file. It uses pread(), so any number can share the descriptor. With no
+ * descriptor, it reads the archive's source.
+ */
 int archive_open_range(stream **out, const archive *ar, int fd, uint64_t offset, uint64_t size,
                        range_use use, error *err);
 
 /* Passes over bytes, with none peeked. False, and at the range's end, if there aren't so many. */
 bool archive_jump_range(stream *in, uint64_t size);
+
+/* prefetch.c */
+
+void archive_prefetch_near(archive *ar, const archive_slot *wanted);
 
 /* cursor.c */
 

@@ -1,4 +1,4 @@
-/* A stream over a part of a regular file. */
+/* A stream over a part of a regular file, or of an input that has a kind. */
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -7,6 +7,8 @@
 
 enum {
     LARGEST_READ = 1024 * 1024 * 1024, /* some systems refuse more than INT_MAX */
+    SHORT_FETCH = 1024 * 1024,         /* takes less time than a round trip */
+    FIRST_FETCH = 32 * 1024,           /* of a skim, after a jump */
     LONG_JUMP = 16 * 1024              /* a shorter one saves less than its system call costs */
 };
 
@@ -20,7 +22,65 @@ typedef struct range_stream {
     bool owns_fd;
     uint64_t offset, left;
     size_t step; /* the most that the next read asks for */
+
+    const input *source; /* in the place of `fd`, or NULL */
+    stream *fetched;     /* a part of the source, of `step` bytes at most, that is at `offset` */
 } range_stream;
+
+static void drop_fetched(range_stream *range)
+{
+    stream_close(range->fetched);
+    range->fetched = NULL;
+}
+
+static int source_read(size_t *got, stream *in, void *into, size_t size, error *err)
+{
+    range_stream *range = (range_stream *)in;
+
+    *got = 0;
+    if (range->left == 0)
+        return 0;
+    if (range->fetched && range->fetched->position == range->fetched->size)
+        drop_fetched(range);
+    if (!range->fetched) {
+        size_t step = range->step < FIRST_FETCH ? FIRST_FETCH : range->step;
+        uint64_t length = step < LARGEST_READ && step < range->left ? step : range->left;
+
+        if (input_open_range(&range->fetched, range->source, range->offset, length,
+                             stream_stop_fd(in), err) < 0)
+            return -1;
+        range->step = step < LARGEST_READ / 8 ? step * 8 : LARGEST_READ;
+    }
+    if (stream_read(got, range->fetched, into, size, err) < 0)
+        return -1;
+    if (*got == 0)
+        return archive_cut_off(err);
+    range->offset += *got;
+    range->left -= *got;
+    return 0;
+}
+
+/* A jump within what has been asked for already is cheaper to read through than a new request. */
+static void jump_in_source(range_stream *range, uint64_t jump)
+{
+    stream *fetched = range->fetched;
+    error left_to_next_read;
+    char scrap[LONG_JUMP];
+    size_t got = 1;
+
+    if (!fetched)
+        return;
+    if (jump <= SHORT_FETCH && jump < fetched->size - fetched->position) {
+        while (jump && got &&
+               stream_read(&got, fetched, scrap, jump < sizeof scrap ? (size_t)jump : sizeof scrap,
+                           &left_to_next_read) == 0)
+            jump -= got;
+    }
+    if (jump > SHORT_FETCH)
+        range->step = FIRST_FETCH;
+    if (jump)
+        drop_fetched(range);
+}
 
 static int range_read(size_t *got, stream *in, void *into, size_t size, error *err)
 {
@@ -55,8 +115,9 @@ static int range_read(size_t *got, stream *in, void *into, size_t size, error *e
 
 static void range_release(stream *in)
 {
-    const range_stream *range = (range_stream *)in;
+    range_stream *range = (range_stream *)in;
 
+    drop_fetched(range);
     if (range->owns_fd)
         close(range->fd);
 }
@@ -78,6 +139,7 @@ int archive_open_range(stream **out, const archive *ar, int fd, uint64_t offset,
                        range_use use, error *err)
 {
     static const stream_kind kind = {.read = range_read, .release = range_release};
+    static const stream_kind source_kind = {.read = source_read, .release = range_release};
     range_stream *range = calloc(1, sizeof *range);
 
     *out = NULL;
@@ -86,7 +148,8 @@ int archive_open_range(stream **out, const archive *ar, int fd, uint64_t offset,
             close(fd);
         return error_no_memory(err);
     }
-    range->base.kind = &kind;
+    range->source = ar->source.kind ? &ar->source : NULL;
+    range->base.kind = range->source ? &source_kind : &kind;
     range->base.size = range->left = size;
     range->fd = fd;
     range->owns_fd = use == RANGE_OWNED;
@@ -110,7 +173,9 @@ bool archive_jump_range(stream *in, uint64_t size)
     range->offset += jump;
     range->left -= jump;
     in->position += jump;
-    if (jump >= LONG_JUMP)
+    if (range->source)
+        jump_in_source(range, jump);
+    else if (jump >= LONG_JUMP)
         range->step = TAR_BLOCK;
     return jump == size;
 }

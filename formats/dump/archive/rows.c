@@ -106,6 +106,7 @@ int archive_rows_open(dump_data **out, archive *ar, const toc_selection *all,
     rows->entry = entry;
     cutter_start(&rows->cut, NULL, &rows->base.dialect,
                  all->opts->record_limit ? all->opts->record_limit : UINT64_MAX);
+    archive_hand_out(ar, entry);
     *out = &rows->base;
     return 0;
 }

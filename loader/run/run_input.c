@@ -1,0 +1,33 @@
+#include "loader/run/run_input.h"
+
+#include "loader/remote/remote.h"
+#include "loader/remote/url.h"
+
+int run_input(input *out, run *r, const char *path, error *err)
+{
+    if (!url_is_remote(path))
+        return input_examine(out, path, err);
+    return remote_examine(out, r->remote, path, options_retry_seconds(r->options), err);
+}
+
+bool run_input_is_pipe(run *r, const char *path)
+{
+    input in;
+    error ignored;
+
+    return run_input(&in, r, path, &ignored) == 0 && in.type == INPUT_PIPE;
+}
+
+const char *run_input_name(arena *memory, const char *path)
+{
+    return input_name(url_name(memory, path));
+}
+
+int run_open_dump(dump **out, run *r, const char *path, const dump_options *parts, error *err)
+{
+    input from;
+
+    *out = NULL;
+    return run_input(&from, r, path, err) ? -1
+                                          : dump_open_input(out, &from, parts, r->stop_fds[0], err);
+}
