@@ -419,5 +419,5 @@ void arguments_print_help(void)
                workload_at(i)->summary);
     puts("\nContenders:");
     for (size_t i = 0; method_at(i); i++)
-        printf("  %-10s %s\n", method_at(i)->name, method_at(i)->summary);
+        printf("  %-13s %s\n", method_at(i)->name, method_at(i)->summary);
 }

@@ -37,6 +37,7 @@ int environment_open(environment *out, const cluster_options *options, int stop_
 int environment_close(environment *env, error *err)
 {
     environment_close_proxy(env);
+    file_server_stop(env->store);
     pg_close(env->conn);
     arena_free(&env->pool);
     return cluster_remove(env->cluster, err);
@@ -72,6 +73,18 @@ void environment_close_proxy(environment *env)
     env->proxy = NULL;
 }
 
+int environment_serve(const char **url, environment *env, const char *path, double round_trip,
+                      error *err)
+{
+    /* The user's HTTP proxy could not reach this machine's loopback address. */
+    if (setenv("no_proxy", "127.0.0.1", 1) < 0)
+        return error_no_memory(err);
+    if (file_server_start(&env->store, path, round_trip, err) < 0)
+        return -1;
+    *url = arena_printf(&env->pool, "http://127.0.0.1:%u/input", file_server_port(env->store));
+    return arena_check(&env->pool, err);
+}
+
 int environment_sql(const char **value, environment *env, const char *sql, error *err)
 {
     PGresult *res;
@@ -99,6 +112,8 @@ const char *environment_file(environment *env, const char *name)
 /* This only saves space. Whatever stays goes with the cluster. */
 void environment_remove_files(environment *env)
 {
+    file_server_stop(env->store);
+    env->store = NULL;
     for (size_t i = 0; i < env->file_count; i++)
         unlink(env->files[i]);
     env->files = NULL;

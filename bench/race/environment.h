@@ -2,6 +2,7 @@
 #ifndef PGHAUL_BENCH_RACE_ENVIRONMENT_H
 #define PGHAUL_BENCH_RACE_ENVIRONMENT_H
 
+#include "bench/race/file_server.h"
 #include "bench/race/proxy.h"
 #include "bench/workloads/workload.h"
 #include "formats/base/arena.h"
@@ -12,7 +13,8 @@ typedef struct environment {
     arena pool; /* holds every string that these functions return */
     scratch_cluster *cluster;
     pg_conn *conn;
-    proxy *proxy; /* NULL unless it is open */
+    proxy *proxy;       /* NULL unless it is open */
+    file_server *store; /* the same */
     const atomic_bool *stop;
     const char **files;
     size_t file_count;
@@ -35,6 +37,11 @@ const char *environment_conninfo(environment *env, const char *database);
 int environment_open_proxy(const char **conninfo, environment *env, const char *database,
                            double round_trip, error *err);
 void environment_close_proxy(environment *env);
+
+/* Serves a file over HTTP, `round_trip` seconds away, until the files are removed. Only one may be.
+ */
+int environment_serve(const char **url, environment *env, const char *path, double round_trip,
+                      error *err);
 
 /* Runs SQL. Unless `value` is NULL, it gets the first field of the last result. */
 int environment_sql(const char **value, environment *env, const char *sql, error *err);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "bench/race/other_tools.h"
@@ -188,6 +189,30 @@ static int prepare_custom(method_entry *out, const workload_run *race, error *er
     return enter(out, pghaul_restore(race, race->restore.archive));
 }
 
+#define STORE_ROUND_TRIP_SECONDS 0.020
+
+static int prepare_remote_load(method_entry *out, const workload_run *race, error *err)
+{
+    const char *url;
+
+    if (environment_serve(&url, race->env, race->input, STORE_ROUND_TRIP_SECONDS, err) < 0)
+        return -1;
+    out->report = environment_file(race->env, "remote.json");
+    return enter(out,
+                 (command_spec){.argv = {race->pghaul, "load", "-d", race->conninfo, "-t",
+                                         race->rows.work->name, url, "--report", out->report}});
+}
+
+static int prepare_remote_restore(method_entry *out, const workload_run *race, error *err)
+{
+    const char *url;
+
+    if (environment_serve(&url, race->env, race->restore.archive, STORE_ROUND_TRIP_SECONDS, err) <
+        0)
+        return -1;
+    return enter(out, pghaul_restore(race, url));
+}
+
 static int prepare_ready(method_entry *out, const workload_run *race, error *err)
 {
     out->report = environment_file(race->env, "ready.json");
@@ -259,6 +284,8 @@ static const method methods[] = {
      WORKLOAD_LOAD | WORKLOAD_SHAPE | WORKLOAD_PARTITIONED, false, NULL, .prepare = prepare_split},
     {"ceiling", "ceiling", "encoded and split beforehand; one binary COPY per core", WORKLOAD_LOAD,
      false, NULL, .prepare = prepare_ceiling},
+    {"remote", "remote", "pghaul load, over HTTP with a round trip of 20 ms", WORKLOAD_LOAD, true,
+     "pghaul", .prepare = prepare_remote_load, .only_workload = "lineitem"},
     {"timescale", "parallel-copy", "timescaledb-parallel-copy, if it is on the PATH", WORKLOAD_LOAD,
      false, NULL, .other = {"timescaledb-parallel-copy", other_tools_timescale, 0}},
     {"pgloader", "pgloader", "pgloader, if it is on the PATH, with a tenth of the rows",
@@ -269,6 +296,9 @@ static const method methods[] = {
      WORKLOAD_RESTORE, true, "pg_restore", .prepare = prepare_ready},
     {"plain", "pghaul plain", "pghaul restore of a plain dump, with default flags",
      WORKLOAD_RESTORE, true, "psql", .prepare = prepare_plain},
+    {"remote-custom", "remote custom", "the same as custom, over HTTP with a round trip of 20 ms",
+     WORKLOAD_RESTORE, true, "custom", .prepare = prepare_remote_restore,
+     .only_workload = "warehouse"},
     {"pg_restore", "pg_restore -j", "pg_restore of the archive, with one job per core", ANY_RESTORE,
      false, NULL, .prepare = prepare_pg_restore},
     {"psql", "psql -f", "psql running the plain dump", WORKLOAD_RESTORE, false, NULL,
@@ -327,5 +357,6 @@ bool method_is_missing(const method *who, arena *pool)
 
 bool method_takes(const method *who, const workload *work)
 {
-    return (who->kinds & work->kind) != 0;
+    return (who->kinds & work->kind) &&
+           (!who->only_workload || strcmp(who->only_workload, work->name) == 0);
 }

@@ -48,6 +48,7 @@ typedef struct method {
     int (*prepare)(method_entry *out, const workload_run *race, error *err);
     variant load; /* where there is no function, and no program */
     peer other;
+    const char *only_workload; /* the one of those kinds that it takes part in, or NULL for all */
 } method;
 
 /* NULL past the last one. */

@@ -128,9 +128,10 @@ def test_race_runs_every_contender_on_every_load(scratch, tmp_path):
     result = race(scratch, f"--workload={loads}", "--rows=1001", "--rounds=1",
                   durable=True, env={"PATH": tmp_path}).check()
     assert re.findall(r"^(\w+): 1,001 rows", result.stdout, re.M) == loads.split(",")
-    assert labels(result)[:8] == ["pghaul", "\\copy", "split text", "ceiling"] * 2
+    common = ["pghaul", "\\copy", "split text", "ceiling"]
+    assert labels(result)[:9] == [*common, "remote", *common]
     assert re.findall(r"time of (\w+) / pghaul", result.stdout) == [
-        "european", "files", "deferred", "files"]
+        "remote", "european", "files", "deferred", "files"]
     assert "fsync=on" in result.stdout and "shared_buffers=16MB" in result.stdout
     assert re.findall(r"(\S+) is not on the PATH", result.stdout) == [
         "timescaledb-parallel-copy", "pgloader"]
@@ -267,8 +268,8 @@ def test_race_checks_a_variants_status_and_rows(scratch, tmp_path, contender, sc
 @pytest.mark.threaded
 def test_race_runs_every_contender_on_every_restore(scratch):
     result = race(scratch, "--workload=warehouse,latency", "--rows=51", "--rounds=1").check()
-    assert labels(result) == ["pghaul custom", "pghaul ready", "pghaul plain", "pg_restore -j",
-                              "psql -f", "pghaul custom", "pg_restore -j"]
+    assert labels(result) == ["pghaul custom", "pghaul ready", "pghaul plain", "remote custom",
+                              "pg_restore -j", "psql -f", "pghaul custom", "pg_restore -j"]
 
 
 def test_race_restores_the_objects_that_sleep(scratch):
