@@ -113,7 +113,7 @@ static void end_attempt(http_client *client, http_attempt *attempt, attempt_outc
 
     client->has_had_answer |= attempt->headers.status != 0;
 
-    bool goes_on = outcome == OUTCOME_REDIRECTED ||
+    bool goes_on = outcome == OUTCOME_ASK_AGAIN ||
                    (outcome == OUTCOME_TRANSIENT && plan_retry(&when, client, attempt));
     if (attempt->easy) {
         client->curl.curl_multi_remove_handle(client->multi, attempt->easy);

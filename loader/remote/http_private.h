@@ -49,6 +49,7 @@ struct http_transfer {
     uint64_t received; /* over all attempts */
     char *location;    /* where a redirect has led, or NULL */
     int redirects;
+    bool omits_range;
     int failures; /* since the last progress */
     double give_up_at;
 
@@ -120,7 +121,7 @@ size_t http_attempt_on_body(char *data, size_t size, size_t count, void *context
 
 typedef enum attempt_outcome {
     OUTCOME_DONE,
-    OUTCOME_REDIRECTED,
+    OUTCOME_ASK_AGAIN, /* at once, elsewhere or in another way */
     OUTCOME_TRANSIENT, /* this and the next set the transfer's failure */
     OUTCOME_FAILED,
 } attempt_outcome;

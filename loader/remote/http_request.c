@@ -98,7 +98,8 @@ static bool ask_for_range(http_attempt *attempt)
     const http_request *request = &attempt->transfer->request;
     const char *etag = request->version.etag;
 
-    if (request->purpose != HTTP_PROBE && request->purpose != HTTP_RANGE)
+    if (attempt->transfer->omits_range ||
+        (request->purpose != HTTP_PROBE && request->purpose != HTTP_RANGE))
         return true;
 
     /* A weak ETag never satisfies If-Match. It is still compared with the answer's. */

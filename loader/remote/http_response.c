@@ -321,7 +321,7 @@ static attempt_outcome follow(http_attempt *attempt, const char *location)
         return fail(attempt, "the server redirects too many times");
     free(transfer->location);
     transfer->location = strdup(location);
-    return transfer->location ? OUTCOME_REDIRECTED : fail(attempt, "out of memory");
+    return transfer->location ? OUTCOME_ASK_AGAIN : fail(attempt, "out of memory");
 }
 
 static void hint_at_status(const http_attempt *attempt, error *err)
@@ -352,10 +352,10 @@ static attempt_outcome judge_status(http_attempt *attempt)
     if (status / 100 == 3 && location)
         return follow(attempt, location);
 
-    /* Only an empty object has no first byte. */
-    if (status == 416 && request->purpose == HTTP_PROBE) {
-        transfer->response.version = (http_version){.has_size = true};
-        return OUTCOME_DONE;
+    /* An empty object has no first byte, but only an answer without a range proves it empty. */
+    if (status == 416 && request->purpose == HTTP_PROBE && !transfer->omits_range) {
+        transfer->omits_range = true;
+        return OUTCOME_ASK_AGAIN;
     }
     if (request->purpose == HTTP_RANGE && (status == 404 || status == 412 || status == 416)) {
         report_change(request->name, &transfer->failure);

@@ -422,13 +422,9 @@ int object_check(const remote_object *object, error *err)
     http_transfer *probe;
     int status = send_probe(&probe, object, 1, err);
 
-    if (status == 0) {
-        const http_version *now = &http_response_of(probe)->version;
-        bool is_still_empty = object->version.size == 0 && now->has_size && now->size == 0;
-
-        status =
-            is_still_empty ? 0 : http_version_compare(&object->version, now, object->name, err);
-    }
+    if (status == 0)
+        status = http_version_compare(&object->version, &http_response_of(probe)->version,
+                                      object->name, err);
     http_release(probe);
     return status;
 }

@@ -281,11 +281,9 @@ int s3_examine(input *out, const s3_context *s3, const char *url, error *err)
         return error_no_memory(err);
     if (object_probe(out, &status, object, err) == 0)
         return 0;
-    if (status == 404)
-        return examine_folder(out, &look, err);
 
-    /* Keys that may list only a prefix are refused, not told, when they ask for a missing object.
-     */
-    error of_listing;
-    return status == 403 && examine_folder(out, &look, &of_listing) == 0 ? 0 : -1;
+    /* Keys that may list only a prefix get 403 for an object that isn't there. */
+    if (status == 404 || (status == 403 && strpbrk(look.key, PATTERN_CHARACTERS)))
+        return examine_folder(out, &look, err);
+    return -1;
 }

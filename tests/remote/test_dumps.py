@@ -85,7 +85,7 @@ def test_a_drill_finds_the_same_as_of_a_local_dump(db, web, source, flags, has_r
     web.has_ranges = has_ranges
     local = db.drill(path, "-d", db.name).check()
     remote = db.drill(url, "-d", db.name, "-v", env=web.env).check()
-    assert remote.report["drill"]["dump"]["sha256"] == local.report["drill"]["dump"]["sha256"]
+    assert remote.report["dump"]["sha256"] == local.report["dump"]["sha256"]
     assert "SECRET" not in remote.stdout + remote.stderr + json.dumps(remote.report)
 
 

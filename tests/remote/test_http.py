@@ -52,6 +52,22 @@ def test_tiny_objects(db, web, data, has_ranges):
     assert_same_rows(db)
 
 
+def test_a_refused_range_is_not_taken_for_an_empty_object(db, web, url):
+    web.fault = lambda request, answer: None if request.start is None else Answer(416, {})
+    db.load("ours", url).check()
+    assert_same_rows(db)
+
+
+@pytest.mark.parametrize("has_ranges", [True, False])
+def test_a_dry_run_and_a_created_table(db, web, url, has_ranges):
+    web.has_ranges = has_ranges
+    url = web.put("data.csv", b"id,note\n" + DATA)
+    db.sql("DROP TABLE ours")
+    db.load("theirs", url, "--dry-run").check()
+    db.load("ours", url, "--create").check()
+    assert_same_rows(db)
+
+
 @pytest.mark.threaded
 def test_a_dropped_connection_goes_on_from_where_it_stopped(db, web, url):
     web.fault = lambda request, answer: setattr(answer, "cut", 100000)
@@ -72,7 +88,8 @@ def test_a_shorter_range_than_was_asked_for_is_continued(db, web, url):
 
 @pytest.mark.threaded
 def test_busy_answers_and_a_stall_are_retried(db, web, url):
-    faults = iter([Answer(503, {}), None, Answer(429, {"Retry-After": 0}), Answer(500, {}), "stall"])
+    faults = iter([Answer(503, {}), None, Answer(429, {"Retry-After": 0}), Answer(500, {}),
+                   "stall"])
 
     def fail(request, answer):
         fault = next(faults, None)
@@ -120,7 +137,8 @@ def test_wrong_ranges_are_noticed(db, web, url, fault, message):
 
 
 @pytest.mark.threaded
-@pytest.mark.parametrize("headers", [{}, {"Transfer-Encoding": "chunked"}], ids=["length", "chunks"])
+@pytest.mark.parametrize("headers", [{}, {"Transfer-Encoding": "chunked"}],
+                         ids=["length", "chunks"])
 def test_a_server_without_ranges_is_read_from_the_start(db, web, headers):
     data, cuts = DATA * 4, iter([None, 700000])
 
@@ -170,7 +188,8 @@ def test_keys_stay_with_their_host(db, web, url):
         front.fault = lambda request, answer: Answer(
             307, {"Location": url if request.path == "/b/moved" else "/b/moved"})
         db.load("ours", Url("s3://b/first"), env={**front.env, **keys}).check()
-        db.load("ours", Url(front.origin.replace("//", "//me:word@") + "/b/x"), "--truncate").check()
+        with_password = Url(front.origin.replace("//", "//me:word@") + "/b/x")
+        db.load("ours", with_password, "--truncate").check()
     assert_same_rows(db)
     assert all("Authorization" in request.headers for request in front.requests)
     assert front.requests[1].headers["x-amz-security-token"] == "token"
@@ -227,12 +246,13 @@ def test_a_resumed_load_shows_and_keeps_no_secret(db, web, tmp_path):
     assert_same_rows(db)
 
 
-@pytest.mark.parametrize("url", ["s3://id:SECRET@b/key", "s3://id:SEC/SECRET@b/key",
-                                 "s3://b/key?X-Amz-Signature=SECRET"])
+@pytest.mark.parametrize("url", ["s3://id:HUSH@b/key", "s3://id:HUSH/HUSH@b/key",
+                                 "s3://b/key?X-Amz-Signature=HUSH"])
 def test_a_secret_in_an_s3_url_is_refused_and_not_shown(db, web, url):
     create_tables(db)
     result = db.load("ours", Url(url), env=web.env).check(2)
-    assert "s3://b/key" in result.stderr and "SEC" not in result.stderr + json.dumps(result.report)
+    assert "s3://b/key" in result.stderr
+    assert "HUSH" not in result.stderr + json.dumps(result.report)
 
 
 @pytest.mark.parametrize("damage", [
@@ -274,6 +294,5 @@ def test_a_finished_id_notices_other_files(db, web, tmp_path, place):
         source = web.put_folder("parts", tmp_path) if place == "prefix" else tmp_path
         results.append(db.load("ours", source, "--id", "day", env=web.env))
     assert_same_rows(db)
-    assert results[1].check().stderr != results[2].stderr
-    assert "warning" not in results[1].stderr
-    assert results[2].code != 0 or "warning" in results[2].stderr
+    assert "warning" not in results[1].check().stderr
+    assert "given a different input" in results[2].check().stderr

@@ -87,7 +87,8 @@ def web(db):
 
 
 def load_with(db, web, config, credentials="", **env):
-    files = {"AWS_CONFIG_FILE": db.file(config), "AWS_SHARED_CREDENTIALS_FILE": db.file(credentials)}
+    files = {"AWS_CONFIG_FILE": db.file(config),
+             "AWS_SHARED_CREDENTIALS_FILE": db.file(credentials)}
     return db.load("ours", Url("s3://b/one.csv"), env={**web.env, **files, **env})
 
 
