@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "formats/base/bytes.h"
+#include "loader/remote/url.h"
 #include "loader/restore/restore.h"
 
 static int conflict(const char *one, const char *other, error *err)
@@ -251,5 +252,8 @@ int check_verify(const options *opts, error *err)
 
 int check_history(const options *opts, error *err)
 {
+    for (size_t i = 0; i < opts->inputs.count; i++)
+        if (url_is_remote(opts->inputs.items[i]))
+            return error_usage(err, "a history must be a local file, not a URL");
     return opts->inputs.count ? 0 : error_usage(err, "no history file was given");
 }

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "formats/base/buffer.h"
+#include "formats/base/bytes.h"
+#include "loader/remote/url.h"
 #include "loader/run/input_paths.h"
 
 static bool is_dash(const char *path)
@@ -57,6 +59,44 @@ static int check_unshared(const char *flag, const char *path, const options *opt
                  check_apart(flag, path, "file", opts->restore.file, err);
     buffer_free(&log);
     return status ? -1 : 0;
+}
+
+/* Opening it as a file would fail too, but with its signature in the message. */
+static int refuse_url(const char *flag, const char *path, error *err)
+{
+    return path && url_is_remote(path)
+               ? error_usage(err, "--%s takes a local file, not a URL", flag)
+               : 0;
+}
+
+static int refuse_urls(const char *flag, const text_list *paths, error *err)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        if (refuse_url(flag, paths->items[i], err))
+            return -1;
+    return 0;
+}
+
+int paths_check_local(const options *opts, error *err)
+{
+    const char *const files[][2] = {
+        {"rejects", opts->load.rejects},
+        {"history", opts->history},
+        {"prometheus", opts->prometheus},
+        {"file", opts->restore.file},
+        {"ready-file", opts->restore.ready_file},
+        {"use-list", opts->restore.dump.use_list},
+        {"after-schema", opts->restore.after_schema},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (refuse_url(files[i][0], files[i][1], err))
+            return -1;
+    return refuse_urls("report", &opts->reports, err) ||
+                   refuse_urls("filter", &opts->restore.filters, err) ||
+                   refuse_urls("check", &opts->drill.checks, err)
+               ? -1
+               : 0;
 }
 
 int paths_check(const options *opts, error *err)

@@ -8,4 +8,7 @@
 /* Call it once the reports and the history exist, and before any of them is changed. */
 int paths_check(const options *opts, error *err);
 
+/* Refuses a URL where only a local file will do. */
+int paths_check_local(const options *opts, error *err);
+
 #endif

@@ -108,8 +108,9 @@ int reports_open(reports *out, const options *opts, error *err)
     *out = (reports){.files = calloc(opts->reports.count + 1, sizeof *out->files)};
     if (!out->files)
         return error_no_memory(err);
-    if (open_files(out, opts, err) || try_monitoring(&created_history, opts, err) ||
-        paths_check(opts, err) || empty_files(out, err)) {
+    if (paths_check_local(opts, err) || open_files(out, opts, err) ||
+        try_monitoring(&created_history, opts, err) || paths_check(opts, err) ||
+        empty_files(out, err)) {
         if (created_history)
             remove_if_empty(opts->history);
         abandon(out);

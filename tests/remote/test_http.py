@@ -255,6 +255,13 @@ def test_a_secret_in_an_s3_url_is_refused_and_not_shown(db, web, url):
     assert "HUSH" not in result.stderr + json.dumps(result.report)
 
 
+@pytest.mark.parametrize("words", ["load -t ours - --rejects", "restore -d x - --use-list",
+                                   "load -t ours - --report", "history"])
+def test_a_url_in_the_place_of_a_local_file_is_refused_and_not_shown(db, web, words):
+    result = db.pghaul(*words.split(), web.origin + "/file?HUSH").check(2)
+    assert "not a URL" in result.stderr and "HUSH" not in result.stderr
+
+
 @pytest.mark.parametrize("damage", [
     lambda text: text[:-5],
     lambda text: text.replace(b"false", b"true"),
