@@ -43,6 +43,8 @@ SONAME := libpghaul.so.0
 
 # Targets that install packages call make again afterwards, so that this search sees them.
 PACKAGES := libpq libzstd liblz4 zlib jansson libxxhash libcrypto libutf8proc
+# These are loaded when an input first needs them, so only their headers are used here.
+LOADED_PACKAGES := libarchive snappy libbrotlidec libcurl expat inih
 ifdef FORMATS_ONLY
   PACKAGES := libzstd liblz4 zlib libxxhash libutf8proc
 endif
@@ -52,8 +54,6 @@ ifneq ($(ISAL),0)
     FEATURES += -DHAVE_ISAL
   endif
 endif
-# These are loaded when an input needs them, so the build takes only their headers.
-LOADED_PACKAGES := libarchive snappy libbrotlidec
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null) \
     $(shell $(PKG_CONFIG) --cflags $(LOADED_PACKAGES) 2>/dev/null))
 PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null)

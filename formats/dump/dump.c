@@ -57,6 +57,15 @@ static int open_plain(dump **out, stream *in, const dump_options *opts, error *e
     return script_select(out, opts, err);
 }
 
+static int open_archive(archive **out, stream *in, const input *from, bool is_compressed,
+                        error *err)
+{
+    if (from->kind && from->can_seek && !is_compressed)
+        return archive_open_input(out, in, from, stream_stop_fd(in), err);
+    return archive_open_stream(out, in, is_compressed || from->kind ? -1 : reopen(from->path, in),
+                               err);
+}
+
 static int open_file(dump **out, const input *from, const dump_options *opts, int stop_fd,
                      error *err)
 {
@@ -74,8 +83,7 @@ static int open_file(dump **out, const input *from, const dump_options *opts, in
     stream_decode_ahead(in, opts->pool);
     if (!is_archive)
         status = open_plain(out, in, opts, err);
-    else if ((status = archive_open_stream(
-                  &ar, in, compression || from->kind ? -1 : reopen(from->path, in), err)) == 0)
+    else if ((status = open_archive(&ar, in, from, compression != NULL, err)) == 0)
         status = archive_steps_open(out, ar, opts, err);
     if (status == 0 && compression)
         (*out)->info.compression = compression;
@@ -87,17 +95,19 @@ static int open_any(dump **out, const input *from, const dump_options *opts, int
 {
     archive *ar;
 
-    if (from->kind || input_is_stdin(from->path) || !input_is(from->path, INPUT_DIRECTORY))
+    if (input_is_stdin(from->path) || from->type != INPUT_DIRECTORY)
         return open_file(out, from, opts, stop_fd, err);
-    if (archive_open_directory(&ar, from->path, err))
+    if (archive_open_input(&ar, NULL, from, stop_fd, err))
         return -1;
-    archive_heed_stop(ar, stop_fd);
     return archive_steps_open(out, ar, opts, err);
 }
 
 int dump_open(dump **out, const char *path, const dump_options *opts, int stop_fd, error *err)
 {
-    return dump_open_input(out, &(input){.path = path}, opts, stop_fd, err);
+    input from;
+
+    *out = NULL;
+    return input_examine(&from, path, err) ? -1 : dump_open_input(out, &from, opts, stop_fd, err);
 }
 
 int dump_open_input(dump **out, const input *from, const dump_options *opts, int stop_fd,

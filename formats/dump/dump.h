@@ -107,7 +107,7 @@ int dump_open(dump **out, const char *path, const dump_options *opts, int stop_f
 
 struct input;
 
-/* The same for any input. One that has a kind must outlive the dump. */
+/* The same for any input. What `from` points to must outlive the dump. */
 int dump_open_input(dump **out, const struct input *from, const dump_options *opts, int stop_fd,
                     error *err);
 

@@ -141,8 +141,10 @@ static int count_rows(parquet_footer *footer, int64_t declared, error *err)
 {
     parquet_footer copy = *footer;
     chunk_place *places = calloc(footer->root.leaf_count + 1, sizeof *places);
-    int status = places ? 0 : error_no_memory(err);
+    int status = 0;
 
+    if (!places)
+        return error_no_memory(err);
     for (uint64_t rows; status == 0 && copy.groups_left; footer->rows += rows) {
         status = parquet_footer_next_group(&rows, places, &copy, err);
         if (status == 0 && rows > INT64_MAX - footer->rows)

@@ -226,6 +226,22 @@ int foreign_refuse_binary(const char *data, size_t length, const char *delimiter
     return foreign_refuse_wrapper(data, length, err) ? -1 : refuse_compressed(data, length, err);
 }
 
+int foreign_refuse_table_log(const char *path, const char *folder, error *err)
+{
+    static const char *const logs[][2] = {
+        {"_delta_log", "a Delta Lake"}, {".hoodie", "a Hudi"}, {".metadata.json", "an Iceberg"}};
+
+    for (size_t i = 0; i < COUNT_OF(logs); i++) {
+        const char *found = strstr(path, logs[i][0]);
+
+        if (found && strchr("/", found[strlen(logs[i][0])])) {
+            error_set(err, "\"%s\" holds %s table, whose files may have rows that were deleted", folder, logs[i][1]);
+            return error_hint(err, "export the table's current rows as Parquet, or name the files to load");
+        }
+    }
+    return 0;
+}
+
 /* Text formats */
 
 #define BLANKS " \t\r\n"

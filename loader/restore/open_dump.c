@@ -6,6 +6,7 @@
 #include "formats/stream/input.h"
 #include "loader/run/cpu_clock.h"
 #include "loader/run/packed_dump.h"
+#include "loader/run/run_input.h"
 
 /* A dump that counts the processor time that its steps take to read. Their data is a batch
  * source's. */
@@ -91,7 +92,7 @@ int open_dump(opened_dump *out, run *r, const restore_request *request, error *e
     const char *path = request->path;
     const char *shown = request->shown_name;
 
-    out->file = shown ? shown : input_name(path);
+    out->file = shown ? shown : run_input_name(&out->memory, path);
     if (choose_parts(&out->parts, &out->memory, r, request->given, err))
         return -1;
     decompress_pool_init(&out->pool, r);

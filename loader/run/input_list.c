@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/stream/foreign.h"
 #include "loader/run/packed_inputs.h"
+#include "loader/run/run_input.h"
 
 /* A symbolic link could lead round in a circle. */
 #define DEEPEST_FOLDER 32
@@ -24,22 +26,6 @@ static int add_input(input_list *list, const input *found, error *err)
     items[list->count++] = *found;
     list->items = items;
     return 0;
-}
-
-/* Such a table's log says which of its files count. */
-int input_list_check_name(const char *name, const char *folder, error *err)
-{
-    const char *iceberg = strstr(name, ".metadata.json");
-    const char *format = strcmp(name, "_delta_log") == 0                 ? "a Delta Lake"
-                         : strcmp(name, ".hoodie") == 0                  ? "a Hudi"
-                         : iceberg && !iceberg[strlen(".metadata.json")] ? "an Iceberg"
-                                                                         : NULL;
-
-    if (!format)
-        return 0;
-    error_set(err, "\"%s\" holds %s table, whose files may have rows that were deleted", folder,
-              format);
-    return error_hint(err, "export the table's current rows as Parquet, or name the files to load");
 }
 
 static int add_folder(input_list *list, run *r, const char *path, size_t root_length, int depth,
@@ -81,7 +67,7 @@ static int add_folder(input_list *list, run *r, const char *path, size_t root_le
             status = errno ? error_system(err, errno, "could not list \"%s\"", path) : 0;
             break;
         }
-        status = input_list_check_name(entry->d_name, path, err);
+        status = foreign_refuse_table_log(entry->d_name, path, err);
         if (status == 0 && !input_list_hides(entry->d_name))
             status = add_entry(list, r,
                                arena_printf(&list->memory, "%s%s%s", path, slash, entry->d_name),
@@ -148,15 +134,27 @@ static int check_outputs(const options *opts, const char *folder, arena *memory,
                : 0;
 }
 
+static int add_members(input_list *list, const input *prefix, error *err)
+{
+    size_t first = list->count;
+
+    for (size_t i = 0; i < prefix->member_count; i++)
+        if (add_input(list, &prefix->members[i], err))
+            return -1;
+    return finish_folder(list, first, prefix->name, err);
+}
+
 static int add_path(input_list *list, run *r, const char *path, error *err)
 {
     size_t first = list->count;
     input found;
 
-    if (input_examine(&found, path, err))
+    if (run_input(&found, r, path, err))
         return -1;
     if (found.type != INPUT_DIRECTORY)
         return add_input(list, &found, err);
+    if (found.kind)
+        return add_members(list, &found, err);
     if (input_is_stdin(path))
         return error_set(err, "\"%s\" is a directory, not a file", found.name);
     if (check_outputs(r->options, path, &list->memory, err) ||
@@ -174,6 +172,12 @@ void input_list_open(input_list *out, run *r)
         out->has_failed = add_path(out, r, paths->items[i], &out->failure) != 0;
     if (!out->has_failed)
         out->has_failed = packed_inputs_expand(out, r, &out->failure) != 0;
+}
+
+void input_list_open_path(input_list *out, run *r, const char *path)
+{
+    *out = (input_list){0};
+    out->has_failed = add_path(out, r, path, &out->failure) != 0;
 }
 
 int input_list_check(const input_list *list, error *err)

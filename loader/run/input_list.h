@@ -1,5 +1,5 @@
 /*
- * The inputs that a load's paths stand for: a file is one, and a folder, a zip file or a tar file
+ * The inputs that a load's paths stand for: a file is one, and a folder, a prefix, a zip file or a tar file
  * is all the files in it.
  */
 #ifndef PGHAUL_RUN_INPUT_LIST_H
@@ -22,14 +22,14 @@ typedef struct input_list {
  */
 void input_list_open(input_list *out, run *r);
 
+/* The same for just one path. */
+void input_list_open_path(input_list *out, run *r, const char *path);
+
 /* Fails if a path could not be listed. */
 int input_list_check(const input_list *list, error *err);
 
 /* Whether a folder's load passes over a file or subfolder of this name, such as _SUCCESS. */
 bool input_list_hides(const char *name);
-
-/* Fails for the name of a file or subfolder that shows its folder to be a table with a log. */
-int input_list_check_name(const char *name, const char *folder, error *err);
 
 /* Accepts a zeroed list. */
 void input_list_close(input_list *list);

@@ -7,6 +7,7 @@
 
 #include "formats/base/clock.h"
 #include "formats/dump/find_packed.h"
+#include "loader/run/run_input.h"
 #include "loader/scratch/cluster.h"
 #include "loader/scratch/directory.h"
 
@@ -107,7 +108,7 @@ static int look_inside(packed_dump *self, run *r, error *err)
     input whole;
     error left_to_dump;
 
-    if (input_examine(&whole, self->path, &left_to_dump))
+    if (run_input(&whole, r, self->path, &left_to_dump))
         return 0;
 
     packed_format format = packed_recognize(&whole, r->stop_fds[0]);
@@ -148,10 +149,13 @@ int run_open_dump(dump **out, run *r, const char *path, const dump_options *opts
         return -1;
 
     const packed_dump *self = r->packed_dump;
+    input from;
+
     if (self->member)
-        return dump_open_input(out, &self->member->input, opts, r->stop_fds[0], err);
-    return dump_open(out, self->directory.path ? self->directory.path : path, opts, r->stop_fds[0],
-                     err);
+        from = self->member->input;
+    else if (run_input(&from, r, self->directory.path ? self->directory.path : path, err))
+        return -1;
+    return dump_open_input(out, &from, opts, r->stop_fds[0], err);
 }
 
 double packed_dump_seconds(const run *r)

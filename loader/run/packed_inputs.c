@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "formats/base/name_map.h"
+#include "formats/stream/foreign.h"
 #include "formats/stream/packed.h"
 
 typedef struct opened_packed {
@@ -69,7 +70,8 @@ static int add_members(input_list *list, const packed_file *file, const input *w
         /* The key=value parts above the packed file count for its members too. */
         if (whole->root_length)
             found.root_length = whole->root_length;
-        if (!is_hidden(members[i].path, &memory))
+        status = foreign_refuse_table_log(members[i].path, whole->name, err);
+        if (status == 0 && !is_hidden(members[i].path, &memory))
             status = check_member(&seen, &memory, &members[i], whole, err)
                          ? -1
                          : append(list, &found, err);

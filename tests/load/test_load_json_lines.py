@@ -181,6 +181,13 @@ def test_what_is_not_json_lines_is_refused_by_name(db):
         "t", lines(*rows, {"a": " " * 2000}), "--max-record-size", "1kB").check(1).stderr
 
 
+def test_the_name_tells_a_file_whose_first_line_is_damaged(db):
+    db.sql("CREATE TABLE t (a text)")
+    path = db.file('a": 1}\n{"a": 2}\n', "events.jsonl")
+    db.load("t", path, "--rejects", db.path("rejects")).check(3)
+    assert db.rows("TABLE t") == [("2",)]
+
+
 def test_flags_for_values_apply_to_strings_and_numbers(db):
     db.sql("CREATE TABLE t (n int, at timestamptz, day date)")
     db.load("t", lines({"n": "N/A", "at": 1700000000123, "day": "03/04/2024"}), "--null", "N/A",

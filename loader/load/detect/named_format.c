@@ -70,11 +70,11 @@ int named_format_detect_parquet(file_format *file, const input *from, const load
     return from->can_seek && !file->compression ? 0 : stream_spool(&file->stream, from->name, err);
 }
 
-int named_format_detect_json(file_format *file, const load_options *given, error *err)
+int named_format_detect_json(file_format *file, const input *from, const load_options *given, error *err)
 {
     bool is_json = file->dialect.format == ROWS_JSON_LINES;
 
-    if (!is_json && decode_find_json_lines(&is_json, file->stream, given, err))
+    if (!is_json && decode_find_json_lines(&is_json, file->stream, from->name, given, err))
         return -1;
     return is_json ? take_format(file, ROWS_JSON_LINES, given, err) : 0;
 }

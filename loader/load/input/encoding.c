@@ -205,15 +205,23 @@ int decode_refuse_text(stream *in, const load_options *given, bool allows_lines,
     return foreign_refuse_text(format, err);
 }
 
-int decode_find_json_lines(bool *out, stream *in, const load_options *given, error *err)
+static bool has_suffix(const char *name, const char *suffix)
+{
+    const char *slash = strrchr(name, '/');
+    const char *found = strstr(slash ? slash : name, suffix);
+
+    return found && strchr(".", found[strlen(suffix)]) && !strstr(found, ".csv");
+}
+
+int decode_find_json_lines(bool *out, stream *in, const char *name, const load_options *given, error *err)
 {
     sample s = {.in = in};
     const buffer *start = &s.text.data;
     foreign_text format;
     bool is_one_line;
 
-    *out = false;
-    if (describes_layout(given))
+    *out = !describes_layout(given) && (has_suffix(name, ".jsonl") || has_suffix(name, ".ndjson"));
+    if (*out || describes_layout(given))
         return 0;
     if (find_text(&format, &is_one_line, &s, err))
         return -1;
@@ -226,14 +234,14 @@ int decode_find_json_lines(bool *out, stream *in, const load_options *given, err
     return 0;
 }
 
-static int decode_text(file_format *file, const options *opts, converter *shared, error *err)
+static int decode_text(file_format *file, const input *from, const options *opts, converter *shared, error *err)
 {
     const load_options *given = &opts->load;
     bool has_table = shared != NULL;
 
     if (choose_decoding(file, given, err) ||
         (file->decoded && stream_transcode(&file->stream, file->decoded, shared, err)) ||
-        refuse_nuls(file->stream, err) || named_format_detect_json(file, given, err))
+        refuse_nuls(file->stream, err) || named_format_detect_json(file, from, given, err))
         return -1;
     if (dialect_names_fields(&file->dialect))
         return 0;
@@ -249,7 +257,7 @@ int decode_open(file_format *file, const input *from, const options *opts, conve
         return -1;
     if (stream_decompress(&file->stream, &file->compression, err) ||
         named_format_detect_parquet(file, from, &opts->load, err) ||
-        (file->dialect.format != ROWS_PARQUET && decode_text(file, opts, shared, err)))
+        (file->dialect.format != ROWS_PARQUET && decode_text(file, from, opts, shared, err)))
         return error_at(err, from->name, err->line);
     return 0;
 }

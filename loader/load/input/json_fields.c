@@ -116,7 +116,7 @@ static int lay_out(column_list *out, json_fields *all, const text_list *keys, lo
     for (size_t i = 0; i < keys->count; i++)
         name_map_put(&all->known, in->memory, NULL, keys->items[i],
                      in->named.items[i] ? (void *)in->named.items[i] : all);
-    for (size_t i = 0; i < table->column_count; i++) {
+    for (size_t i = 0; table->columns && i < table->column_count; i++) {
         const column_info *column = &table->columns[i];
         size_t key = 0;
 
