@@ -235,8 +235,10 @@ int foreign_refuse_table_log(const char *path, const char *folder, error *err)
         const char *found = strstr(path, logs[i][0]);
 
         if (found && strchr("/", found[strlen(logs[i][0])])) {
-            error_set(err, "\"%s\" holds %s table, whose files may have rows that were deleted", folder, logs[i][1]);
-            return error_hint(err, "export the table's current rows as Parquet, or name the files to load");
+            error_set(err, "\"%s\" holds %s table, whose files may have rows that were deleted",
+                      folder, logs[i][1]);
+            return error_hint(
+                err, "export the table's current rows as Parquet, or name the files to load");
         }
     }
     return 0;

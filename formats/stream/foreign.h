@@ -27,8 +27,8 @@ int foreign_refuse_packed(const char *format, error *err);
 int foreign_refuse_binary(const char *data, size_t length, const char *delimiter, error *err);
 
 /*
- * A folder in which a file's path shows a table with a log, such as Delta Lake's. Only that log says
- * which of the files count.
+ * A folder in which a file's path shows a table with a log, such as Delta Lake's. Only that log
+ * says which of the files count.
  */
 int foreign_refuse_table_log(const char *path, const char *folder, error *err);
 

@@ -12,8 +12,8 @@
 #include "formats/stream/input.h"
 #include "formats/stream/stream.h"
 #include "loader/drill/bootstrap_user.h"
-#include "loader/run/packed_dump.h"
 #include "loader/remote/remote.h"
+#include "loader/run/packed_dump.h"
 #include "loader/run/run_input.h"
 #include "loader/scratch/cluster.h"
 

@@ -22,7 +22,7 @@ enum {
 };
 
 static const command_row commands[] = {
-    {{"load", "-t TABLE [OPTION...] [FILE...]",
+    {{"load", "-t TABLE [OPTION...] [FILE|FOLDER|URL...]",
       "load CSV, TSV, JSON Lines or Parquet into a table"},
      LOAD,
      check_load,

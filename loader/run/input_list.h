@@ -1,6 +1,6 @@
 /*
- * The inputs that a load's paths stand for: a file is one, and a folder, a prefix, a zip file or a tar file
- * is all the files in it.
+ * The inputs that a load's paths stand for: a file is one, and a folder, a prefix, a zip file or a
+ * tar file is all the files in it.
  */
 #ifndef PGHAUL_RUN_INPUT_LIST_H
 #define PGHAUL_RUN_INPUT_LIST_H

@@ -13,8 +13,8 @@
 #include "loader/pg/sqlstate.h"
 #include "loader/remote/remote.h"
 #include "loader/report/printable.h"
-#include "loader/run/packed_dump.h"
 #include "loader/run/input_list.h"
+#include "loader/run/packed_dump.h"
 
 #define SECONDS_BEFORE_ESTIMATE 0.5
 

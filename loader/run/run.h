@@ -51,7 +51,7 @@ typedef struct run {
     struct retry_state *retry; /* belongs to ledger/; NULL outside retry_run() */
 
     struct packed_dump *packed_dump; /* belongs to packed_dump.c */
-    struct remote_store *remote; /* has a lock of its own */
+    struct remote_store *remote;     /* has a lock of its own */
 
     /* Guards the members below it, and is held during callbacks. */
     pthread_mutex_t lock;

@@ -1,11 +1,14 @@
 """Signing, listing and the AWS CLI's settings."""
 
 import concurrent.futures
+import io
 import json
+import zipfile
 
 import pytest
 
 import harness
+from arrow import parquet
 from harness import Url
 from stores import Answer, Minio, Web, assert_same_rows, create_tables, digest, rows
 
@@ -30,6 +33,21 @@ def test_awkward_keys_alone_and_under_a_prefix(db, minio):
     for inputs in (urls, [minio.url("odd +%ü")], [minio.url("odd +%ü/")]):
         db.pghaul("load", "-t", "ours", "--truncate", *inputs, env=minio.env).check()
         assert_same_rows(db)
+
+
+@pytest.mark.threaded
+def test_wide_parquet_files_under_a_prefix_and_in_a_zip_file(db, minio):
+    data = parquet(db, {f"c{n}": list(range(n, n + 3000)) for n in range(120)},
+                   row_group_size=500).read_bytes()
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as zipped:
+        zipped.writestr("day=3/part.parquet", data)
+    for key, content in {"day=1/a": data, "day=2/a": data, "more.zip": packed.getvalue()}.items():
+        minio.put(f"lake/{key}", content)
+    db.load("t", minio.url("lake/"), "--create", "-j3", env=minio.env).check()
+    assert db.rows("SELECT day, sum(c0), sum(c119 - c0) FROM t GROUP BY 1 ORDER BY 1") == [
+        (day, sum(range(3000)), 119 * 3000) for day in (1, 2, 3)]
+    minio.put("lake/_delta_log/0.json", b"{}")
+    assert "Delta Lake" in db.load("t", minio.url("lake/"), env=minio.env).check(1).stderr
 
 
 def test_patterns(db, minio):

@@ -70,7 +70,8 @@ int named_format_detect_parquet(file_format *file, const input *from, const load
     return from->can_seek && !file->compression ? 0 : stream_spool(&file->stream, from->name, err);
 }
 
-int named_format_detect_json(file_format *file, const input *from, const load_options *given, error *err)
+int named_format_detect_json(file_format *file, const input *from, const load_options *given,
+                             error *err)
 {
     bool is_json = file->dialect.format == ROWS_JSON_LINES;
 

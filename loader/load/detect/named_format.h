@@ -11,7 +11,8 @@
  */
 int named_format_detect_parquet(file_format *file, const input *from, const load_options *given,
                                 error *err);
-int named_format_detect_json(file_format *file, const input *from, const load_options *given, error *err);
+int named_format_detect_json(file_format *file, const input *from, const load_options *given,
+                             error *err);
 
 /* Where a Parquet file's bytes can be read in any order. It lasts as long as the stream. */
 const input *named_format_input(const stream *in, const input *from);

@@ -213,7 +213,8 @@ static bool has_suffix(const char *name, const char *suffix)
     return found && strchr(".", found[strlen(suffix)]) && !strstr(found, ".csv");
 }
 
-int decode_find_json_lines(bool *out, stream *in, const char *name, const load_options *given, error *err)
+int decode_find_json_lines(bool *out, stream *in, const char *name, const load_options *given,
+                           error *err)
 {
     sample s = {.in = in};
     const buffer *start = &s.text.data;
@@ -234,7 +235,8 @@ int decode_find_json_lines(bool *out, stream *in, const char *name, const load_o
     return 0;
 }
 
-static int decode_text(file_format *file, const input *from, const options *opts, converter *shared, error *err)
+static int decode_text(file_format *file, const input *from, const options *opts, converter *shared,
+                       error *err)
 {
     const load_options *given = &opts->load;
     bool has_table = shared != NULL;

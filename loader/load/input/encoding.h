@@ -34,7 +34,8 @@ int decode_refuse_text(stream *in, const load_options *given, bool allows_lines,
  * Whether the stream begins with a JSON object on a line of its own, and no flag says otherwise. A
  * name such as a.jsonl is enough too, so that a damaged first line is only a bad row.
  */
-int decode_find_json_lines(bool *out, stream *in, const char *name, const load_options *given, error *err);
+int decode_find_json_lines(bool *out, stream *in, const char *name, const load_options *given,
+                           error *err);
 
 /* Gives its hint to an error about bytes that are no characters. Returns -1. */
 int decode_hint(error *err);
