@@ -195,6 +195,8 @@ static ALWAYS_INLINE void take_value(row *out, splitter *split, size_t index,
 
     if (value->kind == JSON_KIND_NULL) {
         text.end = text.at;
+    } else if (target->is_time && value->kind == JSON_KIND_NUMBER) {
+        fail_field(out, split, index, JSON_NUMBER_AS_TIME);
     } else if (is_string && !value->has_escapes) {
         text = (span){text.at + 1, text.end - 1};
     } else if (is_string || (value->kind == JSON_KIND_ARRAY && target->is_array)) {
@@ -202,7 +204,7 @@ static ALWAYS_INLINE void take_value(row *out, splitter *split, size_t index,
         const char *fault = "";
 
         text = (span){start, is_string ? json_decode_string(start, text, &fault)
-                                       : json_decode_array(start, text, target->is_json, &fault)};
+                                       : json_decode_array(start, text, target, &fault)};
         if (!text.end) {
             fail_field(out, split, index, fault);
             return;
@@ -237,6 +239,14 @@ static void take_members(row *out, splitter *split, json_scanner *scan, const js
             take_value(out, split, known->field, &layout->targets[known->field], &value);
         else
             fail_field(out, split, known->field, "the line has two keys for this column");
+    }
+    for (size_t i = 0; layout->has_fallbacks && i < layout->count; i++) {
+        const char *text = layout->targets[i].missing;
+
+        if (!text || split->fields[i].text != missing)
+            continue;
+        split->fields[i] = (field){text, (uint32_t)strlen(text), FIELD_VALUE};
+        split->growth += split->fields[i].length;
     }
 }
 
@@ -309,6 +319,10 @@ static uint64_t hash_settings(const dialect *d, bool has_last_delimiter, const c
 
     for (size_t i = 0; layout->find_field && i < layout->count; i++)
         hash = XXH3_64bits_withSeed(layout->targets[i].name, strlen(layout->targets[i].name), hash);
+    for (size_t i = 0; layout->has_fallbacks && i < layout->count; i++)
+        if (layout->targets[i].missing)
+            hash = XXH3_64bits_withSeed(layout->targets[i].missing,
+                                        strlen(layout->targets[i].missing), hash);
     return hash;
 }
 

@@ -19,6 +19,8 @@ struct json_layout {
      * Any threads call it at once. NULL if the only field takes each whole line.
      */
     int (*find_field)(size_t *out, const json_layout *self, const char *key, error *err);
+
+    bool has_fallbacks; /* some target says what a missing key is */
 };
 
 extern const input_format json_lines_format;

@@ -312,8 +312,9 @@ static char *decode_element(char *out, const json_token *item, bool holds_json, 
     return end && item->kind >= JSON_KIND_STRING ? quote_element(out, end) : end;
 }
 
-char *json_decode_array(char *out, span text, bool holds_json, const char **fault)
+char *json_decode_array(char *out, span text, const field_target *target, const char **fault)
 {
+    bool holds_json = target->is_json;
     json_scanner scan = {.at = text.at, .end = text.end};
     json_token item;
 
@@ -321,11 +322,12 @@ char *json_decode_array(char *out, span text, bool holds_json, const char **faul
         if (c == ',' || c == ']' || (c == '[' && (!holds_json || scan.at == text.at))) {
             *out++ = (char)(c == ',' ? ',' : c == '[' ? '{' : '}');
             scan.at++;
-        } else if (json_scan_value(&item, &scan)) {
-            out = decode_element(out, &item, holds_json, fault);
-        } else {
-            *fault = scan.fault;
+        } else if (!json_scan_value(&item, &scan) ||
+                   (item.kind == JSON_KIND_NUMBER && target->is_time)) {
+            *fault = scan.fault ? scan.fault : JSON_NUMBER_AS_TIME;
             return NULL;
+        } else {
+            out = decode_element(out, &item, holds_json, fault);
         }
     }
     return out;

@@ -10,8 +10,10 @@
 
 #include "formats/base/buffer.h"
 #include "formats/types/scan.h"
+#include "formats/types/target.h"
 
 #define JSON_DEEPEST 1000
+#define JSON_NUMBER_AS_TIME "the value is a number, which has no unit to make a time of it"
 
 typedef enum json_kind {
     JSON_KIND_NULL,
@@ -45,10 +47,11 @@ bool json_scan_member(json_token *key, json_token *value, json_scanner *scan);
 /*
  * These write what a scanned value stands for, and return its end; or NULL, with *fault set, for a
  * character that PostgreSQL can't store. A string takes at most its text's length. An array, as
- * PostgreSQL spells one, takes thrice that. Its arrays are dimensions, unless it `holds_json`.
+ * PostgreSQL spells one, takes thrice that. Its arrays are dimensions, unless its elements are
+ * JSON.
  */
 char *json_decode_string(char *out, span text, const char **fault);
-char *json_decode_array(char *out, span text, bool holds_json, const char **fault);
+char *json_decode_array(char *out, span text, const field_target *target, const char **fault);
 
 /* Appends any bytes as a string, in quotes. */
 void json_write_string(buffer *out, const char *text, size_t length);

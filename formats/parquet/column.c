@@ -55,7 +55,11 @@ static NEVER_INLINE int write_text_cell(buffer *out, column_reader *column, span
         buffer_append(out, value.at, span_length(value));
         return end_cell(&w, CELL_BINARY, err);
     }
-    w.is_invalid = !leaf_write_text(out, value, column->node, type);
+
+    bool as_json =
+        column->target->is_json && !column->target->is_array && column->node->type < LOGICAL_STRING;
+    w.is_invalid = !(as_json ? leaf_write_json(out, value, column->node, NULL)
+                             : leaf_write_text(out, value, column->node, type));
     if (w.is_invalid) {
         out->length = first;
         buffer_puts(out, "\\x");

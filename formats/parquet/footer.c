@@ -20,13 +20,14 @@ static int fail_encrypted(error *err)
     return error_hint(err, "write it again without encryption");
 }
 
-static int read_end(buffer *out, const input *in, uint64_t length, int stop_fd, error *err)
+static int read_range(buffer *out, const input *in, uint64_t offset, uint64_t length, int stop_fd,
+                      error *err)
 {
     stream *range = NULL;
 
     buffer_clear(out);
 
-    int status = input_open_range(&range, in, in->identity.size - length, length, stop_fd, err) ||
+    int status = input_open_range(&range, in, offset, length, stop_fd, err) ||
                  stream_fill(out, range, (size_t)length, err);
     stream_close(range);
     if (status == 0 && out->length < length)
@@ -37,10 +38,10 @@ static int read_end(buffer *out, const input *in, uint64_t length, int stop_fd, 
 /* Leaves `groups` on all of the footer. */
 static int fetch(parquet_footer *out, const input *in, int stop_fd, error *err)
 {
-    uint64_t size = in->identity.size;
+    uint64_t size = in->identity.size, first = size < FIRST_READ ? size : FIRST_READ;
     buffer *bytes = &out->bytes;
 
-    if (read_end(bytes, in, size < FIRST_READ ? size : FIRST_READ, stop_fd, err))
+    if (read_range(bytes, in, size - first, first, stop_fd, err))
         return -1;
 
     bool has_room = size >= MAGIC_SIZE + TRAILER_SIZE;
@@ -60,7 +61,7 @@ static int fetch(parquet_footer *out, const input *in, int stop_fd, error *err)
                          "the Parquet file's footer is larger than the limit of %" PRIu64 " bytes",
                          PARQUET_LARGEST_FOOTER);
     if (length + TRAILER_SIZE > bytes->length &&
-        read_end(bytes, in, length + TRAILER_SIZE, stop_fd, err))
+        read_range(bytes, in, size - length - TRAILER_SIZE, length + TRAILER_SIZE, stop_fd, err))
         return -1;
     trailer = bytes->data + bytes->length - TRAILER_SIZE;
     out->groups = (thrift){.rest = {trailer - length, trailer}};
@@ -136,8 +137,39 @@ int parquet_footer_next_group(uint64_t *rows, chunk_place *places, parquet_foote
                : 0;
 }
 
-/* Some writers leave the file's own count at 0. */
-static int count_rows(parquet_footer *footer, int64_t declared, error *err)
+/*
+ * Where files of one shape are joined, the last footer describes the first file's data. What lies
+ * after that data is then longer than it, and has the place where two files meet.
+ */
+static int check_not_joined(const parquet_footer *footer, uint64_t used, const input *in,
+                            int stop_fd, error *err)
+{
+    uint64_t unused = footer->data_end - used, most = 2 * footer->bytes.length + FIRST_READ;
+    buffer bytes = {0};
+
+    if (unused < used || unused <= UNCOUNTED_HEADER)
+        return 0;
+
+    int status = read_range(&bytes, in, used, unused < most ? unused : most, stop_fd, err);
+    for (size_t at = 0; status == 0 && at + 2 * (size_t)MAGIC_SIZE <= bytes.length; at++)
+        if (memcmp(bytes.data + at, PARQUET_MAGIC PARQUET_MAGIC, 2 * (size_t)MAGIC_SIZE) == 0) {
+            error_set(err, "the input is several Parquet files, joined end to end");
+            status = error_hint(err, "name each of them as an input");
+        }
+    buffer_free(&bytes);
+    return status;
+}
+
+static void allow_infinities(parquet_node *node)
+{
+    node->has_infinities = true;
+    for (size_t i = 0; i < node->child_count; i++)
+        allow_infinities(&node->children[i]);
+}
+
+/* Also gives where the last chunk ends, at the least. Some writers leave the file's own count at 0.
+ */
+static int count_rows(uint64_t *used, parquet_footer *footer, int64_t declared, error *err)
 {
     parquet_footer copy = *footer;
     chunk_place *places = calloc(footer->root.leaf_count + 1, sizeof *places);
@@ -147,6 +179,10 @@ static int count_rows(parquet_footer *footer, int64_t declared, error *err)
         return error_no_memory(err);
     for (uint64_t rows; status == 0 && copy.groups_left; footer->rows += rows) {
         status = parquet_footer_next_group(&rows, places, &copy, err);
+        for (const chunk_place *p = places; status == 0 && p < places + footer->root.leaf_count;
+             p++)
+            if (!p->obstacle && p->offset + p->size > *used + UNCOUNTED_HEADER)
+                *used = p->offset + p->size - UNCOUNTED_HEADER;
         if (status == 0 && rows > INT64_MAX - footer->rows)
             status = parquet_damaged(err, "its row groups have too many rows");
     }
@@ -160,6 +196,8 @@ int parquet_footer_read(parquet_footer *out, const input *in, int stop_fd, error
 {
     bool has_groups = false;
     int64_t declared = 0;
+    uint64_t used = 0;
+    span writer = {0};
 
     if (fetch(out, in, stop_fd, err))
         return -1;
@@ -171,6 +209,8 @@ int parquet_footer_read(parquet_footer *out, const input *in, int stop_fd, error
         if (f.id == 2 && !out->root.children) {
             if (parquet_read_schema(&out->root, &out->memory, &all, thrift_list(&all, &f), err))
                 return -1;
+        } else if (f.id == 6) {
+            writer = thrift_bytes(&all, &f);
         } else if (f.id == 3) {
             declared = thrift_integer(&all, &f);
         } else {
@@ -184,7 +224,10 @@ int parquet_footer_read(parquet_footer *out, const input *in, int stop_fd, error
     }
     if (all.has_failed || !out->root.children || !has_groups)
         return parquet_damaged(err, "its footer can't be read");
-    return count_rows(out, declared, err);
+    if (scan_literal(&writer, "DuckDB"))
+        allow_infinities(&out->root);
+    return count_rows(&used, out, declared, err) ? -1
+                                                 : check_not_joined(out, used, in, stop_fd, err);
 }
 
 void parquet_footer_free(parquet_footer *footer)

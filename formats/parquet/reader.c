@@ -1,10 +1,10 @@
 #include "formats/parquet/reader.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "formats/parquet/column.h"
-#include "formats/types/encoders.h"
 
 enum {
     MOST_GROUPS = 8,
@@ -82,18 +82,16 @@ static const parquet_node *wanted_column(const parquet_reader *reader, size_t in
 /* Arrow stores a duration as a bare integer, in a unit that the server would take for seconds. */
 static int check_column(const parquet_node *node, const field_target *target, error *err)
 {
-    const type_tree *type = target->type->kind == TYPE_ARRAY ? target->type->parts : target->type;
-    const parquet_node *item = node->type == LOGICAL_LIST ? node->children : node;
+    logical_type type = (node->type == LOGICAL_LIST ? node->children : node)->type;
 
     if (node->obstacle) {
         error_set(err, "the column can't be read: %s", node->obstacle);
         return error_hint(err, "leave it out with --ignore-column");
     }
-    if (type->encode != encode_interval ||
-        (item->type != LOGICAL_SIGNED && item->type != LOGICAL_UNSIGNED))
+    if (!target->is_time || type < LOGICAL_SIGNED || type > LOGICAL_DECIMAL)
         return 0;
-    error_set(err, "the file has integers with no unit, so they can't be loaded as intervals");
-    return error_hint(err, "load them into a bigint column, and multiply that by their unit");
+    error_set(err, "the file has numbers with no unit, so they can't be loaded as times");
+    return error_hint(err, "load them into a column of numbers, and multiply that by their unit");
 }
 
 /* Every library is loaded now, so that nothing changes under the pool's threads. */
@@ -164,8 +162,12 @@ static int take_next_run(parquet_reader *reader, column_task *column, error *err
     if (!column->is_done)
         decode_run(&column->task);
     if (!column->next.length) {
+        char object[sizeof err->object];
+
+        /* No row is to blame, as an error's `column` would say. */
         *err = column->failure;
-        return error_column(err, column->column.node->name);
+        snprintf(object, sizeof object, "column \"%.200s\"", column->column.node->name);
+        return error_object(err, object);
     }
 
     buffer used = column->run;

@@ -39,8 +39,8 @@ static NEVER_INLINE void take_rare_cell(row *out, splitter *split, size_t index,
     const char *end =
         kind != CELL_JSON
             ? NULL
-            : json_decode_array(start, (span){value->text, value->text + value->length},
-                                target->is_json, &fault);
+            : json_decode_array(start, (span){value->text, value->text + value->length}, target,
+                                &fault);
     if (end) {
         *value = (field){start, (uint32_t)(end - start), FIELD_VALUE};
         split->growth = split->values.length += value->length;

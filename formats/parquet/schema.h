@@ -64,6 +64,7 @@ typedef struct parquet_node {
     int64_t precision, scale; /* of a decimal */
     int64_t per_second;       /* of a time or a timestamp */
     bool is_utc;
+    bool has_infinities; /* the largest integer of a date or a timestamp is one, and its negative */
 } parquet_node;
 
 /* Reads the footer's list of `count` elements. The columns are the children of *root. */

@@ -112,6 +112,16 @@ static ALWAYS_INLINE int64_t get_day(int64_t *nanos, span value, const parquet_n
     return day + UNIX_EPOCH;
 }
 
+/* 1 or -1 for an infinite date or timestamp, and otherwise 0. */
+static ALWAYS_INLINE int get_infinity(span value, const parquet_node *leaf)
+{
+    int64_t largest = leaf->width == sizeof largest ? INT64_MAX : INT32_MAX;
+
+    if (!leaf->has_infinities || leaf->physical == PHYSICAL_INT96)
+        return 0;
+    return (get_integer(value, leaf) == largest) - (get_integer(value, leaf) == -largest);
+}
+
 /* Negative for what is no time of day. */
 static int64_t get_time(span value, const parquet_node *leaf)
 {
@@ -219,7 +229,7 @@ static ptrdiff_t to_timestamp(char *out, span value, const parquet_node *leaf)
 {
     int64_t nanos, day = get_day(&nanos, value, leaf);
 
-    if (nanos % 1000 || day < FIRST_DAY || day >= TIMESTAMP_END_DAY)
+    if (nanos % 1000 || get_infinity(value, leaf) || day < FIRST_DAY || day >= TIMESTAMP_END_DAY)
         return ENCODE_DECLINED;
     put_be64(out, (uint64_t)(day * MICROS_PER_DAY + nanos / 1000));
     return 8;
@@ -310,6 +320,12 @@ static bool write_decimal(buffer *out, span value, const parquet_node *leaf)
     return true;
 }
 
+/* Its fewest digits would spell another integer. */
+static bool is_large_integer(double number)
+{
+    return fabs(number) >= 0x1p24 && fabs(number) < 0x1p63 && number == floor(number);
+}
+
 /* A half float, or a float for a wider column, is written with all the digits of its value. */
 static bool write_number(buffer *out, span value, const parquet_node *leaf, type_encoder target,
                          bool as_json)
@@ -322,6 +338,8 @@ static bool write_number(buffer *out, span value, const parquet_node *leaf, type
         output_integer(out, get_integer(value, leaf));
     else if (leaf->type == LOGICAL_UNSIGNED)
         output_unsigned(out, (uint64_t)get_integer(value, leaf));
+    else if (is_large_integer(get_float(value, leaf)))
+        output_integer(out, (int64_t)get_float(value, leaf));
     else if (leaf->width == sizeof(float) && target != encode_float8)
         output_float4(out, (float)get_float(value, leaf), as_json);
     else
@@ -366,7 +384,10 @@ static bool write_other(buffer *out, span value, const parquet_node *leaf, const
 
     if (leaf->type == LOGICAL_TIME)
         return write_time(out, value, leaf, encode);
-    if (leaf->type == LOGICAL_DATE) {
+    if ((leaf->type == LOGICAL_DATE || leaf->type == LOGICAL_TIMESTAMP) &&
+        get_infinity(value, leaf)) {
+        buffer_puts(out, get_infinity(value, leaf) > 0 ? "infinity" : "-infinity");
+    } else if (leaf->type == LOGICAL_DATE) {
         output_date(out, get_integer(value, leaf) + UNIX_EPOCH);
     } else if (leaf->type == LOGICAL_TIMESTAMP) {
         int64_t day = get_day(&nanos, value, leaf);

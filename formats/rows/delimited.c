@@ -119,7 +119,6 @@ static void write_constant(buffer *out, const char *text, size_t length, const d
 {
     bool is_quoted = text && d->format == ROWS_CSV && d->quote;
 
-    buffer_puts(out, dialect_delimiter_text((char[LONGEST_DELIMITER + 1]){0}, d));
     buffer_append(out, &d->quote, is_quoted);
     buffer_puts(out, text ? "" : d->null);
     for (size_t i = 0; text && i < length; i++) {
@@ -130,20 +129,17 @@ static void write_constant(buffer *out, const char *text, size_t length, const d
         buffer_putc(out, text[i]);
     }
     buffer_append(out, &d->quote, is_quoted);
+    buffer_puts(out, dialect_delimiter_text((char[LONGEST_DELIMITER + 1]){0}, d));
 }
 
-/* The constants go before the line's ending. */
+/* The constants go first, where a row with too few fields doesn't move them. */
 static void write_record(buffer *out, const char *raw, size_t length, bool is_header,
                          const dialect *d)
 {
-    size_t end = length - (length && raw[length - 1] == '\n');
-
-    end -= end && raw[end - 1] == '\r';
-    buffer_append(out, raw, end);
     for (const constant_field *c = d->constants; c && c < d->constants + d->constant_count; c++)
         write_constant(out, is_header ? c->name : c->text, is_header ? strlen(c->name) : c->length,
                        d);
-    buffer_append(out, raw + end, length - end);
+    buffer_append(out, raw, length);
 }
 
 void delimited_write_header(buffer *out, const char *raw, size_t length, const dialect *d)

@@ -2,9 +2,11 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/base/name_map.h"
 #include "formats/stream/foreign.h"
 #include "loader/run/packed_inputs.h"
 #include "loader/run/run_input.h"
@@ -99,6 +101,29 @@ static int finish_folder(input_list *list, size_t first, const char *name, error
     return 0;
 }
 
+/* A link such as "latest" would load its rows again. */
+static int check_no_repeats(const input_list *list, size_t first, error *err)
+{
+    arena memory = {0};
+    name_map seen = {0};
+    int status = 0;
+
+    for (input *file = list->items + first; status == 0 && file < list->items + list->count;
+         file++) {
+        const char *key = arena_printf(&memory, "%" PRIu64 " %" PRIu64, file->identity.device,
+                                       file->identity.inode);
+        const input *same = name_map_get(&seen, NULL, key);
+
+        if (same && file->identity.size && !memory.broken)
+            status = error_set(err, "\"%s\" and \"%s\" are the same file", same->name, file->name);
+        name_map_put(&seen, &memory, NULL, key, file);
+    }
+    if (status == 0)
+        status = arena_check(&memory, err);
+    arena_free(&memory);
+    return status;
+}
+
 /* The next try, or the next run, would load it. */
 static int check_outside(const char *output, const char *folder, arena *memory, error *err)
 {
@@ -160,7 +185,7 @@ static int add_path(input_list *list, run *r, const char *path, error *err)
     if (check_outputs(r->options, path, &list->memory, err) ||
         add_folder(list, r, path, strlen(path), 0, err))
         return -1;
-    return finish_folder(list, first, path, err);
+    return finish_folder(list, first, path, err) ? -1 : check_no_repeats(list, first, err);
 }
 
 void input_list_open(input_list *out, run *r)

@@ -65,7 +65,7 @@ static void compare(const row *r)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const json_layout layout = {targets, COUNT_OF(targets), find_field};
+    static const json_layout layout = {targets, COUNT_OF(targets), find_field, false};
     static splitter split;
     dialect d = {.format = ROWS_JSON_LINES, .null = "", .layout = &layout};
     uint64_t count = 0;

@@ -70,8 +70,11 @@ static void choose_targets(field_target *targets, type_tree (*types)[2], size_t 
         types[i][0] = type_tree_of_scalar(&(type_identity){.oid = oid}, -1);
         types[i][1] = (type_tree){
             .kind = TYPE_ARRAY, .encode = compound_decline, .parts = types[i], .part_count = 1};
-        targets[i] = (field_target){"name",      &types[i][is_array],    is_array,
-                                    oid == 3802, oid == 25 && !is_array, false};
+        targets[i] = (field_target){.name = "name",
+                                    .type = &types[i][is_array],
+                                    .is_array = is_array,
+                                    .is_json = oid == 3802,
+                                    .is_text = oid == 25 && !is_array};
     }
 }
 

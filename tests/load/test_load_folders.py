@@ -65,6 +65,24 @@ def test_a_files_own_column_wins_and_a_part_with_no_column_is_noted_once(db):
     assert db.rows("TABLE t") == [(1999,), (1999,)]
 
 
+def test_a_line_with_no_key_takes_the_value_of_the_path(db):
+    db.sql("CREATE TABLE t (id int, y int, z int)")
+    (folder := db.path("root") / "y=1" / "z=2").mkdir(parents=True)
+    (folder.parent / "a").write_text('{"id": 1}\n{"id": 2, "y": 7}\n')
+    db.load("t", folder / ".." / "a").check()
+    assert db.rows("TABLE t") == [(1, 1, None), (2, 7, None)]
+
+
+def test_a_short_row_is_rejected_with_its_values_in_place(db):
+    db.sql("CREATE TABLE t (id int, v text, k text)")
+    (folder := db.path("root") / "k=é").mkdir(parents=True)
+    (folder / "a").write_text("id,v\n1\n2,b\n")
+    assert "is not ASCII" in db.load("t", folder.parent, "--encoding", "LATIN1").check(1).stderr
+    db.load("t", folder.parent, "--rejects", rejects := db.path("rejects")).check(3)
+    db.load("t", rejects, "--pad-short-rows").check()
+    assert db.rows("TABLE t ORDER BY id") == [(1, None, "é"), (2, "b", "é")]
+
+
 def test_a_resume_notices_that_a_folder_was_renamed(db):
     db.sql("CREATE TABLE t (year int, id int CHECK (id < 4), city text)")
     root = write_folder(db, "csv")
@@ -78,6 +96,8 @@ def test_what_a_folder_must_not_be(db):
     root = write_folder(db, "csv")
     assert "is being loaded" in db.load("t", root, "--rejects", root / "bad").check(2).stderr
     assert "use pghaul restore" in db.load("t", db.dump("-Fd")).check(1).stderr
+    (root / "latest").symlink_to("year=2024")
+    assert "are the same file" in db.load("t", root).check(1).stderr
     (root / "_delta_log").mkdir()
     assert "holds a Delta Lake table" in db.load("t", root).check(1).stderr
     (empty := db.path("empty")).mkdir()

@@ -82,11 +82,13 @@ def test_lines_are_read_as_the_server_reads_them(db, flags):
     ('{"id": 2, "at": "03/04/2024"}', "ambiguous date"),
     ('{"id": 2, "at": 1700000000}', "--column-format"),
     ('{"id": 2, "numbers": [[1], [2, 3]]}', 'column "numbers"'),
+    ('{"id": 2, "days": [1704100101]}', "no unit"),
+    ('{"id": 2, "took": 5000}', "no unit"),
     ("[2]", "an object was expected"),
     ('{"doc": ' + "[" * 100000 + "]" * 100000 + "}", "nested more than 1000 deep"),
 ], ids=lambda value: value[:30])
 def test_a_bad_line_spoils_only_itself(db, line, cause):
-    db.sql(f"CREATE TABLE t ({COLUMNS})")
+    db.sql(f"CREATE TABLE t ({COLUMNS}, days date[], took interval)")
     path = db.file('{"id": 1}\n' + "\n" * 1000 + line + '\n{"id": 3.0}\n')
     stderr = db.load("t", path).check(1).stderr
     assert f"{path}:1002: " in stderr and cause in stderr
@@ -131,9 +133,10 @@ def test_a_missing_key_is_null_and_a_column_that_none_names_has_its_default(db):
 
 def test_an_upsert_leaves_alone_the_columns_that_no_key_names(db):
     db.sql("CREATE TABLE t (id int PRIMARY KEY, a int, b int); INSERT INTO t VALUES (1, 1, 1)")
-    first = [db.file(""), db.file(lines({"id": 1, "a": 5}))]
-    db.load("t", lines({"id": 2}), "--on-conflict", "update", *first).check()
-    assert db.rows("TABLE t ORDER BY id") == [(1, 5, 1), (2, None, None)]
+    flags = ("--on-conflict", "update", db.file(""), db.file(lines({"id": 2, "a": 5})))
+    assert "its columns differ" in db.load("t", lines({"id": 1}), *flags).check(1).stderr
+    db.load("t", lines({"id": 1, "a": 6}), *flags).check()
+    assert db.rows("TABLE t ORDER BY id") == [(1, 6, 1), (2, 5, None)]
 
 
 def test_json_column_takes_each_whole_line(db):
@@ -176,6 +179,8 @@ def test_what_is_not_json_lines_is_refused_by_name(db):
     rows = [{"a": 1, "b": 2}] * 2
     for data in (json.dumps(rows), json.dumps(rows, indent=1), json.dumps(rows[0], indent=1)):
         assert "not one object on each line" in db.load("t", data).check(1).stderr
+    assert "only with --force-null" in db.load("t", lines(*rows), "--null", "NA").check(2).stderr
+    assert "no key for a column" in db.load("t", '{"c": 1}', "--columns", "a").check(1).stderr
     assert "--trim has no meaning" in db.load("t", lines(*rows), "--trim").check(2).stderr
     assert "longer than the limit" in db.load(
         "t", lines(*rows, {"a": " " * 2000}), "--max-record-size", "1kB").check(1).stderr

@@ -85,6 +85,9 @@ SCALARS = [
     *case("float64()", [3.0, -7.0, 2.0 ** 53], "int8; text", [3, -7, 2 ** 53]),
     *case("float64()", [0.1, 1 + 2 ** -24, 1e-40, 16777217.0, math.inf], "float4"),
     *case("float32()", [0.1, 1e-45, 3.4e38], "float4; numeric", ["0.1", "1e-45", "3.4e38"]),
+    *case("float32()", [123456792.0, 2.0 ** 40], "int8; numeric", [123456792, 2 ** 40]),
+    *case("float64()", [2.0 ** 60], "int8", [2 ** 60]),
+    *case("timestamp('us')", [0], "jsonb", ['"1970-01-01T00:00:00"']),
     *case("float32()", [0.1], "float8", [float4(0.1)]),
     *case("float16()", [0.1, -65504.0, 2 ** -24, math.inf], "float4; float8",
           [0.0999755859375, -65504, 2 ** -24, "inf"]),
@@ -293,7 +296,7 @@ def test_columns_match_as_a_headers_do(db):
 def test_integers_are_not_taken_for_times_unasked(db):
     db.sql("CREATE TABLE t (at timestamptz, took interval)")
     path = parquet(db, {"at": [1700000000123], "took": ("duration('ms')", [5000])})
-    assert "integers with no unit" in db.load("t", path).check(1).stderr
+    assert "numbers with no unit" in db.load("t", path).check(1).stderr
     assert "--column-format" in db.load("t", path, "--columns", "at").check(1).stderr
     db.load("t", path, "--columns", "at", "--column-format", "at=epoch-ms").check()
     assert db.value("SELECT at::text FROM t") == "2023-11-14 22:13:20.123+00"
@@ -394,6 +397,20 @@ def test_a_file_that_is_cut_off_is_refused(db, kept):
     db.sql("CREATE TABLE t (id int, v text); INSERT INTO t VALUES (1)")
     result = db.load("t", numbered(db).read_bytes()[:kept], "--replace").check(1)
     assert "the Parquet file is cut off" in result.stderr and db.rows("TABLE t") == [(1, None)]
+
+
+def test_joined_files_and_an_empty_one_are_refused(db):
+    db.sql("CREATE TABLE t (id int, v text)")
+    joined = b"".join(parquet(db, {"id": [n, n + 1]}).read_bytes() for n in (1, 3))
+    assert "joined end to end" in db.load("t", None, stdin=joined).check(1).stderr
+    assert "empty, which no Parquet" in db.load("t", db.file("", "a.parquet")).check(1).stderr
+
+
+def test_duckdb_writes_infinity_as_the_largest_integer(db):
+    data = parquet(db, {"at": ("timestamp('us')", [2 ** 63 - 1, 1 - 2 ** 63]),
+                        "day": ("date32()", [2 ** 31 - 1, 1 - 2 ** 31])}).read_bytes()
+    db.load("t", data.replace(b"parquet-cpp", b"DuckDB v1.0"), "--create").check()
+    assert db.copy_out("t") == b"infinity,infinity\n-infinity,-infinity\n"
 
 
 @with_arrow

@@ -33,6 +33,10 @@ static int take_format(file_format *file, row_format format, const load_options 
         if (unfit[i].is_given)
             return error_usage(err, "the input is %s, for which --%s has no meaning", name,
                                unfit[i].flag);
+    if (given->nulls.count && !given->force_null.count)
+        return error_usage(
+            err, "the input is %s, whose strings --null takes for NULL only with --force-null",
+            name);
     if (strcmp(file->charset->name, "UTF8") != 0 && strcmp(file->charset->name, "SQL_ASCII") != 0) {
         error_usage(err, "the input is %s, which is in UTF-8 and not in %s", name,
                     file->charset->name);
@@ -55,7 +59,9 @@ int named_format_detect_parquet(file_format *file, const input *from, const load
 
     bool is_parquet =
         foreign_is_parquet(start->data, start->length, given->delimiter ? given->delimiter : "");
-    if (!is_parquet && file->dialect.format != ROWS_PARQUET)
+    const char *suffix = strrchr(from->name, '.');
+    if (!is_parquet && file->dialect.format != ROWS_PARQUET &&
+        (start->length || !suffix || strcmp(suffix, ".parquet") != 0))
         return 0;
     if (!is_parquet)
         return foreign_refuse_binary(start->data, start->length, "", err)

@@ -12,6 +12,8 @@
 #define SAMPLE_LINES 1000
 #define SAMPLE_BYTES ((uint64_t)16 * 1024 * 1024)
 
+#define FROM_PATH (JSON_NO_FIELD - 1)
+
 typedef struct json_fields {
     json_layout layout; /* first, so that a pointer to it is one to the whole */
     const header_reader *headers;
@@ -37,12 +39,17 @@ static int find_field(size_t *out, const json_layout *self, const char *key, err
                                            : header_match_name(&is_ignored, h, key);
 
     *out = column ? all->field_of[column - h->table->columns] : JSON_NO_FIELD;
-    if (*out != JSON_NO_FIELD || is_ignored || h->listed || (!column && h->ignores_unknown))
+    if (*out < FROM_PATH || is_ignored || (h->listed && *out != FROM_PATH) ||
+        (!column && h->ignores_unknown))
         return 0;
     if (!column)
         return fail_unknown(h, key, err);
     if (column->generated)
         return error_set(err, "column \"%s\" is generated, and can't be loaded", column->name);
+    if (all->field_of[column - h->table->columns] == FROM_PATH)
+        return error_set(err,
+                         "column \"%s\" is filled from the path, but this line has a key for it",
+                         column->name);
     error_set(err,
               "column \"%s\" is not being loaded, since the first lines have no key for it, "
               "but this one has",
@@ -89,17 +96,14 @@ static int sample_keys(text_list *keys, arena *memory, load_file *file, input_co
     return arena_check(memory, err) ? -1 : cutter_undo(&file->cutter, &in->first, err);
 }
 
-static bool is_loaded(const column_info *column, bool has_key, const load_file *file,
-                      const input_context *in)
+static bool is_loaded(const column_info *column, bool has_key, const input_context *in)
 {
     const column_list *listed = in->headers.listed;
 
-    if (column->generated || (!has_key && path_fields_fill(&file->path, 0, &in->headers, column)))
+    if (column->generated)
         return false;
     if (listed)
         return columns_have(listed, listed->count, column);
-    if (in->binding_plan)
-        return plan_has_column(in->binding_plan, column);
     return has_key || !(column->has_default || in->run->options->load.on_conflict ||
                         in->run->options->load.require_all_columns);
 }
@@ -108,6 +112,7 @@ static int lay_out(column_list *out, json_fields *all, const text_list *keys, lo
                    input_context *in, error *err)
 {
     const table_info *table = in->rules.table;
+    bool has_fallbacks = false, has_any_key = false;
     field_target *targets = arena_alloc(in->memory, table->column_count + 1, sizeof *targets);
 
     all->field_of = arena_alloc(in->memory, table->column_count + 1, sizeof *all->field_of);
@@ -122,18 +127,24 @@ static int lay_out(column_list *out, json_fields *all, const text_list *keys, lo
 
         while (key < keys->count && in->named.items[key] != column)
             key++;
-        all->field_of[i] =
-            is_loaded(column, key < keys->count, file, in) ? out->count : JSON_NO_FIELD;
-        if (all->field_of[i] == JSON_NO_FIELD)
+
+        const constant_field *part = path_fields_fill(&file->path, 0, &in->headers, column);
+        bool has_key = key < keys->count;
+        all->field_of[i] = part && !has_key                 ? FROM_PATH
+                           : is_loaded(column, has_key, in) ? out->count
+                                                            : JSON_NO_FIELD;
+        if (all->field_of[i] != out->count)
             continue;
         targets[out->count] = named_fields_target(
-            in, column,
-            key < keys->count ? arena_text(in->memory, keys->items[key]) : column->name);
+            in, column, has_key ? arena_text(in->memory, keys->items[key]) : column->name);
+        targets[out->count].missing = part ? part->text : NULL;
+        has_fallbacks |= part != NULL;
+        has_any_key |= has_key;
         out->items[out->count++] = column;
     }
-    all->layout = (json_layout){targets, out->count, find_field};
-    if (!out->count && in->first.records)
-        return error_set(err, "the first lines have no key for a column of %s", table->name);
+    all->layout = (json_layout){targets, out->count, find_field, has_fallbacks};
+    if (in->first.records && (!out->count || (keys->count && !has_any_key)))
+        return error_set(err, "the first lines have no key for a column to load");
     return arena_check(in->memory, err);
 }
 

@@ -168,13 +168,18 @@ static void write_names(buffer *out, const column_list *columns, const dialect *
     dialect named = *d;
     buffer line = {0};
 
-    for (size_t i = 0; names && i < columns->count; i++)
-        names[i].name = columns->items[i] ? columns->items[i]->name : "-";
+    for (size_t i = 0; names && i < columns->count; i++) {
+        const column_info *column =
+            columns->items[(columns->count - d->constant_count + i) % columns->count];
+
+        names[i].name = column ? column->name : "-";
+    }
     named.constants = names;
     named.constant_count = names ? columns->count : 0;
-    delimited_write_header(&line, "\n", 1, &named);
+    delimited_write_header(&line, "", 0, &named);
     if (line.length > dialect_delimiter_length(d))
-        buffer_puts(out, buffer_text(&line) + dialect_delimiter_length(d));
+        buffer_append(out, line.data, line.length - dialect_delimiter_length(d));
+    buffer_putc(out, '\n');
     out->broken |= line.broken;
     buffer_free(&line);
 }
@@ -219,6 +224,15 @@ static int add_constants(load_file *file, input_context *in, bool is_named, erro
 {
     file->detected.field_count = in->chosen.count;
     path_fields_apply(&in->chosen, &file->cutter.dialect, &file->path, &in->headers);
+    for (size_t i = 0; in->rules.charset && i < file->path.count; i++) {
+        const constant_field *part = &file->path.items[i];
+
+        if (part->text && ascii_length(part->text, part->length) < part->length) {
+            error_set(err, "the path's value for \"%s\" is not ASCII, so it can't join rows in %s",
+                      part->name, in->rules.charset->name);
+            return error_hint(err, "convert the files to UTF-8");
+        }
+    }
     if (in->headers.unknown_count)
         file->unknown_names = arena_text(in->memory, buffer_text(&in->headers.unknown));
     return in->run->options->load.require_all_columns && is_named
@@ -385,7 +399,10 @@ static int choose_plan(const copy_plan **out, load_file *file, input_context *in
         error_set(err,
                   "its columns differ from the earlier files', but %s takes a single statement",
                   binding->table->name);
-        error_hint(err, "load files with different columns in separate commands");
+        error_hint(err, "load files with different columns in separate commands%s",
+                   file->detected.dialect.format == ROWS_JSON_LINES
+                       ? "; or, if a missing key means NULL, name the columns with --columns"
+                       : "");
         return error_at(err, file->found.name, 0);
     }
     if ((*out)->one_statement || (*out)->staging_bare_name)
@@ -469,7 +486,7 @@ int load_file_next(batch *out, load_file *file, cut_limit limit, error *err)
     if (file->cutter.saw_marker && check_nothing_follows(file, err))
         return error_at(err, from->name, file->cutter.line);
 
-    if (file->cutter.ended && out->records)
+    if (file->cutter.ended && out->records && !dialect_names_fields(&from->dialect))
         file->last_line = out->first_line + out->lines - 1;
 
     /* This is known by the end of the first batch, before any other thread has the source. */

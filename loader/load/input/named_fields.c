@@ -38,6 +38,14 @@ int named_fields_match(input_context *in, const char *const *names, size_t count
     return keep_listed(&in->named, in->headers.listed, err);
 }
 
+/* A number in a column of dates is judged with the other ways to spell one. */
+static bool is_time(type_encoder type, bool is_element)
+{
+    return type == encode_time || type == encode_timetz || type == encode_interval ||
+           (is_element &&
+            (type == encode_date || type == encode_timestamp || type == encode_timestamptz));
+}
+
 /* An array whose elements have no encoder has no parts in its tree either. */
 field_target named_fields_target(const input_context *in, const column_info *column,
                                  const char *name)
@@ -56,6 +64,9 @@ field_target named_fields_target(const input_context *in, const column_info *col
         .is_array = type->kind == TYPE_ARRAY ||
                     (length > 2 && strcmp(column->type_name + length - 2, "[]") == 0),
         .is_json = is_json,
+        .is_time =
+            !needs_text && is_time(type->kind == TYPE_ARRAY ? type->parts->encode : type->encode,
+                                   type->kind == TYPE_ARRAY),
         .is_text = !needs_text && (type->encode == encode_text || type->encode == encode_bpchar),
         .needs_text = needs_text,
     };

@@ -62,6 +62,11 @@ int parquet_fields_start(column_list *out, load_file *file, input_context *in, c
             i++;
         if (i == in->named.count)
             continue;
+        if (in->column_rules[column - table->columns].format.text &&
+            root->children[i].type >= LOGICAL_DATE && root->children[i].type <= LOGICAL_TIMESTAMP)
+            return error_usage(err,
+                               "--column-format names \"%s\", which has dates or times already",
+                               column->name);
         numbers[out->count] = i;
         targets[out->count] =
             named_fields_target(in, column, arena_text(in->memory, root->children[i].name));

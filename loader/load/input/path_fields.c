@@ -39,6 +39,17 @@ static void add_field(path_fields *all, arena *memory, constant_field found, boo
     all->given_count += is_given;
 }
 
+/* Whether the rest of a path, from a slash on, goes back out of the folder before it. */
+static bool leads_out(const char *rest)
+{
+    int depth = 0;
+
+    for (const char *end; depth >= 0 && (end = strchr(rest + 1, '/')); rest = end)
+        depth +=
+            strncmp(rest, "/../", 4) == 0 ? -1 : end > rest + 1 && strncmp(rest, "/./", 3) != 0;
+    return depth < 0;
+}
+
 void path_fields_parse(path_fields *out, arena *memory, const input *from, const dialect *d)
 {
     *out = (path_fields){0};
@@ -47,7 +58,7 @@ void path_fields_parse(path_fields *out, arena *memory, const input *from, const
     for (const char *at = from->name, *end; (end = strchr(at, '/')); at = end + 1) {
         const char *equals = memchr(at, '=', (size_t)(end - at));
 
-        if (!equals || equals == at)
+        if (!equals || equals == at || leads_out(end))
             continue;
 
         const char *text = unescape(memory, equals + 1, end);
@@ -59,15 +70,15 @@ void path_fields_parse(path_fields *out, arena *memory, const input *from, const
     }
 }
 
-bool path_fields_fill(const path_fields *all, size_t first, const header_reader *h,
-                      const column_info *column)
+const constant_field *path_fields_fill(const path_fields *all, size_t first, const header_reader *h,
+                                       const column_info *column)
 {
     bool is_ignored;
 
     for (size_t i = first; i < all->count; i++)
         if (header_match_name(&is_ignored, h, all->items[i].name) == column)
-            return true;
-    return false;
+            return &all->items[i];
+    return NULL;
 }
 
 void path_fields_apply(column_list *list, dialect *d, path_fields *all, header_reader *h)

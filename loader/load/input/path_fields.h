@@ -15,9 +15,9 @@ typedef struct path_fields {
 /* A file of CSV or text has none unless it was found in a folder. The caller checks `memory`. */
 void path_fields_parse(path_fields *out, arena *memory, const input *from, const dialect *d);
 
-/* Whether one of the fields from number `first` on is for that column. */
-bool path_fields_fill(const path_fields *all, size_t first, const header_reader *h,
-                      const column_info *column);
+/* The field for that column, among those from number `first` on; or NULL. */
+const constant_field *path_fields_fill(const path_fields *all, size_t first, const header_reader *h,
+                                       const column_info *column);
 
 /*
  * Makes those whose columns the list lacks the dialect's constants, and adds their columns to the

@@ -19,8 +19,16 @@ static int take_schema(inferred_column *columns, column_namer *namer, const parq
 
         if (infer_name_field(&index, namer, node->name, i, true, err))
             return -1;
-        if (index != NO_COLUMN)
-            inferred_column_declare(&columns[index], parquet_type_name(namer->memory, node));
+        if (index == NO_COLUMN)
+            continue;
+
+        /* A string is no JSON here, as it is in JSON Lines, so only text holds it and a struct. */
+        const char *type = parquet_type_name(namer->memory, node),
+                   *before = columns[index].declared;
+        if (node->type == LOGICAL_STRING || (before && strcmp(before, "text") == 0))
+            columns[index].declared = "text";
+        else
+            inferred_column_declare(&columns[index], type);
     }
     return 0;
 }
