@@ -45,6 +45,13 @@ int error_set(error *err, const char *format, ...)
     return -1;
 }
 
+int error_damaged(error *err, const char *format_name, const char *cause)
+{
+    error_set(err, "the %s data is damaged: %s", format_name, cause);
+    err->is_damage = true;
+    return -1;
+}
+
 int error_usage(error *err, const char *format, ...)
 {
     va_list args;

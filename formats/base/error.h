@@ -7,6 +7,7 @@
 #ifndef PGHAUL_BASE_ERROR_H
 #define PGHAUL_BASE_ERROR_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
@@ -21,6 +22,7 @@ typedef enum error_kind {
 /* An empty string, or a line of 0, is a part that isn't known. */
 typedef struct error {
     error_kind kind;
+    bool is_damage; /* compressed data failed a check, which also covered the bytes before it */
     uint64_t line;
     char file[1024];
     char object[256]; /* such as `INDEX public.orders_day` */
@@ -35,6 +37,7 @@ typedef struct error {
 int error_set(error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 int error_usage(error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 int error_system(error *err, int number, const char *format, ...) PRINTF_LIKE(3, 4);
+int error_damaged(error *err, const char *format_name, const char *cause);
 int error_no_memory(error *err);
 int error_stopped(error *err);
 

@@ -1,6 +1,7 @@
 #include "formats/dump/find_packed.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "formats/base/bytes.h"
 #include "formats/dump/archive/archive.h"
@@ -43,15 +44,20 @@ const char *packed_name_in_dump(const packed_member *member, const packed_member
                : NULL;
 }
 
-static bool is_named_as_script(const packed_member *member)
+/* A backup that failed may be empty, or lack its start or its toc.dat, so a name counts too. */
+static bool is_named_as_dump(const packed_member *member)
 {
-    static const char *const suffixes[] = {"", ".gz", ".zst", ".lz4", ".xz", ".bz2"};
+    static const char *const types[] = {"sql", "psql", "pgsql", "dump", "pgdump", "dmp", "backup"};
+    static const char *const endings[] = {"", ".gz", ".zst", ".lz4", ".xz", ".bz2", ".txt"};
+    const char *name = bare_name(member);
 
-    for (const char *at = bare_name(member); (at = strstr(at, ".sql")); at++)
-        for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-            if (strcmp(at + strlen(".sql"), suffixes[i]) == 0)
-                return true;
-    return false;
+    for (const char *at = name; (at = strchr(at, '.')); at++)
+        for (size_t i = 0; i < COUNT_OF(types); i++)
+            for (size_t j = 0; j < COUNT_OF(endings); j++)
+                if (strncasecmp(at + 1, types[i], strlen(types[i])) == 0 &&
+                    strcasecmp(at + 1 + strlen(types[i]), endings[j]) == 0)
+                    return true;
+    return is_dump_file_name(name);
 }
 
 /* A link, such as "latest", is no second dump. An encrypted member could be one, so it fails. */
@@ -65,7 +71,7 @@ static int holds_dump(bool *is_dump, const packed_member *member, int stop_fd, e
     *is_dump = false;
     if (member->type == MEMBER_LINK || member->type == MEMBER_SPECIAL)
         return 0;
-    *is_dump = is_named_as_script(member);
+    *is_dump = is_named_as_dump(member);
     if (*is_dump)
         return 0;
     if (input_open(&in, &member->input, stop_fd, err))
@@ -118,4 +124,20 @@ int packed_find_dump(const packed_member **out, const packed_file *file, const c
             return -1;
     }
     return *out ? packed_check_member(*out, err) : error_set(err, "\"%s\" holds no dump", name);
+}
+
+void packed_list_unused(buffer *out, const packed_file *file, const packed_member *dump)
+{
+    enum {
+        NAMED_LIMIT = 5
+    };
+    size_t count, unused = 0;
+    const packed_member *members = packed_members(&count, file);
+
+    for (const packed_member *member = members; member < members + count; member++)
+        if (member != dump && !is_hidden(member) &&
+            !(packed_is_toc(dump) && packed_name_in_dump(member, dump)) && unused++ < NAMED_LIMIT)
+            buffer_printf(out, "%s\"%s\"", unused > 1 ? ", " : "", member->path);
+    if (unused > NAMED_LIMIT)
+        buffer_printf(out, " and %zu more", unused - NAMED_LIMIT);
 }

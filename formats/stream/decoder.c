@@ -33,7 +33,7 @@ int codec_cut_off(error *err, const codec *format)
 
 int codec_damaged(error *err, const codec *format, const char *cause)
 {
-    return error_set(err, "the %s data is damaged: %s", format->name, cause);
+    return error_damaged(err, format->name, cause);
 }
 
 int codec_trailing_bytes(error *err, const codec *format)

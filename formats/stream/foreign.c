@@ -178,8 +178,8 @@ int foreign_refuse_packed(const char *format, error *err)
 {
     error_set(err, "the input is a %s file, which pghaul reads only as a file of its own", format);
     error_detail(err,
-                 "it can't be on standard input, in a pipe or inside another file, and an "
-                 "object's name must have the usual suffix, such as \".%s\"",
+                 "it can't be on standard input, in a pipe or inside another file; an object "
+                 "needs the usual suffix, such as \".%s\", and a server that sends ranges of it",
                  format);
     return error_hint(err, "save it as a file, and name that file");
 }
@@ -221,6 +221,9 @@ int foreign_refuse_binary(const char *data, size_t length, const char *delimiter
             (!f->could_be_text || has_control(data + end, length - end, delimiter)))
             return refuse(f->name, f->hint, err);
     }
+    if (length >= 4 && memcmp(data, "PK\7\10", 4) == 0)
+        return refuse("a part of a split zip file", "join the parts: zip -s 0 FILE --out WHOLE.zip",
+                      err);
     if (has_magic(&tar, data, length) || has_magic(&gnu_tar, data, length))
         return foreign_refuse_packed("tar", err);
     return foreign_refuse_wrapper(data, length, err) ? -1 : refuse_compressed(data, length, err);

@@ -29,7 +29,7 @@ int libarchive_cut_off(error *err, libarchive_format format, const char *cause)
 
 int libarchive_damaged(error *err, libarchive_format format, const char *cause)
 {
-    return error_set(err, "the %s data is damaged: %s", libarchive_format_name(format), cause);
+    return error_damaged(err, libarchive_format_name(format), cause);
 }
 
 static la_ssize_t give_bytes(struct archive *handle, void *context, const void **block)

@@ -71,6 +71,19 @@ static packed_format recognize_compressed(const input *in, int stop_fd)
     return format;
 }
 
+/* The last part of a split zip file begins anywhere, and ends with a record that has its number. */
+static bool is_last_zip_part(const input *in)
+{
+    char end[22];
+    size_t length;
+    error ignored;
+
+    return has_packed_suffix(in->name) && !in->kind && in->identity.size > sizeof end &&
+           input_read_at(&length, in, end, sizeof end, in->identity.size - sizeof end, &ignored) ==
+               0 &&
+           length == sizeof end && memcmp(end, "PK\5\6", 4) == 0 && (end[4] || end[5]);
+}
+
 packed_format packed_recognize(const input *in, int stop_fd)
 {
     char start[TAR_HEADER];
@@ -80,7 +93,7 @@ packed_format packed_recognize(const input *in, int stop_fd)
     if (!in->can_seek || (in->kind && !has_packed_suffix(in->name)) ||
         input_read_at(&length, in, start, sizeof start, 0, &ignored) || length < 4)
         return PACKED_NONE;
-    if (memcmp(start, "PK\3\4", 4) == 0 || memcmp(start, "PK\5\6", 4) == 0)
+    if (is_last_zip_part(in) || memcmp(start, "PK\3\4", 4) == 0 || memcmp(start, "PK\5\6", 4) == 0)
         return PACKED_ZIP;
     return is_compressed(start, length) ? recognize_compressed(in, stop_fd)
                                         : recognize_tar(start, length);

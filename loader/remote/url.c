@@ -54,10 +54,14 @@ static size_t public_length(const char *path, const char *host)
 
 static const char *redact(arena *memory, const char *path, bool shows_gaps)
 {
-    if (!url_is_remote(path))
+    const char *scheme = path + strspn(path, " \t\n");
+
+    /* A mistyped URL is taken for a file's name, but has the same secrets. */
+    if (!has_scheme(scheme, "http:/") && !has_scheme(scheme, "https:/") && !url_is_s3(path))
         return path;
 
-    const char *authority = strstr(path, "//") + 2, *host = find_host(authority);
+    const char *slashes = strchr(scheme, '/');
+    const char *authority = slashes + 1 + (slashes[1] == '/'), *host = find_host(authority);
     size_t length = public_length(path, host);
 
     return arena_printf(memory, "%.*s%s%.*s%s", (int)(authority - path), path,

@@ -101,6 +101,16 @@ static bool is_tar_archive(const packed_file *file)
            strcmp(members[count - 1].stored_name, "restore.sql") == 0;
 }
 
+static void warn_of_unused(run *r, const packed_file *file, const packed_member *found)
+{
+    buffer names = {0};
+
+    packed_list_unused(&names, file, found);
+    if (names.length)
+        run_warn(r, "the dump is \"%s\"; left out: %s", found->input.name, buffer_text(&names));
+    buffer_free(&names);
+}
+
 static int look_inside(packed_dump *self, run *r, error *err)
 {
     double started = clock_now();
@@ -120,6 +130,7 @@ static int look_inside(packed_dump *self, run *r, error *err)
         return 0;
     if (packed_find_dump(&found, self->file, whole.name, r->stop_fds[0], err))
         return -1;
+    warn_of_unused(r, self->file, found);
     if (!packed_is_toc(found))
         self->member = found;
     else if (unpack_directory(self, found, r, err))

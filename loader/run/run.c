@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -301,6 +302,15 @@ static void conclude_failure(run *r, result *res)
     if (!r->failed)
         error_stopped(&r->failure);
     r->failed = true;
+    if (r->failure.is_damage && res->status == STATUS_PARTIAL) {
+        error_object(&r->failure, NULL);
+        error_hint(&r->failure, "remove what was committed, and start again with a good copy");
+        res->outcome = arena_printf(
+            &res->memory,
+            "%" PRIu64 " rows were committed before the damage showed, and any may be wrong",
+            result_total(res).rows + result_total(res).resumed);
+        res->can_resume = false;
+    }
     send_message(r, "error", &r->failure, res->outcome);
     if (res->can_resume && r->resume_command) {
         res->resume_command = r->resume_command;

@@ -257,3 +257,25 @@ def test_a_plain_load_does_not_load_libarchive(db):
         writer.write(csv(5, 9))
     load.wait().check()
     assert "libpq" in maps and "libarchive" not in maps
+
+
+def test_members_that_disagree_about_a_header_are_a_warning(db):
+    db.sql("CREATE TABLE w (a text, b text)")
+    path = db.path("w.zip")
+    path.write_bytes(zipped(("1.csv", "a,b\n1,2\n"), ("2.csv", "x,y\n5,6\n")))
+    said = run(PGHAUL, "load", "-q", "-t", "w", path, env=db.env).check().stderr
+    assert "2.csv: its first line is loaded as a row" in said
+
+
+def test_each_part_of_a_split_zip_file_is_named_as_one(db, folder):
+    (folder / "a.csv").write_bytes(os.urandom(100_000))
+    run("zip", "-qs", "64k", "parts.zip", "a.csv", cwd=folder).check()
+    for part in ("parts.zip", "parts.z01"):
+        assert "split" in run(PGHAUL, "load", "-t", "t", folder / part, env=db.env).check(1).stderr
+
+
+@pytest.mark.parametrize("url", [" http://127.0.0.1:1/a?SECRET", "https:/me:SECRET@127.0.0.1:1/a"])
+def test_a_mistyped_url_keeps_its_secrets(db, url):
+    history = db.path("history")
+    said = run(PGHAUL, "load", "-t", "t", "--history", history, url, env=db.env).check(1).stderr
+    assert "valid URL" in said and "SECRET" not in said + history.read_text()

@@ -90,6 +90,9 @@ def test_what_is_not_one_whole_dump_is_refused(db, source, scratch):
             ("more than one dump", zipped(("one", plain), ("two", custom))),
             ("more than one dump", zipped(("roles.sql", "SELECT;"), *files(directory))),
             ("more than one dump", tarred(*files(directory, "a/"), *files(directory, "b/"))),
+            ("more than one dump", zipped(("setup.sql", "SELECT;"), ("shop.dump", ""))),
+            ("more than one dump", zipped(("setup.sql", "SELECT;"), ("3001.dat.gz", "x"))),
+            ("more than one dump", zipped(("1.sql", "SELECT;"), ("2.SQL", "SELECT;"))),
             ("holds no dump", zipped(("a.txt", "a"), ("b.txt", "b"))),
             ("holds no dump", zipped()),
             ("cut off", zipped(("one", plain))[:-30]),
@@ -103,8 +106,16 @@ def test_what_is_not_one_whole_dump_is_refused(db, source, scratch):
 
 @pytest.mark.parametrize("flags", [("-Fp",), ("-Fc", "-Z0"), ("-Ft",)])
 def test_a_changed_row_fails_the_checksum_of_its_member(db, source, flags):
+    source.sql("CREATE TABLE z AS SELECT md5(g::text) FROM generate_series(1, 300000) g")
     packed = zipped(("shop", source.dump(*flags).read_bytes()), method=zipfile.ZIP_STORED)
-    assert "checksum" in db.restore(packed.replace(b"row 77\n", b"row 78\n")).check(1).stderr
+    said = db.restore(packed.replace(b"row 77\n", b"row 78\n")).check(1).stderr
+    assert "checksum" in said and "any may be wrong" in said
+    assert "whole" not in said and "--resume" not in said
+
+
+def test_members_that_are_left_out_are_named(db):
+    packed = tarred(("check.sql", "SELECT;"), tar_link("latest.dump", "gone"))
+    assert 'left out: "latest.dump"' in db.restore(packed, "-q").check().stderr
 
 
 @pytest.mark.parametrize("form", ["directory", "custom"])

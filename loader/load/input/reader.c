@@ -79,6 +79,24 @@ static void warn_at(run *r, const char *file, uint64_t line, const char *text)
     run_report(r, "warning", &warning);
 }
 
+/* The parts of a file that was split differ in this way, but so does a file with other names. */
+static void compare_headers(reader *rd)
+{
+    const load_file *file = &rd->file;
+    const stream *in = file->stream;
+    bool was_mixed = rd->saw_header && rd->headerless;
+
+    if (dialect_names_fields(&file->detected.dialect) || (in->ended && !in->pending.length))
+        return;
+    if (file->detected.has_header)
+        rd->saw_header = true;
+    else if (!rd->headerless)
+        rd->headerless = file->found.name;
+    if (!was_mixed && rd->saw_header && rd->headerless)
+        warn_at(rd->context->run, rd->headerless, 0,
+                "its first line is loaded as a row, though another input has a header");
+}
+
 static int open_next(reader *rd, error *err)
 {
     run *r = rd->context->run;
@@ -101,6 +119,7 @@ static int open_next(reader *rd, error *err)
     }
     rd->unsent.skipped += file->skipped;
     rd->unsent.bytes += file->preamble;
+    compare_headers(rd);
     if (file->is_reordered)
         warn_at(r, file->found.name, 0,
                 "the header's names are in another order than --columns, which is followed");

@@ -21,7 +21,8 @@ typedef struct reader {
     size_t checked;         /* of the ledger's ranges: those of the files so far */
     uint64_t finished_size; /* on disk, of the files before it */
     result_table unsent;    /* headers, other shards' records and the like, which reach no worker */
-    bool saw_bytes;
+    bool saw_bytes, saw_header;
+    const char *headerless;      /* the first delimited input whose first line was a row */
     struct XXH3_state_s *digest; /* of all the records so far, if it is wanted */
     const copy_plan *told_plan;
     const char *told_names;
