@@ -23,8 +23,8 @@ enum {
 
 static ALWAYS_INLINE ptrdiff_t put_header(char *out, int groups, int weight, int sign, int scale)
 {
-    put_be64(out, (uint64_t)(uint16_t)groups << 48 | (uint64_t)(uint16_t)weight << 32 |
-                      (uint64_t)sign << 16 | (uint64_t)scale);
+    put_be64(out, (uint64_t)(uint16_t)groups * (UINT64_C(1) << 48) |
+                      (uint64_t)(uint16_t)weight << 32 | (uint64_t)sign << 16 | (uint64_t)scale);
     return HEADER_SIZE + 2 * groups;
 }
 

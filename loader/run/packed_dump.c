@@ -169,6 +169,11 @@ int run_open_dump(dump **out, run *r, const char *path, const dump_options *opts
     return dump_open_input(out, &from, opts, r->stop_fds[0], err);
 }
 
+bool packed_dump_is_member(const run *r)
+{
+    return r->packed_dump && r->packed_dump->member;
+}
+
 double packed_dump_seconds(const run *r)
 {
     return r->packed_dump ? r->packed_dump->seconds : 0;

@@ -12,6 +12,8 @@
 /* As dump_open(). No other thread may call it during the run's first call. */
 int run_open_dump(dump **out, run *r, const char *path, const dump_options *opts, error *err);
 
+bool packed_dump_is_member(const run *r);
+
 /* How long it took to list and unpack the file, which a recovery would also take. */
 double packed_dump_seconds(const run *r);
 

@@ -176,6 +176,7 @@ static void send_message(run *r, const char *level, const error *what, const cha
 void run_report(run *r, const char *level, const error *what)
 {
     run_lock(r);
+    r->saw_damage |= what->is_damage;
     send_message(r, level, what, NULL);
     run_unlock(r);
 }
@@ -294,6 +295,16 @@ void run_show_progress(run *r)
     run_unlock(r);
 }
 
+/* An archive that pg_dump compressed has a checksum for each table, so damage stays in one. */
+static bool is_all_in_doubt(const run *r)
+{
+    const char *format = r->result.input_count ? r->result.inputs[0].format : NULL;
+
+    return (r->failure.is_damage || r->saw_damage) &&
+           (!format || strcmp(format, "plain") == 0 || strcmp(format, "tar") == 0 ||
+            packed_dump_is_member(r));
+}
+
 /* Partial and unknown say what is in the database, which matters more than why the run ended. */
 static void conclude_failure(run *r, result *res)
 {
@@ -302,7 +313,7 @@ static void conclude_failure(run *r, result *res)
     if (!r->failed)
         error_stopped(&r->failure);
     r->failed = true;
-    if (r->failure.is_damage && res->status == STATUS_PARTIAL) {
+    if (res->status == STATUS_PARTIAL && r->saw_damage) {
         error_object(&r->failure, NULL);
         error_hint(&r->failure, "remove what was committed, and start again with a good copy");
         res->outcome = arena_printf(
@@ -343,6 +354,7 @@ void run_execute(run *r, int (*command)(run *r, error *err))
     int status = run_is_stopping(r) ? error_stopped(&err) : command(r, &err);
     if (status < 0)
         run_fail(r, &err);
+    r->saw_damage = is_all_in_doubt(r);
     packed_dump_release(r);
     remote_disconnect(r->remote);
     run_enter_phase(r, NULL);

@@ -60,6 +60,7 @@ typedef struct run {
     double phase_started;
     bool failed;
     error failure;           /* the first, if `failed` */
+    bool saw_damage;         /* an error that was reported had `is_damage` */
     bool failure_is_a_count; /* of errors that the result already has */
 
     /* Progress. `done` counts towards `total`, in any unit; a total of 0 isn't known. */
