@@ -110,7 +110,7 @@ def test_a_changed_row_fails_the_checksum_of_its_member(db, source, flags):
     packed = zipped(("shop", source.dump(*flags).read_bytes()), method=zipfile.ZIP_STORED)
     said = db.restore(packed.replace(b"row 77\n", b"row 78\n")).check(1).stderr
     assert "checksum" in said and "any may be wrong" in said
-    assert "whole" not in said and "--resume" not in said
+    assert "are whole" not in said and "to continue" not in said
 
 
 def test_members_that_are_left_out_are_named(db):
