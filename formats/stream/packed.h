@@ -57,6 +57,15 @@ const packed_member *packed_members(size_t *count, const packed_file *file);
 /* Fails for a member that is not a MEMBER_FILE, as opening it would. */
 int packed_check_member(const packed_member *member, error *err);
 
+/* `data` is NULL for a directory, and is otherwise valid until the visitor returns. */
+typedef int (*tar_visitor)(void *context, const char *path, stream *data, error *err);
+
+/*
+ * Reads a tar file once, in order, and checks its end. `in` is already decompressed. Links and
+ * devices are passed over.
+ */
+int packed_tar_each(stream *in, tar_visitor visit, void *context, error *err);
+
 /* Every stream of a member is closed first. Accepts NULL. */
 void packed_close(packed_file *file);
 

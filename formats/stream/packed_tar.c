@@ -4,6 +4,7 @@
  * can only be read from its start, so a member's stream is kept when it is closed, and a later
  * member goes on from there. Reading all the members in order then decompresses the file once.
  */
+#include <stdlib.h>
 #include <string.h>
 
 #include "formats/stream/packed_private.h"
@@ -109,6 +110,55 @@ int packed_tar_list(packed_file *file, int stop_fd, error *err)
         status = libarchive_open(&reader, err) ? -1 : list_entries(file, &reader, err);
     libarchive_close(&reader);
     stream_close(reader.in);
+    return status;
+}
+
+typedef struct entry_stream {
+    stream base;
+    libarchive_reader *reader;
+} entry_stream;
+
+static int entry_read(size_t *got, stream *in, void *into, size_t size, error *err)
+{
+    return libarchive_read(got, ((entry_stream *)in)->reader, into, size, err);
+}
+
+static int visit_entry(libarchive_reader *reader, struct archive_entry *entry, tar_visitor visit,
+                       void *context, error *err)
+{
+    static const stream_kind kind = {.read = entry_read};
+    const char *path = reader->call.archive_entry_pathname(entry);
+    unsigned type = reader->call.archive_entry_filetype(entry);
+
+    if (!path)
+        return libarchive_damaged(err, LIBARCHIVE_TAR, "a member has no valid name");
+    if (type == AE_IFDIR)
+        return visit(context, path, NULL, err);
+    if (type != AE_IFREG || reader->call.archive_entry_hardlink(entry))
+        return 0;
+
+    entry_stream *data = calloc(1, sizeof *data);
+    if (!data)
+        return error_no_memory(err);
+    *data = (entry_stream){.base.kind = &kind, .reader = reader};
+
+    int status = visit(context, path, &data->base, err);
+    stream_close(&data->base);
+    return status;
+}
+
+int packed_tar_each(stream *in, tar_visitor visit, void *context, error *err)
+{
+    libarchive_reader reader = {.format = LIBARCHIVE_TAR, .in = in, .limit = INPUT_WHOLE};
+    struct archive_entry *entry = NULL;
+    int status = libarchive_open(&reader, err);
+
+    while (status == 0 && (status = libarchive_next(&entry, &reader, err)) == 0 && entry)
+        status = visit_entry(&reader, entry, visit, context, err);
+    if (status == 0)
+        status = check_end(&reader,
+                           (uint64_t)reader.call.archive_read_header_position(reader.handle), err);
+    libarchive_close(&reader);
     return status;
 }
 

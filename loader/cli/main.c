@@ -35,7 +35,7 @@ static bool reserve_standard_descriptors(void)
 
 static int configure(pghaul_job *job, const arguments *args)
 {
-    bool has_input = false;
+    bool has_input = arguments_has(args, "fetch");
     int code = PGHAUL_OK;
 
     for (size_t i = 0; code == PGHAUL_OK && i < args->count; i++) {
@@ -145,7 +145,9 @@ static int run_command(const arguments *args)
     bool may_retry = !never_ask && !ask_first && password_can_ask();
     bool retry = false;
 
-    if (strcmp(args->command, "drill") == 0 && !arguments_has(args, "dbname"))
+    /* A --fetch command is the user's own, and so is its environment. */
+    if (strcmp(args->command, "drill") == 0 && !arguments_has(args, "dbname") &&
+        !arguments_has(args, "fetch"))
         forget_pg_variables();
     signals_install(arguments_has(args, "nagios"));
     int code = attempt(may_retry ? &retry : NULL, args, ask_first);

@@ -63,6 +63,20 @@ void checks_age(run *r, const source_dump *source)
     }
 }
 
+void checks_data_loss(run *r)
+{
+    const result_drill *d = &r->result.drill;
+    double age = (double)(r->result.started - result_recovery_point(d));
+    result_check check = {.kind = "rpo", .name = "the recovered data's age"};
+
+    if (d->rpo <= 0)
+        return;
+    check.outcome = age > d->rpo ? CHECK_FAILED : CHECK_PASSED;
+    checks_add(r, check, "%s since %s, %s the RPO of %s", spell(age > 0 ? age : 0).text,
+               d->physical.last_transaction ? "the last replayed transaction" : "the backup began",
+               age > d->rpo ? "over" : "within", spell(d->rpo).text);
+}
+
 void checks_recovery_time(run *r)
 {
     const result_drill *d = &r->result.drill;

@@ -6,7 +6,8 @@
 
 void checks_add(run *r, result_check check, const char *detail_format, ...) PRINTF_LIKE(3, 4);
 
-/* These two add nothing without their flags. */
+/* These add nothing without their flags. The first is for a physical backup. */
+void checks_data_loss(run *r);
 void checks_age(run *r, const source_dump *source);
 void checks_recovery_time(run *r);
 

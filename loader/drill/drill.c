@@ -5,6 +5,8 @@
 #include "formats/base/clock.h"
 #include "loader/drill/check_queries.h"
 #include "loader/drill/checks.h"
+#include "loader/drill/physical/base_backup.h"
+#include "loader/drill/physical/physical.h"
 #include "loader/drill/target.h"
 #include "loader/drill/verification.h"
 #include "loader/restore/restore.h"
@@ -18,6 +20,12 @@ typedef struct drill {
     source_dump dump;
     drill_target target;
 } drill;
+
+bool drill_is_physical(const options *opts)
+{
+    return opts->drill.fetch ||
+           (opts->inputs.count && base_backup_recognize(opts->inputs.items[0]));
+}
 
 static void begin_result(run *r)
 {
@@ -114,8 +122,11 @@ static int perform(drill *d, error *err)
     bool matches = true, has_ended;
 
     run_enter_phase(r, "prepare");
-    if (drill_target_open(&d->target, r, err) || queries_read(&d->queries, r, err) ||
-        source_dump_open(&d->dump, r, err))
+    if (drill_target_open(&d->target, r, err) || queries_read(&d->queries, r, err))
+        return -1;
+    if (drill_is_physical(r->options))
+        return physical_drill(&d->target, &d->queries, err);
+    if (source_dump_open(&d->dump, r, err))
         return -1;
     checks_age(r, &d->dump);
     if (r->options->drill.sha256 && checks_digest(&matches, r, &d->dump, err))

@@ -7,4 +7,7 @@
 
 int drill_run(run *r, error *err);
 
+/* Whether it is of a base backup or a --fetch command, and not of a dump. */
+bool drill_is_physical(const options *opts);
+
 #endif

@@ -154,15 +154,14 @@ static int prepare_database(drill_target *target, const source_dump *source, err
 }
 
 /* Its connection has none of the user's --role and --set, which would hide the server's values. */
-static int ignore_environment(drill_target *target, error *err)
+int drill_target_log_in(drill_target *target, const char *conninfo, error *err)
 {
     const text_list *given = &target->run->options->drill.server_settings;
     connection_options bare = {0};
     pg_server server = {.options = &bare, .stop_fd = target->server.stop_fd};
     pg_conn *conn = NULL;
 
-    if (environment_override(&target->login.dbname, &target->memory,
-                             cluster_conninfo(target->cluster), err))
+    if (environment_override(&target->login.dbname, &target->memory, conninfo, err))
         return -1;
     bare.dbname = target->login.dbname;
 
@@ -192,7 +191,7 @@ static int prepare_cluster(drill_target *target, const source_dump *source, erro
         return -1;
     target->superuser = source->superuser;
     resolve_module(target);
-    if (ignore_environment(target, err) ||
+    if (drill_target_log_in(target, cluster_conninfo(target->cluster), err) ||
         preload_for_dump(target->cluster, &target->server, target->run, source, err))
         return -1;
     if (source->info.is_cluster)
@@ -233,6 +232,13 @@ static int remove_database(drill_target *target, error *err)
 
 static void note_kept(drill_target *target)
 {
+    if (target->cluster && !target->superuser) {
+        run_warn(target->run,
+                 "the copy and its log are kept in \"%s\"; remove that when you are done",
+                 cluster_directory(target->cluster));
+        return;
+    }
+
     const char *database = target->database[0] ? target->database : "postgres";
     result *res = run_lock(target->run);
 
@@ -265,7 +271,7 @@ int drill_target_close(drill_target *target, error *err)
     int status = 0;
 
     /* Its log is about to be removed, and nothing else says why it ended. */
-    if (target->cluster && cluster_check(target->cluster, err))
+    if (target->cluster && target->superuser && cluster_check(target->cluster, err))
         run_report(target->run, "warning", err);
     if (keeps)
         note_kept(target);

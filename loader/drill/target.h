@@ -27,6 +27,9 @@ int drill_target_open(drill_target *out, run *r, error *err);
 int drill_target_prepare(connection_options *out, drill_target *target, const source_dump *source,
                          error *err);
 
+/* Sets `login` to reach the temporary cluster by `conninfo`, whatever the environment says. */
+int drill_target_log_in(drill_target *target, const char *conninfo, error *err);
+
 /* Removes the target unless --keep was given, even if the run has stopped. */
 int drill_target_close(drill_target *target, error *err);
 

@@ -62,17 +62,33 @@ static int choose_server(server_programs *out, arena *pool, run *r, const source
     return 0;
 }
 
-int temp_cluster_start(scratch_cluster **out, run *r, const source_dump *source, error *err)
+static void remove_stale(run *r, const char *parent)
 {
-    const drill_options *given = &r->options->drill;
-    const char *parent = cluster_parent(given->scratch_dir);
-    server_programs server;
     text_list removed = {0};
     arena pool = {0};
 
     lock_file_remove_stale(&removed, &pool, parent);
     for (size_t i = 0; i < removed.count; i++)
         run_note(r, "removed %s, which a killed run left", removed.items[i]);
+    arena_free(&pool);
+}
+
+int temp_cluster_create(scratch_cluster **out, run *r, error *err)
+{
+    const char *parent = cluster_parent(r->options->drill.scratch_dir);
+
+    remove_stale(r, parent);
+    return cluster_create(out, parent, err);
+}
+
+int temp_cluster_start(scratch_cluster **out, run *r, const source_dump *source, error *err)
+{
+    const drill_options *given = &r->options->drill;
+    const char *parent = cluster_parent(given->scratch_dir);
+    server_programs server;
+    arena pool = {0};
+
+    remove_stale(r, parent);
 
     int status =
         check_space(r, source, parent, err) || choose_server(&server, &pool, r, source, err);

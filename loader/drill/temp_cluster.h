@@ -8,4 +8,7 @@
 /* First clears the clusters that killed drills left in the same directory. */
 int temp_cluster_start(scratch_cluster **out, run *r, const source_dump *source, error *err);
 
+/* The same, but with no server yet: see cluster_create(). */
+int temp_cluster_create(scratch_cluster **out, run *r, error *err);
+
 #endif

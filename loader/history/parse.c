@@ -145,7 +145,7 @@ static bool read_checks(past_run *past, arena *memory, const json_t *checks)
         if (!text_is(check, "status", "failed"))
             continue;
         is_whole &= !text_is(check, "kind", "restore") && !text_is(check, "kind", "rows") &&
-                    !text_is(check, "kind", "objects");
+                    !text_is(check, "kind", "objects") && !text_is(check, "kind", "wal");
         if (!past->failure && name)
             past->failure =
                 arena_printf(memory, "%s%s%s", name, detail ? ": " : "", detail ? detail : "");

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "formats/base/bytes.h"
+#include "formats/stream/input.h"
+#include "loader/drill/drill.h"
 #include "loader/remote/url.h"
 #include "loader/restore/restore.h"
 
@@ -228,11 +230,60 @@ static int check_drill_target(const options *opts, error *err)
     return check_clashes(pairs, COUNT_OF(pairs), err);
 }
 
+/* The server reads the time, but only once the whole backup has been fetched. */
+static bool begins_as_timestamp(const char *text)
+{
+    for (const char *shape = "9999-99-99 99:99"; *shape; shape++, text++)
+        if (*shape == '9' ? !is_digit(*text) : *text != *shape && (*shape != ' ' || *text != 'T'))
+            return false;
+    return true;
+}
+
+static int check_physical(const options *opts, error *err)
+{
+    const drill_options *given = &opts->drill;
+    const dump_options *parts = &opts->restore.dump;
+    const struct {
+        const char *name;
+        bool is_given;
+    } for_dumps[] = {
+        {"dbname", opts->connection.dbname != NULL},
+        {"expect-sha256", given->sha256 != NULL},
+        {"defer-validation", opts->restore.defer_validation},
+        {"no-owner", parts->no_owner},
+        {"no-privileges", parts->no_privileges},
+        {"no-tablespaces", parts->no_tablespaces},
+        {"map-role", parts->role_map.count > 0},
+        {"search-path", parts->search_path != NULL},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(for_dumps); i++)
+        if (for_dumps[i].is_given)
+            return error_usage(err, "--%s is only for a dump, not a physical backup",
+                               for_dumps[i].name);
+    if (given->fetch && opts->inputs.count)
+        return error_usage(err, "give either a backup or --fetch, not both");
+    if (given->target_time && !begins_as_timestamp(given->target_time))
+        return error_usage(err, "--target-time must be a time such as '2026-03-01 12:00+00'");
+    if (given->wal_archive && !input_is(given->wal_archive, INPUT_DIRECTORY))
+        return error_usage(err, "--wal-archive must name a local directory");
+    return 0;
+}
+
 int check_drill(const options *opts, error *err)
 {
     const drill_options *given = &opts->drill;
+    bool is_physical = drill_is_physical(opts);
 
-    if (opts->inputs.count != 1)
+    if (is_physical && check_physical(opts, err))
+        return -1;
+    if (!is_physical && (given->wal_archive || given->target_time)) {
+        error_usage(err, "--%s needs a base backup or --fetch",
+                    given->wal_archive ? "wal-archive" : "target-time");
+        return error_hint(
+            err, "a base backup is the local directory or tar file that pg_basebackup wrote");
+    }
+    if (!is_physical && opts->inputs.count != 1)
         return error_usage(err, "drill takes one dump, not %zu", opts->inputs.count);
     if (given->rto.is_given && given->rto_warn.seconds > given->rto.seconds)
         return error_usage(err, "--rto-warn must not be longer than --rto");

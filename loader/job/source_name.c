@@ -1,6 +1,7 @@
 #include "loader/job/source_name.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 #include "formats/base/bytes.h"
 #include "formats/stream/input.h"
@@ -131,7 +132,12 @@ void source_name(result *res, const options *opts)
 
     if (opts->source || opts->load.table)
         res->source = opts->source ? opts->source : opts->load.table;
-    else if (strcmp(res->command, "load") == 0 || opts->inputs.count != 1)
+    else if (opts->drill.fetch) /* The command may hold a password. */
+        res->source =
+            arena_printf(&res->memory, "fetch-%08x",
+                         (unsigned)XXH32(opts->drill.fetch, strlen(opts->drill.fetch), 0));
+    else if (strcmp(res->command, "load") == 0 ||
+             (opts->inputs.count != 1 && !res->drill.is_physical))
         res->source = NULL;
     else if (names_no_content(opts->inputs.items[0]))
         res->source = database ? database : "stdin";

@@ -371,6 +371,26 @@ static void consider_retries(advice_builder *builder)
                                     builder->res->retries + 1, part_of_run(builder, lost))});
 }
 
+static advice advise_physical(const result *res, arena *memory)
+{
+    static const advice by_phase[] = {
+        {"fetch", "Keep a copy of the backup nearer, or fetch it with more processes.", NULL},
+        {"combine", "Take full backups more often, so that the chain is shorter.", NULL},
+        {"startup", "Use a faster disk: the server flushes the whole copy before it replays.",
+         NULL},
+        {"replay", "Take base backups more often, so that there is less WAL to replay.", NULL},
+        {"promote", "Use a faster disk: the server ends its recovery with a checkpoint.", NULL},
+    };
+    const result_phase *critical = result_critical_phase(res);
+
+    for (size_t i = 0; critical && i < sizeof by_phase / sizeof *by_phase; i++)
+        if (strcmp(critical->name, by_phase[i].kind) == 0)
+            return (advice){by_phase[i].kind, by_phase[i].change,
+                            arena_printf(memory, "That phase took %.0f%% of the recovery time.",
+                                         100 * critical->seconds / res->drill.recovery_seconds)};
+    return (advice){"none", "No one change stands out.", "No phase was timed."};
+}
+
 advice result_advise(const result *res, arena *memory)
 {
     bool has_finished = res->is_drill ? res->drill.recovery_seconds > 0
@@ -384,6 +404,8 @@ advice result_advise(const result *res, arena *memory)
     if (!has_finished)
         return (advice){"none", "A run that did not succeed can't tell.",
                         "Its times may not be those of the whole work."};
+    if (res->drill.is_physical)
+        return advise_physical(res, memory);
     if (!timeline_extent(&start, &end, &res->timeline) || end - start < SHORTEST_SECONDS)
         return (advice){"none", "The run was too short to tell.",
                         "Its work took less than a second."};

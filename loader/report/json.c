@@ -244,6 +244,26 @@ static void put_drill(json_t **report, const result_drill *drill)
     put(report, "changed_settings", server_settings_json(drill));
 }
 
+static json_t *physical_json(const result *res)
+{
+    const result_physical *found = &res->drill.physical;
+    const result_phase *critical = result_critical_phase(res);
+    json_t *object = json_object();
+
+    put_count(&object, "fetch_bytes", found->fetch_bytes);
+    put_measure(&object, "fetch_mb_per_second",
+                result_phase_rate(res, "fetch", found->fetch_bytes) / 1e6);
+    put_count(&object, "replay_bytes", found->replay_bytes);
+    put_measure(&object, "replay_mb_per_second",
+                result_phase_rate(res, "replay", found->replay_bytes) / 1e6);
+    put_text(&object, "last_lsn", found->last_lsn);
+    put(&object, "last_transaction",
+        found->last_transaction ? jsonv_time(found->last_transaction, JSONV_TIMESTAMP)
+                                : json_null());
+    put_text(&object, "critical_phase", critical ? critical->name : NULL);
+    return object;
+}
+
 static void put_verification(json_t **report, const result *res)
 {
     if (res->is_restore)
@@ -308,6 +328,8 @@ static json_t *report_json(const result *res)
         put_restore(&report, res);
     if (res->is_drill)
         put_drill(&report, &res->drill);
+    if (res->drill.is_physical)
+        put(&report, "physical", physical_json(res));
     if (res->verifies)
         put_verification(&report, res);
     put(&report, "inputs", inputs_json(res));

@@ -134,7 +134,7 @@ static void put_performance(buffer *out, const result *res)
     put_time(out, "recovery", result_outage_seconds(res), drill->rto_warn, drill->rto);
     put_time(out, "verify", drill->verify_seconds, 0, 0);
     if (drill->dump.created)
-        put_time(out, "dump_age", fmax((double)(res->started - drill->dump.created), 1), 0,
+        put_time(out, "dump_age", fmax((double)(res->started - result_recovery_point(drill)), 1), 0,
                  drill->rpo);
     put_time(out, "time", res->seconds, 0, 0);
     buffer_printf(out, " rows=%" PRIu64 ";;;0 size=%" PRIu64 "B;;;0", total.rows, total.bytes);

@@ -157,6 +157,15 @@ static void put_drill(metrics_builder *builder, const result_drill *drill)
     put_seconds(builder, "drill_rpo_seconds", drill->rpo, "The limit on the age of the dump.");
     put_seconds(builder, "drill_dump_timestamp_seconds", (double)drill->dump.created,
                 "When the dump was made, in Unix time.");
+    put_seconds(builder, "drill_last_transaction_timestamp_seconds",
+                (double)drill->physical.last_transaction,
+                "When the last replayed transaction ended.");
+    if (drill->is_physical) {
+        put_count(builder, "drill_fetched_bytes", drill->physical.fetch_bytes,
+                  "The size of the fetched data directory.");
+        put_count(builder, "drill_replayed_bytes", drill->physical.replay_bytes,
+                  "The WAL that was replayed.");
+    }
     if (drill->dump.size)
         put_count(builder, "drill_dump_size_bytes", drill->dump.size,
                   "Size of the dump, as stored.");

@@ -236,6 +236,31 @@ double result_work_seconds(const result *res)
     return res->is_drill ? res->drill.recovery_seconds : res->seconds;
 }
 
+double result_phase_rate(const result *res, const char *phase, uint64_t bytes)
+{
+    for (size_t i = 0; i < res->phase_count; i++)
+        if (strcmp(res->phases[i].name, phase) == 0 && res->phases[i].seconds > 0)
+            return (double)bytes / res->phases[i].seconds;
+    return 0;
+}
+
+bool result_is_recovery_phase(const result_phase *phase)
+{
+    return strcmp(phase->name, "prepare") != 0 && strcmp(phase->name, "verify") != 0 &&
+           strcmp(phase->name, "cleanup") != 0;
+}
+
+const result_phase *result_critical_phase(const result *res)
+{
+    const result_phase *longest = NULL;
+
+    for (size_t i = 0; i < res->phase_count; i++)
+        if (result_is_recovery_phase(&res->phases[i]) &&
+            (!longest || res->phases[i].seconds > longest->seconds))
+            longest = &res->phases[i];
+    return longest;
+}
+
 double result_outage_seconds(const result *res)
 {
     bool is_early =

@@ -99,7 +99,7 @@ typedef enum check_outcome {
 typedef struct result_check {
     /*
      * "restore", "rows", "objects", "validity", "sequences", "contents", "amcheck", "sha256",
-     * "rto", "rpo", or "query" for one of the user's.
+     * "manifest", "wal", "rto", "rpo", or "query" for one of the user's.
      */
     const char *kind;
     const char *name; /* for a person; a query's is the same in every run */
@@ -114,6 +114,12 @@ typedef struct result_server_setting {
     const char *name, *value, *usual;
     bool is_session; /* only the restore's own connections had it */
 } result_server_setting;
+
+typedef struct result_physical {
+    uint64_t fetch_bytes, replay_bytes;
+    const char *last_lsn;     /* of the last record that was replayed, or NULL */
+    int64_t last_transaction; /* Unix time, or 0 if none was */
+} result_physical;
 
 /* A time of 0 was not reached, or not asked for. A string may be NULL. */
 typedef struct result_drill {
@@ -130,6 +136,9 @@ typedef struct result_drill {
         uint64_t size;   /* as stored */
         int64_t created; /* Unix time */
     } dump;
+
+    bool is_physical; /* `dump` then describes the base backup */
+    result_physical physical;
 
     result_check *checks;
     size_t check_count;
@@ -229,6 +238,22 @@ result_table result_total(const result *res);
 
 /* The time that a drill's RTO is judged by. */
 double result_outage_seconds(const result *res);
+
+/* The time that a drill's RPO is judged by, as Unix time; or 0. */
+static inline int64_t result_recovery_point(const result_drill *drill)
+{
+    return drill->physical.last_transaction ? drill->physical.last_transaction
+                                            : drill->dump.created;
+}
+
+/* Bytes for each second of a phase, or 0 if it took no time. */
+double result_phase_rate(const result *res, const char *phase, uint64_t bytes);
+
+/* Whether the phase is part of a drill's recovery time. */
+bool result_is_recovery_phase(const result_phase *phase);
+
+/* The longest of those, or NULL. */
+const result_phase *result_critical_phase(const result *res);
 
 /* `count` for each of those seconds, or 0 if it took no time. */
 double result_rate(const result *res, uint64_t count);

@@ -111,6 +111,23 @@ static void put_method(buffer *out, const result *res, const result_table *total
     buffer_putc(out, '\n');
 }
 
+static void put_physical(buffer *out, const result *res)
+{
+    const result_physical *found = &res->drill.physical;
+    const result_phase *critical = result_critical_phase(res);
+
+    buffer_printf(out, "fetched %.1f MB at %.1f MB/s; replayed %.1f MB of WAL at %.1f MB/s",
+                  (double)found->fetch_bytes / 1e6,
+                  result_phase_rate(res, "fetch", found->fetch_bytes) / 1e6,
+                  (double)found->replay_bytes / 1e6,
+                  result_phase_rate(res, "replay", found->replay_bytes) / 1e6);
+    if (found->last_lsn)
+        buffer_printf(out, ", to %s", found->last_lsn);
+    if (critical)
+        buffer_printf(out, "; the critical phase is %s", critical->name);
+    buffer_putc(out, '\n');
+}
+
 static void put_left_out(buffer *out, uint64_t count, const char *noun, const char *fate)
 {
     if (count) {
@@ -261,9 +278,12 @@ int result_to_text(buffer *out, const result *res, error *err)
     bool is_timed = !res->is_drill || res->drill.recovery_seconds > 0;
 
     if (!res->has_no_summary && !result_is_verify_command(res) && is_timed &&
-        (finished || (has_begun && !res->dry_run))) {
+        (finished || res->drill.is_physical || (has_begun && !res->dry_run))) {
         put_figures(out, res, &total);
-        put_method(out, res, &total);
+        if (res->drill.is_physical)
+            put_physical(out, res);
+        else
+            put_method(out, res, &total);
         put_findings(out, res);
         if (res->is_restore)
             put_restore(out, res);

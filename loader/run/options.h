@@ -101,11 +101,13 @@ typedef enum verify_level {
 typedef struct drill_options {
     duration rto, rto_warn, rpo;
     verify_level level;
+    const char *fetch, *wal_archive, *target_time;
     const char *sha256; /* in lower case */
     text_list checks;   /* files of queries */
     const char *bindir, *scratch_dir;
     text_list server_settings; /* each is NAME=VALUE */
     bool keep;
+    const char *database; /* its name in a temporary cluster */
 } drill_options;
 
 typedef struct options {

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <pwd.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -25,6 +26,7 @@
 #include "loader/scratch/lock_file.h"
 #include "loader/scratch/process.h"
 #include "loader/scratch/programs.h"
+#include "loader/scratch/tree.h"
 
 #define SERVER_USER "nobody"
 
@@ -37,11 +39,12 @@ enum {
 
 struct scratch_cluster {
     arena pool;
-    const char *bindir, *superuser, *directory, *home, *data, *conninfo;
+    const char *bindir, *superuser, *directory, *home, *data, *pid_file, *conninfo;
     process_user other_user;
     const process_user *user; /* NULL if the server runs as the caller */
     int log, lock_file;
     process server;
+    bool is_confined;
 };
 
 static int check_settings(const cluster_options *options, error *err)
@@ -112,10 +115,10 @@ static int furnish_directory(scratch_cluster *cluster, error *err)
 {
     arena *pool = &cluster->pool;
     const char *log = arena_printf(pool, "%s/server.log", cluster->directory);
-    const process_user *user = cluster->user;
 
     cluster->home = arena_printf(pool, "%s/server", cluster->directory);
     cluster->data = arena_printf(pool, "%s/data", cluster->home);
+    cluster->pid_file = arena_printf(pool, "%s/postmaster.pid", cluster->data);
     /* The empty values keep PGHOSTADDR and PGOPTIONS from applying. */
     cluster->conninfo = arena_printf(
         pool, "host='%s' hostaddr='' port=" CLUSTER_PORT " user=%s dbname=postgres options=''",
@@ -128,22 +131,50 @@ static int furnish_directory(scratch_cluster *cluster, error *err)
         return error_system(err, errno, "could not create \"%s\"", log);
     if (mkdir(cluster->home, 0700) < 0)
         return error_system(err, errno, "could not create \"%s\"", cluster->home);
-    if (user &&
-        (chown(cluster->home, user->uid, user->gid) < 0 || chmod(cluster->directory, 0711) < 0))
-        return error_system(err, errno, "could not give \"%s\" to the user \"%s\"", cluster->home,
-                            SERVER_USER);
     return 0;
 }
 
-static int launch(process *out, scratch_cluster *cluster, const char *const *argv, error *err)
+static int give_entry(void *context, const char *path, const char *name, const struct stat *status,
+                      error *err)
 {
+    const process_user *user = context;
+
+    (void)name;
+    if (status->st_uid != user->uid && lchown(path, user->uid, user->gid) < 0)
+        return error_system(err, errno, "could not give \"%s\" to the server's user", path);
+    return 0;
+}
+
+/* The home comes last, so that its new owner can't put a link in the way. */
+static int give_home(scratch_cluster *cluster, error *err)
+{
+    process_user *user = &cluster->other_user;
+
+    if (!cluster->user)
+        return 0;
+    if (tree_walk(cluster->home, give_entry, user, err))
+        return -1;
+    if (chown(cluster->home, user->uid, user->gid) < 0 || chmod(cluster->directory, 0711) < 0)
+        return error_system(err, errno, "could not give \"%s\" to the server's user",
+                            cluster->home);
+    return 0;
+}
+
+/* With archive-async, pgBackRest would take WAL from production's spool directory. */
+static int launch_in(process *out, scratch_cluster *cluster, const char *const *argv,
+                     const char *directory, int input, error *err)
+{
+    const char *variables[] = {arena_printf(&cluster->pool, "TMPDIR=%s", cluster->home),
+                               "PGBACKREST_ARCHIVE_ASYNC=n", NULL};
     process_spec spec = {
         .argv = argv,
-        .directory = cluster->home,
+        .directory = directory,
         .user = cluster->user,
-        .input = -1,
+        .input = input,
         .output = -1,
         .log = cluster->log,
+        .variables = cluster->is_confined ? variables : NULL,
+        .confinement = cluster->is_confined ? cluster->home : NULL,
     };
 
     if (arena_check(&cluster->pool, err) < 0)
@@ -154,6 +185,19 @@ static int launch(process *out, scratch_cluster *cluster, const char *const *arg
         error_hint(err, "the user \"%s\" must be able to reach it, and \"%s\"", SERVER_USER,
                    cluster->directory);
     return -1;
+}
+
+static int launch(process *out, scratch_cluster *cluster, const char *const *argv, error *err)
+{
+    return launch_in(out, cluster, argv, cluster->home, -1, err);
+}
+
+static int finish(process *child, scratch_cluster *cluster, const atomic_bool *stop, error *err)
+{
+    if (process_wait(child, stop, err) == 0)
+        return 0;
+    process_end(child, SIGTERM, STOP_SECONDS);
+    return process_explain(err, cluster->log);
 }
 
 static int run_initdb(scratch_cluster *cluster, const atomic_bool *stop, error *err)
@@ -171,15 +215,12 @@ static int run_initdb(scratch_cluster *cluster, const atomic_bool *stop, error *
     };
     process initdb;
 
-    if (launch(&initdb, cluster, argv, err) < 0)
-        return -1;
-    if (process_wait(&initdb, stop, err) == 0)
-        return 0;
-    process_end(&initdb, SIGTERM, STOP_SECONDS);
-    return process_explain(err, cluster->log);
+    return launch(&initdb, cluster, argv, err) < 0 ? -1 : finish(&initdb, cluster, stop, err);
 }
 
-static int launch_server(scratch_cluster *cluster, const cluster_options *options, error *err)
+/* With a `database`, it is for single-user mode. Running out of memory breaks the pool. */
+static const char **server_arguments(scratch_cluster *cluster, const cluster_options *options,
+                                     const char *database)
 {
     arena *pool = &cluster->pool;
     /* These come last, so that no setting can expose the server or aim it at other data. */
@@ -190,19 +231,27 @@ static int launch_server(scratch_cluster *cluster, const cluster_options *option
         arena_printf(pool, "data_directory=%s", cluster->data),
     };
     const size_t given = options->setting_count, total = given + COUNT_OF(fixed);
-    const char **argv = arena_alloc(pool, 3 + 2 * total + 1, sizeof *argv);
+    const char **argv = arena_alloc(pool, 5 + 2 * total + 1, sizeof *argv);
     size_t count = 0;
 
     if (!argv)
-        return error_no_memory(err);
+        return NULL;
     argv[count++] = arena_printf(pool, "%s/postgres", cluster->bindir);
+    if (database)
+        argv[count++] = "--single";
     argv[count++] = "-D";
     argv[count++] = cluster->data;
     for (size_t i = 0; i < total; i++) {
         argv[count++] = "-c";
         argv[count++] = i < given ? options->settings[i] : fixed[i - given];
     }
-    return launch(&cluster->server, cluster, argv, err);
+    argv[count] = database;
+    return argv;
+}
+
+int cluster_launch(scratch_cluster *cluster, const cluster_options *options, error *err)
+{
+    return launch(&cluster->server, cluster, server_arguments(cluster, options, NULL), err);
 }
 
 /* As pg_ctl does it. An attempt to connect would depend on the caller's PG* variables. */
@@ -227,25 +276,32 @@ static bool says_ready(const char *pid_file)
     return strncmp(line, "ready", strlen("ready")) == 0;
 }
 
+int cluster_poll(bool *is_ready, scratch_cluster *cluster, error *err)
+{
+    bool running;
+
+    *is_ready = says_ready(cluster->pid_file);
+    if (*is_ready || (process_poll(&running, &cluster->server, err) == 0 && running))
+        return 0;
+    error_set(err, "the throwaway server did not start");
+    return process_explain(err, cluster->log);
+}
+
 static int await_server(scratch_cluster *cluster, const atomic_bool *stop, error *err)
 {
-    const char *pid_file = arena_printf(&cluster->pool, "%s/postmaster.pid", cluster->data);
     double started = clock_now();
 
-    if (arena_check(&cluster->pool, err) < 0)
-        return -1;
-    while (!says_ready(pid_file)) {
-        bool running;
-
-        if (process_poll(&running, &cluster->server, err) < 0 || !running ||
-            clock_now() - started > (double)START_SECONDS) {
+    for (bool is_ready; cluster_poll(&is_ready, cluster, err) == 0;) {
+        if (is_ready)
+            return 0;
+        if (clock_now() - started > (double)START_SECONDS) {
             error_set(err, "the throwaway server did not start");
             return process_explain(err, cluster->log);
         }
         if (process_pause(started, stop, err) < 0)
-            return -1;
+            break;
     }
-    return 0;
+    return -1;
 }
 
 static int find_programs(scratch_cluster *cluster, const char *wanted, error *err)
@@ -257,21 +313,40 @@ static int find_programs(scratch_cluster *cluster, const char *wanted, error *er
     return status;
 }
 
-int cluster_start(scratch_cluster **out, const cluster_options *options, error *err)
+static int create(scratch_cluster **out, const char *parent, const char *superuser, error *err)
 {
     scratch_cluster *cluster = calloc(1, sizeof *cluster);
+    error secondary;
 
     *out = NULL;
     if (!cluster)
         return error_no_memory(err);
     cluster->log = cluster->lock_file = -1;
-    cluster->superuser =
-        arena_text(&cluster->pool, options->superuser ? options->superuser : CLUSTER_SUPERUSER);
-    if (check_settings(options, err) < 0 || find_programs(cluster, options->bindir, err) < 0 ||
-        choose_user(cluster, err) < 0 ||
-        make_directory(cluster, cluster_parent(options->parent), err) < 0 ||
-        furnish_directory(cluster, err) < 0 || run_initdb(cluster, options->stop, err) < 0 ||
-        launch_server(cluster, options, err) < 0 || await_server(cluster, options->stop, err) < 0) {
+    cluster->superuser = arena_text(&cluster->pool, superuser ? superuser : CLUSTER_SUPERUSER);
+    if (choose_user(cluster, err) < 0 || make_directory(cluster, cluster_parent(parent), err) < 0 ||
+        furnish_directory(cluster, err) < 0) {
+        cluster_remove(cluster, &secondary);
+        return -1;
+    }
+    *out = cluster;
+    return 0;
+}
+
+int cluster_create(scratch_cluster **out, const char *parent, error *err)
+{
+    return create(out, parent, NULL, err);
+}
+
+int cluster_start(scratch_cluster **out, const cluster_options *options, error *err)
+{
+    scratch_cluster *cluster = NULL;
+
+    *out = NULL;
+    if (check_settings(options, err) < 0 ||
+        create(&cluster, options->parent, options->superuser, err) < 0 || !cluster ||
+        find_programs(cluster, options->bindir, err) < 0 || give_home(cluster, err) < 0 ||
+        run_initdb(cluster, options->stop, err) < 0 || cluster_launch(cluster, options, err) < 0 ||
+        await_server(cluster, options->stop, err) < 0) {
         error secondary;
 
         cluster_remove(cluster, &secondary);
@@ -281,16 +356,82 @@ int cluster_start(scratch_cluster **out, const cluster_options *options, error *
     return 0;
 }
 
+int cluster_hand_over(scratch_cluster *cluster, const char *bindir, error *err)
+{
+    struct stat status;
+
+    cluster->bindir = arena_text(&cluster->pool, bindir);
+    cluster->is_confined = true;
+    if (cluster->user &&
+        lstat(arena_printf(&cluster->pool, "%s/PG_VERSION", cluster->data), &status) == 0 &&
+        status.st_uid != 0)
+        cluster->other_user = (process_user){.uid = status.st_uid, .gid = status.st_gid};
+    return give_home(cluster, err);
+}
+
+void cluster_stop(scratch_cluster *cluster)
+{
+    process_end(&cluster->server, SIGQUIT, STOP_SECONDS);
+}
+
+int cluster_run(scratch_cluster *cluster, const char *const *argv, const atomic_bool *stop,
+                error *err)
+{
+    process child;
+
+    return launch_in(&child, cluster, argv, cluster->data, -1, err) < 0
+               ? -1
+               : finish(&child, cluster, stop, err);
+}
+
+int cluster_run_single(scratch_cluster *cluster, const char *database, const char *sql,
+                       const cluster_options *options, error *err)
+{
+    FILE *input = tmpfile();
+    process child;
+
+    process_end(&cluster->server, SIGINT, START_SECONDS);
+
+    int status = input && pwrite(fileno(input), sql, strlen(sql), 0) == (ssize_t)strlen(sql)
+                     ? launch_in(&child, cluster, server_arguments(cluster, options, database),
+                                 cluster->home, fileno(input), err) ||
+                           finish(&child, cluster, options->stop, err)
+                     : error_system(err, errno, "could not write a temporary file");
+    if (input)
+        fclose(input);
+    return status ? -1 : cluster_restart(cluster, options, err);
+}
+
 int cluster_restart(scratch_cluster *cluster, const cluster_options *options, error *err)
 {
     process_end(&cluster->server, SIGINT, START_SECONDS);
-    return launch_server(cluster, options, err) < 0 ? -1
-                                                    : await_server(cluster, options->stop, err);
+    return cluster_launch(cluster, options, err) < 0 ? -1
+                                                     : await_server(cluster, options->stop, err);
 }
 
 const char *cluster_conninfo(const scratch_cluster *cluster)
 {
     return cluster->conninfo;
+}
+
+const char *cluster_home(const scratch_cluster *cluster)
+{
+    return cluster->home;
+}
+
+const char *cluster_data(const scratch_cluster *cluster)
+{
+    return cluster->data;
+}
+
+const process_user *cluster_user(const scratch_cluster *cluster)
+{
+    return cluster->user;
+}
+
+int cluster_log(const scratch_cluster *cluster)
+{
+    return cluster->log;
 }
 
 const char *cluster_bindir(const scratch_cluster *cluster)
@@ -369,7 +510,7 @@ int cluster_remove(scratch_cluster *cluster, error *err)
         return 0;
 
     /* An immediate shutdown, as a checkpoint would only write what is about to be removed. */
-    process_end(&cluster->server, SIGQUIT, STOP_SECONDS);
+    cluster_stop(cluster);
     int result = cluster->directory ? lock_file_remove(cluster->directory, err) : 0;
     let_go(cluster);
     return result;

@@ -15,6 +15,7 @@
 
 #include "formats/base/clock.h"
 #include "formats/base/portable.h"
+#include "loader/scratch/landlock.h"
 
 /* Where the child keeps the channel on which it reports a failure to start. */
 enum {
@@ -23,16 +24,29 @@ enum {
 
 extern char **environ;
 
-static char **environment_without_pg(void)
+static bool is_inherited(const char *variable, const process_spec *spec)
 {
-    size_t count = 0;
+    for (const char *const *set = spec->variables; set && *set; set++)
+        if (strncmp(variable, *set, strcspn(*set, "=") + 1) == 0)
+            return false;
+    return spec->keeps_pg_variables || strncmp(variable, "PG", 2) != 0 ||
+           strncmp(variable, "PGBACKREST_", strlen("PGBACKREST_")) == 0;
+}
+
+static char **make_environment(const process_spec *spec)
+{
+    size_t count = 0, added = 0, to = 0;
 
     while (environ[count])
         count++;
-    char **kept = calloc(count + 1, sizeof *kept);
-    for (size_t from = 0, to = 0; kept && from < count; from++)
-        if (strncmp(environ[from], "PG", 2) != 0)
+    while (spec->variables && spec->variables[added])
+        added++;
+    char **kept = calloc(count + added + 1, sizeof *kept);
+    for (size_t from = 0; kept && from < count; from++)
+        if (is_inherited(environ[from], spec))
             kept[to++] = environ[from];
+    if (kept && added)
+        memcpy((void *)(kept + to), (const void *)spec->variables, added * sizeof *kept);
     return kept;
 }
 
@@ -93,7 +107,8 @@ static void reset_signals(void)
 static _Noreturn void become_child(const process_spec *spec, char **environment, int report)
 {
     if (setsid() >= 0 && arrange_files(spec, &report) && become_user(spec->user) &&
-        (!spec->directory || chdir(spec->directory) == 0)) {
+        (!spec->directory || chdir(spec->directory) == 0) &&
+        (!spec->confinement || landlock_confine(spec->confinement))) {
         reset_signals();
         execve(spec->argv[0], (char *const *)spec->argv, environment);
     }
@@ -104,7 +119,7 @@ static _Noreturn void become_child(const process_spec *spec, char **environment,
 /* Signals are blocked across the fork, so that the parent's handlers never run in the child. */
 static int fork_child(pid_t *pid, const process_spec *spec, int report)
 {
-    char **environment = environment_without_pg();
+    char **environment = make_environment(spec);
     sigset_t all, before;
 
     if (!environment)
@@ -233,6 +248,23 @@ void process_end(process *child, int signal, double grace)
         }
         process_pause(started, NULL, &ignored);
     }
+}
+
+void process_end_group(process *child, int signal, double grace)
+{
+    pid_t group = child->pid;
+    double started = clock_now();
+    error ignored;
+
+    if (!group)
+        return;
+    kill(-group, signal);
+    process_end(child, signal, grace);
+    /* A group's id isn't reused while it has a member. */
+    while (kill(-group, 0) == 0 && clock_now() - started < grace)
+        process_pause(started, NULL, &ignored);
+    if (clock_now() - started >= grace)
+        kill(-group, SIGKILL);
 }
 
 int process_explain(error *err, int log)

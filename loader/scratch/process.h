@@ -2,7 +2,8 @@
  * Child programs, run without a shell.
  *
  * A child gets a session of its own, so the terminal's Ctrl-C reaches only the parent, which then
- * decides how each child ends. It inherits no PG* variable, no signal setting and no other file.
+ * decides how each child ends. It inherits no signal setting and no other file, and unless it asks,
+ * none of PostgreSQL's PG* variables.
  */
 #ifndef PGHAUL_SCRATCH_PROCESS_H
 #define PGHAUL_SCRATCH_PROCESS_H
@@ -19,11 +20,14 @@ typedef struct process_user {
 } process_user;
 
 typedef struct process_spec {
-    const char *const *argv;  /* ends with NULL; argv[0] is the program's path */
-    const char *directory;    /* to start in, or NULL */
-    const process_user *user; /* to become, or NULL */
-    int input, output, log;   /* its three standard files; -1 is /dev/null */
-    int success;              /* the exit status that is no failure */
+    const char *const *argv;      /* ends with NULL; argv[0] is the program's path */
+    const char *directory;        /* to start in, or NULL */
+    const process_user *user;     /* to become, or NULL */
+    int input, output, log;       /* its three standard files; -1 is /dev/null */
+    int success;                  /* the exit status that is no failure */
+    const char *const *variables; /* NULL, or NAME=VALUE to set, ending with NULL */
+    bool keeps_pg_variables;
+    const char *confinement; /* NULL, or the only directory to write in: see landlock.h */
 } process_spec;
 
 /* A zeroed process is one that isn't running. */
@@ -47,6 +51,9 @@ int process_wait(process *child, const atomic_bool *stop, error *err);
  * memory behind if signalled. After `grace` seconds its whole process group is killed.
  */
 void process_end(process *child, int signal, double grace);
+
+/* The same for a shell, whose own children get the signal too. */
+void process_end_group(process *child, int signal, double grace);
 
 /* Sleeps between two polls of something awaited since `started`, or fails if `stop` is set. */
 int process_pause(double started, const atomic_bool *stop, error *err);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Far deeper than a data directory, and shallow enough for any stack. */
@@ -24,6 +25,9 @@ static int remove_entry(int parent, const char *name, int depth)
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return unlink_entry(parent, name, 0);
+
+    /* A physical drill makes pg_tblspc read-only. */
+    fchmod(fd, 0700);
 
     DIR *directory = fdopendir(fd);
     int failure = directory ? 0 : errno;

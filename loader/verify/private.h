@@ -47,6 +47,10 @@ int blobs_check(verifier *v, expected_database *db, error *err);
 void sequences_note(dump_iterator *iterator);
 int sequences_check(verifier *v, const expected_database *db, error *err);
 
+/* cluster.c: judges "rows" by whether each table can be read, and lists the tables in the result.
+ */
+int cluster_count_rows(verifier *v, error *err);
+
 /* amcheck.c */
 int amcheck_run(verifier *v, const expected_database *db, error *err);
 

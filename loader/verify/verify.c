@@ -158,3 +158,18 @@ int verify_restore(verify_summary *out, run *r, const verify_request *request, e
     verifier_free(&v);
     return status;
 }
+
+int verify_cluster(run *r, const verify_request *request, error *err)
+{
+    buffer text = {0};
+    verifier v;
+
+    if (verifier_init(&v, r, request, err))
+        return -1;
+
+    int status = cluster_count_rows(&v, err) || conclude_rows(&v, &text, err) ||
+                 (request->is_full && check_storage(&v, &text, err));
+    buffer_free(&text);
+    verifier_free(&v);
+    return status ? -1 : 0;
+}

@@ -28,4 +28,7 @@ typedef struct verify_summary {
  */
 int verify_restore(verify_summary *out, run *r, const verify_request *request, error *err);
 
+/* The same for all the databases of a cluster, with no dump: "rows" and, if full, "amcheck". */
+int verify_cluster(run *r, const verify_request *request, error *err);
+
 #endif

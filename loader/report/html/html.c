@@ -245,6 +245,22 @@ static void put_verification_tiles(view *v)
     page_tiles_end(v->out);
 }
 
+static void put_physical_tiles(view *v)
+{
+    const result_physical *found = &v->res->drill.physical;
+    const char *const phases[] = {"fetch", "replay"}, *const titles[] = {"Fetched", "WAL replayed"};
+    const uint64_t sizes[] = {found->fetch_bytes, found->replay_bytes};
+
+    for (size_t i = 0; i < 2; i++)
+        page_tile(v->out, titles[i], page_size(sizes[i]).text,
+                  arena_printf(
+                      &v->memory, "%s MB/s",
+                      page_decimal(result_phase_rate(v->res, phases[i], sizes[i]) / 1e6, 1).text));
+    page_tile(v->out, "Reached", found->last_lsn ? found->last_lsn : "none",
+              found->last_transaction ? page_time(found->last_transaction).text : NULL);
+    page_tiles_end(v->out);
+}
+
 static void put_tiles(view *v)
 {
     const result *res = v->res;
@@ -261,6 +277,10 @@ static void put_tiles(view *v)
         put_checks_tile(v);
     page_tile(v->out, "Rows", page_count(v->total.rows).text,
               arena_printf(&v->memory, "in %s", counted(v, res->table_count, "table")));
+    if (res->drill.is_physical) {
+        put_physical_tiles(v);
+        return;
+    }
     page_tile(v->out, "Data", page_size(v->total.bytes).text, "uncompressed");
     page_tile(v->out, "MB/s", page_decimal(result_rate(res, v->total.bytes) / 1e6, 1).text,
               arena_printf(&v->memory, "%s rows/s",
@@ -444,13 +464,16 @@ static void put_versions(view *v)
                                res->server.user));
     page_fact(out, "Kept", drill->kept);
     page_fact(out, "Source", res->source);
-    page_fact(out, "Dump's format", input->format);
+    page_fact(out, drill->is_physical ? "Backup's format" : "Dump's format", input->format);
     page_fact(out, "Compression", input->compression);
     page_fact(out, "Detected", input->detected);
     page_fact(out, "Dumped database", drill->dump.database);
-    page_fact(out, "Dumped server", drill->dump.server_version);
-    page_fact(out, "Dumped at", drill->dump.created ? page_time(drill->dump.created).text : NULL);
-    page_fact(out, "Dump's size", drill->dump.size ? page_size(drill->dump.size).text : NULL);
+    page_fact(out, drill->is_physical ? "Backup's server" : "Dumped server",
+              drill->dump.server_version);
+    page_fact(out, drill->is_physical ? "Backed up at" : "Dumped at",
+              drill->dump.created ? page_time(drill->dump.created).text : NULL);
+    page_fact(out, drill->is_physical ? "Backup's size" : "Dump's size",
+              drill->dump.size ? page_size(drill->dump.size).text : NULL);
     page_fact(out, "Dump's SHA-256", drill->dump.sha256);
     page_facts_end(out);
     page_section_end(out);

@@ -44,12 +44,6 @@ static const char *with_share(const timeline_builder *builder, double seconds, d
                         page_percent(whole > 0 ? seconds / whole : 0).text);
 }
 
-static bool is_around_recovery(const result_phase *phase)
-{
-    return strcmp(phase->name, "prepare") == 0 || strcmp(phase->name, "verify") == 0 ||
-           strcmp(phase->name, "cleanup") == 0;
-}
-
 static void put_phases(const timeline_builder *builder)
 {
     const result *res = builder->res;
@@ -62,7 +56,7 @@ static void put_phases(const timeline_builder *builder)
 
         bars[i] = (chart_bar){phase->name, phase->seconds,
                               .text = with_share(builder, phase->seconds, res->seconds),
-                              .color = is_around_recovery(phase) ? kinds[SPAN_OWN].color : 0};
+                              .color = result_is_recovery_phase(phase) ? 0 : kinds[SPAN_OWN].color};
     }
     page_section_begin(builder->out, "phases", "Phases");
     chart_bars(builder->out,
