@@ -56,10 +56,15 @@ void checks_age(run *r, const source_dump *source)
                    "it is dated %s from now; if it was made in another time zone, set TZ to that",
                    spell(-age).text);
     } else {
-        check.outcome = age > limit ? CHECK_FAILED : CHECK_PASSED;
-        checks_add(r, check, "%s%s, %s the RPO of %s", spell(age > 0 ? age : 0).text,
+        bool is_unsure = source->is_dated_by_file && age <= limit;
+
+        check.outcome = age > limit ? CHECK_FAILED : is_unsure ? CHECK_WARNING : CHECK_PASSED;
+        checks_add(r, check, "%s%s, %s the RPO of %s%s", spell(age > 0 ? age : 0).text,
                    source->is_dated_by_file ? " by the file's time" : "",
-                   age > limit ? "over" : "within", spell(limit).text);
+                   age > limit ? "over" : "within", spell(limit).text,
+                   is_unsure ? ", but a copy resets that time; an archive has a date of its own, "
+                               "and so has a plain dump made with --verbose"
+                             : "");
     }
 }
 

@@ -5,10 +5,12 @@
 #include "formats/base/clock.h"
 #include "loader/drill/check_queries.h"
 #include "loader/drill/checks.h"
+#include "loader/drill/globals.h"
+#include "loader/drill/shrink_check.h"
+#include "loader/drill/sql_file.h"
 #include "loader/drill/target.h"
 #include "loader/drill/verification.h"
 #include "loader/restore/restore.h"
-#include "loader/run/packed_dump.h"
 
 typedef struct drill {
     run *run;
@@ -17,6 +19,8 @@ typedef struct drill {
     check_queries queries;
     source_dump dump;
     drill_target target;
+    sql_file globals, before, after;
+    double fetch_seconds; /* on the clock, before the target was prepared */
 } drill;
 
 static void begin_result(run *r)
@@ -28,6 +32,8 @@ static void begin_result(run *r)
     res->drill = (result_drill){.rto = given->rto.seconds,
                                 .rto_warn = given->rto_warn.seconds,
                                 .rpo = given->rpo.seconds,
+                                .has_max_shrink = given->max_shrink.is_given,
+                                .max_shrink = given->max_shrink.count,
                                 .is_temp_cluster = !r->options->connection.dbname,
                                 .is_durable = true,
                                 .is_full = given->level == VERIFY_FULL};
@@ -41,7 +47,7 @@ static void choose_parts(drill *d)
     bool is_temp_cluster = d->target.cluster != NULL;
 
     *how = d->run->options->restore;
-    how->create_roles = is_temp_cluster;
+    how->create_roles = is_temp_cluster && !d->globals.path;
     how->dump.record_limit = options_record_limit(d->run->options);
     how->dump.no_tablespaces |= is_temp_cluster;
     how->dump.no_subscriptions = !is_temp_cluster;
@@ -67,13 +73,35 @@ static int take_failure(bool *has_ended, drill *d, error *err)
     return 0;
 }
 
+/* The application waits for --after too, so its time also counts until the database is ready. */
+static int run_after(drill *d, error *err)
+{
+    double started = clock_now();
+    bool has_passed;
+
+    if (sql_file_run(&has_passed, &d->after, d->run, &d->connection, err))
+        return -1;
+    if (d->after.path && d->run->result.ready_seconds > 0)
+        d->run->result.ready_seconds += clock_now() - started;
+    return 0;
+}
+
 static int recover(bool *has_ended, drill *d, error *err)
 {
     run *r = d->run;
+    double started = clock_now() - d->fetch_seconds;
+
+    if (sql_file_run(has_ended, &d->globals, r, &d->connection, err) ||
+        (*has_ended && sql_file_run(has_ended, &d->before, r, &d->connection, err)))
+        return -1;
+    if (!*has_ended)
+        return 0;
+
     restore_request request = {.path = d->dump.path,
                                .shown_name = d->dump.file,
                                .given = &d->restore,
                                .connection = &d->connection,
+                               .earlier_seconds = clock_now() - started,
                                .records_settings = true,
                                .keeps_jobs_stopped = true,
                                .is_never_resumed = true,
@@ -81,9 +109,8 @@ static int recover(bool *has_ended, drill *d, error *err)
 
     run_enter_phase(r, "setup");
 
-    double started = clock_now();
     int status = restore_into_server(r, &request, err);
-    double seconds = clock_now() - started + packed_dump_seconds(r);
+    double seconds = clock_now() - started - request.earlier_seconds;
 
     *has_ended = true;
     if (status && take_failure(has_ended, d, err))
@@ -93,7 +120,9 @@ static int recover(bool *has_ended, drill *d, error *err)
                    "%" PRIu64 " statements ran with no error", r->result.statements);
     if (!*has_ended)
         return 0;
-    r->result.drill.recovery_seconds = seconds;
+    if (run_after(d, err))
+        return -1;
+    r->result.drill.recovery_seconds = clock_now() - started;
     checks_recovery_time(r);
     if (!r->result.drill.is_durable)
         run_warn(r, "the server's durability is off, so a real recovery would take longer");
@@ -108,6 +137,19 @@ static int verify(drill *d, bool has_database, error *err)
     return verification_run(d->run, &what, err);
 }
 
+/* A real recovery would also wait for the pipe, the download and the unpacking. */
+static int fetch_dump(drill *d, error *err)
+{
+    double started = clock_now();
+
+    run_enter_phase(d->run, "fetch");
+    if (source_dump_open(&d->dump, d->run, err) || globals_read(&d->globals, &d->dump, d->run, err))
+        return -1;
+    d->fetch_seconds = clock_now() - started;
+    run_enter_phase(d->run, "prepare");
+    return 0;
+}
+
 static int perform(drill *d, error *err)
 {
     run *r = d->run;
@@ -115,7 +157,8 @@ static int perform(drill *d, error *err)
 
     run_enter_phase(r, "prepare");
     if (drill_target_open(&d->target, r, err) || queries_read(&d->queries, r, err) ||
-        source_dump_open(&d->dump, r, err))
+        sql_file_read(&d->before, "before", r->options->drill.before, r, err) ||
+        sql_file_read(&d->after, "after", r->options->drill.after, r, err) || fetch_dump(d, err))
         return -1;
     checks_age(r, &d->dump);
     if (r->options->drill.sha256 && checks_digest(&matches, r, &d->dump, err))
@@ -151,8 +194,11 @@ int drill_run(run *r, error *err)
         run_report(r, "warning", &secondary);
     source_dump_free(&d.dump);
     queries_free(&d.queries);
+    sql_file_free(&d.globals);
+    sql_file_free(&d.before);
+    sql_file_free(&d.after);
     forget_target(r);
-    if (status == 0)
+    if (status == 0 && shrink_check_run(r, err) == 0)
         return checks_all(r, err);
 
     /* What was found before the failure still stands. */

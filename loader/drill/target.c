@@ -9,6 +9,7 @@
 #include "loader/drill/preload.h"
 #include "loader/drill/temp_cluster.h"
 #include "loader/pg/module.h"
+#include "loader/pg/quote.h"
 #include "loader/pg/sqlstate.h"
 #include "loader/run/liveness_lock.h"
 
@@ -103,14 +104,15 @@ static bool is_refusal_of_locale(const error *err)
 }
 
 /* The locale decides how long text indexes take to build, so the dump's own is tried first. */
-static int create_database(drill_target *target, const source_dump *source, error *err)
+static int create_database(drill_target *target, const char *quoted, const source_dump *source,
+                           error *err)
 {
     const char *encoding = database_encoding(source);
     buffer sql = {0};
 
     if (source->created && !source->is_script) {
-        if (pg_executef(target->lock_conn, err, "CREATE DATABASE %s %s", target->database,
-                        source->created) == 0)
+        if (pg_executef(target->lock_conn, err, "CREATE DATABASE %s %s", quoted, source->created) ==
+            0)
             return 0;
         if (!is_refusal_of_locale(err))
             return -1;
@@ -119,7 +121,7 @@ static int create_database(drill_target *target, const source_dump *source, erro
                  "take another time than in a real recovery: %s",
                  err->message);
     }
-    buffer_printf(&sql, "CREATE DATABASE %s TEMPLATE template0", target->database);
+    buffer_printf(&sql, "CREATE DATABASE %s TEMPLATE template0", quoted);
     if (encoding)
         buffer_printf(&sql, " ENCODING '%s'", encoding);
 
@@ -146,7 +148,7 @@ static int prepare_database(drill_target *target, const source_dump *source, err
 
     /* A cancelled CREATE DATABASE could still finish, after the DROP that was meant for it. */
     target->lock_conn->stop_fd = -1;
-    if (create_database(target, source, err) == 0)
+    if (create_database(target, target->database, source, err) == 0)
         return 0;
     if (err->kind == ERROR_FAILED)
         target->database[0] = '\0';
@@ -186,8 +188,32 @@ static void resolve_module(drill_target *target)
     free(path);
 }
 
+/* The cluster's own "postgres" makes way for one that has the dump's encoding and locale. */
+static int create_in_cluster(drill_target *target, const source_dump *source, error *err)
+{
+    const char *given = target->run->options->drill.database;
+    bool is_initial = given && strcmp(given, "postgres") == 0;
+    buffer quoted = {0};
+
+    snprintf(target->database, sizeof target->database, "%s", given ? given : "pghaul_drill");
+    quote_name(&quoted, target->database);
+
+    int status =
+        buffer_check(&quoted, err) ||
+        pg_connect(&target->lock_conn, &target->server, is_initial ? "template1" : NULL, err) ||
+        (is_initial && drop_database(target->lock_conn, given, err)) ||
+        create_database(target, buffer_text(&quoted), source, err);
+    pg_close(target->lock_conn);
+    target->lock_conn = NULL;
+    buffer_free(&quoted);
+    return status ? -1 : 0;
+}
+
 static int prepare_cluster(drill_target *target, const source_dump *source, error *err)
 {
+    if (source->info.is_cluster && target->run->options->drill.database)
+        return error_usage(
+            err, "pg_dumpall's output names its own databases, so it takes no --database");
     if (temp_cluster_start(&target->cluster, target->run, source, err))
         return -1;
     target->superuser = source->superuser;
@@ -195,14 +221,7 @@ static int prepare_cluster(drill_target *target, const source_dump *source, erro
     if (ignore_environment(target, err) ||
         preload_for_dump(target->cluster, &target->server, target->run, source, err))
         return -1;
-    if (source->info.is_cluster)
-        return 0;
-    snprintf(target->database, sizeof target->database, "pghaul_drill");
-
-    int status = connect_lock_conn(target, err) || create_database(target, source, err);
-    pg_close(target->lock_conn);
-    target->lock_conn = NULL;
-    return status ? -1 : 0;
+    return source->info.is_cluster ? 0 : create_in_cluster(target, source, err);
 }
 
 int drill_target_prepare(connection_options *out, drill_target *target, const source_dump *source,
@@ -234,16 +253,21 @@ static int remove_database(drill_target *target, error *err)
 static void note_kept(drill_target *target)
 {
     const char *database = target->database[0] ? target->database : "postgres";
+    buffer dbname = {0};
     result *res = run_lock(target->run);
 
-    res->drill.kept =
-        target->cluster
-            ? arena_printf(&res->memory, "host='%s/server' user=%s dbname=%s",
-                           cluster_directory(target->cluster), target->superuser, database)
-            : arena_printf(&res->memory, "dbname=%s", database);
+    if (strpbrk(database, " \t\r\n'\\"))
+        quote_parameter(&dbname, "dbname", database);
+    else
+        buffer_printf(&dbname, " dbname=%s", database);
+    res->drill.kept = target->cluster ? arena_printf(&res->memory, "host='%s/server' user=%s%s",
+                                                     cluster_directory(target->cluster),
+                                                     target->superuser, buffer_text(&dbname))
+                                      : arena_printf(&res->memory, "dbname=%s", database);
 
     const char *kept = res->drill.kept;
     run_unlock(target->run);
+    buffer_free(&dbname);
     if (!target->cluster) {
         run_warn(target->run, "the database %s is kept; drop it when you are done", database);
         return;

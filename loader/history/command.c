@@ -1,6 +1,8 @@
 #include "loader/history/command.h"
 
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "formats/stream/input.h"
 #include "formats/stream/stream.h"
@@ -118,16 +120,23 @@ static int show(const history *all, run *r, error *err)
 
 static int name_regressions(const history *all, error *err)
 {
-    buffer names = {0};
+    buffer slower = {0}, collapsed = {0};
 
     for (size_t i = 0; i < all->trend_count; i++) {
         const trend *t = all->trends[i];
 
-        if (trend_has_regressed(t))
-            buffer_printf(&names, "%s%s %s", names.length ? ", " : "", t->command, t->source);
+        if (t->newest->collapse)
+            buffer_printf(&collapsed, "%s%s %s has collapsed: %s", collapsed.length ? "; " : "",
+                          t->command, t->source, t->newest->collapse);
+        if (trend_is_slower(t))
+            buffer_printf(&slower, "%s%s %s",
+                          slower.length ? ", " : "slower than earlier runs allow: ", t->command,
+                          t->source);
     }
-    error_set(err, "slower than earlier runs allow: %s", buffer_text(&names));
-    buffer_free(&names);
+    error_set(err, "%s%s%s", buffer_text(&collapsed), collapsed.length && slower.length ? "; " : "",
+              buffer_text(&slower));
+    buffer_free(&slower);
+    buffer_free(&collapsed);
     return -1;
 }
 
@@ -137,7 +146,9 @@ int history_command_run(history_command *out, run *r, error *err)
 
     r->result.has_no_summary = true;
     if (read_files(all, r, err) ||
-        history_find_regressions(all, r->options->drill.rto.seconds, err) || show(all, r, err))
+        history_find_regressions(all, r->options->drill.rto.seconds, r->options->drill.max_shrink,
+                                 err) ||
+        show(all, r, err))
         return -1;
     out->is_complete = true;
     return history_count_regressions(all) ? name_regressions(all, err) : 0;
@@ -161,6 +172,38 @@ void history_find_earlier(run *r, const char *source)
     if (last)
         r->earlier = (earlier_run){last->seconds, last->bytes};
     arena_free(&all.memory);
+}
+
+static int add_own_run(history *all, run *r, error *err)
+{
+    buffer line = {0};
+    int status = result_to_json(&line, run_lock(r), err);
+
+    run_unlock(r);
+    if (status == 0)
+        status = history_add(all, line.data, line.length, NULL, err);
+    buffer_free(&line);
+    return status;
+}
+
+int history_assess_own_run(const past_run **own, history *all, run *r, error *err)
+{
+    const char *source = r->result.source ? r->result.source : UNNAMED_SOURCE;
+    history_reader rd = {.into = all, .run = r, .source = source, .is_quiet = true};
+
+    /* It was there when the run began, but may have been rotated since. */
+    bool is_gone = access(r->options->history, F_OK) < 0 && errno == ENOENT;
+
+    if (add_own_run(all, r, err) || (!is_gone && read_file(rd, r->options->history, err)))
+        return -1;
+
+    /* It goes last, even if another run started in the same second, or later. */
+    trend *t = all->trends[0];
+    t->runs[0].started = INT64_MAX;
+    trend_order_runs(t);
+    trend_find_collapses(t, &all->memory, r->options->drill.max_shrink);
+    *own = t->newest;
+    return arena_check(&all->memory, err);
 }
 
 void history_command_free(history_command *done)

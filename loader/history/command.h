@@ -16,6 +16,12 @@ int history_command_run(history_command *out, run *r, error *err);
 /* Fills in the run's `earlier` from its --history. A file that can't be read is left for later. */
 void history_find_earlier(run *r, const char *source);
 
+/*
+ * Judges a run that is about to end against its --history, as the command will once it is appended.
+ * *own lives in `all`, which is zeroed, and which the caller frees.
+ */
+int history_assess_own_run(const past_run **own, history *all, run *r, error *err);
+
 void history_command_free(history_command *done);
 
 #endif

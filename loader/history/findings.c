@@ -12,6 +12,8 @@ const char *run_state(const past_run *past)
 {
     if (past->is_dry)
         return "dry run";
+    if (past->collapse)
+        return "collapsed";
     return past->has_succeeded && past->is_resumed ? "resumed" : past->status;
 }
 
@@ -151,6 +153,8 @@ findings trend_findings(const trend *t, arena *memory)
 {
     findings_builder builder = {.memory = memory};
 
+    if (t->newest->collapse)
+        add(&builder, TONE_BAD, "collapsed", t->newest->collapse);
     add_pace(&builder, t);
     add_queries(&builder, t);
     add_projection(&builder, &t->projection);

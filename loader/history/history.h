@@ -10,6 +10,7 @@
 #include "formats/base/arena.h"
 #include "formats/base/buffer.h"
 #include "formats/base/name_map.h"
+#include "loader/run/options.h"
 
 /* A baseline is the latest usable runs before the newest, and needs the first number of them. */
 #define FEWEST_RUNS 5
@@ -22,6 +23,9 @@
 
 #define DAY_SECONDS 86400
 
+/* The source of a run that has none. */
+#define UNNAMED_SOURCE "unnamed"
+
 typedef struct past_query {
     const char *name, *plan; /* the plan may be NULL */
     double seconds;
@@ -30,6 +34,11 @@ typedef struct past_query {
 typedef struct past_setting {
     const char *name, *value;
 } past_setting;
+
+typedef struct past_table {
+    const char *name;
+    uint64_t rows;
+} past_table;
 
 typedef struct past_run {
     size_t order; /* in which it was read */
@@ -46,6 +55,15 @@ typedef struct past_run {
     size_t setting_count;
     past_query *queries;
     size_t query_count;
+
+    bool is_counted;    /* it got through all of its input, so its counts are the source's */
+    bool lists_tables;  /* its report does */
+    uint64_t all_rows;  /* with those that an earlier run committed */
+    past_table *tables; /* by name; those of one name in several databases are summed */
+    size_t table_count, listed_count; /* the second is from before that summing */
+    limit_option max_shrink;          /* its own flag */
+    const char *collapse;             /* once judged, what it has lost, in words; or NULL */
+    size_t compared_runs;             /* the earlier ones that this was judged by */
 } past_run;
 
 typedef enum run_verdict {
@@ -111,14 +129,15 @@ typedef struct trend {
 typedef struct history {
     arena memory;
     name_map by_name;
-    trend **trends; /* once judged, by source and then by command */
+    name_map table_names; /* each is kept once, for all the runs */
+    trend **trends;       /* once judged, by source and then by command */
     size_t trend_count;
     size_t run_count, ignored_lines;
 } history;
 
 static inline bool run_is_usable(const past_run *past)
 {
-    return past->is_timed && past->has_succeeded;
+    return past->is_timed && past->has_succeeded && !past->collapse;
 }
 
 /* Seconds per MB, or 0 for a run that has no such measure. */
@@ -126,6 +145,9 @@ static inline double run_pace(const past_run *past)
 {
     return past->is_timed && past->bytes ? past->seconds / ((double)past->bytes / 1e6) : 0;
 }
+
+/* By name, for qsort() and bsearch(). */
+int past_table_compare(const void *one, const void *other);
 
 /* NULL if the run has none of that name. */
 const past_query *run_query(const past_run *past, const char *name);
@@ -136,13 +158,16 @@ const past_query *run_query(const past_run *past, const char *name);
  */
 int history_add(history *all, const char *line, size_t length, const char *only, error *err);
 
-/* Fills in every trend. An `rto` other than 0 takes the place of the runs' own. */
-int history_find_regressions(history *all, double rto, error *err);
+/* Fills in every trend. An `rto` other than 0, or a given `max_shrink`, replaces the runs' own. */
+int history_find_regressions(history *all, double rto, limit_option max_shrink, error *err);
 
-bool trend_has_regressed(const trend *t);
+bool trend_is_slower(const trend *t);
+bool trend_has_regressed(const trend *t); /* it is slower, or has collapsed */
 size_t history_count_regressions(const history *all);
 
 /* These are for history_find_regressions(). */
+void trend_order_runs(trend *t); /* and finds the newest */
+void trend_find_collapses(trend *t, arena *memory, limit_option max_shrink);
 void trend_find_changes(trend *t, arena *memory);
 void trend_project(trend *t, arena *memory, double rto);
 

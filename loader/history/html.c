@@ -197,17 +197,19 @@ static void put_alarms(history_page *page, const trend *t, size_t index)
 
 static void put_verdict(history_page *page, const history *all)
 {
-    bool has_failed = false, is_over = false, is_judged = false;
+    bool has_failed = false, is_over = false, is_judged = false, has_collapsed = false;
 
     for (size_t i = 0; i < all->trend_count; i++) {
         const trend *t = all->trends[i];
 
         has_failed |= !t->newest->has_succeeded;
         is_over |= t->projection.outlook == OUTLOOK_EXCEEDED;
+        has_collapsed |= t->newest->collapse != NULL;
         is_judged |= t->pace.median > 0;
     }
     if (history_count_regressions(all))
-        page_verdict_begin(page->out, TONE_BAD, "Slower than before");
+        page_verdict_begin(page->out, TONE_BAD,
+                           has_collapsed ? "Less data than before" : "Slower than before");
     else if (has_failed || is_over)
         page_verdict_begin(page->out, TONE_BAD,
                            has_failed ? "A newest run failed" : "Over the RTO");

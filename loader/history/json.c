@@ -9,11 +9,11 @@
 
 static json_t *run_json(const past_run *past)
 {
-    return json_pack("{so ss so sI sI so sb}", "started",
+    return json_pack("{so ss so sI sI so sb sb}", "started",
                      jsonv_time(past->started, JSONV_TIMESTAMP), "status", past->status, "seconds",
                      jsonv_known(past->seconds), "bytes", (json_int_t)past->bytes, "rows",
                      (json_int_t)past->rows, "seconds_per_mb", jsonv_known(run_pace(past)),
-                     "usable", run_is_usable(past));
+                     "usable", run_is_usable(past), "collapsed", past->collapse != NULL);
 }
 
 static json_t *comparison_json(const comparison *c)
@@ -61,10 +61,11 @@ static json_t *trend_json(const trend *t)
         changes = jsonv_append(changes, change_json(&t->changes[i]));
     for (size_t i = 0; i < t->run_count; i++)
         runs = jsonv_append(runs, run_json(&t->runs[i]));
-    return json_pack("{ss ss ss sb so so so so so}", "source", t->source, "command", t->command,
+    return json_pack("{ss ss ss sb ss? so so so so so}", "source", t->source, "command", t->command,
                      "newest_status", t->newest->status, "regressed", trend_has_regressed(t),
-                     "seconds_per_mb", comparison_json(&t->pace), "queries", queries, "changes",
-                     changes, "projection", projection_json(&t->projection), "runs", runs);
+                     "collapse", t->newest->collapse, "seconds_per_mb", comparison_json(&t->pace),
+                     "queries", queries, "changes", changes, "projection",
+                     projection_json(&t->projection), "runs", runs);
 }
 
 int history_to_json(buffer *out, const history *all, error *err)

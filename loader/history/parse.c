@@ -1,6 +1,7 @@
 /* A line of a history as a past run. Keys that aren't needed are never looked at. */
 #include <jansson.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -145,7 +146,7 @@ static bool read_checks(past_run *past, arena *memory, const json_t *checks)
         if (!text_is(check, "status", "failed"))
             continue;
         is_whole &= !text_is(check, "kind", "restore") && !text_is(check, "kind", "rows") &&
-                    !text_is(check, "kind", "objects");
+                    !text_is(check, "kind", "objects") && !text_is(check, "kind", "after");
         if (!past->failure && name)
             past->failure =
                 arena_printf(memory, "%s%s%s", name, detail ? ": " : "", detail ? detail : "");
@@ -170,10 +171,66 @@ static void read_run(past_run *past, arena *memory, json_t *report)
     past->rows = (uint64_t)number_at(report, "rows");
     past->is_timed = past->seconds > 0 && !past->is_dry && !past->is_resumed &&
                      (past->has_succeeded || (is_whole && text_is(report, "status", "failed")));
+    past->is_counted =
+        past->seconds > 0 && !past->is_dry &&
+        (json_array_size(json_object_get(report, "checks"))
+             ? is_whole && (past->has_succeeded || text_is(report, "status", "failed"))
+             : past->has_succeeded);
     if (!past->failure)
         past->failure = arena_text(
             memory, text_at(json_array_get(json_object_get(report, "errors"), 0), "message"));
     read_settings(past, memory, report);
+}
+
+static uint64_t rows_at(const json_t *object)
+{
+    return (uint64_t)(number_at(object, "rows") + number_at(object, "resumed"));
+}
+
+static const char *share_name(history *all, const char *name)
+{
+    const char *kept = name_map_get(&all->table_names, NULL, name);
+
+    if (!kept && (kept = arena_text(&all->memory, name)))
+        name_map_put(&all->table_names, &all->memory, NULL, name, (void *)kept);
+    return kept;
+}
+
+static void read_tables(past_run *past, history *all, const json_t *listed)
+{
+    past_table *tables = arena_alloc(&all->memory, json_array_size(listed) + 1, sizeof *tables);
+
+    if (!tables)
+        return;
+    for (size_t i = 0; i < json_array_size(listed); i++) {
+        const json_t *table = json_array_get(listed, i);
+        const char *name = text_at(table, "name");
+
+        if (name && (name = share_name(all, name)))
+            tables[past->listed_count++] = (past_table){name, rows_at(table)};
+    }
+    qsort(tables, past->listed_count, sizeof *tables, past_table_compare);
+    for (size_t i = 0; i < past->listed_count; i++) {
+        if (past->table_count && tables[past->table_count - 1].name == tables[i].name)
+            tables[past->table_count - 1].rows += tables[i].rows;
+        else
+            tables[past->table_count++] = tables[i];
+    }
+    past->tables = tables;
+}
+
+/* A verification lists no tables, and nor does a restore whose --id had finished. */
+static void read_counts(past_run *past, history *all, const json_t *report)
+{
+    const json_t *listed = json_object_get(report, "tables");
+    double percent = number_at(report, "max_shrink_percent");
+
+    past->all_rows = rows_at(report);
+    past->lists_tables = json_array_size(listed) > 0 || (listed && !past->all_rows);
+    if (json_is_number(json_object_get(report, "max_shrink_percent")) && percent <= 100)
+        past->max_shrink = (limit_option){(uint64_t)percent, true};
+    if (past->is_counted)
+        read_tables(past, all, listed);
 }
 
 static trend *find_trend(history *all, const char *command, const char *source)
@@ -198,7 +255,7 @@ static trend *find_trend(history *all, const char *command, const char *source)
 static int add_report(history *all, json_t *report, const char *only, error *err)
 {
     const char *command = text_at(report, "command");
-    const char *source = text_at(report, "source") ? text_at(report, "source") : "unnamed";
+    const char *source = text_at(report, "source") ? text_at(report, "source") : UNNAMED_SOURCE;
     double format = number_at(report, "format");
     past_run past = {.order = all->run_count};
 
@@ -212,6 +269,7 @@ static int add_report(history *all, json_t *report, const char *only, error *err
     if (only && strcmp(only, source) != 0)
         return 0;
     read_run(&past, &all->memory, report);
+    read_counts(&past, all, report);
 
     trend *t = find_trend(all, command, source);
     past_run *runs = t ? arena_extend(&all->memory, t->runs, t->run_count, sizeof *runs) : NULL;

@@ -83,10 +83,16 @@ static const past_run *find_newest(const trend *t)
     return &t->runs[t->run_count - 1];
 }
 
-static void assess_trend(trend *t, arena *memory, double rto)
+void trend_order_runs(trend *t)
 {
     qsort(t->runs, t->run_count, sizeof *t->runs, by_start);
     t->newest = find_newest(t);
+}
+
+static void assess_trend(trend *t, arena *memory, double rto, limit_option max_shrink)
+{
+    trend_order_runs(t);
+    trend_find_collapses(t, memory, max_shrink);
     t->pace = compare(t, NULL);
     t->queries = arena_alloc(memory, t->newest->query_count + 1, sizeof *t->queries);
     for (size_t i = 0; t->queries && i < t->newest->query_count; i++)
@@ -95,21 +101,26 @@ static void assess_trend(trend *t, arena *memory, double rto)
     trend_project(t, memory, rto);
 }
 
-int history_find_regressions(history *all, double rto, error *err)
+int history_find_regressions(history *all, double rto, limit_option max_shrink, error *err)
 {
     if (all->trend_count)
         qsort(all->trends, all->trend_count, sizeof(trend *), by_name);
     for (size_t i = 0; i < all->trend_count; i++)
-        assess_trend(all->trends[i], &all->memory, rto);
+        assess_trend(all->trends[i], &all->memory, rto, max_shrink);
     return arena_check(&all->memory, err);
 }
 
-bool trend_has_regressed(const trend *t)
+bool trend_is_slower(const trend *t)
 {
     for (size_t i = 0; i < t->query_count; i++)
         if (t->queries[i].verdict == VERDICT_SLOWER)
             return true;
     return t->pace.verdict == VERDICT_SLOWER;
+}
+
+bool trend_has_regressed(const trend *t)
+{
+    return t->newest->collapse || trend_is_slower(t);
 }
 
 size_t history_count_regressions(const history *all)

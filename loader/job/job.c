@@ -9,9 +9,9 @@
 #include "loader/job/option_table.h"
 #include "loader/job/reports.h"
 #include "loader/job/resume_command.h"
-#include "loader/job/source_name.h"
 #include "loader/pg/sqlstate.h"
 #include "loader/restore/ready.h"
+#include "loader/run/source_name.h"
 #include "pghaul.h"
 
 #define VERSION "0.1.0"

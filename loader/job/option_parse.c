@@ -230,6 +230,20 @@ int value_limit(const assignment *set, error *err)
     return 0;
 }
 
+int value_percent(const assignment *set, error *err)
+{
+    limit_option *percent = set->field;
+    uint64_t number;
+    const char *rest = read_digits(&number, set->value);
+
+    if (percent->is_given)
+        return error_usage(err, "--%s can be given only once", set->name);
+    if (!rest || rest == set->value || (*rest && strcmp(rest, "%") != 0) || number > 100)
+        return wrong_value(set, "a whole number from 0 to 100", err);
+    *percent = (limit_option){number, true};
+    return 0;
+}
+
 /* strtod() isn't used, since it follows the calling program's locale. */
 int value_duration(const assignment *set, error *err)
 {

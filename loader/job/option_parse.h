@@ -42,6 +42,7 @@ int value_shard(const assignment *set, error *err);
 
 /* limit_option */
 int value_limit(const assignment *set, error *err);
+int value_percent(const assignment *set, error *err);
 
 /* duration */
 int value_duration(const assignment *set, error *err);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "formats/base/bytes.h"
+#include "formats/sql/token.h"
 #include "loader/remote/url.h"
 #include "loader/restore/restore.h"
 
@@ -214,6 +215,8 @@ static int check_drill_target(const options *opts, error *err)
     const clash pairs[] = {
         {"dbname", "pg-bindir", to->dbname && given->bindir},
         {"dbname", "server-set", to->dbname && given->server_settings.count},
+        {"dbname", "globals", to->dbname && given->globals},
+        {"dbname", "database", to->dbname && given->database},
     };
     const char *stray = to->host       ? "host"
                         : to->port     ? "port"
@@ -228,6 +231,22 @@ static int check_drill_target(const options *opts, error *err)
     return check_clashes(pairs, COUNT_OF(pairs), err);
 }
 
+static int check_drill_steps(const drill_options *given, error *err)
+{
+    const char *const files[][2] = {
+        {"globals", given->globals}, {"before", given->before}, {"after", given->after}};
+    const char *name = given->database;
+
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (files[i][1] && strcmp(files[i][1], "-") == 0)
+            return error_usage(err, "--%s needs a file, not standard input", files[i][0]);
+    if (name && strlen(name) > NAME_LIMIT)
+        return error_usage(err, "--database must be at most %d bytes long", NAME_LIMIT);
+    if (name && (strcmp(name, "template0") == 0 || strcmp(name, "template1") == 0))
+        return error_usage(err, "--database can't name a template");
+    return 0;
+}
+
 int check_drill(const options *opts, error *err)
 {
     const drill_options *given = &opts->drill;
@@ -236,7 +255,9 @@ int check_drill(const options *opts, error *err)
         return error_usage(err, "drill takes one dump, not %zu", opts->inputs.count);
     if (given->rto.is_given && given->rto_warn.seconds > given->rto.seconds)
         return error_usage(err, "--rto-warn must not be longer than --rto");
-    return check_drill_target(opts, err);
+    if (given->max_shrink.is_given && !opts->history)
+        return error_usage(err, "--max-shrink needs --history");
+    return check_drill_steps(given, err) ? -1 : check_drill_target(opts, err);
 }
 
 int check_verify(const options *opts, error *err)

@@ -87,6 +87,9 @@ int paths_check_local(const options *opts, error *err)
         {"ready-file", opts->restore.ready_file},
         {"use-list", opts->restore.dump.use_list},
         {"after-schema", opts->restore.after_schema},
+        {"globals", opts->drill.globals},
+        {"before", opts->drill.before},
+        {"after", opts->drill.after},
     };
 
     for (size_t i = 0; i < COUNT_OF(files); i++)

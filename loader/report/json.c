@@ -4,6 +4,7 @@
 #include "loader/report/advice.h"
 #include "loader/report/json_value.h"
 #include "loader/report/result.h"
+#include "pghaul.h"
 
 #define REPORT_FORMAT 1
 
@@ -228,6 +229,15 @@ static json_t *dump_json(const result_drill *drill)
     return object;
 }
 
+static json_t *texts_json(const text_list *texts)
+{
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < texts->count; i++)
+        array = jsonv_append(array, jsonv_text(texts->items[i]));
+    return array;
+}
+
 static void put_drill(json_t **report, const result_drill *drill)
 {
     put_known(report, "recovery_seconds", drill->recovery_seconds);
@@ -239,6 +249,9 @@ static void put_drill(json_t **report, const result_drill *drill)
     put(report, "throwaway", json_boolean(drill->is_temp_cluster));
     put(report, "durable", json_boolean(drill->is_durable));
     put_text(report, "kept", drill->kept);
+    put(report, "max_shrink_percent",
+        drill->has_max_shrink ? json_integer((json_int_t)drill->max_shrink) : json_null());
+    put(report, "made_up_roles", texts_json(&drill->made_up_roles));
     put(report, "dump", dump_json(drill));
     put(report, "checks", checks_json(drill));
     put(report, "changed_settings", server_settings_json(drill));
@@ -291,6 +304,8 @@ static json_t *report_json(const result *res)
     put_count(&report, "rows_per_second", (uint64_t)(result_rate(res, total.rows) + 0.5));
     put_measure(&report, "mb_per_second", result_rate(res, total.bytes) / 1e6);
     put_text(&report, "source", res->source);
+    put_text(&report, "pghaul_version", pghaul_version());
+    put_text(&report, "hostname", res->host[0] ? res->host : NULL);
     put(&report, "started", jsonv_time(res->started, JSONV_TIMESTAMP));
     put(&report, "dry_run", json_boolean(res->dry_run));
     put_text(&report, "outcome", res->outcome);

@@ -11,6 +11,7 @@
 #include "formats/base/arena.h"
 #include "formats/base/buffer.h"
 #include "formats/base/error.h"
+#include "formats/base/text_list.h"
 #include "loader/report/timeline.h"
 
 typedef enum result_status {
@@ -99,7 +100,7 @@ typedef enum check_outcome {
 typedef struct result_check {
     /*
      * "restore", "rows", "objects", "validity", "sequences", "contents", "amcheck", "sha256",
-     * "rto", "rpo", or "query" for one of the user's.
+     * "rto", "rpo", "shrink", "globals", "before", "after", or "query" for one of the user's.
      */
     const char *kind;
     const char *name; /* for a person; a query's is the same in every run */
@@ -117,7 +118,7 @@ typedef struct result_server_setting {
 
 /* A time of 0 was not reached, or not asked for. A string may be NULL. */
 typedef struct result_drill {
-    double recovery_seconds; /* from the restore's first connection until all is flushed */
+    double recovery_seconds; /* all until the data is flushed, less the drill's preparations */
     double verify_seconds;
     double rto, rto_warn, rpo;
     bool is_temp_cluster; /* the server was the drill's own */
@@ -130,6 +131,10 @@ typedef struct result_drill {
         uint64_t size;   /* as stored */
         int64_t created; /* Unix time */
     } dump;
+
+    bool has_max_shrink;
+    uint64_t max_shrink;     /* in percent */
+    text_list made_up_roles; /* in UTF-8 */
 
     result_check *checks;
     size_t check_count;
@@ -144,6 +149,7 @@ typedef struct result {
     bool dry_run;
     bool has_no_summary; /* its output was a script or a listing */
     int64_t started;     /* Unix time */
+    char host[256];      /* the machine that pghaul ran on, or empty */
     double seconds;
     int connections; /* that loaded */
     result_waits waits;

@@ -233,6 +233,16 @@ static void put_verification(buffer *out, const result *res)
     buffer_putc(out, '\n');
 }
 
+static void put_made_up_roles(buffer *out, const text_list *roles)
+{
+    for (size_t i = 0; i < roles->count; i++) {
+        buffer_puts(out, i ? ", " : "made-up roles: ");
+        printable_line(out, roles->items[i]);
+    }
+    if (roles->count)
+        buffer_puts(out, "; --globals FILE restores the real ones\n");
+}
+
 static void put_checks(buffer *out, const result *res)
 {
     const result_drill *drill = &res->drill;
@@ -244,6 +254,7 @@ static void put_checks(buffer *out, const result *res)
         printable_line(out, check->detail);
         buffer_putc(out, '\n');
     }
+    put_made_up_roles(out, &drill->made_up_roles);
     if (res->verifies && drill->verify_seconds > 0)
         put_verification(out, res);
     if (drill->recovery_seconds <= 0 || res->status == STATUS_INTERRUPTED)

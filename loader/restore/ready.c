@@ -53,7 +53,7 @@ bool ready_is_reached(restore_context *rs)
 int ready_announce(restore_context *rs, size_t waiting, error *err)
 {
     const restore_options *given = rs->given;
-    double seconds = clock_now() - rs->carryover->started;
+    double seconds = clock_now() - rs->carryover->started + rs->request->earlier_seconds;
 
     if (!ready_is_reached(rs) || rs->carryover->is_ready)
         return 0;

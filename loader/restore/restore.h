@@ -10,7 +10,8 @@ typedef struct restore_request {
     const char *shown_name; /* of the dump, where its path is not what the user gave; or NULL */
     const restore_options *given;
     const connection_options *connection;
-    bool records_settings;   /* the result lists the server's non-default settings */
+    double earlier_seconds; /* of the recovery before this restore, which count until it is ready */
+    bool records_settings;  /* the result lists the server's non-default settings */
     bool keeps_jobs_stopped; /* TimescaleDB stays in restoring mode, so that none of its jobs run */
     bool is_discarded;       /* the database will be dropped, so its state needs no warning */
     bool is_never_resumed;

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "formats/base/bytes.h"
 #include "loader/pg/setup.h"
 #include "loader/pg/sqlstate.h"
 #include "loader/run/liveness_lock.h"
@@ -19,13 +20,30 @@
 /* Beyond this, connections mostly wait for each other in the server's WAL and relation locks. */
 #define LARGEST_DEFAULT_JOBS 32
 
+/* These come of how a drill sets up its own server, and say nothing about the backup. */
+static bool is_expected(const run *r, const error *notice)
+{
+    static const char *const phrases[] = {
+        "is insufficient to publish logical changes",
+        "subscription was created, but is not connected",
+        "tables were not subscribed",
+        "setting an MD5-encrypted password",
+    };
+
+    for (size_t i = 0; r->result.drill.is_temp_cluster && i < COUNT_OF(phrases); i++)
+        if (strstr(notice->message, phrases[i]))
+            return true;
+    return false;
+}
+
 static void pass_notice(const char *severity, const error *notice, void *context)
 {
     connector *c = context;
     uint64_t count = atomic_fetch_add(&c->notices, 1);
+    bool warns = strcmp(severity, "WARNING") == 0 && !is_expected(c->run, notice);
 
     if (count < NOTICE_LIMIT)
-        run_report(c->run, strcmp(severity, "WARNING") == 0 ? "warning" : "note", notice);
+        run_report(c->run, warns ? "warning" : "note", notice);
     else if (count == NOTICE_LIMIT)
         run_note(c->run, "further notices from the server are not shown");
 }

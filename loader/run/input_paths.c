@@ -50,5 +50,7 @@ bool inputs_include(const options *opts, const struct stat *file)
 {
     return is_among(file, &opts->inputs) || is_among(file, &opts->restore.filters) ||
            is_among(file, &opts->drill.checks) || is_read_from(file, opts->restore.dump.use_list) ||
-           is_read_from(file, opts->restore.after_schema);
+           is_read_from(file, opts->restore.after_schema) ||
+           is_read_from(file, opts->drill.globals) || is_read_from(file, opts->drill.before) ||
+           is_read_from(file, opts->drill.after);
 }

@@ -106,6 +106,9 @@ typedef struct drill_options {
     const char *bindir, *scratch_dir;
     text_list server_settings; /* each is NAME=VALUE */
     bool keep;
+    const char *database;                 /* its name in a temporary cluster */
+    const char *globals, *before, *after; /* files of SQL */
+    limit_option max_shrink;              /* in percent */
 } drill_options;
 
 typedef struct options {

@@ -347,6 +347,8 @@ void run_execute(run *r, int (*command)(run *r, error *err))
 {
     error err = {0};
 
+    if (gethostname(r->result.host, sizeof r->result.host - 1) < 0)
+        r->result.host[0] = '\0';
     r->started = clock_now();
     r->result.started = (int64_t)time(NULL);
     r->result.dry_run = r->options->dry_run;

@@ -292,3 +292,40 @@ def test_a_history_of_the_first_format_stays_readable():
     assert drills["projection"]["rto_seconds"] == 1800
     assert "work_mem" in [change["name"] for change in drills["changes"]]
     assert found["orders"]["newest_status"] == "failed"
+
+
+# Collapses
+
+
+def nights(*counts, **keys):
+    """A run a day, each given as the rows of its tables."""
+    return [past("shop", day, 100, rows=sum(tables.values()),
+                 tables=[{"name": name, "rows": rows} for name, rows in tables.items()], **keys)
+            for day, tables in enumerate(counts)]
+
+
+FULL = {"big": 90000, "orders": 5000, "queue": 10, "a": 1, "b": 1}
+
+
+@pytest.mark.parametrize("newest, found", [
+    ({**FULL, "big": 50000, "queue": 0}, None),
+    ({**FULL, "big": 100}, "rows fell from 95,012 to 5,112"),
+    ({"big": 90000, "orders": 5000}, "tables fell from 5 to 2"),
+    ({**FULL, "orders": 0}, "orders had 5,000 rows"),
+    ({"big": 90000, "queue": 10, "a": 1, "b": 1}, "orders had 5,000 rows"),
+    ({"big": 90000, "renamed": 5000, "queue": 10, "a": 1, "b": 1}, None),
+])
+def test_a_collapse_never_becomes_the_baseline(newest, found):
+    text = lines(nights(FULL, *[newest] * 30))
+    shop = review(text, code=int(bool(found)))["shop"]
+    assert found in shop["collapse"] if found else shop["collapse"] is None
+    assert [run["collapsed"] for run in shop["runs"]] == [False] + [bool(found)] * 30
+    assert review(text, "--max-shrink", "100")["shop"]["collapse"] is None
+
+
+def test_a_smaller_load_is_a_collapse_only_if_asked_or_empty():
+    text = lines(nights({"t": 9000}, {"t": 100}, command="load"))
+    assert review(text)["shop"]["collapse"] is None
+    assert "to 100" in review(text, "--max-shrink", "50", code=1)["shop"]["collapse"]
+    empty = lines(nights({"t": 9000}, {"t": 0}, command="load"))
+    assert "to 0" in review(empty, code=1)["shop"]["collapse"]

@@ -27,13 +27,14 @@ static int find_role(bool *exists, restore_leader *leader, const char *name, err
     return 0;
 }
 
-static int create_role(restore_leader *leader, const char *name, error *err)
+static int run_on_role(bool *succeeded, restore_leader *leader, const char *verb, const char *name,
+                       const char *attributes, error *err)
 {
     buffer sql = {0};
-    buffer shown = {0};
 
-    buffer_puts(&sql, "CREATE ROLE ");
+    buffer_printf(&sql, "%s ROLE ", verb);
     quote_name(&sql, name);
+    buffer_puts(&sql, attributes);
 
     const char *text = buffer_text(&sql);
     queued_statement it = {.text = text,
@@ -42,12 +43,69 @@ static int create_role(restore_leader *leader, const char *name, error *err)
                            .object = text,
                            .is_counted = true};
     int status = buffer_check(&sql, err) ? -1 : leader_run_alone(leader, &it, err);
-    charset_append_utf8(&shown, leader->state->charset, name, strlen(name));
-    if (it.succeeded)
-        run_note(leader->context->run, "created role \"%s\", with no login", buffer_text(&shown));
+    *succeeded = it.succeeded;
     buffer_free(&sql);
-    buffer_free(&shown);
     return status;
+}
+
+static const char *shown_name(restore_leader *leader, const char *name)
+{
+    buffer shown = {0};
+
+    charset_append_utf8(&shown, leader->state->charset, name, strlen(name));
+
+    const char *text = arena_text(&leader->memory, buffer_text(&shown));
+    buffer_free(&shown);
+    return text ? text : "";
+}
+
+static int create_role(restore_leader *leader, const char *name, error *err)
+{
+    run *r = leader->context->run;
+    const char *shown = shown_name(leader, name);
+    bool succeeded;
+    int status = run_on_role(&succeeded, leader, "CREATE", name, "", err);
+
+    if (!succeeded)
+        return status;
+    run_note(r, "created role \"%s\", with no login", shown);
+
+    result *res = run_lock(r);
+    if (res->is_drill && !text_list_has(&res->drill.made_up_roles, shown))
+        text_list_add(&res->drill.made_up_roles, &res->memory,
+                      arena_printf(&res->memory, "%s", shown));
+    run_unlock(r);
+    return status;
+}
+
+/* The role that must be a superuser for the statement to work, or NULL. */
+static const char *needed_superuser(const restore_leader *leader, const statement *about)
+{
+    bool is_restricted = strcmp(about->type, "EVENT TRIGGER") == 0 ||
+                         strcmp(about->type, "FOREIGN DATA WRAPPER") == 0 ||
+                         strcmp(about->type, "SUBSCRIPTION") == 0;
+
+    if (!is_restricted)
+        return NULL;
+    if (about->creates)
+        return leader->session_role;
+    return about->kind != STATEMENT_PRIVILEGE && about->role_count ? about->roles[0].name : NULL;
+}
+
+/* Only a drill lists roles as made up, and only in its own cluster, so no real role is raised. */
+static int raise_made_up_role(restore_leader *leader, const char *name, error *err)
+{
+    run *r = leader->context->run;
+    const char *shown = shown_name(leader, name);
+    bool is_made_up = text_list_has(&run_lock(r)->drill.made_up_roles, shown);
+    bool succeeded;
+
+    run_unlock(r);
+    if (!is_made_up)
+        return 0;
+    return leader_flush(leader, err)
+               ? -1
+               : run_on_role(&succeeded, leader, "ALTER", name, " SUPERUSER", err);
 }
 
 int leader_create_roles(restore_leader *leader, const statement *about, error *err)
@@ -63,5 +121,11 @@ int leader_create_roles(restore_leader *leader, const statement *about, error *e
             return -1;
         name_map_put(&leader->roles, &leader->memory, NULL, name, leader);
     }
+    if (about->kind == STATEMENT_SET && strcmp(about->object.name, "session_authorization") == 0)
+        leader->session_role = arena_text(&leader->memory, about->value);
+
+    const char *owner = needed_superuser(leader, about);
+    if (owner && raise_made_up_role(leader, owner, err))
+        return -1;
     return arena_check(&leader->memory, err);
 }

@@ -51,9 +51,10 @@ typedef struct restore_leader {
 
     set_states states;
     const set_state *state;
-    name_map verdicts; /* on the SETs that have been tried */
-    name_map roles;    /* known to exist */
-    name_map visited;  /* the places of the ledgers that this attempt has opened */
+    name_map verdicts;        /* on the SETs that have been tried */
+    const char *session_role; /* with --create-roles, that of SET SESSION AUTHORIZATION, or NULL */
+    name_map roles;           /* known to exist */
+    name_map visited;         /* the places of the ledgers that this attempt has opened */
     arena memory;
     resume_position position;
     timescale timescale;

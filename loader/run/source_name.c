@@ -1,4 +1,4 @@
-#include "loader/job/source_name.h"
+#include "loader/run/source_name.h"
 
 #include <string.h>
 
