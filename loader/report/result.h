@@ -11,6 +11,7 @@
 #include "formats/base/arena.h"
 #include "formats/base/buffer.h"
 #include "formats/base/error.h"
+#include "formats/base/text_list.h"
 #include "loader/report/timeline.h"
 
 typedef enum result_status {
@@ -99,7 +100,8 @@ typedef enum check_outcome {
 typedef struct result_check {
     /*
      * "restore", "rows", "objects", "validity", "sequences", "contents", "amcheck", "sha256",
-     * "manifest", "wal", "rto", "rpo", or "query" for one of the user's.
+     * "manifest", "wal", "rto", "rpo", "shrink", "globals", "before", "after", or "query" for one
+     * of the user's.
      */
     const char *kind;
     const char *name; /* for a person; a query's is the same in every run */
@@ -123,7 +125,7 @@ typedef struct result_physical {
 
 /* A time of 0 was not reached, or not asked for. A string may be NULL. */
 typedef struct result_drill {
-    double recovery_seconds; /* from the restore's first connection until all is flushed */
+    double recovery_seconds; /* all until the data is flushed, less the drill's preparations */
     double verify_seconds;
     double rto, rto_warn, rpo;
     bool is_temp_cluster; /* the server was the drill's own */
@@ -140,6 +142,10 @@ typedef struct result_drill {
     bool is_physical; /* `dump` then describes the base backup */
     result_physical physical;
 
+    bool has_max_shrink;
+    uint64_t max_shrink;     /* in percent */
+    text_list made_up_roles; /* in UTF-8 */
+
     result_check *checks;
     size_t check_count;
     result_server_setting *server_settings;
@@ -153,6 +159,7 @@ typedef struct result {
     bool dry_run;
     bool has_no_summary; /* its output was a script or a listing */
     int64_t started;     /* Unix time */
+    char host[256];      /* the machine that pghaul ran on, or empty */
     double seconds;
     int connections; /* that loaded */
     result_waits waits;

@@ -117,7 +117,8 @@ def failures(result):
 
 
 def fingerprint(*folders):
-    return {path: (path.stat().st_mtime_ns, path.is_file() and hashlib.md5(path.read_bytes()).digest())
+    return {path: (path.stat().st_mtime_ns,
+                   path.is_file() and hashlib.md5(path.read_bytes()).digest())
             for folder in folders for path in [folder, *folder.rglob("*")]}
 
 
@@ -175,6 +176,17 @@ def test_a_target_time(source):
     (source.archive / needed).unlink()
     assert f"lacks the WAL segment {needed}" in \
         failures(source.recover(backup, "--target-time", target))["restore"]
+
+
+def test_a_history_sees_rows_that_were_lost_before_the_backup(source):
+    backup, history, after = source.backup("b"), source.directory / "h", source.directory / "a.sql"
+    after.write_text("DELETE FROM far WHERE n = 1")
+    flags = ("--history", history, "--database", "shop", "--after", after)
+    assert counts(source.recover(backup, *flags).check())["shop.public.far"] == 499
+    source.shop.execute("TRUNCATE orders")
+    source.add(1)
+    assert list(failures(source.recover(backup, *flags))) == ["shrink"]
+    run(PGHAUL, "history", history).check(1)
 
 
 def test_the_rpo_is_judged_by_the_last_transaction(source):
@@ -379,7 +391,10 @@ def test_pgbackrest():
             f"start-fast=y\ncompress-type=lz4\n[shop]\npg1-path={source.data}\n"
             f"pg1-socket-path={home}\npg1-user=postgres\n")
         tool = ("pgbackrest", f"--config={home}/pgbackrest.conf", "--stanza=shop")
-        source.as_owner(*tool, "stanza-create").check()
+        created = source.as_owner(*tool, "stanza-create")
+        if "VersionNotSupportedError" in created.stderr + created.stdout:
+            pytest.skip("this pgBackRest is older than the server")
+        created.check()
         source.as_owner(*tool, "backup").check()
         middle = source.add(1)
         source.value("SELECT pg_sleep(1)")  # pgBackRest compares whole seconds

@@ -18,6 +18,7 @@
 typedef struct physical {
     run *run;
     drill_target *target;
+    const sql_file *after;
     arena memory;
     control_data control;
     configuration configuration;
@@ -85,7 +86,8 @@ static void record_recovery(physical *p, double seconds)
 static int check_point(physical *p, pg_conn *conn, error *err)
 {
     static const char sql[] =
-        "SELECT pg_catalog.date_part('epoch', NULLIF($1, '')::pg_catalog.timestamptz)::bigint,"
+        "SELECT pg_catalog.floor(pg_catalog.date_part('epoch',"
+        "  NULLIF($1, '')::pg_catalog.timestamptz))::bigint,"
         " NULLIF(pg_catalog.current_setting('recovery_target_time'), '')::pg_catalog.timestamptz"
         "  < pg_catalog.to_timestamp($2::bigint)";
     const char *values[] = {p->log.last_transaction,
@@ -142,6 +144,22 @@ static int describe_server(physical *p, error *err)
     return status ? -1 : 0;
 }
 
+/* The application would wait for it too. */
+static int run_after(physical *p, error *err)
+{
+    result *res = &p->run->result;
+    double started = clock_now();
+    bool has_passed;
+
+    if (!p->after->path)
+        return 0;
+    if (sql_file_run(&has_passed, p->after, p->run, &p->connection, err))
+        return -1;
+    res->ready_seconds = res->drill.recovery_seconds += clock_now() - started;
+    run_enter_phase(p->run, "verify");
+    return 0;
+}
+
 static int examine(physical *p, const check_queries *queries, error *err)
 {
     run *r = p->run;
@@ -151,7 +169,7 @@ static int examine(physical *p, const check_queries *queries, error *err)
 
     atomic_store(&r->total, 0);
     if (login_find(&p->connection, p->target, &p->server, err) || describe_server(p, err) ||
-        check_wal(p, err))
+        check_wal(p, err) || run_after(p, err))
         return -1;
     checks_data_loss(r);
     checks_recovery_time(r);
@@ -181,9 +199,10 @@ static int perform(physical *p, const check_queries *queries, error *err)
     return examine(p, queries, err);
 }
 
-int physical_drill(drill_target *target, const check_queries *queries, error *err)
+int physical_drill(drill_target *target, const sql_file *after, const check_queries *queries,
+                   error *err)
 {
-    physical p = {.run = target->run, .target = target};
+    physical p = {.run = target->run, .target = target, .after = after};
     int status = perform(&p, queries, err);
 
     wal_source_close(&p.wal);

@@ -39,7 +39,7 @@ static void take_line(recovery_log *log, const char *line)
     if ((rest = after(line, " for Tablespace/CREATE: "))) {
         snprintf(log->new_tablespace, sizeof log->new_tablespace, "%s", rest);
     } else if (!strstr(line, ":  ") && *line && *line != '\t') {
-        snprintf(log->command_output, sizeof log->command_output, "%s", line);
+        snprintf(log->command_output, sizeof log->command_output, "%.500s", line);
     } else if (!message) {
         if (!*log->fatal &&
             ((rest = after(line, " FATAL:  ")) || (rest = after(line, " PANIC:  "))) &&
