@@ -33,8 +33,10 @@ static int walk_entry(walk *w, size_t length, const char *name, error *err)
 static int walk_directory(walk *w, size_t length, error *err)
 {
     DIR *listing = opendir(w->path);
-    int status = listing ? 0 : error_system(err, errno, "could not list \"%s\"", w->path);
+    int status = 0;
 
+    if (!listing)
+        return error_system(err, errno, "could not list \"%s\"", w->path);
     while (status == 0) {
         errno = 0;
 
@@ -47,8 +49,7 @@ static int walk_directory(walk *w, size_t length, error *err)
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
             status = walk_entry(w, length, entry->d_name, err);
     }
-    if (listing)
-        closedir(listing);
+    closedir(listing);
     return status;
 }
 
