@@ -35,7 +35,7 @@ static void print_command(const pghaul_command *command)
     printf("pghaul %s: %s\n\nUsage:\n  pghaul %s %s\n\n", command->name, command->help,
            command->name, command->arguments);
     puts("With no file, or with \"-\", it reads standard input. Input may be compressed with\n"
-         "zstd, gzip, lz4, xz or bzip2, in a zip or tar file, or at an s3:// or https:// URL.");
+         "zstd, gzip, lz4, xz or bzip2, in a zip or tar file, or at an s3 or https URL.");
     for (size_t i = 0; (option = pghaul_option_at(command->name, i)); i++) {
         if (strcmp(group, option->group) != 0)
             printf("\n%s:\n", option->group);
