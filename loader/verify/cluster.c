@@ -36,13 +36,33 @@ static void record_table(verifier *v, expected_database *db, const char *databas
     atomic_store(&v->run->rows, v->counts.rows);
 }
 
+/* Nobody will ever end them in a copy, so a read could wait for their locks for ever. */
+static int roll_back_prepared(verifier *v, pg_conn *conn, error *err)
+{
+    static const char sql[] =
+        "SELECT quote_literal(gid) FROM pg_prepared_xacts WHERE database = current_database()";
+    PGresult *res;
+    int status = 0;
+
+    if (pg_query(&res, conn, sql, 0, NULL, err))
+        return -1;
+    for (int row = 0; status == 0 && row < PQntuples(res); row++) {
+        run_note(v->run, "the prepared transaction %s is rolled back in the copy",
+                 PQgetvalue(res, row, 0));
+        status = pg_executef(conn, err, "ROLLBACK PREPARED %s", PQgetvalue(res, row, 0));
+    }
+    PQclear(res);
+    return status;
+}
+
 static int count_tables(verifier *v, expected_database *db, const char *database, error *err)
 {
     query_batch list = {0};
     PGresult *res;
     pg_conn *conn;
 
-    if (verifier_connect(&conn, v, db, err) || pg_query(&res, conn, tables_query, 0, NULL, err))
+    if (verifier_connect(&conn, v, db, err) || roll_back_prepared(v, conn, err) ||
+        pg_query(&res, conn, tables_query, 0, NULL, err))
         return -1;
 
     int count = PQntuples(res);

@@ -127,6 +127,11 @@ def has_landlock():
     return ctypes.CDLL(None).syscall(444, None, 0, 1) > 0
 
 
+def copy_command(backup):
+    return (f'cp -a {backup}/. "$PGDATA"; cd "$PGDATA"; cp -a {backup}-space ../t;'
+            ' ln -sfn "$PGDATA/../t" pg_tblspc/*')
+
+
 def flip(path, offset):
     data = bytearray(path.read_bytes())
     data[offset] ^= 1
@@ -209,6 +214,11 @@ def test_a_fault_in_the_archive_is_named(source):
         segment.write_bytes(whole)
     last.rename(last.with_suffix(".partial"))
     assert orders(source.recover(backup)) == 1200
+    flip(last.with_suffix(".partial"), whole.index(b"order 50"))
+    assert "cut off or damaged" in source.recover(backup, "-q").check().stderr
+    last.with_suffix(".partial").unlink()
+    last.with_suffix(".gz.partial").write_bytes(gzip.compress(whole.rstrip(b"\0"))[:-8])
+    assert orders(source.recover(backup)) == 1200
     middle.unlink()
     assert f"lacks the WAL segment {middle.name}" in failures(source.recover(backup))["wal"]
     assert "none of this backup's WAL" in \
@@ -224,8 +234,23 @@ def test_a_later_timeline_is_followed_and_needs_its_history(source):
     source.shop = source.connect("shop").cursor()
     source.add(20)
     assert orders(source.recover(backup)) == 1021
-    (source.archive / "00000002.history").unlink()
-    assert "00000002" in failures(source.recover(backup))["wal"]
+    history = (source.archive / "00000002.history").rename(source.directory / "aside")
+    fetch = copy_command(backup) + f"""; touch recovery.signal
+        echo "restore_command = 'cp {source.archive}/%f %p'" >>postgresql.conf"""
+    for result in (source.recover(backup), source.drill("--fetch", fetch)):
+        assert "lacks 00000002.history" in failures(result)["wal"]
+    history.rename(source.archive / "00000002.history")
+    for segment in source.archive.glob("000000020*"):
+        segment.unlink()
+    assert "none of its WAL" in failures(source.recover(backup))["wal"]
+
+
+def test_a_prepared_transaction_holds_no_check_up():
+    with Source(max_prepared_transactions=1) as source:
+        source.shop.execute("BEGIN; TRUNCATE orders; PREPARE TRANSACTION 'it''s'")
+        backup = source.backup("b")
+        assert orders(source.drill(backup)) == 1000
+        assert "nowhere" in failures(source.drill(backup, "--database", "nowhere"))["rows"]
 
 
 def test_a_fault_in_the_backup_is_named(source):
@@ -237,6 +262,7 @@ def test_a_fault_in_the_backup_is_named(source):
 
     flip(plain / name, 8000)
     assert f'"{name}" does not have its manifest\'s checksum' in fault(plain)
+    assert name in failures(source.drill("--fetch", copy_command(plain)))["restore"]
     (plain / "backup_manifest").rename(plain / "aside")
     assert "orders in database shop (invalid page" in failures(source.drill(plain))["rows"]
     (plain / "aside").rename(plain / "backup_manifest")
@@ -343,9 +369,7 @@ def test_a_tablespace_that_the_wal_creates_is_left_alone(source):
     source.sql("CHECKPOINT")
     before = fingerprint(late)
     # The copy belongs to the source's user, who could write there.
-    for result in (source.recover(backup), source.recover("--fetch", f"""
-            cp -a {backup}/. "$PGDATA"; cd "$PGDATA"; cp -a {backup}-space ../t
-            ln -sfn "$PGDATA/../t" pg_tblspc/*""")):
+    for result in (source.recover(backup), source.recover("--fetch", copy_command(backup))):
         assert str(late) in failures(result)["restore"]
     assert fingerprint(late) == before
 

@@ -149,12 +149,13 @@ static int list_plain(void *context, const char *path, const char *end, const st
 
     if (S_ISREG(status->st_mode))
         return add_file(copy, (backup_file){path, name, (uint64_t)status->st_size, false}, err);
-    if (S_ISDIR(status->st_mode))
+    if (S_ISDIR(status->st_mode) && !copy->only_checks)
         return make_directory(copy, name, err);
     if (!S_ISLNK(status->st_mode) || (!is_tablespace(name) && strcmp(name, "pg_wal") != 0))
         return 0;
-    if (is_tablespace(name) ? make_tablespace(copy, name + strlen(TABLESPACES), err)
-                            : make_directory(copy, name, err))
+    if (!copy->only_checks &&
+        (is_tablespace(name) ? make_tablespace(copy, name + strlen(TABLESPACES), err)
+                             : make_directory(copy, name, err)))
         return -1;
     copy->prefix = arena_printf(&copy->memory, "%s/", name);
 
@@ -432,5 +433,33 @@ int base_backup_copy(run *r, const char *path, const char *into, error *err)
     close(copy.into_fd);
     manifest_free(&copy.manifest);
     arena_free(&copy.memory);
+    return status ? -1 : 0;
+}
+
+/* A cluster that was itself restored from a base backup may still hold that one's manifest. */
+int base_backup_check(run *r, const char *data, error *err)
+{
+    backup_copy copy = {.run = r, .into = data, .into_fd = -1, .prefix = "", .only_checks = true};
+    arena *memory = &copy.memory;
+    backup_file label = {.source = file_in(memory, data, "backup_label"), .name = "backup_label"};
+    int status = 0;
+
+    if (!file_exists(memory, data, label.name))
+        run_warn(
+            r,
+            "the fetched directory has no backup_label, so it is sound only if it is a copy of a "
+            "stopped server or an atomic snapshot");
+    else if (file_exists(memory, data, MANIFEST))
+        status = manifest_read(&copy.manifest, file_in(memory, data, MANIFEST), err);
+    copy.manifest.allows_editing = true;
+    if (status == 0 && copy.manifest.count && copy_file(&copy, &label, err))
+        run_warn(r,
+                 "the fetched backup_manifest is another backup's, so the files are not checked");
+    else if (status == 0 && copy.manifest.count &&
+             !(status = tree_walk(data, list_plain, &copy, err) || run_workers(&copy, err) ||
+                        manifest_check_complete(&copy.manifest, err)))
+        add_check(&copy);
+    manifest_free(&copy.manifest);
+    arena_free(memory);
     return status ? -1 : 0;
 }

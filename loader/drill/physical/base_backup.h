@@ -13,4 +13,7 @@ bool base_backup_recognize(const char *path);
  */
 int base_backup_copy(run *r, const char *path, const char *into, error *err);
 
+/* Checks a data directory that a command has fetched, if it has a manifest of this same backup. */
+int base_backup_check(run *r, const char *data, error *err);
+
 #endif

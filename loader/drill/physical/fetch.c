@@ -192,5 +192,7 @@ int fetch_data_directory(server_programs *out, arena *memory, run *r, scratch_cl
     if (r->options->drill.fetch ? run_command(&f, err) || find_server(out, &f, f.data, err)
                                 : copy_backups(out, &f, err))
         return -1;
-    return links_confine(f.home, f.data, err);
+    if (links_confine(f.home, f.data, err))
+        return -1;
+    return r->options->drill.fetch ? base_backup_check(r, f.data, err) : 0;
 }

@@ -93,8 +93,10 @@ void manifest_free(manifest *m)
 }
 
 /* pg_basebackup itself adds to these, and the server checks the WAL. */
-static bool is_exempt(const char *path)
+static bool is_exempt(const manifest *m, const char *path)
 {
+    if (m->allows_editing && (strstr(path, ".conf") || strcmp(path, "tablespace_map") == 0))
+        return true;
     return strcmp(path, "postgresql.auto.conf") == 0 || strcmp(path, "standby.signal") == 0 ||
            strcmp(path, "recovery.signal") == 0 || strncmp(path, "pg_wal/", strlen("pg_wal/")) == 0;
 }
@@ -104,7 +106,7 @@ int manifest_begin_file(file_check *out, const manifest *m, const char *path, er
     *out = (file_check){.expected = name_map_get(&m->by_path, NULL, path)};
     if (out->expected)
         atomic_store(&out->expected->is_seen, true);
-    if (is_exempt(path)) {
+    if (is_exempt(m, path)) {
         out->expected = NULL;
         return 0;
     }
@@ -157,7 +159,7 @@ int manifest_end_file(file_check *check, int status, error *err)
 int manifest_check_complete(const manifest *m, error *err)
 {
     for (manifest_file *file = m->files; file && file < m->files + m->count; file++)
-        if (!atomic_load(&file->is_seen) && !is_exempt(file->path))
+        if (!atomic_load(&file->is_seen) && !is_exempt(m, file->path))
             return error_set(err, "the backup lacks the file \"%s\", which its manifest lists",
                              file->path);
     return 0;

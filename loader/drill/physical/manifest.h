@@ -20,7 +20,8 @@ typedef struct manifest {
     name_map by_path;
     manifest_file *files;
     size_t count, unsummed;
-    uint64_t size; /* of all its files */
+    uint64_t size;       /* of all its files */
+    bool allows_editing; /* of the configuration files and tablespace_map */
 } manifest;
 
 /* Also checks the manifest's own checksum. */

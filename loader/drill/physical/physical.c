@@ -31,7 +31,7 @@ typedef struct physical {
 /* What is wrong with the backup is one of the drill's findings. */
 static int take_failure(run *r, const char *kind, const char *name, error *err)
 {
-    if (err->kind != ERROR_FAILED || run_is_stopping(r))
+    if (err->kind == ERROR_USAGE || run_is_stopping(r))
         return -1;
     if (*err->detail || *err->hint)
         run_report(r, "error", err);
@@ -121,6 +121,12 @@ static int check_wal(physical *p, error *err)
         return 0;
     if (!p->log.has_reached_target && wal_source_check_end(&p->wal, &p->log, err))
         return take_failure(p->run, check.kind, check.name, err);
+    if (wal_source_ended_oddly(&p->wal, &p->log)) {
+        check.outcome = CHECK_WARNING;
+        checks_add(p->run, check, "the last segment, %s, is cut off or damaged: %s",
+                   wal_source_name(&p->wal, p->wal.last).text, p->log.complaint);
+        return 0;
+    }
     checks_add(p->run, check, "no gap from the segment %s to %s",
                wal_source_name(&p->wal, p->wal.first).text,
                p->log.has_reached_target ? "the target" : "the archive's end");
@@ -196,7 +202,7 @@ static int perform(physical *p, const check_queries *queries, error *err)
     }
     run_enter_phase(r, "verify");
     record_recovery(p, clock_now() - started);
-    return examine(p, queries, err);
+    return examine(p, queries, err) ? take_failure(r, "rows", "the recovered databases", err) : 0;
 }
 
 int physical_drill(drill_target *target, const sql_file *after, const check_queries *queries,

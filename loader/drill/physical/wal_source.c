@@ -77,9 +77,9 @@ static void note_entry(wal_source *source, const char *name)
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
         is_whole |= strcmp(name + NAME_LENGTH, suffixes[i]) == 0;
     if (is_whole ? !is_after(source->newest, segment)
-                 : strcmp(name + NAME_LENGTH, PARTIAL) == 0 && is_after(segment, source->newest)) {
+                 : strstr(name + NAME_LENGTH, PARTIAL) && is_after(segment, source->newest)) {
         source->newest = segment;
-        source->is_newest_partial = !is_whole;
+        source->partial = is_whole ? NULL : arena_text(&source->memory, name);
     }
 }
 
@@ -136,7 +136,8 @@ static void count_block(void *size, const char *data, size_t length)
 }
 
 /* The home is no longer ours, so the file must be a new one. */
-static int deliver(uint64_t *size, const wal_source *source, const char *path, error *err)
+static int deliver(uint64_t *size, const wal_source *source, const char *path, bool is_partial,
+                   error *err)
 {
     const process_user *user = cluster_user(source->cluster);
     const char *compression;
@@ -150,6 +151,15 @@ static int deliver(uint64_t *size, const wal_source *source, const char *path, e
                      : stream_open_file(&in, path, source->run->stop_fds[0], err) ||
                            stream_decompress(&in, &compression, err) ||
                            file_copy(fd, in, count_block, size, err);
+
+    /* One that is being compressed has no end yet, and is not padded. */
+    if (is_partial && in && (status == 0 || strstr(err->message, "cut off")) &&
+        *size <= source->segment_size) {
+        *size = source->segment_size;
+        status = ftruncate(fd, (off_t)*size) < 0
+                     ? error_system(err, errno, "could not extend a file")
+                     : 0;
+    }
     stream_close(in);
     if (fd >= 0)
         close(fd);
@@ -159,20 +169,22 @@ static int deliver(uint64_t *size, const wal_source *source, const char *path, e
 static int look_in_archive(bool *is_found, const wal_source *source, const char *name, error *err)
 {
     wal_segment segment = parse_name(source, name);
-    bool may_be_partial = source->is_newest_partial && !is_after(source->newest, segment) &&
-                          !is_after(segment, source->newest);
+    bool may_be_partial =
+        source->partial && !is_after(source->newest, segment) && !is_after(segment, source->newest);
     arena memory = {0};
     uint64_t size = 0;
     int status = 0;
 
     for (size_t i = 0; !*is_found && i < COUNT_OF(suffixes) + may_be_partial; i++) {
-        const char *path = arena_printf(&memory, "%s/%s%s", source->archive, name,
-                                        i < COUNT_OF(suffixes) ? suffixes[i] : PARTIAL);
+        bool is_partial = i == COUNT_OF(suffixes);
+        const char *path =
+            arena_printf(&memory, "%s/%s%s", source->archive, is_partial ? source->partial : name,
+                         is_partial ? "" : suffixes[i]);
 
         *is_found = access(path, F_OK) == 0;
         if (!*is_found)
             continue;
-        status = deliver(&size, source, path, err);
+        status = deliver(&size, source, path, is_partial, err);
         if (status == 0 && segment.timeline && size != source->segment_size)
             status = error_set(err, "the segment has %" PRIu64 " bytes, not %" PRIu64, size,
                                source->segment_size);
@@ -189,7 +201,10 @@ static void note_request(wal_source *source, wal_segment segment, int status)
 {
     if (!segment.timeline)
         return;
-    source->found += status == 0;
+    if (segment.timeline > source->asked_timeline)
+        source->asked_timeline = segment.timeline;
+    if (status == 0 && segment.timeline > source->found_timeline)
+        source->found_timeline = segment.timeline;
     if (!source->first.timeline || segment.number < source->first.number)
         source->first = segment;
     if (!source->last.timeline || segment.number > source->last.number ||
@@ -215,6 +230,8 @@ static int take_request(wal_source *source, char *line, error *err)
             return error_system(err, errno, "could not answer the server's request for WAL");
         status = !is_found;
     }
+    if (status == 0 && strstr(line, ".history") && read_hex(line) > source->found_history)
+        source->found_history = read_hex(line);
     note_request(source, parse_name(source, line), status);
     return 0;
 }
@@ -277,6 +294,14 @@ static int probe_for_later(wal_source *source, error *err)
             return -1;
     }
 
+    uint32_t known = source->found_history > source->asked_timeline ? source->found_history
+                                                                    : source->asked_timeline;
+    for (uint64_t i = 0; !is_there && i < 3 && source->last.number + i > 0; i++) {
+        source->newest = (wal_segment){known + 1, source->last.number + i - 1};
+        if (probe(&is_there, source, source->newest, err))
+            return -1;
+    }
+
     bool has_arrived = false;
     if (is_there && source->last_status && probe(&has_arrived, source, source->last, err))
         return -1;
@@ -298,9 +323,14 @@ static int judge_end(const wal_source *source, const char *complaint, error *err
     bool has_later = source->newest.timeline && source->newest.number > source->last.number;
 
     /* An archived segment is full or ends with a switch, so the server would ask for the next. */
-    bool is_whole =
-        source->archive ? !source->is_newest_partial : strstr(complaint, "checksum") != NULL;
+    bool is_whole = source->archive ? !source->partial : strstr(complaint, "checksum") != NULL;
 
+    if (source->newest.timeline > source->asked_timeline &&
+        source->newest.timeline > source->found_history)
+        return error_set(err,
+                         "the archive lacks %08" PRIX32
+                         ".history, so the replay could not follow it to the segment %s",
+                         source->newest.timeline, newest.text);
     if (source->last_status == 0 && (has_later || is_whole))
         return error_set(err, "the WAL segment %s is damaged, or is not this cluster's: %s",
                          last.text, *complaint ? complaint : "the replay stopped inside it");
@@ -310,12 +340,11 @@ static int judge_end(const wal_source *source, const char *complaint, error *err
     if (has_later)
         return error_set(err, "the archive lacks the WAL segment %s, though it has %s", last.text,
                          newest.text);
-    if (source->newest.timeline > source->last.timeline)
+    if (source->found_timeline && source->found_timeline < source->asked_timeline)
         return error_set(err,
-                         "the replay did not reach the archive's segment %s; it needs %08" PRIX32
-                         ".history",
-                         newest.text, source->newest.timeline);
-    if (!source->found)
+                         "the archive has the history of timeline %" PRIu32 ", but none of its WAL",
+                         source->asked_timeline);
+    if (!source->found_timeline)
         return error_set(err, "the archive has none of this backup's WAL, such as the segment %s",
                          wal_source_name(source, source->first).text);
     return 0;
@@ -330,6 +359,15 @@ int wal_source_check_end(wal_source *source, const recovery_log *log, error *err
     if (judge_end(source, log->complaint, err) == 0)
         return 0;
     return source->command ? error_detail(err, "%s", log->command_output) : -1;
+}
+
+bool wal_source_ended_oddly(const wal_source *source, const recovery_log *log)
+{
+    const char *said = log->complaint;
+
+    return source->last_status == 0 && !log->has_reached_target && *said &&
+           !strstr(said, "got 0") && !strstr(said, "magic number 0000") &&
+           !strstr(said, "unexpected pageaddr");
 }
 
 void wal_source_close(wal_source *source)

@@ -33,11 +33,11 @@ typedef struct wal_source {
     int home_fd, request_fd, answer_fd;
     buffer requests;
 
-    wal_segment newest; /* in `archive`, before the recovery began */
-    bool is_newest_partial;
+    wal_segment newest;      /* in `archive`, before the recovery began */
+    const char *partial;     /* its file's name, if pg_receivewal had not finished it */
     wal_segment first, last; /* that were asked for */
     int last_status;         /* of the command; 0 if the last was found on any timeline */
-    uint64_t found;
+    uint32_t asked_timeline, found_timeline, found_history; /* the highest of each */
 } wal_source;
 
 /*
@@ -52,6 +52,9 @@ int wal_source_serve(wal_source *source, error *err);
 
 /* Once the server has stopped replaying short of any target, fails if there was more to replay. */
 int wal_source_check_end(wal_source *source, const recovery_log *log, error *err);
+
+/* Whether the replay ended inside a partial segment, at something other than unwritten space. */
+bool wal_source_ended_oddly(const wal_source *source, const recovery_log *log);
 
 wal_name wal_source_name(const wal_source *source, wal_segment segment);
 
