@@ -35,9 +35,15 @@ static void end_visit(copy_writer *writer)
     atomic_fetch_add_explicit(&writer->visit, 1, memory_order_relaxed);
 }
 
+static bool owns_transaction(const copy_writer *writer)
+{
+    return writer->conn && !writer->conn->has_outer_transaction;
+}
+
 int copy_writer_begin(copy_writer *writer, error *err)
 {
-    if (!writer->in_transaction && writer->conn && pg_execute(writer->conn, "BEGIN", err))
+    if (!writer->in_transaction && owns_transaction(writer) &&
+        pg_execute(writer->conn, "BEGIN", err))
         return -1;
     writer->in_transaction = true;
     return 0;
@@ -51,7 +57,7 @@ static void write_statement(buffer *sql, const copy_writer *writer, const copy_p
                             bool binary)
 {
     buffer_clear(sql);
-    if (!writer->in_transaction)
+    if (!writer->in_transaction && owns_transaction(writer))
         buffer_puts(sql, "BEGIN; ");
     if (plan->charset)
         buffer_printf(sql, "SET client_encoding = '%s'; ", plan->charset->name);
@@ -241,7 +247,7 @@ int copy_writer_prepare(copy_writer *writer, error *err)
 {
     if (copy_writer_record(writer, err))
         return -1;
-    if (!writer->conn || !writer->in_transaction)
+    if (!owns_transaction(writer) || !writer->in_transaction)
         return 0;
     begin_visit(writer);
     int status = pg_execute(writer->conn, "SET CONSTRAINTS ALL IMMEDIATE", err);
@@ -251,7 +257,7 @@ int copy_writer_prepare(copy_writer *writer, error *err)
 
 int copy_writer_send_commit(copy_writer *writer, error *err)
 {
-    if (!writer->conn || !writer->in_transaction)
+    if (!owns_transaction(writer) || !writer->in_transaction)
         return 0;
 
     /* Rows that committed without their part of the ledger would be loaded again by a resume. */
@@ -307,6 +313,7 @@ int copy_writer_rollback(copy_writer *writer, error *err)
         return -1;
     if (!writer->conn || !pg_in_transaction(writer->conn))
         return 0;
+    assert(owns_transaction(writer));
     return pg_execute(writer->conn, "ROLLBACK", err);
 }
 

@@ -63,6 +63,9 @@ int check_request(const request *req, const command_row *command, error *err)
 static int check_load_conflicts(const load_options *given, error *err)
 {
     const clash pairs[] = {
+        {"tables", "table", given->tables && given->table},
+        {"tables", "shard", given->tables && given->shard.count},
+        {"tables", "defer-indexes", given->tables && given->defer_indexes},
         {"header", "no-header", given->header && given->no_header},
         {"map", "no-header", given->map.count && given->no_header},
         {"map", "columns", given->map.count && given->columns},
@@ -115,9 +118,9 @@ static int check_shard(const load_options *given, error *err)
 
 int check_load(const options *opts, error *err)
 {
-    if (!opts->load.table) {
+    if (!opts->load.table && !opts->load.tables) {
         error_usage(err, "no table was given");
-        return error_hint(err, "name the table to load with --table (-t)");
+        return error_hint(err, "name the table to load with --table (-t), or use --tables");
     }
     if (check_load_conflicts(&opts->load, err) || check_shard(&opts->load, err))
         return -1;

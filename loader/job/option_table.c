@@ -52,6 +52,8 @@ static const command_row commands[] = {
 static const option_row option_rows[] = {
     {{"table", 't', "TABLE", "Target", "the table to load, named as in SQL"},
      LOAD, value_single_name, AT(load.table)},
+    {{"tables", 0, NULL, "Target", "load each file or subfolder into the table of its name"},
+     LOAD, value_flag, AT(load.tables)},
     {{"columns", 0, "LIST", "Target", "the columns that the fields go to; - drops a field"},
      LOAD, value_name, AT(load.columns)},
     {{"map", 0, "FROM=TO", "Target", "load the field FROM into TO; may be repeated"},

@@ -74,6 +74,8 @@ typedef struct ledger {
     bool is_load;
     bool has_same_inputs; /* by their names, as the run that it resumes */
 
+    uint64_t first_unit; /* of a share: see ledger_open_share() */
+
     ledger_range *ranges; /* by unit, and then by first */
     size_t range_count;
     result_table ours, earlier; /* the counts in it, by this process and by others */
@@ -97,6 +99,19 @@ static inline bool ledger_is_required(const options *opts)
  */
 int ledger_open(ledger *out, run *r, pg_conn *conn, const ledger_request *request, error *err);
 void ledger_free(ledger *lg);
+
+/* How many units one share has. */
+#define LEDGER_SHARE_UNITS ((uint64_t)1 << 20)
+
+/*
+ * One table's share of a run's ledger, which looks like a ledger of its own: it has the units from
+ * `first_unit` on, counted from 0, and their counts and rejects. The caller frees it.
+ */
+int ledger_open_share(ledger *out, const ledger *whole, uint64_t first_unit, pg_conn *conn,
+                      error *err);
+
+/* How many ranges that share has. */
+size_t ledger_count_share(const ledger *whole, uint64_t first_unit);
 
 /* Refuses a resumed run whose tables may no longer have its rows. ledger_open() has done this. */
 int ledger_check_storage(const ledger *lg, pg_conn *conn, error *err);
@@ -146,6 +161,9 @@ bool ledger_explain(error *err);
 
 /* Records, in the connection's transaction, where a table and its partitions are stored. */
 int ledger_note_storage(const ledger *lg, uint32_t table, pg_conn *conn, error *err);
+
+/* The same for many tables, whose OIDs have commas between them. */
+int ledger_note_storages(const ledger *lg, const char *tables, pg_conn *conn, error *err);
 
 /* Records there that the table's rows are deleted, so that no other load resumes on top of them. */
 int ledger_note_deletion(const ledger *lg, uint32_t table, pg_conn *conn, error *err);

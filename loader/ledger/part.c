@@ -1,6 +1,7 @@
 /* A ledger's parts: writing one with each commit, and reading them all at a resume. */
 #include <assert.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,14 +39,14 @@ void ledger_part_add_table(ledger_part *part, const char *name)
     buffer_putc(&part->tables, ')');
 }
 
-static void write_ranges(buffer *sql, const buffer *ranges)
+static void write_ranges(buffer *sql, const buffer *ranges, uint64_t first_unit)
 {
     const ledger_range *all = (const ledger_range *)(const void *)ranges->data;
 
     buffer_puts(sql, "'{");
     for (size_t i = 0; i < ranges->length / sizeof *all; i++)
         buffer_printf(sql, "%s{%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRId64 "}", i ? "," : "",
-                      all[i].unit, all[i].first, all[i].count, (int64_t)all[i].hash);
+                      first_unit + all[i].unit, all[i].first, all[i].count, (int64_t)all[i].hash);
     buffer_puts(sql, "}'");
 }
 
@@ -90,7 +91,7 @@ void ledger_part_write(buffer *sql, ledger_part *part, const ledger *lg)
                   " WHERE number = %" PRIu64 " AND attempt = %" PRIu64 " FOR SHARE), %" PRIu64 ", ",
                   schema, schema, lg->place->number, liveness_lock_attempt(lg->run),
                   lg->run->recovery.process);
-    write_ranges(sql, &part->ranges);
+    write_ranges(sql, &part->ranges, lg->first_unit);
     buffer_printf(sql, ", %" PRIu64 ", %" PRIu64 ", %" PRIu64 ", %" PRIu64 ", ", counts->rows,
                   counts->rejected, counts->skipped, counts->bytes);
     write_storage(sql, &part->tables);
@@ -126,13 +127,22 @@ bool ledger_explain(error *err)
 
 int ledger_note_storage(const ledger *lg, uint32_t table, pg_conn *conn, error *err)
 {
+    char oid[12];
+
+    snprintf(oid, sizeof oid, "%" PRIu32, table);
+    return ledger_note_storages(lg, oid, conn, err);
+}
+
+int ledger_note_storages(const ledger *lg, const char *tables, pg_conn *conn, error *err)
+{
     ledger_part part = {0};
     buffer sql = {0};
 
-    buffer_printf(&part.tables,
-                  "SELECT %" PRIu32 "::pg_catalog.oid UNION ALL"
-                  " SELECT relid FROM pg_catalog.pg_partition_tree(%" PRIu32 ")",
-                  table, table);
+    buffer_printf(
+        &part.tables,
+        "SELECT COALESCE(relid::pg_catalog.oid, id) FROM pg_catalog.unnest("
+        "'{%s}'::pg_catalog.oid[]) AS id LEFT JOIN pg_catalog.pg_partition_tree(id) ON true",
+        tables);
     ledger_part_write(&sql, &part, lg);
 
     int status = pg_execute_buffer(conn, &sql, err);
@@ -257,16 +267,19 @@ static int compare_ranges(const void *one, const void *other)
     return (a->first > b->first) - (a->first < b->first);
 }
 
-int store_read_parts(ledger *lg, pg_conn *conn, error *err)
+/* All the ranges of one part are in the same share. */
+#define OF_SHARE " AND (%" PRIu64 " = 0 OR ranges[1][1] - %" PRIu64 " BETWEEN 0 AND %" PRIu64 ")"
+#define SHARE_OF(lg) (lg)->first_unit, (lg)->first_unit, LEDGER_SHARE_UNITS - 1
+
+static int read_parts(ledger *lg, pg_conn *conn, error *err)
 {
     buffer ranges = {0};
     PGresult *res;
 
-    if (ledger_check_storage(lg, conn, err) ||
-        pg_queryf(&res, conn, err,
+    if (pg_queryf(&res, conn, err,
                   "SELECT process, ranges, rows, rejected, skipped, bytes FROM %s.pghaul_part"
-                  " WHERE run = %" PRIu64,
-                  lg->place->schema, lg->place->number))
+                  " WHERE run = %" PRIu64 OF_SHARE,
+                  lg->place->schema, lg->place->number, SHARE_OF(lg)))
         return -1;
     for (int i = 0; i < PQntuples(res); i++) {
         bool is_ours = (uint64_t)pg_get_int(res, i, 0) == lg->run->recovery.process;
@@ -288,6 +301,11 @@ int store_read_parts(ledger *lg, pg_conn *conn, error *err)
     return buffer_check(&ranges, err);
 }
 
+int store_read_parts(ledger *lg, pg_conn *conn, error *err)
+{
+    return ledger_check_storage(lg, conn, err) ? -1 : read_parts(lg, conn, err);
+}
+
 static size_t first_of_unit(const ledger *lg, uint64_t unit)
 {
     size_t low = 0;
@@ -301,6 +319,28 @@ static size_t first_of_unit(const ledger *lg, uint64_t unit)
             high = middle;
     }
     return low;
+}
+
+size_t ledger_count_share(const ledger *whole, uint64_t first_unit)
+{
+    return first_of_unit(whole, first_unit + LEDGER_SHARE_UNITS) - first_of_unit(whole, first_unit);
+}
+
+int ledger_open_share(ledger *out, const ledger *whole, uint64_t first_unit, pg_conn *conn,
+                      error *err)
+{
+    *out = (ledger){.state = ledger_is_kept(whole) ? LEDGER_NEW : LEDGER_NONE,
+                    .run = whole->run,
+                    .place = whole->place,
+                    .first_unit = first_unit};
+    if (!ledger_count_share(whole, first_unit))
+        return 0;
+    out->state = LEDGER_RESUMED;
+    if (read_parts(out, conn, err))
+        return -1;
+    for (size_t i = 0; i < out->range_count; i++)
+        out->ranges[i].unit -= first_unit;
+    return 0;
 }
 
 const ledger_range *ledger_find(size_t *count, const ledger *lg, uint64_t unit)
@@ -320,9 +360,10 @@ int ledger_read_rejects(const ledger *lg, pg_conn *conn,
     int status = 0;
 
     if (pg_executef(conn, err,
-                    "BEGIN; DECLARE pghaul BINARY CURSOR FOR SELECT rejects FROM %s.pghaul_part"
-                    " WHERE run = %" PRIu64 " AND rejects IS NOT NULL",
-                    lg->place->schema, lg->place->number))
+                    "%sDECLARE pghaul BINARY CURSOR FOR SELECT rejects FROM %s.pghaul_part"
+                    " WHERE run = %" PRIu64 " AND rejects IS NOT NULL" OF_SHARE,
+                    conn->has_outer_transaction ? "" : "BEGIN; ", lg->place->schema,
+                    lg->place->number, SHARE_OF(lg)))
         return -1;
     for (int count = 1; status == 0 && count;) {
         if (pg_query(&res, conn, "FETCH 16 FROM pghaul", 0, NULL, err))
@@ -332,5 +373,6 @@ int ledger_read_rejects(const ledger *lg, pg_conn *conn,
             status = take(PQgetvalue(res, i, 0), (size_t)PQgetlength(res, i, 0), context, err);
         PQclear(res);
     }
-    return status ? -1 : pg_execute(conn, "COMMIT", err);
+    return status ? -1
+                  : pg_execute(conn, conn->has_outer_transaction ? "CLOSE pghaul" : "COMMIT", err);
 }

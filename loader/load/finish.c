@@ -111,7 +111,8 @@ int load_before_commit(void *context, error *err)
 {
     load *ld = context;
 
-    if (load_truncates(ld) && truncate_check_none_diverted(ld->parallel.writers, &ld->table, err))
+    if ((load_truncates(ld) || (ld->share && ld->share->is_emptied)) &&
+        truncate_check_none_diverted(ld->parallel.writers, &ld->table, err))
         return -1;
     if (!ld->builds_within)
         return 0;
@@ -160,7 +161,7 @@ int load_finish(load *ld, pg_conn *conn, error *err)
         (ld->deferred.steps.count && (build_or_undo_rows(ld, conn, err) || pg_settle(conn, err))))
         return -1;
 
-    if (ledger_is_kept(&ld->ledger) && !staging_is_needed(&r->options->load) &&
+    if (ledger_is_kept(&ld->ledger) && !ld->share && !staging_is_needed(&r->options->load) &&
         ledger_review_storage(&ld->ledger, conn, err))
         return -1;
 
@@ -170,7 +171,7 @@ int load_finish(load *ld, pg_conn *conn, error *err)
         analyze(ld, conn, err))
         return -1;
     result_table_add(&counts, &ld->reader.unsent);
-    if (ledger_is_kept(&ld->ledger))
+    if (ledger_is_kept(&ld->ledger) && !ld->share)
         retry_finish(r, counts, conn);
     return 0;
 }

@@ -11,6 +11,7 @@
 #include "loader/load/load_private.h"
 #include "loader/load/modes/exclusion.h"
 #include "loader/load/modes/truncate.h"
+#include "loader/load/tables/tables.h"
 #include "loader/pg/sqlstate.h"
 #include "loader/run/span_writer.h"
 
@@ -40,9 +41,11 @@ static int describe_target(load *ld, error *err)
     const table_info *table = &ld->table;
 
     ld->connector.server.needs_no_session = !load_needs_session(opts);
-    if (connector_open(&ld->conn, &ld->connector, NULL, err))
-        return -1;
-    ld->run->recovery.is_wanted = load_wants_ledger(opts);
+    if (!ld->share) {
+        if (connector_open(&ld->conn, &ld->connector, NULL, err))
+            return -1;
+        ld->run->recovery.is_wanted = load_wants_ledger(opts);
+    }
     ld->context.run = ld->run;
     ld->context.memory = &ld->memory;
     if (find_table(ld, err))
@@ -71,7 +74,7 @@ static int describe_target(load *ld, error *err)
                                ld->connector.chosen, err);
 }
 
-static int open_ledger(load *ld, error *err)
+static int open_own_ledger(load *ld, error *err)
 {
     const options *opts = ld->run->options;
     ledger_request request = {
@@ -88,15 +91,23 @@ static int open_ledger(load *ld, error *err)
     ld->run->recovery.is_wanted = request.is_wanted;
     if (!opts->dry_run && ledger_open(&ld->ledger, ld->run, ld->conn, &request, err))
         return -1;
-    if (ld->ledger.state != LEDGER_RESUMED)
+    if (ld->ledger.state != LEDGER_RESUMED || ld->ledger.mark == ld->table.oid)
         return 0;
-    if (ld->ledger.mark != ld->table.oid)
-        error_set(err, "%s has been recreated", ld->table.name);
-    else if (ld->ledger.earlier.rejected && !opts->load.rejects)
-        return error_set(err, "the earlier run set rows aside, so this one needs --rejects too");
-    else
-        return 0;
+    error_set(err, "%s has been recreated", ld->table.name);
     return ledger_refuse(err);
+}
+
+static int open_ledger(load *ld, error *err)
+{
+    const load_share *share = ld->share;
+
+    if (share ? ledger_open_share(&ld->ledger, share->ledger, share->first_unit, ld->conn, err)
+              : open_own_ledger(ld, err))
+        return -1;
+    if (ld->ledger.state == LEDGER_RESUMED && ld->ledger.earlier.rejected &&
+        !ld->run->options->load.rejects)
+        return error_set(err, "the earlier run set rows aside, so this one needs --rejects too");
+    return 0;
 }
 
 /* The table may have been truncated while a resumed run waited. A shared session can't hold locks.
@@ -122,7 +133,7 @@ static int prepare_table(load *ld, error *err)
         (deferred_indexes){.connector = &ld->connector, .table = &ld->table, .ledger = &ld->ledger};
     if (opts->dry_run && ld->created.is_made && (opts->load.key || !opts->load.on_conflict))
         return 0;
-    if (defer_recall(&ld->deferred, ld->conn, err) ||
+    if ((!ld->share && defer_recall(&ld->deferred, ld->conn, err)) ||
         (opts->load.defer_indexes &&
          defer_check(&ld->deferred,
                      opts->single_transaction || opts->load.truncate || opts->dry_run, ld->conn,
@@ -134,7 +145,10 @@ static int prepare_table(load *ld, error *err)
         error_set(err, "the earlier run loaded straight into the table");
         return ledger_refuse(err);
     }
-    if (staging_plan(&ld->staging, &ld->memory, &ld->table, ld->run, &ld->ledger, ld->conn, err) ||
+
+    /* A ledger has room for one staging table, so those of --tables are temporary. */
+    if (staging_plan(&ld->staging, &ld->memory, &ld->table, ld->run,
+                     ld->share ? &ld->no_ledger : &ld->ledger, ld->conn, err) ||
         reader_start_hash(&ld->reader, err))
         return -1;
     ld->is_staging = true;
@@ -205,7 +219,7 @@ static int start_writers(load *ld, error *err)
     if ((load_truncates(ld) && empty_table(ld, err)) ||
         (ld->is_staging &&
          staging_create(&ld->staging, &ld->memory, ld->context.last_plan, conn, err)) ||
-        (ld->reader.ledger->state == LEDGER_NEW &&
+        (ld->reader.ledger->state == LEDGER_NEW && (!ld->share || ld->created.is_made) &&
          ledger_note_storage(&ld->ledger, ld->table.oid, conn, err)) ||
         drop_indexes(ld, err) || parallel_copy_grow(&ld->parallel, ld->jobs, err))
         return -1;
@@ -226,6 +240,16 @@ static int read_batch(numbered_batch *out, void *context, error *err)
     return 0;
 }
 
+static int check_before_emptying(load *ld, error *err)
+{
+    if (reader_check_inputs(&ld->reader, true, err))
+        return -1;
+    for (size_t i = 0; i < ld->share->input_count; i++)
+        if (ld->share->inputs[i].identity.size)
+            return 0;
+    return error_set(err, "there is no input, so --truncate would only empty %s", ld->table.name);
+}
+
 static int perform(load *ld, error *err)
 {
     const options *opts = ld->run->options;
@@ -241,6 +265,9 @@ static int perform(load *ld, error *err)
         return -1;
     if (ld->ledger.state == LEDGER_FINISHED)
         return retry_drain_pipes(ld->run, err);
+
+    if (ld->share && ld->share->only_checks)
+        return check_before_emptying(ld, err);
 
     size_t count;
     const ledger_range *merged = ledger_find(&count, &ld->ledger, UNIT_MERGED);
@@ -275,7 +302,24 @@ static bool is_tiny(const input_list *inputs)
     return inputs->count == 1 && only->type == INPUT_FILE && only->identity.size < TINY_BYTES;
 }
 
-static int attempt(run *r, void *carryover, error *err)
+static void borrow(load *ld)
+{
+    ld->context.inputs = (input_list){.items = ld->share->inputs, .count = ld->share->input_count};
+    ld->connector.chosen = ld->share->chosen;
+    ld->conn = ld->share->conn;
+    ld->share->conn = NULL;
+}
+
+static void give_back(load *ld)
+{
+    pg_conn **held = ld->conn ? &ld->conn : &ld->parallel.writers->conn;
+
+    ld->share->conn = *held;
+    ld->share->conn->grace = 0;
+    *held = NULL;
+}
+
+int load_attempt(run *r, void *carryover, error *err)
 {
     load *ld = calloc(1, sizeof *ld);
 
@@ -283,8 +327,12 @@ static int attempt(run *r, void *carryover, error *err)
         return error_no_memory(err);
     ld->run = r;
     ld->carryover = carryover;
-    input_list_open(&ld->context.inputs, r);
+    ld->share = ld->carryover->share;
     connector_init(&ld->connector, r, &r->options->connection);
+    if (ld->share)
+        borrow(ld);
+    else
+        input_list_open(&ld->context.inputs, r);
     ld->connector.server.wants_module = true;
     ld->connector.server.has_few_rows = is_tiny(&ld->context.inputs);
     batch_source_init(&ld->batches, read_batch, ld);
@@ -298,6 +346,8 @@ static int attempt(run *r, void *carryover, error *err)
 
     copy_counts counts = load_counts(ld);
     result_table loaded = load_count_committed(ld);
+    if (ld->share && status == 0)
+        give_back(ld);
     parallel_copy_free(&ld->parallel);
     pg_close(ld->conn);
     reader_close(&ld->reader);
@@ -322,9 +372,11 @@ static int attempt(run *r, void *carryover, error *err)
 int load_run(run *r, error *err)
 {
     load_carryover carryover = {0};
-    retry_command command = {attempt, &carryover, &r->options->inputs, &r->options->connection,
+    retry_command command = {load_attempt, &carryover, &r->options->inputs, &r->options->connection,
                              false};
 
+    if (r->options->load.tables)
+        return tables_load(r, err);
     if (retry_run(r, &command, err) == 0)
         return 0;
     create_undo(r, carryover.created);

@@ -13,16 +13,30 @@
  */
 #define UNIT_MERGED 0
 
+/* What --tables lends to the load of one of its tables. */
+typedef struct load_share {
+    pg_conn *conn; /* NULL afterwards, unless the load has succeeded */
+    const charset *chosen;
+    input *inputs;
+    size_t input_count;
+    const ledger *ledger;
+    uint64_t first_unit;
+    bool only_checks; /* that the inputs begin well, before the tables are emptied */
+    bool is_emptied;
+} load_share;
+
 /* What one attempt at a load hands on to the next. */
 typedef struct load_carryover {
     bool needs_one_connection; /* two connections met on one key */
     bool has_emptied;          /* a TRUNCATE has been committed */
     uint32_t created;          /* the table that --create has made, or 0 */
+    load_share *share;         /* NULL without --tables */
 } load_carryover;
 
 typedef struct load {
     run *run;
     load_carryover *carryover;
+    load_share *share; /* the carryover's */
     arena memory;
     connector connector;
     pg_conn *conn; /* until the parallel copy has it */
@@ -52,6 +66,9 @@ static inline bool load_truncates(const load *ld)
 {
     return ld->run->options->load.truncate && ld->ledger.state != LEDGER_RESUMED;
 }
+
+/* load.c: one attempt, as a retry_command has it, with a load_carryover. */
+int load_attempt(run *r, void *carryover, error *err);
 
 /* strategy.c: what the options alone ask for. The second rules out a transaction pooler. */
 bool load_wants_ledger(const options *opts);

@@ -446,6 +446,8 @@ int pg_settle(pg_conn *conn, error *err)
 {
     PGresult *res;
 
+    if (conn->has_outer_transaction)
+        return 0;
     conn->grace = 1;
     if (pg_query(&res, conn, "SHOW synchronous_commit", 0, NULL, err))
         return -1;

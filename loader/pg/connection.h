@@ -26,6 +26,9 @@ typedef struct pg_conn {
 
     char durable_commit[16]; /* the session's synchronous_commit as it began, but never off */
 
+    /* Its owner has begun a transaction, and will commit it. Until then, no writer does either. */
+    bool has_outer_transaction;
+
     bool has_module; /* pghaul has loaded the server module into the session */
     bool is_pooled;
     int first_pid;   /* of the server process that set it up */

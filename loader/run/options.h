@@ -50,6 +50,7 @@ typedef enum wire_choice {
 
 typedef struct load_options {
     const char *table;
+    bool tables;        /* each input goes to the table of its name */
     const char *format; /* the name of an input format */
     const char *json_column;
     const char *delimiter; /* one byte or more */

@@ -59,11 +59,40 @@ int run_init(run *r, const char *command, const options *opts, error *err)
     return 0;
 }
 
+static void pass_message(const char *level, const char *text, void *context)
+{
+    run *whole = context;
+
+    run_lock(whole);
+    if (whole->on_message)
+        whole->on_message(level, text, whole->message_context);
+    run_unlock(whole);
+}
+
+int run_init_part(run *part, run *whole, const options *opts, error *err)
+{
+    *part = (run){.options = opts,
+                  .whole = whole,
+                  .on_message = pass_message,
+                  .message_context = whole,
+                  .started = whole->started,
+                  .recovery = whole->recovery,
+                  .retry = whole->retry,
+                  .remote = whole->remote,
+                  .result = {.command = whole->result.command, .dry_run = opts->dry_run},
+                  .stop_fds = {whole->stop_fds[0], whole->stop_fds[1]}};
+
+    int code = init_checked_lock(&part->lock);
+    return code ? error_system(err, code, "could not create a lock") : 0;
+}
+
 void run_free(run *r)
 {
     result_free(&r->result);
-    remote_free(r->remote);
     pthread_mutex_destroy(&r->lock);
+    if (r->whole)
+        return;
+    remote_free(r->remote);
     close(r->stop_fds[0]);
     close(r->stop_fds[1]);
 }
@@ -130,13 +159,15 @@ static bool is_cause(run *r, const error *err)
 
 void run_fail(run *r, const error *err)
 {
+    run *whole = r->whole ? r->whole : r;
+
     run_lock(r);
-    if (!r->failed && is_cause(r, err)) {
+    if (!r->failed && is_cause(whole, err)) {
         r->failed = true;
         r->failure = *err;
     }
     run_unlock(r);
-    stop(r);
+    stop(whole);
 }
 
 /* The send_ functions are called with the lock held. */
@@ -179,6 +210,10 @@ void run_report(run *r, const char *level, const error *what)
     r->saw_damage |= what->is_damage;
     send_message(r, level, what, NULL);
     run_unlock(r);
+    if (r->whole) {
+        result_add_message(run_lock(r->whole), level, what);
+        run_unlock(r->whole);
+    }
 }
 
 PRINTF_LIKE(3, 0)

@@ -34,6 +34,8 @@ typedef struct run_estimate {
 typedef struct run {
     const options *options; /* never change once the run has started */
 
+    struct run *whole; /* the run that this is a part of, or NULL: see run_init_part() */
+
     /* Set before the run starts. */
     pghaul_progress_fn on_progress;
     pghaul_message_fn on_message;
@@ -75,6 +77,12 @@ int run_init(run *r, const char *command, const options *opts, error *err);
 void run_free(run *r);
 
 /*
+ * A part has its own options, counts and failure. Its messages go to the whole, and the two stop
+ * together. It is never executed or reset.
+ */
+int run_init_part(run *part, run *whole, const options *opts, error *err);
+
+/*
  * Calls `command` and completes the result: its time, and its status and last messages after a
  * failure. A command that fails may first set result.outcome, and a status of partial or unknown.
  * A run that has already failed or been cancelled is completed without calling the command.
@@ -92,7 +100,7 @@ bool run_reset(run *r);
 
 static inline bool run_is_stopping(run *r)
 {
-    return atomic_load(&r->stopping);
+    return atomic_load(&(r->whole ? r->whole : r)->stopping);
 }
 
 /* Sends a message with its detail and hint, and keeps it for the report. The run goes on. */

@@ -136,7 +136,7 @@ void source_name(result *res, const options *opts)
         res->source =
             arena_printf(&res->memory, "fetch-%08x",
                          (unsigned)XXH32(opts->drill.fetch, strlen(opts->drill.fetch), 0));
-    else if (strcmp(res->command, "load") == 0 ||
+    else if ((strcmp(res->command, "load") == 0 && !opts->load.tables) ||
              (opts->inputs.count != 1 && !res->drill.is_physical))
         res->source = NULL;
     else if (names_no_content(opts->inputs.items[0]))

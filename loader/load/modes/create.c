@@ -123,6 +123,8 @@ static int print_statement(run *r, arena *memory, const char *sql, error *err)
 static int make_table(table_info *out, created_table *made, arena *memory, run *r, pg_conn *conn,
                       const char *name, const char *sql, error *err)
 {
+    if (conn->has_outer_transaction)
+        return pg_execute(conn, sql, err) ? -1 : table_describe(out, memory, conn, name, err);
     if (pg_executef(conn, err, "BEGIN; %s", sql) || table_describe(out, memory, conn, name, err))
         return -1;
     if (r->options->dry_run)
@@ -169,7 +171,7 @@ int create_table(table_info *out, created_table *made, input_context *in, connec
         status = make_table(out, made, memory, r, conn, name, buffer_text(&sql), err);
     buffer_free(&sql);
     made->is_made = status == 0;
-    if (status && lost_race(err))
+    if (status && lost_race(err) && !conn->has_outer_transaction)
         return pg_execute(conn, "ROLLBACK", err) ? -1 : take_existing(out, memory, r, conn, err);
     if (made->is_made && !r->options->dry_run)
         run_note(r, "created %s", out->name);

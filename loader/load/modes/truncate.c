@@ -55,12 +55,27 @@ static int check_not_routed(const table_info *table, pg_conn *conn, error *err)
 }
 
 /* COPY fills no table that inherits from this one, so none of them is emptied. */
+int truncate_together(copy_writer *writer, const table_info *tables, size_t count, error *err)
+{
+    buffer sql = {0};
+    int status = 0;
+
+    for (size_t i = 0; status == 0 && i < count; i++) {
+        buffer_printf(&sql, "%s%s%s", i ? ", " : "TRUNCATE ", table_only(&tables[i]),
+                      tables[i].name);
+        status = check_not_routed(&tables[i], writer->conn, err);
+    }
+    status = status || copy_writer_begin(writer, err) || pg_execute_buffer(writer->conn, &sql, err);
+    buffer_free(&sql);
+    for (size_t i = 0; status == 0 && i < count; i++)
+        status = copy_writer_check_table(writer, &tables[i], err) ||
+                 (!tables[i].is_distributed && check_empty(&tables[i], writer->conn, err));
+    return status ? -1 : 0;
+}
+
 int truncate_within(copy_writer *writer, const table_info *table, error *err)
 {
-    if (check_not_routed(table, writer->conn, err) || copy_writer_begin(writer, err) ||
-        pg_executef(writer->conn, err, "TRUNCATE %s%s", table_only(table), table->name) ||
-        copy_writer_check_table(writer, table, err) ||
-        (!table->is_distributed && check_empty(table, writer->conn, err)))
+    if (truncate_together(writer, table, 1, err))
         return -1;
     writer->freeze = table_is_plain(table);
     return 0;

@@ -8,6 +8,9 @@
 /* Empties the table in the writer's transaction, which may then freeze its rows. */
 int truncate_within(copy_writer *writer, const table_info *table, error *err);
 
+/* The same for several in one statement, which foreign keys between them allow. */
+int truncate_together(copy_writer *writer, const table_info *tables, size_t count, error *err);
+
 /* Before the commit: fails if a trigger may have sent new rows to join a child table's old ones. */
 int truncate_check_none_diverted(const copy_writer *writer, const table_info *table, error *err);
 

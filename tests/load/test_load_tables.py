@@ -1,0 +1,171 @@
+"""pghaul load --tables: many tables in one run."""
+
+import gzip
+import json
+import signal
+
+import pytest
+
+from harness import PGHAUL, run
+from packers import tarred, zipped
+
+SCHEMA = """
+    CREATE TABLE zones (id int PRIMARY KEY, name text);
+    CREATE TABLE stops (id int PRIMARY KEY, zone int REFERENCES zones);
+    CREATE SCHEMA plan;
+    CREATE TABLE plan."Arrivals" (stop int REFERENCES stops, day date);
+    CREATE TABLE notes (id int PRIMARY KEY, note text);
+"""
+FEED = {
+    "zones.csv": "id,name\n1,north\n2,south\n",
+    "Stops.jsonl": "".join(f'{{"id": {n}, "zone": {n % 2 + 1}}}\n' for n in range(500)),
+    "plan.Arrivals/day=2026-01-01/part-0.csv": "stop\n1\n2\n",
+    "plan.Arrivals/day=2026-01-02/part-0.csv": "stop\n499\n",
+    "notes.tsv.gz": gzip.compress(b"id\tnote\n1\tone\n"),
+}
+TABLES = ("zones", "stops", 'plan."Arrivals"', "notes")
+WHOLE = [2, 500, 3, 1]
+
+
+@pytest.fixture
+def feed(db):
+    db.sql(SCHEMA)
+    return write(db.path("feed"), FEED)
+
+
+def write(folder, files):
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data.encode() if isinstance(data, str) else data)
+    return folder
+
+
+def load(db, *args):
+    report = db.path("report.json")
+    result = run(PGHAUL, "load", "--tables", *args, "--report", report, env=db.env)
+    result.report = json.loads(report.read_text()) if result.code != 2 else None
+    return result
+
+
+def counts(db):
+    return [db.value(f"SELECT count(*) FROM {table}") for table in TABLES]
+
+
+@pytest.mark.parametrize("flags", [("-j1",), ("-j4",), ("-1",), ("--no-ledger",)])
+def test_parents_come_first_and_truncate_empties_all_together(db, feed, flags):
+    for more in ((), ("--truncate",), ("--on-conflict", "ignore")):
+        paths = [feed] if "ignore" not in more else [feed / "Stops.jsonl", feed / "zones.csv"]
+        result = load(db, *paths, *flags, *more).check()
+        assert counts(db) == WHOLE
+        if not more:
+            assert {table["name"]: table["rows"] for table in result.report["tables"]} == {
+                'plan."Arrivals"': 3, "public.notes": 1, "public.stops": 500, "public.zones": 2}
+    assert result.report["skipped"] == 502
+    assert db.rows('SELECT stop, day::text FROM plan."Arrivals" ORDER BY 1')[-1] == \
+        (499, "2026-01-02")
+    assert db.value("SELECT count(*) FROM pg_tables WHERE tablename ~ 'pghaul'") == 0
+
+
+def test_archives_and_single_paths(db, feed):
+    flat = {name: data for name, data in FEED.items() if "/" not in name}
+    flat["plan.Arrivals.csv"] = "stop\n1\n2\n3\n"
+    write(feed.parent, {"a.zip": zipped(*FEED.items()), "b.tgz": tarred(
+        *((f"export/{name}", data) for name, data in flat.items()), compression="gz")})
+    for paths in ([feed.parent / "a.zip"], [feed.parent / "b.tgz"], sorted(feed.iterdir())):
+        load(db, *paths, "--truncate").check()
+        assert counts(db) == WHOLE
+
+
+def test_what_is_refused_writes_nothing(db, feed):
+    load(db, feed).check()
+    for name, data, words in [("routes.csv", "a\n1\n", 'no table for "routes"'),
+                              ("zones.csv", "id,nome\n1,x\n", "nome"),
+                              ("zones.csv", "", "would only empty public.zones")]:
+        write(feed, {name: data})
+        assert words in load(db, feed, "--truncate", "--header").check(1).stderr
+        assert counts(db) == WHOLE
+        (feed / name).unlink()
+    for flags in (("-t", "zones"), ("--defer-indexes",), ("--shard", "1/2")):
+        load(db, feed, *flags).check(2)
+    run(PGHAUL, "load", "--tables", stdin="1\n", env=db.env).check(2)
+
+
+@pytest.mark.parametrize("flags", [(), ("-1",)])
+def test_create(db, feed, flags):
+    write(feed, {"Routes.csv": "id,name\n1,a\n", "plan.trips.jsonl": '{"id": 7}\n'})
+    assert "CREATE TABLE" in load(db, feed, "--create", "--dry-run").check().stdout
+    assert counts(db) == [0] * 4
+    load(db, feed, "--create", "--truncate", *flags).check()
+    assert db.rows("SELECT * FROM routes, plan.trips") == [(1, "a", 7)] and counts(db) == WHOLE
+
+
+def test_one_transaction_is_all_or_nothing(db, feed):
+    load(db, feed).check()
+    write(feed, {"plan.Arrivals/day=2026-01-03/x.csv": "stop\n9999\n", "new.csv": "a\n1\n",
+                 "zones.csv": FEED["zones.csv"] + "3,west\n"})
+    result = load(db, feed, "-1", "--truncate", "--create").check(1)
+    assert (result.report["status"], result.report["rows"]) == ("failed", 0)
+    assert counts(db) == WHOLE and db.value("SELECT to_regclass('new')") is None
+
+
+def test_one_transaction_loads_a_deferrable_cycle(db):
+    db.sql("""CREATE TABLE a (id int PRIMARY KEY, b int);
+        CREATE TABLE b (id int PRIMARY KEY, a int REFERENCES a DEFERRABLE);
+        ALTER TABLE a ADD FOREIGN KEY (b) REFERENCES b DEFERRABLE""")
+    folder = write(db.path("feed"), {"a.csv": "1,2\n", "b.csv": "2,1\n"})
+    load(db, folder, "-1").check()
+    assert db.rows("SELECT * FROM a, b") == [(1, 2, 2, 1)]
+
+
+@pytest.mark.parametrize("flags", [(), ("--truncate",), ("--on-conflict", "update")])
+def test_a_failure_says_which_tables_are_in_and_resumes(db, feed, flags):
+    db.sql('ALTER TABLE plan."Arrivals" ADD PRIMARY KEY (stop)')
+    (feed / "notes.tsv.gz").unlink()
+    write(feed, {"Stops.jsonl": FEED["Stops.jsonl"] + '{"id": "x", "zone": 1}\n'})
+    result = load(db, feed, "--id", "night", *flags).check(1)
+    assert 'loaded: public.zones; not loaded: plan."Arrivals", public.stops' in \
+        result.report["outcome"]
+    assert result.report["status"] == "partial" and counts(db) == [2, 0, 0, 0]
+    assert "unfinished" in load(db, feed, *flags).check(1).stderr
+
+    write(feed, {**FEED, "zones.csv": "id,name\n1,north\n2,east\n"})
+    assert "other tables" in load(db, feed, "--id", "night", *flags).check(1).stderr
+    (feed / "notes.tsv.gz").unlink()
+    assert "can't resume" in load(db, feed, "--id", "night", *flags).check(1).stderr
+    write(feed, {"zones.csv": FEED["zones.csv"]})
+    result = load(db, feed, "--id", "night", *flags).check()
+    assert (result.report["rows"], result.report["resumed"]) == (503, 2)
+    assert load(db, feed, "--id", "night", *flags).check().report["resumed"] == 505
+    assert counts(db) == [2, 500, 3, 0]
+
+
+@pytest.mark.parametrize("flags", [(), ("-1",)])
+def test_each_table_has_its_own_rejects(db, feed, flags):
+    write(feed, {"zones.csv": FEED["zones.csv"] + "x,y\n",
+                 "plan.Arrivals/day=2026-01-03/x.csv": "stop\n9999\n",
+                 "Stops.jsonl": FEED["Stops.jsonl"] + '{"id": 700, "zone": 7}\n'})
+    result = load(db, feed, "--rejects", feed.parent / "bad.csv", *flags).check(3)
+    assert counts(db) == WHOLE and result.report["rejected"] == 3
+    assert (feed.parent / "bad.zones.csv").read_text() == "id,name\nx,y\n"
+
+
+@pytest.mark.parametrize("how", ["kill", "disconnect"])
+def test_a_threaded_load_that_is_cut_off_gives_each_row_once(db, how):
+    rows = {"big": 300_000, **{f"t{n}": 2000 for n in range(12)}}
+    db.sql("".join(f"CREATE TABLE {name} (id int, note text);" for name in rows))
+    folder = write(db.path("feed"), {f"{name}.csv": "".join(
+        f"{n},some words to fill it\n" for n in range(count)) for name, count in rows.items()})
+    flags = ("-j3", "--commit-size", "20000", "--id", "night")
+    holder = db.connect(autocommit=False)
+    holder.cursor().execute("LOCK t7 IN SHARE MODE")
+    with db.start_pghaul("load", "--tables", folder, *flags) as process:
+        db.wait_for("SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted)")
+        if how == "kill":
+            process.signal(signal.SIGKILL)
+        db.sql("""SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                  WHERE datname = current_database() AND application_name ~ 'pghaul'""")
+        holder.close()
+        process.wait().check(-signal.SIGKILL if how == "kill" else 0)
+    load(db, folder, *flags).check()
+    for name, count in rows.items():
+        assert db.rows(f"SELECT count(*), count(DISTINCT id) FROM {name}") == [(count, count)]
