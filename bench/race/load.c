@@ -78,12 +78,21 @@ static int prepare_load(workload_run *race, error *err)
         environment_sql(NULL, env, work->schema, err) < 0 ||
         environment_do(env, load_copy(race, race->input, "csv"), err) < 0)
         return -1;
+    if (work->kind == WORKLOAD_UPSERT &&
+        environment_sql(
+            NULL, env,
+            "CREATE TABLE old_rows AS SELECT * FROM upsert WHERE hashint8(l_orderkey) % 2 = 0;"
+            "UPDATE old_rows SET l_comment = 'old'",
+            err) < 0)
+        return -1;
     return take_checksum(&race->load.checksum, race, work->name, race->repeats, err);
 }
 
 static int empty_table(const workload_run *race, error *err)
 {
-    const char *sql = arena_printf(&race->env->pool, "TRUNCATE %s", race->rows.work->name);
+    const char *sql = arena_printf(
+        &race->env->pool, "TRUNCATE %s;%s", race->rows.work->name,
+        race->rows.work->kind == WORKLOAD_UPSERT ? "INSERT INTO upsert TABLE old_rows" : "");
 
     return environment_sql(NULL, race->env, sql, err);
 }
@@ -103,7 +112,8 @@ static int check_table(const workload_run *race, const char *label, bool stores_
 
 static int drop_table(const workload_run *race, error *err)
 {
-    const char *sql = arena_printf(&race->env->pool, "DROP TABLE %s", race->rows.work->name);
+    const char *sql = arena_printf(&race->env->pool, "DROP TABLE %s; DROP TABLE IF EXISTS old_rows",
+                                   race->rows.work->name);
 
     if (set_time_zone(race, NULL, err) < 0)
         return -1;

@@ -253,6 +253,52 @@ static int prepare_psql(method_entry *out, const workload_run *race, error *err)
                                               "-d", race->conninfo, "-f", race->input}});
 }
 
+static int enter_script(method_entry *out, const workload_run *race, const char *script)
+{
+    return enter(
+        out, (command_spec){.argv = {"/bin/sh", "-c", script, race->pghaul, race->conninfo,
+                                     cluster_directory(race->env->cluster), race->restore.tables}});
+}
+
+static int prepare_together(method_entry *out, const workload_run *race, error *err)
+{
+    (void)err;
+    return enter_script(
+        out, race,
+        "db=$1 dir=$2; shift 3; exec \"$0\" load -d \"$db\" --tables \"$dir\"/*.csv \"$@\"");
+}
+
+static int prepare_in_turn(method_entry *out, const workload_run *race, error *err)
+{
+    (void)err;
+    return enter_script(out, race,
+                        "db=$1 dir=$2 all=$3; shift 3; for t in $all; do"
+                        " \"$0\" load -d \"$db\" -t $t \"$dir/$t.csv\" \"$@\" || exit; done");
+}
+
+static int prepare_staged(method_entry *out, const workload_run *race, error *err)
+{
+    static const char columns_sql[] =
+        "SELECT string_agg(format('%I = excluded.%1$I', attname), ', ') FROM pg_attribute"
+        " WHERE attrelid = 'upsert'::regclass AND attnum > 0"
+        " AND attname NOT IN ('l_orderkey', 'l_linenumber')";
+    const char *assignments;
+
+    if (environment_sql(&assignments, race->env, columns_sql, err) < 0)
+        return -1;
+    return enter(
+        out,
+        (command_spec){
+            .argv = {environment_program(race->env, "psql"), "--no-psqlrc", "--set=ON_ERROR_STOP=1",
+                     "-d", race->conninfo, "-c", "CREATE TEMP TABLE staged (LIKE upsert)", "-c",
+                     "\\copy staged FROM pstdin (FORMAT csv)", "-c",
+                     arena_printf(&race->env->pool,
+                                  "INSERT INTO upsert TABLE staged"
+                                  " ON CONFLICT (l_orderkey, l_linenumber) DO UPDATE SET %s",
+                                  assignments)},
+            .input = race->input});
+}
+
 #define EXIT_REJECTS 3
 #define ANY_LOAD                                                                                   \
     (WORKLOAD_LOAD | WORKLOAD_REJECTS | WORKLOAD_VENDOR | WORKLOAD_INDEXED |                       \
@@ -290,6 +336,14 @@ static const method methods[] = {
      .load = {.write_row = lineitem_write_json}},
     {"parquet", "Parquet", "pghaul load, of Parquet, if python3 has pyarrow to write it",
      WORKLOAD_FORMATS, true, "pghaul", .load = {.is_parquet = true}},
+    {"upsert", "pghaul upsert", "pghaul load --on-conflict update", WORKLOAD_UPSERT, true, "staged",
+     .load = {.flags = {"--on-conflict", "update"}}},
+    {"staged", "\\copy + INSERT", "\\copy into a temporary table, and INSERT ... ON CONFLICT",
+     WORKLOAD_UPSERT, false, NULL, .prepare = prepare_staged},
+    {"tables", "--tables", "pghaul load --tables", WORKLOAD_TABLES, true, "in-turn",
+     .prepare = prepare_together},
+    {"in-turn", "in turn", "pghaul load, of one table after another", WORKLOAD_TABLES, true, NULL,
+     .prepare = prepare_in_turn},
     {"copy", "\\copy", "psql's \\copy", WORKLOAD_LOAD | WORKLOAD_TINY, false, NULL,
      .prepare = prepare_copy},
     {"split", "split text", "split beforehand; one CSV COPY per core",

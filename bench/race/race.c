@@ -73,6 +73,8 @@ static int find_second_build(second_build *out, arena *pool, const bench_argumen
 
 static const bench_ops *ops_of(const workload_run *race)
 {
+    if (race->rows.work->kind == WORKLOAD_TABLES)
+        return &tables_ops;
     return race->rows.work->write_row ? &load_ops : &restore_ops;
 }
 

@@ -1,4 +1,5 @@
-/* A race to restore a dump into a new database, which must end up equal to the dump's source. */
+/* A race to fill a new database from a dump or from CSV files. It must end up equal to their
+ * source. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -145,7 +146,7 @@ static int build_source(const workload_run *race, error *err)
     return 0;
 }
 
-static int prepare_restore(workload_run *race, error *err)
+static int dump_source(workload_run *race, error *err)
 {
     environment *env = race->env;
 
@@ -155,9 +156,16 @@ static int prepare_restore(workload_run *race, error *err)
     if (build_source(race, err) < 0 || dump(env, SOURCE, "--format=plain", race->input, err) < 0 ||
         dump(env, SOURCE, "--format=custom", race->restore.archive, err) < 0 ||
         environment_write(env, race->restore.fingerprint_sql, fingerprint_sql, err) < 0 ||
-        take_fingerprint(&race->restore.source, race, SOURCE, err) < 0 ||
-        count_rows(&race->total_rows, &race->restore.source, err) < 0 ||
-        environment_sql(NULL, env, "DROP DATABASE " SOURCE, err) < 0)
+        take_fingerprint(&race->restore.source, race, SOURCE, err) < 0)
+        return -1;
+    return count_rows(&race->total_rows, &race->restore.source, err);
+}
+
+static int prepare_restore(workload_run *race, error *err)
+{
+    environment *env = race->env;
+
+    if (dump_source(race, err) < 0 || environment_sql(NULL, env, "DROP DATABASE " SOURCE, err) < 0)
         return -1;
 
     if (race->rows.work->kind == WORKLOAD_DISTANT_RESTORE)
@@ -208,4 +216,58 @@ const bench_ops restore_ops = {
     .empty = renew_target,
     .check = check_target,
     .finish = finish_restore,
+};
+
+/* The tables were created parents first. The emptied source is then each run's template. */
+static int prepare_tables(workload_run *race, error *err)
+{
+    static const char list_sql[] = "SELECT relname FROM pg_class WHERE relkind = 'r'"
+                                   " AND relnamespace = 'public'::regnamespace ORDER BY oid";
+    environment *env = race->env;
+    const char *list = environment_file(env, "tables.txt"),
+               *script = environment_file(env, "list.sql");
+    const char *export = environment_file(env, "export.sql"), *name;
+    buffer names = {0}, copies = {0}, truncations = {0};
+    line_reader in = {0};
+    int status = dump_source(race, err) || environment_write(env, script, list_sql, err) ||
+                 run_script(env, SOURCE, script, list, err) || open_lines(&in, list, err);
+
+    while (status == 0 && (status = next_line(&name, &in, err)) == 0 && name) {
+        buffer_printf(&names, "%s ", name);
+        buffer_printf(&copies, "\\copy %s TO '%s' (FORMAT csv)\n", name,
+                      environment_file(env, arena_printf(&env->pool, "%s.csv", name)));
+        buffer_printf(&truncations, "TRUNCATE %s CASCADE;\n", name);
+    }
+    buffer_puts(&copies, buffer_text(&truncations));
+    race->restore.tables = arena_text(&env->pool, buffer_text(&names));
+    race->conninfo = environment_conninfo(env, TARGET);
+    status = status || environment_write(env, export, buffer_text(&copies), err) ||
+             run_script(env, SOURCE, export, NULL, err);
+    close_lines(&in);
+    buffer_free(&names);
+    buffer_free(&copies);
+    buffer_free(&truncations);
+    return status ? -1 : 0;
+}
+
+static int copy_template(const workload_run *race, error *err)
+{
+    if (drop_target(race, err) < 0)
+        return -1;
+    return environment_sql(NULL, race->env, "CREATE DATABASE " TARGET " TEMPLATE " SOURCE, err);
+}
+
+static int finish_tables(const workload_run *race, error *err)
+{
+    return drop_target(race, err) < 0
+               ? -1
+               : environment_sql(NULL, race->env, "DROP DATABASE " SOURCE, err);
+}
+
+const bench_ops tables_ops = {
+    .verdict = "stored the same rows",
+    .prepare = prepare_tables,
+    .empty = copy_template,
+    .check = check_target,
+    .finish = finish_tables,
 };

@@ -28,6 +28,7 @@ typedef struct workload_run {
         const char *archive;
         const char *fingerprint_sql; /* a psql script that gives a fingerprint's rows */
         db_fingerprint source;
+        const char *tables; /* that have CSV files, parents first, with spaces between them */
     } restore;
 } workload_run;
 
@@ -43,7 +44,7 @@ typedef struct bench_ops {
     int (*finish)(const workload_run *race, error *err);
 } bench_ops;
 
-extern const bench_ops load_ops, restore_ops;
+extern const bench_ops load_ops, restore_ops, tables_ops;
 
 /* psql's \copy of a file into a load's table. */
 command_spec load_copy(const workload_run *race, const char *path, const char *format);

@@ -1,4 +1,5 @@
-/* The workloads `vendor`, `indexed` and `partitioned`: lineitem, as a warehouse meets it. */
+/* The workloads `vendor`, `indexed`, `upsert` and `partitioned`: lineitem, as a warehouse meets it.
+ */
 #include "bench/workloads/etl.h"
 
 #include "bench/workloads/lineitem.h"
@@ -42,6 +43,16 @@ const workload indexed_workload = {
                    "CREATE INDEX ON indexed (l_partkey, l_suppkey);\n"
                    "CREATE INDEX ON indexed (l_shipdate);\n",
     .rows = 3000000,
+    .write_row = write_row,
+};
+
+const workload upsert_workload = {
+    .name = "upsert",
+    .summary = "lineitem, into a table that has half of its primary keys",
+    .kind = WORKLOAD_UPSERT,
+    .schema = LINEITEM_SCHEMA(
+        "upsert") "ALTER TABLE upsert ADD PRIMARY KEY (l_orderkey, l_linenumber);\n",
+    .rows = 1000000,
     .write_row = write_row,
 };
 

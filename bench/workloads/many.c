@@ -78,3 +78,11 @@ const workload latency_workload = {
     .rows = UINT64_C(300) * TABLE_ROWS,
     .write_script = write_many,
 };
+
+const workload many_files_workload = {
+    .name = "many-files",
+    .summary = "rows as in many, loaded from a CSV file for each table",
+    .kind = WORKLOAD_TABLES,
+    .rows = UINT64_C(1000) * TABLE_ROWS,
+    .write_script = write_many,
+};

@@ -239,3 +239,11 @@ const workload warehouse_workload = {
     .rows = 3000000,
     .write_script = write_warehouse,
 };
+
+const workload tpch_files_workload = {
+    .name = "tpch-files",
+    .summary = "rows as in warehouse, loaded from a CSV file for each table",
+    .kind = WORKLOAD_TABLES,
+    .rows = 1000000,
+    .write_script = write_warehouse,
+};

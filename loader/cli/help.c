@@ -27,6 +27,39 @@ static void print_program_options(void)
     print_option(&(pghaul_option){.name = "version", .letter = 'V', .help = "show the version"});
 }
 
+typedef struct introduction {
+    const char *command, *examples;
+    const char *common[8]; /* the options that most people need */
+} introduction;
+
+static const introduction introductions[] = {
+    {"load",
+     "  pghaul load -d shop -t orders orders.csv.gz\n"
+     "  pghaul load -d shop -t orders --on-conflict update changes.parquet\n"
+     "  pghaul load -d shop --tables --create export/\n",
+     {"dbname", "table", "tables", "create", "truncate", "on-conflict", "rejects", "dry-run"}},
+    {"restore",
+     "  pghaul restore -d shop shop.dump\n"
+     "  pghaul restore -d shop --clean --if-exists --no-owner shop.sql.gz\n",
+     {"dbname", "jobs", "clean", "no-owner", "resume", "verify"}},
+    {"drill",
+     "  pghaul drill shop.dump --rto 30m --report drill.html\n"
+     "  pghaul drill /backups/base --wal-archive /backups/wal --rpo 5m\n",
+     {"rto", "rpo", "wal-archive", "fetch", "scratch-dir", "report", "history"}},
+};
+
+static void print_introduction(const introduction *intro)
+{
+    const pghaul_option *option;
+
+    printf("Examples:\n%s\nMost used:\n", intro->examples);
+    for (size_t i = 0; i < sizeof intro->common / sizeof *intro->common && intro->common[i]; i++)
+        for (size_t j = 0; (option = pghaul_option_at(intro->command, j)); j++)
+            if (strcmp(option->name, intro->common[i]) == 0)
+                print_option(option);
+    putchar('\n');
+}
+
 static void print_command(const pghaul_command *command)
 {
     const pghaul_option *option;
@@ -34,6 +67,9 @@ static void print_command(const pghaul_command *command)
 
     printf("pghaul %s: %s\n\nUsage:\n  pghaul %s %s\n\n", command->name, command->help,
            command->name, command->arguments);
+    for (size_t i = 0; i < sizeof introductions / sizeof *introductions; i++)
+        if (strcmp(introductions[i].command, command->name) == 0)
+            print_introduction(&introductions[i]);
     puts("With no file, or with \"-\", it reads standard input. Input may be compressed with\n"
          "zstd, gzip, lz4, xz or bzip2, in a zip or tar file, or at an s3 or https URL.");
     for (size_t i = 0; (option = pghaul_option_at(command->name, i)); i++) {

@@ -52,7 +52,7 @@ static const command_row commands[] = {
 static const option_row option_rows[] = {
     {{"table", 't', "TABLE", "Target", "the table to load, named as in SQL"},
      LOAD, value_single_name, AT(load.table)},
-    {{"tables", 0, NULL, "Target", "load each file or subfolder into the table of its name"},
+    {{"tables", 0, NULL, "Target", "each file or subfolder goes to the table it names"},
      LOAD, value_flag, AT(load.tables)},
     {{"columns", 0, "LIST", "Target", "the columns that the fields go to; - drops a field"},
      LOAD, value_name, AT(load.columns)},

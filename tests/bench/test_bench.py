@@ -489,3 +489,9 @@ def test_race_works_as_an_ordinary_user(scratch):
                   program=program, cwd=scratch, **user)
     program.unlink()
     assert "every run stored the same rows" in result.check().stdout
+
+
+def test_race_loads_many_files_and_upserts(scratch):
+    result = race(scratch, "--workload=upsert,tpch-files,many-files", "--rows=101", "--rounds=1")
+    assert result.check().stdout.count("every run stored the same rows") == 3
+    assert labels(result) == ["pghaul upsert", "\\copy + INSERT", *["--tables", "in turn"] * 2]
