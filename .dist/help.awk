@@ -40,7 +40,7 @@ function is_file(argument) {
     next
 }
 
-!/^ / || heading == "Commands" { next }
+!/^ / || heading ~ /^(Commands|Examples|Most used)$/ { next }
 
 heading == "Usage" {
     if ($2 == "COMMAND")
