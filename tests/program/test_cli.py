@@ -496,6 +496,6 @@ def test_progress_is_a_bar_that_fits_the_terminal_and_is_erased(db, columns, job
 
 @pytest.mark.parametrize("command", ["load", "restore", "drill"])
 def test_help_opens_with_examples_and_the_most_used_options(command):
-    parts = run(PGHAUL, command, "--help").check().stdout.split("\n\n")
+    parts = harness.run(harness.PGHAUL, command, "--help").check().stdout.split("\n\n")
     assert parts[2].startswith(f"Examples:\n  pghaul {command} ")
     assert parts[3].startswith("Most used:\n") and 5 < parts[3].count(" --") < 12
