@@ -53,6 +53,11 @@ typedef struct dialect {
     const void *layout; /* borrowed: what a format that names its fields has been told of them */
     const constant_field *constants; /* borrowed */
     size_t constant_count;
+
+    /* Fields after the constants that are no part of the input, so a rejected record lacks them. */
+    const constant_field *added; /* borrowed */
+    size_t added_count;
+    bool adds_line; /* the very last field is the number of the record's first line */
 } dialect;
 
 /* Whether fields are told by their names and have types, so that there is nothing to detect. */

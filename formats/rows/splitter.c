@@ -51,16 +51,38 @@ int splitter_attach(splitter *split, const batch *in, const dialect *d, error *e
     return buffer_check(&split->values, err);
 }
 
-void splitter_add_constants(splitter *split, size_t first)
+static void put_constants(splitter *split, size_t first, const constant_field *all, size_t count)
 {
     static const char nothing[BUFFER_SLACK];
-    const dialect *d = &split->scan.dialect;
 
-    for (const constant_field *c = d->constants; c && c < d->constants + d->constant_count; c++) {
-        split->fields[first++] = c->text ? (field){c->text, (uint32_t)c->length, FIELD_VALUE}
-                                         : (field){nothing, 0, FIELD_NULL};
+    for (size_t i = 0; i < count; i++) {
+        const constant_field *c = &all[i];
+
+        split->fields[first + i] = c->text ? (field){c->text, (uint32_t)c->length, FIELD_VALUE}
+                                           : (field){nothing, 0, FIELD_NULL};
         split->growth += c->length;
     }
+}
+
+static void put_line(splitter *split, size_t index, uint64_t line)
+{
+    char *end = split->line_text + LINE_DIGITS, *at = end;
+
+    do
+        *--at = (char)('0' + line % 10);
+    while (line /= 10);
+    split->fields[index] = (field){at, (uint32_t)(end - at), FIELD_VALUE};
+    split->growth += (size_t)(end - at);
+}
+
+void splitter_add_constants(splitter *split, size_t first, uint64_t line)
+{
+    const dialect *d = &split->scan.dialect;
+
+    put_constants(split, first, d->constants, d->constant_count);
+    put_constants(split, first + d->constant_count, d->added, d->added_count);
+    if (d->adds_line)
+        put_line(split, first + d->constant_count + d->added_count, line);
 }
 
 void splitter_free(splitter *split)

@@ -8,6 +8,8 @@
 /* Fields beyond these are counted but not kept. A table has at most 1,600 columns. */
 #define MAX_FIELDS 4096
 
+#define LINE_DIGITS 20
+
 typedef enum field_kind {
     FIELD_VALUE,
     FIELD_NULL,
@@ -67,6 +69,7 @@ typedef struct splitter {
     size_t growth;    /* the row's fields are at most this much longer than its record */
     buffer state;     /* another format's own */
     error why;
+    char line_text[LINE_DIGITS + BUFFER_SLACK];
     field fields[MAX_FIELDS + 1];
 } splitter;
 
@@ -77,8 +80,8 @@ int splitter_start(splitter *split, const batch *in, const dialect *d, classify_
 /* For a format with a next_row() of its own. `values` gets room for thrice the batch. */
 int splitter_attach(splitter *split, const batch *in, const dialect *d, error *err);
 
-/* Puts the dialect's constants in the row's fields, from number `first` on. */
-void splitter_add_constants(splitter *split, size_t first);
+/* Puts the dialect's constants and added fields in the row's, from number `first` on. */
+void splitter_add_constants(splitter *split, size_t first, uint64_t line);
 
 /* False after the last row. */
 bool splitter_next(row *out, splitter *split);

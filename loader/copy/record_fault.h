@@ -25,7 +25,7 @@ static inline bool source_take_row(const input_file *from, const row *r, splitte
     if (!source_fits_row(from, r))
         return false;
     if (from->plan->constant_count)
-        splitter_add_constants(split, from->plan->field_count);
+        splitter_add_constants(split, from->plan->field_count, r->line);
     return true;
 }
 

@@ -220,13 +220,35 @@ int value_shard(const assignment *set, error *err)
     return 0;
 }
 
-int value_limit(const assignment *set, error *err)
+/* Whether the text is a percentage of at most 100, with at most four decimals. */
+static bool read_per_million(uint64_t *out, const char *text)
 {
-    uint64_t number = 0;
+    uint64_t place = MILLION / 100;
+    const char *rest = read_digits(out, text);
 
-    if (read_count(&number, set, err) < 0)
-        return -1;
-    *(limit_option *)set->field = (limit_option){number, true};
+    if (!rest || rest == text || *out > 100)
+        return false;
+    *out *= place;
+    if (rest[0] == '.' && strspn(rest + 1, DIGITS))
+        for (rest++; *rest >= '0' && *rest <= '9' && place > 1; rest++)
+            *out += (uint64_t)(*rest - '0') * (place /= 10);
+    return strcmp(rest, "%") == 0 && *out <= MILLION;
+}
+
+int value_reject_limit(const assignment *set, error *err)
+{
+    reject_limit limit = {.text = set->value};
+
+    if (strchr(set->value, '%')) {
+        if (!read_per_million(&limit.per_million.count, set->value))
+            return wrong_value(set, "a percentage from 0% to 100%, with up to four decimals", err);
+        limit.per_million.is_given = true;
+    } else {
+        if (read_count(&limit.rows.count, set, err) < 0)
+            return -1;
+        limit.rows.is_given = true;
+    }
+    *(reject_limit *)set->field = limit;
     return 0;
 }
 
@@ -420,6 +442,15 @@ int value_column_format(const assignment *set, error *err)
         return wrong_value(set, "COLUMN=FORMAT", err);
     if (time_format_parse(&(time_format){0}, equals + 1, err))
         return -1;
+    return add_to_list(set, err);
+}
+
+int value_column_text(const assignment *set, error *err)
+{
+    const char *equals = strchr(set->value, '=');
+
+    if (!equals || equals == set->value)
+        return wrong_value(set, "COLUMN=TEXT", err);
     return add_to_list(set, err);
 }
 

@@ -41,8 +41,10 @@ int value_record_size(const assignment *set, error *err);
 int value_shard(const assignment *set, error *err);
 
 /* limit_option */
-int value_limit(const assignment *set, error *err);
 int value_percent(const assignment *set, error *err);
+
+/* reject_limit */
+int value_reject_limit(const assignment *set, error *err);
 
 /* duration */
 int value_duration(const assignment *set, error *err);
@@ -66,6 +68,7 @@ int value_names(const assignment *set, error *err);
 int value_texts(const assignment *set, error *err); /* may be empty */
 int value_column_pair(const assignment *set, error *err);
 int value_column_format(const assignment *set, error *err);
+int value_column_text(const assignment *set, error *err);
 int value_role_pair(const assignment *set, error *err);
 int value_setting(const assignment *set, error *err);
 int value_report(const assignment *set, error *err);

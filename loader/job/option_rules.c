@@ -6,6 +6,7 @@
 #include "formats/sql/token.h"
 #include "formats/stream/input.h"
 #include "loader/drill/drill.h"
+#include "loader/load/modes/staging.h"
 #include "loader/remote/url.h"
 #include "loader/restore/restore.h"
 
@@ -113,6 +114,20 @@ static int check_shard(const load_options *given, error *err)
     return 0;
 }
 
+/* A load through a staging table changes the table in one commit, whatever --commit-size says. */
+static int check_guards(const options *opts, error *err)
+{
+    const char *guard = options_guard(&opts->load);
+    bool in_parts = amount_is_limit(opts->commit_size) && !staging_is_needed(&opts->load);
+
+    if (!guard || !(in_parts || opts->load.shard.count))
+        return 0;
+    error_usage(err, "%s and --%s cannot be used together", guard,
+                in_parts ? "commit-size" : "shard");
+    return error_detail(err, "%s before the whole input had been judged",
+                        in_parts ? "rows would be committed" : "other shards would commit");
+}
+
 int check_load(const options *opts, error *err)
 {
     if (!opts->load.table) {
@@ -121,7 +136,9 @@ int check_load(const options *opts, error *err)
     }
     if (check_load_conflicts(&opts->load, err) || check_shard(&opts->load, err))
         return -1;
-    if (opts->load.max_rejects.is_given && !opts->load.rejects)
+    if (check_guards(opts, err))
+        return -1;
+    if (opts->load.max_rejects.text && !opts->load.rejects)
         return error_usage(err, "--max-rejects needs --rejects");
     if (opts->load.rejects && strcmp(opts->load.rejects, "-") == 0)
         return error_usage(err, "--rejects needs a file, since a log is written beside it");

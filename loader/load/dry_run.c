@@ -81,7 +81,7 @@ static void put_column(buffer *out, const column_info *column)
     printable_line(out, column->type_name);
 }
 
-static void put_mapping(buffer *out, const copy_plan *plan)
+static void put_mapping(buffer *out, const copy_plan *plan, const added_columns *added)
 {
     buffer_puts(out, "columns:\n");
     for (size_t i = 0; i < plan->field_count; i++) {
@@ -91,8 +91,11 @@ static void put_mapping(buffer *out, const copy_plan *plan)
         buffer_putc(out, '\n');
     }
     for (size_t i = 0; i < plan->constant_count; i++) {
-        buffer_puts(out, "  the path -> ");
-        put_column(out, plan->fields[plan->field_count + i]);
+        const column_info *column = plan->fields[plan->field_count + i];
+        const added_column *item = added_columns_find(added, column);
+
+        buffer_printf(out, "  %s%s -> ", item ? "--" : "", item ? item->flag : "the path");
+        put_column(out, column);
         buffer_putc(out, '\n');
     }
     for (size_t i = 0; i < plan->table->column_count; i++) {
@@ -268,7 +271,7 @@ int load_dry_run(load *ld, error *err)
     put_mode(&text, &ld->run->options->load);
     if (first)
         put_dialect(&text, ld, first->from);
-    put_mapping(&text, plan);
+    put_mapping(&text, plan, &ld->context.added);
 
     int status = first ? put_first_rows(&text, ld, first, err) : 0;
     if (status == 0 && (status = buffer_check(&text, err)) == 0)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "loader/ledger/retry.h"
+#include "loader/load/guards.h"
 #include "loader/load/load_private.h"
 #include "loader/load/modes/sequences.h"
 #include "loader/load/modes/truncate.h"
@@ -73,8 +74,8 @@ static int merge(load *ld, error *err)
                     (ledger_range){.unit = UNIT_MERGED, .count = 1, .hash = hash_merge(ld)});
 
     span_writer work = span_writer_begin(ld->run, 0);
-    int status =
-        staging_merge(&ld->staging, staged.rows, writer, err) || copy_writer_commit(writer, err);
+    int status = staging_merge(&ld->staging, staged.rows, writer, err) ||
+                 guards_check_merge(ld, staged, err) || copy_writer_commit(writer, err);
     span_writer_mark(&work, SPAN_SQL, "merge", 1);
     if (status || pg_settle(writer->conn, err))
         return -1;
@@ -112,6 +113,8 @@ int load_before_commit(void *context, error *err)
     load *ld = context;
 
     if (load_truncates(ld) && truncate_check_none_diverted(ld->parallel.writers, &ld->table, err))
+        return -1;
+    if (guards_check_copy(ld, err))
         return -1;
     if (!ld->builds_within)
         return 0;

@@ -8,6 +8,7 @@
 #include "loader/copy/settings.h"
 #include "loader/ledger/retry.h"
 #include "loader/load/dry_run_check.h"
+#include "loader/load/guards.h"
 #include "loader/load/load_private.h"
 #include "loader/load/modes/exclusion.h"
 #include "loader/load/modes/truncate.h"
@@ -265,7 +266,8 @@ static int perform(load *ld, error *err)
         return -1;
     if (opts->dry_run)
         dry_run_check_report(ld->check, ld->run);
-    return opts->dry_run ? 0 : load_finish(ld, ld->parallel.writers->conn, err);
+    return opts->dry_run ? guards_check_copy(ld, err)
+                         : load_finish(ld, ld->parallel.writers->conn, err);
 }
 
 static bool is_tiny(const input_list *inputs)

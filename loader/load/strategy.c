@@ -35,8 +35,9 @@ bool load_commits_for_chunks(const load *ld)
     const options *opts = ld->run->options;
 
     return ld->table.is_hypertable && !staging_is_needed(&opts->load) &&
-           !opts->single_transaction && !amount_is_limit(opts->commit_size) &&
-           !opts->commit_size.all && connector_wanted_jobs(opts) > 1 && !pg_is_shared(ld->conn);
+           !options_guard(&opts->load) && !opts->single_transaction &&
+           !amount_is_limit(opts->commit_size) && !opts->commit_size.all &&
+           connector_wanted_jobs(opts) > 1 && !pg_is_shared(ld->conn);
 }
 
 /*
@@ -113,13 +114,17 @@ static const char *find_need(bool *in_one_commit, const load *ld)
         *in_one_commit = true;
         return "must keep its rows until its indexes have been built";
     }
+    if (load_truncates(ld) && options_guard(&opts->load)) {
+        *in_one_commit = true;
+        return "must keep its rows until the whole input has been judged";
+    }
     if (pg_is_shared(ld->conn)) {
         *in_one_commit = true;
         return "is behind a pooler, and --pool-mode is not \"session\"";
     }
     if (need)
         return need;
-    if (ld->table.is_hypertable && opts->commit_size.all)
+    if (ld->table.is_hypertable && (opts->commit_size.all || options_guard(&opts->load)))
         return "is a hypertable, whose new chunks can't wait for a common commit";
     if (could_wait_across_shards(ld))
         return "has a unique key, and this shard has no --commit-size";

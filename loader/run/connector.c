@@ -42,6 +42,8 @@ static void pass_notice(const char *severity, const error *notice, void *context
     uint64_t count = atomic_fetch_add(&c->notices, 1);
     bool warns = strcmp(severity, "WARNING") == 0 && !is_expected(c->run, notice);
 
+    if (count >= NOTICE_LIMIT && warns)
+        atomic_fetch_add(&c->run->warnings, 1);
     if (count < NOTICE_LIMIT)
         run_report(c->run, warns ? "warning" : "note", notice);
     else if (count == NOTICE_LIMIT)

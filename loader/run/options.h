@@ -38,6 +38,14 @@ typedef struct limit_option {
     bool is_given;
 } limit_option;
 
+#define MILLION 1000000
+
+/* At most one of the limits is given. */
+typedef struct reject_limit {
+    limit_option rows, per_million;
+    const char *text; /* as it was written, or NULL */
+} reject_limit;
+
 typedef struct shard_option {
     uint64_t index, count;
 } shard_option;
@@ -60,6 +68,8 @@ typedef struct load_options {
     text_list force_null, force_not_null; /* each is a list of columns, or "*" */
     text_list column_formats;             /* each is COLUMN=FORMAT */
     const char *encoding, *columns;
+    text_list values; /* each is COLUMN=TEXT */
+    const char *file_column, *line_column;
     bool header, no_header;
     bool ignore_unknown_columns, require_all_columns;
     uint64_t skip, skip_footer;
@@ -71,7 +81,9 @@ typedef struct load_options {
     const char *key;
     bool defer_indexes, sync_sequences, analyze;
     const char *rejects;
-    limit_option max_rejects;
+    reject_limit max_rejects;
+    uint64_t min_rows;
+    bool fail_on_warning;
     shard_option shard;
 } load_options;
 
@@ -131,6 +143,15 @@ typedef struct options {
     restore_options restore;
     drill_options drill;
 } options;
+
+/* The flag of a guard that judges the whole load before its commit, or NULL if there is none. */
+static inline const char *options_guard(const load_options *given)
+{
+    return given->min_rows                           ? "--min-rows"
+           : given->max_rejects.per_million.is_given ? "--max-rejects with a percentage"
+           : given->fail_on_warning                  ? "--fail-on-warning"
+                                                     : NULL;
+}
 
 static inline double options_retry_seconds(const options *opts)
 {

@@ -177,6 +177,7 @@ void run_report(run *r, const char *level, const error *what)
 {
     run_lock(r);
     r->saw_damage |= what->is_damage;
+    atomic_fetch_add(&r->warnings, strcmp(level, "warning") == 0);
     send_message(r, level, what, NULL);
     run_unlock(r);
 }

@@ -63,6 +63,8 @@ typedef struct run {
     bool saw_damage;         /* an error that was reported had `is_damage` */
     bool failure_is_a_count; /* of errors that the result already has */
 
+    _Atomic uint64_t warnings; /* so far, with those of the server that were too many to show */
+
     /* Progress. `done` counts towards `total`, in any unit; a total of 0 isn't known. */
     _Atomic uint64_t rows, bytes, done, total;
 

@@ -53,6 +53,13 @@ def test_one_transaction_leaves_nothing(db, flags):
     assert db.rows("SELECT show_chunks('t')") == []
 
 
+def test_a_guard_keeps_the_chunks_from_committing_early(db):
+    db.load("t", "".join(ROWS), *PARALLEL, "--min-rows", len(ROWS) + 1).check(1)
+    assert db.rows("SELECT show_chunks('t')") == []
+    db.load("t", "".join(ROWS), *PARALLEL, "--min-rows", len(ROWS)).check()
+    assert_whole(db)
+
+
 def test_bad_rows_are_set_aside(db):
     bad = db.path("bad.csv")
     spoilt = ["2031-01-01,-1,0\n", ",7,0\n", ROWS[0]]

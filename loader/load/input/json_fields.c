@@ -17,6 +17,7 @@
 typedef struct json_fields {
     json_layout layout; /* first, so that a pointer to it is one to the whole */
     const header_reader *headers;
+    const added_columns *added;
     name_map known;   /* from a key of the first lines to its column, or to this if it has none */
     size_t *field_of; /* for each of the table's columns */
 } json_fields;
@@ -46,6 +47,11 @@ static int find_field(size_t *out, const json_layout *self, const char *key, err
         return fail_unknown(h, key, err);
     if (column->generated)
         return error_set(err, "column \"%s\" is generated, and can't be loaded", column->name);
+
+    const added_column *added = added_columns_find(all->added, column);
+    if (added)
+        return error_set(err, "column \"%s\" is filled by --%s, but this line has a key for it",
+                         column->name, added->flag);
     if (all->field_of[column - h->table->columns] == FROM_PATH)
         return error_set(err,
                          "column \"%s\" is filled from the path, but this line has a key for it",
@@ -100,7 +106,7 @@ static bool is_loaded(const column_info *column, bool has_key, const input_conte
 {
     const column_list *listed = in->headers.listed;
 
-    if (column->generated)
+    if (column->generated || (!has_key && added_columns_find(&in->added, column)))
         return false;
     if (listed)
         return columns_have(listed, listed->count, column);
@@ -189,7 +195,7 @@ int json_fields_start(column_list *out, load_file *file, input_context *in, erro
 
     if (!all)
         return error_no_memory(err);
-    *all = (json_fields){.layout.count = 1, .headers = &in->headers};
+    *all = (json_fields){.layout.count = 1, .headers = &in->headers, .added = &in->added};
     file->cutter.dialect.layout = all;
     out->count = 0;
     if (!whole)

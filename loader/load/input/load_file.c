@@ -55,6 +55,28 @@ int input_given_dialect(dialect *out, const load_options *given, const charset *
     return 0;
 }
 
+/* The columns that an input fills, if nothing names them. */
+static void list_input_columns(input_context *in)
+{
+    columns_all(&in->columns, in->rules.table);
+    added_columns_leave_out(&in->columns, &in->added);
+}
+
+static int check_added_columns(const input_context *in, error *err)
+{
+    if (in->added.count && !in->columns.count)
+        return error_usage(err, "--%s leaves no column of %s for the input", in->added.items->flag,
+                           in->rules.table->name);
+    for (size_t i = 0; i < in->columns.count; i++) {
+        const added_column *added = added_columns_find(&in->added, in->columns.items[i]);
+
+        if (added)
+            return error_usage(err, "column \"%s\" is filled by --%s, so --columns can't name it",
+                               added->column->name, added->flag);
+    }
+    return 0;
+}
+
 int input_context_start(input_context *in, const charset *session, const charset *chosen,
                         error *err)
 {
@@ -70,9 +92,14 @@ int input_context_start(input_context *in, const charset *session, const charset
     if (input_given_dialect(&in->dialect, given, in->charset, err) ||
         header_start(&in->headers, in->memory, in->rules.table, given, in->charset, err))
         return -1;
-    columns_all(&in->columns, in->rules.table);
+    if (added_columns_parse(&in->added, in->memory, given, err) ||
+        added_columns_resolve(&in->added, in->rules.table, &in->chosen, err))
+        return -1;
+    list_input_columns(in);
     in->headers.listed = given->columns ? &in->columns : NULL;
     if (given->columns && columns_for_fields(&in->columns, in->rules.table, given->columns, err))
+        return -1;
+    if (check_added_columns(in, err))
         return -1;
     return column_rules_resolve(&in->column_rules, in->memory, in->rules.table, given, err);
 }
@@ -164,18 +191,18 @@ static int explain_header(load_file *file, input_context *in, const row *header,
 /* With constants, a rejected record's fields are no longer in the table's order, and need names. */
 static void write_names(buffer *out, const column_list *columns, const dialect *d, arena *memory)
 {
-    constant_field *names = arena_alloc(memory, columns->count, sizeof *names);
+    size_t count = columns->count - d->added_count - d->adds_line;
+    constant_field *names = arena_alloc(memory, count, sizeof *names);
     dialect named = *d;
     buffer line = {0};
 
-    for (size_t i = 0; names && i < columns->count; i++) {
-        const column_info *column =
-            columns->items[(columns->count - d->constant_count + i) % columns->count];
+    for (size_t i = 0; names && i < count; i++) {
+        const column_info *column = columns->items[(count - d->constant_count + i) % count];
 
         names[i].name = column ? column->name : "-";
     }
     named.constants = names;
-    named.constant_count = names ? columns->count : 0;
+    named.constant_count = names ? count : 0;
     delimited_write_header(&line, "", 0, &named);
     if (line.length > dialect_delimiter_length(d))
         buffer_append(out, line.data, line.length - dialect_delimiter_length(d));
@@ -212,7 +239,7 @@ static void leave_out_path_columns(input_context *in, const path_fields *path)
 
     if (in->headers.listed)
         return;
-    columns_all(all, in->rules.table);
+    list_input_columns(in);
     for (size_t i = 0; i < all->count; i++)
         if (!path_fields_fill(path, path->given_count, &in->headers, all->items[i]))
             all->items[kept++] = all->items[i];
@@ -233,6 +260,9 @@ static int add_constants(load_file *file, input_context *in, bool is_named, erro
             return error_hint(err, "convert the files to UTF-8");
         }
     }
+    if (added_columns_apply(&in->chosen, &file->cutter.dialect, &in->added, file->found.name,
+                            in->charset->name, in->memory, err))
+        return -1;
     if (in->headers.unknown_count)
         file->unknown_names = arena_text(in->memory, buffer_text(&in->headers.unknown));
     return in->run->options->load.require_all_columns && is_named
@@ -302,7 +332,7 @@ static int read_named_start(load_file *file, input_context *in, const input *fro
     buffer_clear(&in->headers.unknown);
     in->headers.unknown_count = 0;
     if (!in->headers.listed)
-        columns_all(&in->columns, in->rules.table);
+        list_input_columns(in);
     if (found->decoded)
         buffer_puts(&in->preamble, "\xef\xbb\xbf");
     if (found->dialect.format == ROWS_PARQUET
@@ -375,6 +405,8 @@ static void hash_constants(input_file *source)
     for (const constant_field *c = d->constants; c && c < d->constants + d->constant_count; c++)
         source->seed =
             cursor_hash(c->text ? c->text : "", c->text ? c->length + 1 : 0, source->seed);
+    for (size_t i = 0; i < d->added_count; i++)
+        source->seed = cursor_hash(d->added[i].text, d->added[i].length + 1, source->seed);
 }
 
 /* An input with no bytes, as Spark leaves for an empty partition, has no say in the columns. */

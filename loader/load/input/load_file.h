@@ -7,6 +7,7 @@
 #include "loader/load/detect/column_rules.h"
 #include "loader/load/detect/date_order.h"
 #include "loader/load/detect/delimiter.h"
+#include "loader/load/input/added_columns.h"
 #include "loader/load/input/path_fields.h"
 #include "loader/run/decompress_pool.h"
 #include "loader/run/input_list.h"
@@ -20,6 +21,7 @@ typedef struct input_context {
     dialect dialect;
     const charset *charset; /* of the data */
     column_list columns;    /* of a file with no header */
+    added_columns added;
     date_order date_order;
     const column_rule *column_rules; /* for each of the table's columns */
     file_format held;                /* the first input, if it is open already */

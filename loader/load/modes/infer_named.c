@@ -198,3 +198,23 @@ int infer_path_fields(inferred_column *columns, column_namer *namer, const input
     arena_free(&memory);
     return status;
 }
+
+/* Flags */
+
+int infer_added_columns(inferred_column *columns, column_namer *namer, error *err)
+{
+    added_columns all;
+
+    if (added_columns_parse(&all, namer->memory, namer->given, err))
+        return -1;
+    for (const added_column *item = all.items; item < all.items + all.count; item++) {
+        const char *type = item->kind == ADDED_LINE ? "bigint" : "text";
+
+        if (infer_name_added(namer, item->flag, item->name, err))
+            return -1;
+        if (item->kind == ADDED_VALUE && *item->text)
+            type = name_string_type((span){item->text, strchr(item->text, '\0')}, READS_TYPES);
+        inferred_column_declare(&columns[namer->inferred->count - 1], type);
+    }
+    return 0;
+}

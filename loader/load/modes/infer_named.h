@@ -13,4 +13,7 @@ int infer_named_file(inferred_column *columns, column_namer *namer, const file_f
 int infer_path_fields(inferred_column *columns, column_namer *namer, const input *from,
                       const dialect *d, error *err);
 
+/* Adds the columns of --value, --file-column and --line-column, after all the others. */
+int infer_added_columns(inferred_column *columns, column_namer *namer, error *err);
+
 #endif

@@ -271,6 +271,18 @@ int infer_name_field(size_t *out, column_namer *namer, const char *name, size_t 
     return add_column(namer, made, err);
 }
 
+int infer_name_added(column_namer *namer, const char *flag, const char *name, error *err)
+{
+    const char *rest = columns_read_name(&namer->name, name + strspn(name, " "));
+
+    if (!rest || *rest || !namer->name.length)
+        return error_usage(err, "--%s takes one column", flag);
+    if (find_column(namer, buffer_text(&namer->name)) != NO_COLUMN)
+        return error_set(err, "column \"%s\" is filled by --%s, but the new table has it already",
+                         buffer_text(&namer->name), flag);
+    return add_column(namer, buffer_text(&namer->name), err);
+}
+
 int column_namer_finish(column_namer *namer, error *err)
 {
     int status = buffer_check(&namer->name, err) ? -1 : buffer_check(&namer->key, err);

@@ -40,6 +40,9 @@ int infer_name_fields(bool *is_header, column_namer *namer, const row *first, er
 int infer_name_field(size_t *out, column_namer *namer, const char *name, size_t index,
                      bool is_listed, error *err);
 
+/* Adds the column that a flag fills, as the last. `name` is as in SQL. */
+int infer_name_added(column_namer *namer, const char *flag, const char *name, error *err);
+
 /* Fails if memory ran out on the way. */
 int column_namer_finish(column_namer *namer, error *err);
 

@@ -205,7 +205,9 @@ int infer_table(inferred_table *out, input_context *in, const charset *assumed, 
     if (status == 0 && out->count == 0)
         status = error_set(err, "the input has no columns to make a table of");
     if (status == 0)
-        status = read_paths(inferrer, inputs, err) || begin_columns(inferrer, err)
+        status = read_paths(inferrer, inputs, err) ||
+                         infer_added_columns(inferrer->columns, &inferrer->namer, err) ||
+                         begin_columns(inferrer, err)
                      ? -1
                      : arena_check(memory, err);
     if (column_namer_finish(&inferrer->namer, status ? &(error){0} : err))

@@ -200,7 +200,7 @@ static int find_reject_file(reject_file **out, rejects *all, uint64_t key, const
 
 static int fail_too_many(const rejects *all, const char *reason, size_t length, error *err)
 {
-    uint64_t most = all->run->options->load.max_rejects.count;
+    uint64_t most = all->run->options->load.max_rejects.rows.count;
 
     error_set(err, "more than %" PRIu64 " row%s rejected, which is the limit of --max-rejects",
               most, most == 1 ? " was" : "s were");
@@ -210,7 +210,7 @@ static int fail_too_many(const rejects *all, const char *reason, size_t length, 
 /* Moves *at past the entry. */
 static int write_entry(const char **at, const char *end, rejects *all, error *err)
 {
-    limit_option most = all->run->options->load.max_rejects;
+    limit_option most = all->run->options->load.max_rejects.rows;
     const char *head = *at;
     const char *texts[TEXT_COUNT];
     size_t lengths[TEXT_COUNT];
