@@ -123,6 +123,10 @@ static int check_guards(const options *opts, error *err)
     const char *guard = options_guard(&opts->load);
     bool in_parts = amount_is_limit(opts->commit_size) && !staging_is_needed(&opts->load);
 
+    if (guard && opts->load.tables && opts->load.truncate && !opts->single_transaction) {
+        error_usage(err, "%s needs --single-transaction beside --tables and --truncate", guard);
+        return error_detail(err, "the tables would be emptied before their inputs had been judged");
+    }
     if (!guard || !(in_parts || opts->load.shard.count))
         return 0;
     error_usage(err, "%s and --%s cannot be used together", guard,

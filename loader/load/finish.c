@@ -112,8 +112,7 @@ int load_before_commit(void *context, error *err)
 {
     load *ld = context;
 
-    if ((load_truncates(ld) || (ld->share && ld->share->is_emptied)) &&
-        truncate_check_none_diverted(ld->parallel.writers, &ld->table, err))
+    if (load_has_emptied(ld) && truncate_check_none_diverted(ld->parallel.writers, &ld->table, err))
         return -1;
     if (guards_check_copy(ld, err))
         return -1;

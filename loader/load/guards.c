@@ -47,7 +47,7 @@ static void warn_if_emptied(const load *ld, result_table all)
     error warning;
 
     /* A trigger may have sent the rows elsewhere. */
-    if (!(given->replace || load_truncates(ld)) || all.rows || ld->parallel.writers->dropped)
+    if (!(given->replace || load_has_emptied(ld)) || all.rows || ld->parallel.writers->dropped)
         return;
     error_set(&warning, "the input has no rows to load, so --%s only empties %s",
               given->replace ? "replace" : "truncate", ld->table.name);

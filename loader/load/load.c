@@ -310,6 +310,7 @@ static void borrow(load *ld)
     ld->connector.chosen = ld->share->chosen;
     ld->conn = ld->share->conn;
     ld->share->conn = NULL;
+    ld->conn->notice_context = &ld->connector;
 }
 
 static void give_back(load *ld)

@@ -67,6 +67,12 @@ static inline bool load_truncates(const load *ld)
     return ld->run->options->load.truncate && ld->ledger.state != LEDGER_RESUMED;
 }
 
+/* Whether this run has emptied the table, alone or with the others of --tables. */
+static inline bool load_has_emptied(const load *ld)
+{
+    return load_truncates(ld) || (ld->share && ld->share->is_emptied);
+}
+
 /* load.c: one attempt, as a retry_command has it, with a load_carryover. */
 int load_attempt(run *r, void *carryover, error *err);
 

@@ -169,3 +169,22 @@ def test_a_threaded_load_that_is_cut_off_gives_each_row_once(db, how):
     load(db, folder, *flags).check()
     for name, count in rows.items():
         assert db.rows(f"SELECT count(*), count(DISTINCT id) FROM {name}") == [(count, count)]
+
+
+def test_guards_judge_each_table_and_leave_the_old_rows(db, feed):
+    load(db, feed, "--file-column", "nowhere").check(1)
+    load(db, feed).check()
+    write(feed, {"notes.tsv.gz": gzip.compress(b"id\tnote\n")})
+    load(db, feed, "--truncate", "--min-rows", "1").check(2)
+    for guard in (("--min-rows", "1"), ("--fail-on-warning",)):
+        assert "public.notes" in load(db, feed, "--truncate", "-1", *guard).check(1).stderr
+        assert counts(db) == WHOLE
+    assert "only empties public.notes" in load(db, feed, "--truncate").check().stderr
+
+
+def test_a_warning_from_the_server_is_its_table_s(db, feed):
+    db.sql("""CREATE FUNCTION warn() RETURNS trigger LANGUAGE plpgsql AS
+        $$ BEGIN RAISE WARNING 'odd'; RETURN NEW; END $$;
+        CREATE TRIGGER warn BEFORE INSERT ON notes FOR EACH ROW EXECUTE FUNCTION warn()""")
+    assert "odd" in load(db, feed, "--fail-on-warning", "-1").check(1).stderr
+    assert counts(db) == [0] * 4

@@ -141,6 +141,8 @@ static int load_table(tables *all, table_task *t, table_worker *worker, bool onl
     int status = load_attempt(&part, t->carryover, err);
     t->carryover->share = NULL;
     worker->conn = share.conn;
+    if (worker->conn)
+        worker->conn->notice_context = &all->connector;
     if (part.failed)
         *err = part.failure;
     if (status && !*err->file && !*err->object && err->kind == ERROR_FAILED)
