@@ -114,7 +114,29 @@ def test_one_transaction_loads_a_deferrable_cycle(db):
         ALTER TABLE a ADD FOREIGN KEY (b) REFERENCES b DEFERRABLE""")
     folder = write(db.path("feed"), {"a.csv": "1,2\n", "b.csv": "2,1\n"})
     load(db, folder, "-1").check()
+    assert "cycle" in load(db, folder, "-1", "--truncate", "--rejects", db.path("r")).check(1).stderr
     assert db.rows("SELECT * FROM a, b") == [(1, 2, 2, 1)]
+
+
+@pytest.mark.parametrize("names, paths, words", [
+    (["o.csv", "o.tsv"], [""], "would both go to public.o"),
+    (["o.csv"], ["", "o.csv"], "would both go to public.o"),
+    (["x" * 63 + "a.csv", "x" * 63 + "b.csv"], [""], "would both go"),
+    (["a/p.csv", "b/p.csv"], ["a", "b"], "to the new table public.p"),
+    (["whole.csv", "half.csv"], [""], "half is a partition of whole")])
+def test_inputs_that_would_meet_in_one_table_are_refused(db, names, paths, words):
+    db.sql("""CREATE TABLE whole (id int) PARTITION BY RANGE (id);
+        CREATE TABLE half PARTITION OF whole DEFAULT""")
+    folder = write(db.path("feed"), dict.fromkeys(names, "id\n1\n"))
+    assert words in load(db, *(folder / p for p in paths), "--create", "--replace").check(1).stderr
+
+
+def test_a_folder_of_parts_names_its_new_table(db):
+    parts = {"a/part-0.csv": "id\n1\n", "a/part-1.csv": "id\n2\n", "b/0001.csv": "id\n3\n",
+             "c.tar": tarred(("d/part-0.csv", "id\n4\n"), ("d/part-1.csv", "id\n5\n"))}
+    result = load(db, *sorted(write(db.path("feed"), parts).iterdir()), "--create").check()
+    assert [(table["name"], table["rows"]) for table in result.report["tables"]] == \
+        [("public.a", 2), ("public.b", 1), ("public.d", 2)]
 
 
 @pytest.mark.parametrize("flags", [(), ("--truncate",), ("--on-conflict", "update")])
@@ -133,6 +155,9 @@ def test_a_failure_says_which_tables_are_in_and_resumes(db, feed, flags):
     (feed / "notes.tsv.gz").unlink()
     assert "can't resume" in load(db, feed, "--id", "night", *flags).check(1).stderr
     write(feed, {"zones.csv": FEED["zones.csv"]})
+    if not flags:
+        said = load(db, feed, "--id", "night", "--truncate").check(1).stderr
+        assert "differed in --truncate" in said and "to continue" not in said
     result = load(db, feed, "--id", "night", *flags).check()
     assert (result.report["rows"], result.report["resumed"]) == (503, 2)
     assert load(db, feed, "--id", "night", *flags).check().report["resumed"] == 505

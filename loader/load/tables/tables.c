@@ -37,6 +37,7 @@ typedef enum table_fate {
     FATE_WHOLE,
     FATE_PARTIAL,
     FATE_UNKNOWN,
+    FATE_EARLIER, /* the ledger has rows of it, and this attempt has added none */
     FATE_ABSENT,
     FATE_COUNT
 } table_fate;
@@ -100,7 +101,8 @@ static void take_result(tables *all, table_task *t, const run *part, bool is_who
         t->counts = own->tables[0];
     if (is_whole)
         t->fate = FATE_WHOLE;
-    else if (own->status != STATUS_OK)
+    else if (own->status == STATUS_UNKNOWN ||
+             (own->status != STATUS_OK && (t->counts.rows || t->fate != FATE_EARLIER)))
         t->fate = own->status == STATUS_UNKNOWN ? FATE_UNKNOWN : FATE_PARTIAL;
     for (size_t i = 0; i < own->input_count; i++)
         result_add_input(res, &own->inputs[i]);
@@ -211,12 +213,13 @@ static bool is_never_batched(const task *t)
     return false;
 }
 
-/* The units depend on all the tables' names, so a ledger of other tables has none of them. */
+/* The units depend on --truncate and all the tables' names, so another run's ledger has none of
+ * them. */
 static int make_tasks(tables *all, error *err)
 {
     const table_targets *targets = &all->targets;
     tables_carryover *kept = all->carryover;
-    uint64_t hash = 0, total = 0;
+    uint64_t hash = all->run->options->load.truncate, total = 0;
     size_t recorded = 0;
 
     if (!kept->tables && (kept->tables = calloc(targets->count + 1, sizeof *kept->tables)))
@@ -245,15 +248,30 @@ static int make_tasks(tables *all, error *err)
                                      .target = target,
                                      .carryover = &kept->tables[i],
                                      .first_unit = first_unit,
-                                     .fate = ranges ? FATE_PARTIAL : FATE_ABSENT};
+                                     .fate = ranges ? FATE_EARLIER : FATE_ABSENT};
         recorded += ranges;
     }
     atomic_store(&all->run->total, total);
     atomic_store(&all->left, targets->count);
     if (recorded == all->ledger.range_count)
         return 0;
-    error_set(err, "the earlier run had other tables");
+    error_set(err, "the earlier run had other tables, or differed in --truncate");
     return ledger_refuse(err);
+}
+
+/* Setting a row aside takes an immediate check, which every row of a cycle would fail. */
+static int check_cycle(const tables *all, error *err)
+{
+    const options *opts = all->run->options;
+    const table_target *t = all->targets.in_cycle;
+
+    if (t && opts->load.rejects)
+        return error_set(err, "the foreign keys of %s form a cycle, so --rejects can't be used",
+                         t->name);
+    if (t && !opts->single_transaction)
+        run_note(all->run, "the foreign keys of %s form a cycle; if they are deferrable, use -1",
+                 t->name);
+    return 0;
 }
 
 static int schedule(tables *all, error *err)
@@ -360,7 +378,8 @@ static int perform(tables *all, error *err)
     input_list_open(&all->inputs, r);
     if (targets_find(&all->targets, &all->memory, r, &all->inputs, all->workers->conn, err) ||
         connector_fit_jobs(&all->jobs, &all->connector, all->workers->conn, 0, err) ||
-        make_tasks(all, err) || (!opts->dry_run && prepare_tables(all, err)) || schedule(all, err))
+        check_cycle(all, err) || make_tasks(all, err) ||
+        (!opts->dry_run && prepare_tables(all, err)) || schedule(all, err))
         return -1;
     all->worker_count = all->scheduler.workers =
         all->jobs < all->targets.count ? all->jobs : all->targets.count;
@@ -381,7 +400,7 @@ static int perform(tables *all, error *err)
 static void describe_outcome(result *res, const tables *all)
 {
     static const char *const titles[FATE_COUNT] = {"loaded", "partly loaded", "in doubt",
-                                                   "not loaded"};
+                                                   "with rows from an earlier try", "not loaded"};
     bool has_emptied = all->carryover->has_emptied ||
                        (all->run->options->load.truncate && all->ledger.state == LEDGER_RESUMED);
     size_t counts[FATE_COUNT] = {0};

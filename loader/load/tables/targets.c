@@ -33,7 +33,7 @@ typedef struct target_search {
     arena *memory;
     const input_list *inputs;
     named_input *named;
-    name_map by_stem;
+    name_map by_stem, by_place;
     candidate **candidates;
     size_t candidate_count;
     buffer stems; /* an array of them, for the server */
@@ -47,9 +47,10 @@ static const char lookup_sql[] =
     "  ELSE schema || '.' || bare END)"
     " FROM pg_catalog.unnest($1::pg_catalog.text[]) WITH ORDINALITY AS given (stem, place),"
     " LATERAL (SELECT pg_catalog.regexp_match(stem, '^([^.]+)[.]([^.]+)$')) AS split (parts),"
-    " LATERAL (SELECT pg_catalog.quote_ident(pg_catalog.lower(stem)),"
+    " LATERAL (SELECT pg_catalog.quote_ident(pg_catalog.lower(stem)::pg_catalog.name),"
     "  pg_catalog.quote_ident(pg_catalog.lower(parts[1])),"
-    "  pg_catalog.quote_ident(pg_catalog.lower(parts[2]))) AS lowered (folded, schema, bare),"
+    "  pg_catalog.quote_ident(pg_catalog.lower(parts[2])::pg_catalog.name)) AS lowered (folded, "
+    "schema, bare),"
     " LATERAL (SELECT COALESCE(pg_catalog.to_regclass(pg_catalog.quote_ident(stem)),"
     "  pg_catalog.to_regclass(folded), pg_catalog.to_regclass("
     "   pg_catalog.quote_ident(parts[1]) || '.' || pg_catalog.quote_ident(parts[2])),"
@@ -150,38 +151,80 @@ static int look_up(target_search *s, pg_conn *conn, error *err)
     return 0;
 }
 
+/* As Spark, Hive and others name the files of one table. */
+static bool is_part(const candidate *name)
+{
+    const char *stem = name ? name->stem : "";
+
+    if (strncmp(stem, "part", 4) == 0 || strncmp(stem, "data", 4) == 0)
+        stem += 4 + strspn(stem + 4, "-_.");
+    return is_digit(*stem);
+}
+
 /* The level for the inputs of one path, which begin at `first`. Moves *end past them. */
 static name_level choose_level(size_t *end, const target_search *s, size_t first)
 {
     const named_input *head = &s->named[first];
-    bool has_table = false, is_one_folder = true;
+    bool has_table = false, is_one_folder = true, are_parts = true;
 
     for (*end = first; *end < s->inputs->count && s->named[*end].path == head->path; ++*end) {
         candidate *const *names = s->named[*end].names;
 
         has_table |= names[LEVEL_FIRST] && names[LEVEL_FIRST]->oid;
-        is_one_folder &= names[LEVEL_SECOND] && names[LEVEL_FIRST] == head->names[LEVEL_FIRST];
+        are_parts &= is_part(names[LEVEL_FIRST]);
+        is_one_folder &= names[LEVEL_SECOND] && !is_part(names[LEVEL_SECOND]) &&
+                         names[LEVEL_FIRST] == head->names[LEVEL_FIRST];
     }
     if (has_table)
         return LEVEL_FIRST;
-    if (head->names[LEVEL_PATH] && head->names[LEVEL_PATH]->oid)
+    if (head->names[LEVEL_PATH] && (head->names[LEVEL_PATH]->oid || are_parts))
         return LEVEL_PATH;
     return is_one_folder ? LEVEL_SECOND : LEVEL_FIRST;
 }
 
-static int add_input(table_targets *all, name_map *by_table, arena *memory, const candidate *name,
-                     const input *in, error *err)
+/* Such as a file and its compressed copy, whose rows would be doubled. */
+static int check_not_repeated(target_search *s, const candidate *name, const input *in, error *err)
 {
+    const char *bare = last_part(in->name, strlen(in->name));
+    bool is_named_so = add_candidate(s, bare) == name;
+    const char *place =
+        is_named_so ? arena_slice(s->memory, in->name, (size_t)(bare - in->name)) : in->name;
+    const input *other = name_map_get(&s->by_place, name->table, place);
+
+    name_map_put(&s->by_place, s->memory, name->table, place, (void *)in);
+    if (!other)
+        return 0;
+    error_set(err, "\"%s\" and \"%s\" would both go to %s", other->name, in->name, name->table);
+    return error_hint(err, "leave one out, or put the parts of a table in a subfolder of its name");
+}
+
+static int add_input(table_targets *all, name_map *by_table, target_search *s, size_t index,
+                     name_level level, error *err)
+{
+    const named_input *named = &s->named[index];
+    const input *in = &s->inputs->items[index];
+    bool is_below = level != LEVEL_PATH && named->names[level];
+    const candidate *name = named->names[is_below ? level : LEVEL_PATH];
+    arena *memory = s->memory;
+
     if (!name || in->type == INPUT_PIPE)
         return error_usage(
             err, "--tables needs files that have their tables' names, and \"%s\" is not one",
             in->name);
+    if (check_not_repeated(s, name, in, err))
+        return -1;
 
     table_target *target = name_map_get(by_table, NULL, name->table);
     if (!target) {
         target = &all->items[all->count++];
-        *target = (table_target){.name = name->table, .stem = name->stem, .oid = name->oid};
+        *target = (table_target){
+            .name = name->table, .stem = name->stem, .oid = name->oid, .path = named->path};
         name_map_put(by_table, memory, NULL, name->table, target);
+    }
+    if (!target->oid && is_below && target->path != named->path) {
+        error_set(err, "\"%s\" and \"%s\" would both go to the new table %s", target->inputs->name,
+                  in->name, name->table);
+        return error_hint(err, "if each folder is one table, name the folder that holds them");
     }
     target->inputs = arena_extend(memory, target->inputs, target->input_count, sizeof *in);
     if (!target->inputs)
@@ -196,18 +239,14 @@ static int by_name(const void *one, const void *other)
     return strcmp(((const table_target *)one)->name, ((const table_target *)other)->name);
 }
 
-static int group_inputs(table_targets *out, const target_search *s, error *err)
+static int group_inputs(table_targets *out, target_search *s, error *err)
 {
     name_map by_table = {0};
 
     for (size_t at = 0, end; at < s->inputs->count;)
-        for (name_level level = choose_level(&end, s, at); at < end; at++) {
-            candidate *const *names = s->named[at].names;
-
-            if (add_input(out, &by_table, s->memory, names[names[level] ? level : LEVEL_PATH],
-                          &s->inputs->items[at], err))
+        for (name_level level = choose_level(&end, s, at); at < end; at++)
+            if (add_input(out, &by_table, s, at, level, err))
                 return -1;
-        }
     qsort(out->items, out->count, sizeof *out->items, by_name);
     return arena_check(s->memory, err);
 }
@@ -256,6 +295,39 @@ static int find_parents(table_targets *all, arena *memory, pg_conn *conn, error 
     return arena_check(memory, err);
 }
 
+/* Replacing one's rows would delete the other's new ones. */
+static int check_no_overlap(const table_targets *all, pg_conn *conn, error *err)
+{
+    PGresult *res;
+
+    if (pg_queryf(&res, conn, err,
+                  "SELECT id::pg_catalog.regclass, relid FROM "
+                  "pg_catalog.unnest('{%s}'::pg_catalog.oid[]) AS id,"
+                  " pg_catalog.pg_partition_ancestors(id) WHERE relid <> id AND relid = ANY "
+                  "('{%s}'::pg_catalog.oid[])",
+                  all->oids, all->oids))
+        return -1;
+
+    int status =
+        PQntuples(res)
+            ? error_set(err, "%s is a partition of %s, so one run can't replace the rows of both",
+                        PQgetvalue(res, 0, 0), PQgetvalue(res, 0, 1))
+            : 0;
+    PQclear(res);
+    return status;
+}
+
+static void find_cycle(table_targets *all, bool *is_later)
+{
+    for (size_t i = 0; i < all->count; i++) {
+        const table_target *t = &all->items[all->order[i]];
+
+        for (size_t j = 0; j < t->parent_count; j++)
+            all->in_cycle = is_later[t->parents[j]] ? t : all->in_cycle;
+        is_later[all->order[i]] = false;
+    }
+}
+
 static void put_in_order(table_targets *all, size_t *placed, bool *is_seen, size_t index)
 {
     if (is_seen[index])
@@ -285,9 +357,12 @@ int targets_find(table_targets *out, arena *memory, run *r, const input_list *in
 
     int status = look_up(&s, conn, err) || group_inputs(out, &s, err) ||
                  (!r->options->load.create && check_all_exist(out, memory, err)) ||
-                 find_parents(out, memory, conn, err);
+                 find_parents(out, memory, conn, err) ||
+                 (r->options->load.replace && check_no_overlap(out, conn, err));
     buffer_free(&s.stems);
     for (size_t i = 0, placed = 0; status == 0 && i < out->count; i++)
         put_in_order(out, &placed, is_seen, i);
+    if (status == 0)
+        find_cycle(out, is_seen);
     return status ? -1 : 0;
 }

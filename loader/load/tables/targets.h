@@ -13,6 +13,7 @@ typedef struct table_target {
     size_t input_count;
     uint64_t size; /* as stored */
 
+    size_t path;     /* that its first input came from */
     size_t *parents; /* the targets that it refers to */
     size_t parent_count;
 } table_target;
@@ -21,7 +22,8 @@ typedef struct table_targets {
     table_target *items; /* by name */
     size_t *order;       /* parents first, but for one foreign key of each cycle */
     size_t count;
-    const char *oids; /* with commas between them */
+    const table_target *in_cycle; /* one that foreign keys lead back to, or NULL */
+    const char *oids;             /* with commas between them */
 } table_targets;
 
 /* Without --create, a name that has no table is an error. */
