@@ -114,7 +114,8 @@ def test_one_transaction_loads_a_deferrable_cycle(db):
         ALTER TABLE a ADD FOREIGN KEY (b) REFERENCES b DEFERRABLE""")
     folder = write(db.path("feed"), {"a.csv": "1,2\n", "b.csv": "2,1\n"})
     load(db, folder, "-1").check()
-    assert "cycle" in load(db, folder, "-1", "--truncate", "--rejects", db.path("r")).check(1).stderr
+    refused = load(db, folder, "-1", "--truncate", "--rejects", db.path("bad"))
+    assert "cycle" in refused.check(1).stderr
     assert db.rows("SELECT * FROM a, b") == [(1, 2, 2, 1)]
 
 
