@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "formats/base/bytes.h"
 #include "formats/rows/text_writer.h"
@@ -11,7 +12,6 @@
 #include "loader/ledger/resume_cursor.h"
 
 #define QUOTED_VALUE_LIMIT 60
-#define LINE_BITS 40
 
 static int fail_not_binary(const row *bad, const input_file *from, const copy_column *column,
                            error *err)
@@ -28,18 +28,18 @@ static int fail_not_binary(const row *bad, const input_file *from, const copy_co
 
 static uint64_t number_row(const row *r, const input_file *from)
 {
-    return ((uint64_t)from->number << LINE_BITS) + r->line;
+    return ((uint64_t)from->number << ROW_NUMBER_LINE_BITS) + r->line;
 }
 
 static size_t row_overhead(const copy_plan *plan)
 {
-    return 2 + (plan->column_count + 1) * (4 + ENCODE_GROWTH);
+    return 2 + (plan->column_count + 2) * (4 + ENCODE_GROWTH);
 }
 
-/* At least the length of all its fields together. */
-static size_t row_size(const encoder *enc, const row *r)
+/* At least the length of all its fields together, and of its record if that is kept. */
+static size_t row_size(const encoder *enc, const row *r, const copy_plan *plan)
 {
-    return r->raw_length + enc->split.growth;
+    return (r->raw_length << plan->keeps_record) + enc->split.growth;
 }
 
 int encode_spell_row(splitter *split, buffer *texts, const input_file *from, error *err)
@@ -91,7 +91,7 @@ static __attribute__((noinline, cold)) char *write_compound(encoder *enc, const 
     data->length = (size_t)(out - data->data);
 
     bool is_written = compound_append(data, type, value->text, value->length, &column->context) &&
-                      buffer_reserve(data, row_overhead(from->plan) + row_size(enc, r));
+                      buffer_reserve(data, row_overhead(from->plan) + row_size(enc, r, from->plan));
     char *end = data->data + data->length;
 
     data->length = row_start;
@@ -107,7 +107,7 @@ static const copy_column *write_binary_row(encoder *enc, const row *r, const inp
     const field *fields = r->fields;
     char *out = data->data + data->length;
 
-    put_be16(out, (uint16_t)(plan->column_count + plan->is_numbered));
+    put_be16(out, (uint16_t)(plan->column_count + plan->is_numbered + plan->keeps_record));
     out += 2;
     for (const copy_column *column = plan->columns; column < last; column++) {
         const field *value = &fields[column->field];
@@ -138,8 +138,25 @@ static const copy_column *write_binary_row(encoder *enc, const row *r, const inp
         put_be64(out + 4, number_row(r, from));
         out += 12;
     }
+    if (plan->keeps_record) {
+        put_be32(out, (uint32_t)r->raw_length);
+        memcpy(out + 4, r->raw, r->raw_length);
+        out += 4 + r->raw_length;
+    }
     data->length = (size_t)(out - data->data);
     return NULL;
+}
+
+static char *write_text_record(char *out, const row *r)
+{
+    static const char digits[] = "0123456789abcdef";
+
+    out = stpcpy(out, "\t\\\\x");
+    for (size_t i = 0; i < r->raw_length; i++) {
+        *out++ = digits[(unsigned char)r->raw[i] >> 4];
+        *out++ = digits[(unsigned char)r->raw[i] & 15];
+    }
+    return out;
 }
 
 static void write_text_row(buffer *data, const row *r, const input_file *from)
@@ -154,6 +171,8 @@ static void write_text_row(buffer *data, const row *r, const input_file *from)
     }
     if (plan->is_numbered)
         out += sprintf(out, "\t%" PRIu64, number_row(r, from));
+    if (plan->keeps_record)
+        out = write_text_record(out, r);
     *out++ = '\n';
     data->length = (size_t)(out - data->data);
 }
@@ -174,7 +193,7 @@ static int judge_row(bool *is_bad, encoder *enc, const row *r, const input_file 
 
     if (encode_spell_row(&enc->split, &enc->texts, from, err))
         return -1;
-    if (!buffer_reserve(&enc->data, row_overhead(from->plan) + 2 * row_size(enc, r)))
+    if (!buffer_reserve(&enc->data, row_overhead(from->plan) + 2 * row_size(enc, r, from->plan)))
         return error_no_memory(err);
     write_text_row(&enc->data, r, from);
 
@@ -345,7 +364,8 @@ static int write_rows(encoded_batch *out, encoder *enc, const batch *in, const i
         note_quotes(out, &r);
         if (!out->binary && encode_spell_row(&enc->split, &enc->texts, from, err))
             return -1;
-        if (!buffer_reserve(&enc->data, overhead + (out->binary ? 1 : 2) * row_size(enc, &r)))
+        if (!buffer_reserve(&enc->data,
+                            overhead + (out->binary ? 1 : 2) * row_size(enc, &r, from->plan)))
             return error_no_memory(err);
         if (!out->binary)
             write_text_row(&enc->data, &r, from);

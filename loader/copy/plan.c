@@ -36,9 +36,11 @@ static const char *name_target(arena *memory, const copy_plan *plan, const plan_
     buffer_puts(&sql, rules->staging ? rules->staging : plan->table->name);
     for (size_t i = 0; i < plan->column_count; i++)
         buffer_printf(&sql, "%s%s", i ? ", " : " (", plan->columns[i].info->quoted);
-    if (plan->column_count)
-        buffer_printf(&sql, "%s%s)", plan->is_numbered ? ", " : "",
-                      plan->is_numbered ? rules->number_column : "");
+    if (plan->column_count && plan->is_numbered)
+        buffer_printf(&sql, ", %s", rules->number_column);
+    if (plan->column_count && plan->keeps_record)
+        buffer_printf(&sql, ", %s", rules->record_column);
+    buffer_puts(&sql, plan->column_count ? ")" : "");
     const char *target = arena_text(memory, buffer_text(&sql));
     memory->broken |= sql.broken;
     buffer_free(&sql);
@@ -84,6 +86,7 @@ int plan_build(const copy_plan **out, arena *memory, const plan_rules *rules,
         .drops_rows = (table->has_triggers || table->has_foreign_part) && !rules->staging,
         .staging_bare_name = rules->staging_bare_name,
         .is_numbered = rules->number_column != NULL,
+        .keeps_record = rules->record_column != NULL,
     };
     if (arena_check(memory, err))
         return -1;

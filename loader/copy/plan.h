@@ -11,6 +11,9 @@
 #include "loader/pg/table.h"
 #include "loader/run/options.h"
 
+/* A row's place in the input is its file's number, and then this many bits for its line. */
+#define ROW_NUMBER_LINE_BITS 40
+
 typedef struct copy_column {
     const column_info *info;
     size_t field;
@@ -29,6 +32,7 @@ typedef struct copy_plan {
     const charset *charset;        /* of the data, or NULL where that is the session's */
     const char *staging_bare_name; /* where the rows go to a stage, and not to the table itself */
     bool is_numbered;              /* each row ends with its place in the input */
+    bool keeps_record;             /* and then with its record, as the input had it */
     wire_choice wire;
     bool one_statement; /* all the rows must go in one COPY */
     bool drops_rows;    /* the server may rightly store fewer rows than it was sent */
@@ -46,6 +50,7 @@ typedef struct plan_rules {
     bool one_statement;
     const char *staging, *staging_bare_name;
     const char *number_column; /* the stage's last, for each row's place in the input; or NULL */
+    const char *record_column; /* one more after that, for its record; or NULL */
 } plan_rules;
 
 /* A further check of each row that has the right fields. All the workers share it. */

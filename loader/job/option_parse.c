@@ -449,6 +449,16 @@ int value_date_order(const assignment *set, error *err)
     return wrong_value(set, "dmy, mdy or ymd", err);
 }
 
+int value_slice(const assignment *set, error *err)
+{
+    load_options *given = (void *)((char *)set->field - offsetof(load_options, replace_where));
+
+    if (value_single_name(set, err))
+        return -1;
+    given->replace = true;
+    return 0;
+}
+
 int value_conflict(const assignment *set, error *err)
 {
     if (strcmp(set->value, "ignore") != 0 && strcmp(set->value, "update") != 0)

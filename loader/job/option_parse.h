@@ -18,6 +18,7 @@ int value_delimiter(const assignment *set, error *err);
 int value_format(const assignment *set, error *err);
 int value_decimal(const assignment *set, error *err);
 int value_date_order(const assignment *set, error *err);
+int value_slice(const assignment *set, error *err); /* a single name, which implies --replace */
 int value_conflict(const assignment *set, error *err);
 int value_dump_format(const assignment *set, error *err);
 int value_restrict_key(const assignment *set, error *err);

@@ -62,6 +62,8 @@ int check_request(const request *req, const command_row *command, error *err)
 
 static int check_load_conflicts(const load_options *given, error *err)
 {
+    const char *replace = given->replace_where ? "replace-where" : "replace";
+    bool updates = given->on_conflict && strcmp(given->on_conflict, "update") == 0;
     const clash pairs[] = {
         {"header", "no-header", given->header && given->no_header},
         {"map", "no-header", given->map.count && given->no_header},
@@ -73,16 +75,19 @@ static int check_load_conflicts(const load_options *given, error *err)
         {"json-column", "columns", given->json_column && given->columns},
         {"json-column", "format",
          given->json_column && given->format && strcmp(given->format, "jsonl") != 0},
-        {"replace", "truncate", given->replace && given->truncate},
-        {"replace", "on-conflict", given->replace && given->on_conflict},
+        {replace, "truncate", given->replace && given->truncate},
+        {replace, "on-conflict", given->replace && given->on_conflict},
         {"on-conflict", "truncate", given->on_conflict && given->truncate},
         {"defer-indexes", "on-conflict", given->defer_indexes && given->on_conflict},
-        {"defer-indexes", "replace", given->defer_indexes && given->replace},
+        {"defer-indexes", replace, given->defer_indexes && given->replace},
         {"defer-indexes", "rejects", given->defer_indexes && given->rejects},
     };
 
     if (given->key && !given->on_conflict)
         return error_usage(err, "--key needs --on-conflict");
+    if ((given->update_where || given->skip_unchanged) && !updates)
+        return error_usage(err, "--%s needs --on-conflict update",
+                           given->update_where ? "update-where" : "skip-unchanged");
     return check_clashes(pairs, COUNT_OF(pairs), err);
 }
 
@@ -94,7 +99,8 @@ static int check_shard(const load_options *given, error *err)
         const char *reason;
     } unshared[] = {
         {"truncate", given->truncate, "each shard would remove the rows of the others"},
-        {"replace", given->replace, "each shard would remove the rows of the others"},
+        {given->replace_where ? "replace-where" : "replace", given->replace,
+         "each shard would remove the rows of the others"},
         {"create", given->create, "only one shard could create the table"},
         {"defer-indexes", given->defer_indexes,
          "one shard would build the indexes while the others are loading"},

@@ -44,6 +44,12 @@ static void put_mode(buffer *out, const load_options *given)
         buffer_printf(out, "%s rows that conflict on %s", given->on_conflict,
                       given->key ? "the key " : "the primary key");
         printable_line(out, given->key ? given->key : "");
+        buffer_puts(out, given->update_where ? ", where " : "");
+        printable_line(out, given->update_where ? given->update_where : "");
+        buffer_puts(out, given->skip_unchanged ? "; skip unchanged rows" : "");
+    } else if (given->replace_where) {
+        buffer_puts(out, "replace in one commit the rows where ");
+        printable_line(out, given->replace_where);
     } else {
         buffer_puts(out, given->replace    ? "replace the old rows in one commit"
                          : given->truncate ? "truncate, and then load"

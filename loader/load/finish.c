@@ -24,13 +24,22 @@ static result_table leave_staging_table(load *ld)
     return staged;
 }
 
+/* A flag that isn't given adds nothing, so that older ledgers still match. */
+static uint64_t hash_flag(const char *name, const char *value, uint64_t hash)
+{
+    return value ? cursor_hash(value, strlen(value), cursor_hash(name, strlen(name), hash)) : hash;
+}
+
 /* Never 0, which a ledger has if it was written without one. */
 static uint64_t hash_merge(const load *ld)
 {
     const load_options *given = &ld->run->options->load;
     const char *mode = given->replace ? "replace" : given->on_conflict ? given->on_conflict : "";
+    uint64_t hash = cursor_hash(mode, strlen(mode), reader_hash(&ld->reader));
 
-    return cursor_hash(mode, strlen(mode), reader_hash(&ld->reader)) | 1;
+    hash = hash_flag("update-where", given->update_where, hash);
+    hash = hash_flag("skip-unchanged", given->skip_unchanged ? "on" : NULL, hash);
+    return hash_flag("replace-where", given->replace_where, hash) | 1;
 }
 
 int load_check_merged(load *ld, const ledger_range *merged, error *err)
@@ -63,9 +72,12 @@ static int merge(load *ld, error *err)
 
     if (ld->run->options->load.replace && !staged.rows &&
         (staged.rejected || !ld->reader.saw_bytes))
-        return error_set(err, "%s, so --replace would only empty the table",
-                         staged.rejected ? "every row was rejected" : "there is no input");
+        return error_set(
+            err, "%s, so %s", staged.rejected ? "every row was rejected" : "there is no input",
+            ld->run->options->load.replace_where ? "--replace-where would only delete rows"
+                                                 : "--replace would only empty the table");
     run_enter_phase(ld->run, "merge");
+    ld->staging.rejects = ld->rejects;
     writer->pending = staged;
     writer->pending.rows = 0;
     writer->ledger = &ld->ledger;

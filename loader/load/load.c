@@ -143,6 +143,7 @@ static int prepare_table(load *ld, error *err)
         ld->context.rules.staging = ld->staging.name;
         ld->context.rules.staging_bare_name = ld->staging.bare_name;
         ld->context.rules.number_column = ld->staging.number_column;
+        ld->context.rules.record_column = ld->staging.record_column;
     }
     return 0;
 }
@@ -223,7 +224,9 @@ static int read_batch(numbered_batch *out, void *context, error *err)
         return -1;
     if (out->from && !out->from->check && (check || ld->check))
         out->from->check = check ? check : ld->check;
-    return 0;
+    return out->from && ld->is_staging
+               ? staged_rows_note_file(&ld->staging, &ld->memory, out->from, err)
+               : 0;
 }
 
 static int perform(load *ld, error *err)

@@ -319,6 +319,7 @@ static json_t *report_json(const result *res)
     put_count(&report, "updated", total.updated);
     put_count(&report, "rejected", total.rejected);
     put_count(&report, "skipped", total.skipped);
+    put_count(&report, "unchanged", total.unchanged);
     put_count(&report, "resumed", total.resumed);
     put_count(&report, "bytes", total.bytes);
     put_count(&report, "rows_per_second", (uint64_t)(result_rate(res, total.rows) + 0.5));

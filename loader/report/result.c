@@ -211,6 +211,7 @@ void result_table_add(result_table *to, const result_table *from)
     to->updated += from->updated;
     to->rejected += from->rejected;
     to->skipped += from->skipped;
+    to->unchanged += from->unchanged;
     to->resumed += from->resumed;
     to->bytes += from->bytes;
     to->binary_batches += from->binary_batches;

@@ -29,8 +29,9 @@ typedef struct result_table {
     uint64_t updated; /* of those rows */
     uint64_t rejected;
     uint64_t skipped;
-    uint64_t resumed; /* of the skipped: rows that an earlier run committed */
-    uint64_t bytes;   /* of uncompressed input */
+    uint64_t unchanged; /* of the skipped: rows that --skip-unchanged found in the table */
+    uint64_t resumed;   /* of the skipped: rows that an earlier run committed */
+    uint64_t bytes;     /* of uncompressed input */
     uint64_t binary_batches;
     uint64_t text_batches;
     bool has_module; /* the server module stored some of its rows */

@@ -143,7 +143,13 @@ static void put_conflicts(buffer *out, const result_table *total)
     put_grouped(out, total->updated);
     buffer_puts(out, " updated, ");
     put_grouped(out, total->skipped - total->resumed);
-    buffer_puts(out, " skipped\n");
+    buffer_puts(out, " skipped");
+    if (total->unchanged) {
+        buffer_puts(out, " (");
+        put_grouped(out, total->unchanged);
+        buffer_puts(out, " unchanged)");
+    }
+    buffer_putc(out, '\n');
 }
 
 static bool same_finding(const result_input *a, const result_input *b)

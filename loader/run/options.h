@@ -69,6 +69,8 @@ typedef struct load_options {
     bool truncate, replace, create;
     const char *on_conflict; /* "ignore" or "update" */
     const char *key;
+    const char *update_where, *replace_where; /* SQL. With the second, `replace` is set too. */
+    bool skip_unchanged;
     bool defer_indexes, sync_sequences, analyze;
     const char *rejects;
     limit_option max_rejects;

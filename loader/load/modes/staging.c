@@ -3,6 +3,53 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "formats/sql/quote.h"
+
+#define MOST_COLUMNS 1600
+
+static const char *mode_flag(const load_options *given)
+{
+    return given->replace_where ? "replace-where" : given->replace ? "replace" : "on-conflict";
+}
+
+static bool starts_a_column(const table_info *table, const char *prefix)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (strncmp(table->columns[i].name, prefix, strlen(prefix)) == 0)
+            return true;
+    return false;
+}
+
+/* The names of all the columns that the merge adds start with that of the number. */
+static int name_own_columns(staging *s, arena *memory, error *err)
+{
+    const table_info *table = s->table;
+
+    if (table->column_count >= MOST_COLUMNS)
+        return error_set(err,
+                         "--%s needs room for one more column, and %s has %d, the most "
+                         "that a table can",
+                         mode_flag(s->given), table->name, MOST_COLUMNS);
+    s->number_column = "pghaul_number";
+    for (int turn = 2; !memory->broken && starts_a_column(table, s->number_column); turn++)
+        s->number_column = arena_printf(memory, "pghaul_%d_number", turn);
+    if (s->given->rejects && table->column_count + 1 < MOST_COLUMNS && !memory->broken)
+        s->record_column = arena_printf(memory, "%s_record", s->number_column);
+    return arena_check(memory, err);
+}
+
+static const char *quote_alias(arena *memory, const table_info *table)
+{
+    buffer name = {0};
+
+    quote_name(&name, table->bare_name);
+
+    const char *alias = arena_text(memory, buffer_text(&name));
+    memory->broken |= name.broken;
+    buffer_free(&name);
+    return alias;
+}
+
 int staging_plan(staging *out, arena *memory, const table_info *table, run *r, const ledger *lg,
                  pg_conn *conn, error *err)
 {
@@ -18,8 +65,10 @@ int staging_plan(staging *out, arena *memory, const table_info *table, run *r, c
                              out->bare_name);
     if (!strchr("rp", table->kind) || table->has_foreign_part)
         return error_set(err, "--%s needs an ordinary or a partitioned table, with nothing foreign",
-                         given->replace ? "replace" : "on-conflict");
-    if (arena_check(memory, err))
+                         mode_flag(given));
+    out->alias = quote_alias(memory, table);
+    if (arena_check(memory, err) ||
+        ((given->on_conflict || given->replace_where) && name_own_columns(out, memory, err)))
         return -1;
     return given->replace ? replace_plan(out, conn, err) : upsert_plan(out, memory, conn, err);
 }
@@ -57,6 +106,8 @@ static void write_creation(buffer *sql, const staging *s)
                       table->name);
     if (s->number_column)
         buffer_printf(sql, "ALTER TABLE %s ADD %s bigint;", s->name, s->number_column);
+    if (s->record_column)
+        buffer_printf(sql, "ALTER TABLE %s ADD %s bytea;", s->name, s->record_column);
     for (size_t i = 0; i < table->column_count; i++)
         if (!plan_has_column(s->plan, &table->columns[i]))
             buffer_printf(sql, "ALTER TABLE %s DROP %s;", s->name, table->columns[i].quoted);
@@ -97,7 +148,8 @@ int staging_create(staging *s, arena *memory, const copy_plan *plan, pg_conn *co
     buffer_printf(&sql, "SET LOCAL row_security = off; EXPLAIN %s", s->merge);
     if (s->given->replace)
         buffer_printf(&sql, "; EXPLAIN DELETE FROM %s", s->table->name);
-    status = status || arena_check(memory, err) || pg_execute_buffer(conn, &sql, err);
+    status = status || arena_check(memory, err) || pg_execute_buffer(conn, &sql, err) ||
+             (s->given->replace_where && replace_check_slice(s, conn, err));
     buffer_free(&sql);
     return status ? -1 : 0;
 }
@@ -158,6 +210,10 @@ int staging_merge(const staging *s, uint64_t staged, copy_writer *writer, error 
         return -1;
     writer->pending.rows += counts.rows;
     writer->pending.updated += counts.updated;
-    writer->pending.skipped += staged - counts.rows;
+    writer->pending.unchanged += counts.unchanged;
+    writer->pending.rejected += counts.rejected;
+    writer->pending.skipped += staged - counts.rows - counts.rejected;
+    if (s->rejects && rejects_sync(s->rejects, err))
+        return -1;
     return pg_execute(writer->conn, "SET CONSTRAINTS ALL IMMEDIATE", err);
 }

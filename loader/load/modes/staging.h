@@ -11,6 +11,33 @@
 
 #include "loader/copy/copy_writer.h"
 #include "loader/load/input/columns.h"
+#include "loader/load/rejects/reject_file.h"
+
+/* A column or an expression of a unique index. */
+typedef struct key_part {
+    const column_info *column; /* or NULL */
+    const char *sql, *name;
+} key_part;
+
+/* A column that the index reads. */
+typedef struct key_input {
+    const column_info *column;
+    const char *fallback; /* SQL for its value if the input lacks it, or NULL if it is needed */
+} key_input;
+
+typedef struct upsert_key {
+    key_part *parts;
+    key_input *inputs;
+    size_t part_count, input_count;
+    const char *condition; /* of a partial index, or NULL */
+    bool is_plain;         /* it has no condition and no expression */
+    bool has_distinct_nulls;
+} upsert_key;
+
+typedef struct staged_file {
+    const input_file *from;
+    const struct staged_file *earlier;
+} staged_file;
 
 typedef struct staging {
     run *run;
@@ -21,12 +48,19 @@ typedef struct staging {
     const copy_plan *plan;
     const char *merge; /* the statement that gives the counts */
 
+    const char *alias; /* the table's own name, quoted, for the user's SQL */
+
+    /* For rows that only the merge finds to be bad. Any of these may be NULL. */
+    const char *number_column, *record_column;
+    const staged_file *files; /* guarded as the reader is */
+    rejects *rejects;
+
     bool deletes_apart; /* for --replace */
 
     /* For --on-conflict. */
-    column_list key;
-    bool has_distinct_nulls;
-    const char *number_column;
+    upsert_key key;
+    column_list without_default;
+    bool may_cancel_updates;
 } staging;
 
 static inline bool staging_is_needed(const load_options *given)
@@ -48,6 +82,18 @@ int staging_create(staging *s, arena *memory, const copy_plan *plan, pg_conn *co
  */
 int staging_merge(const staging *s, uint64_t staged, copy_writer *writer, error *err);
 
+/* staged_rows.c. The reader calls this for each batch. */
+int staged_rows_note_file(staging *s, arena *memory, const input_file *from, error *err);
+
+/* SQL for a staged row's record. */
+const char *staged_rows_record(const staging *s);
+
+/*
+ * Row `at` of `res` starts with a staged row's number and record. Sets it aside, or without
+ * --rejects fails with `why` at the row's place.
+ */
+int staged_rows_reject(const staging *s, const PGresult *res, int at, const error *why, error *err);
+
 /* For replace.c and upsert.c. */
 
 /* What, in the table or its partitions, can change a statement's effect. */
@@ -63,6 +109,7 @@ void staging_write_insert(buffer *sql, const staging *s);
 
 int replace_plan(staging *s, pg_conn *conn, error *err);
 void replace_write(buffer *sql, const staging *s);
+int replace_check_slice(const staging *s, pg_conn *conn, error *err);
 int replace_run(result_table *counts, const staging *s, uint64_t staged, pg_conn *conn, error *err);
 
 int upsert_plan(staging *s, arena *memory, pg_conn *conn, error *err);

@@ -1,0 +1,45 @@
+/* What the files of --on-conflict share. */
+#ifndef PGHAUL_LOAD_MODES_UPSERT_H
+#define PGHAUL_LOAD_MODES_UPSERT_H
+
+#include "loader/load/modes/staging.h"
+
+typedef struct upsert_counts {
+    result_table rows;
+    uint64_t renumbered; /* rows that keep an identity other than the input's */
+} upsert_counts;
+
+/* upsert.c */
+
+bool upsert_updates(const staging *s);
+
+/* Appends the statement for the keyed rows of `source`, which is what follows a FROM. */
+void upsert_write_statement(buffer *sql, const staging *s, const char *source);
+
+/* Runs such a statement, checks its effect, and adds to the counts. */
+int upsert_execute(upsert_counts *counts, const staging *s, const char *sql, pg_conn *conn,
+                   error *err);
+
+/* upsert_steps.c: merges in as many statements as repeated keys and bad rows call for. */
+int upsert_in_steps(upsert_counts *counts, const staging *s, pg_conn *conn, error *err);
+
+/* upsert_key.c. A "keyed" row has a column for each of the key's expressions and its condition. */
+
+int upsert_key_find(staging *s, arena *memory, pg_conn *conn, error *err);
+int upsert_key_check_loaded(const staging *s, error *err);
+
+/* What follows ON CONFLICT, and what follows RETURNING to give keyed rows. */
+void upsert_key_write_target(buffer *sql, const staging *s);
+void upsert_key_write_returned(buffer *sql, const staging *s);
+
+/* For a FROM: the keyed rows of the staging table, and those of the target, with no alias. */
+void upsert_key_write_staged(buffer *sql, const staging *s);
+void upsert_key_write_table(buffer *sql, const staging *s);
+
+/* The condition that the keyed rows `t` and `w` conflict. */
+void upsert_key_write_match(buffer *sql, const staging *s);
+
+/* Values that are the same for just those staged rows that conflict with each other. */
+void upsert_key_write_grouping(buffer *sql, const staging *s);
+
+#endif
