@@ -49,8 +49,11 @@ static void warn_if_emptied(const load *ld, result_table all)
     /* A trigger may have sent the rows elsewhere. */
     if (!(given->replace || load_has_emptied(ld)) || all.rows || ld->parallel.writers->dropped)
         return;
-    error_set(&warning, "the input has no rows to load, so --%s only empties %s",
-              given->replace ? "replace" : "truncate", ld->table.name);
+    error_set(&warning, "the input has no rows to load, so --%s only %s %s",
+              given->replace_where ? "replace-where"
+              : given->replace     ? "replace"
+                                   : "truncate",
+              given->replace_where ? "deletes from" : "empties", ld->table.name);
     if (!given->fail_on_warning)
         error_hint(&warning, "--min-rows 1 would keep the old rows");
     run_report(ld->run, "warning", &warning);
