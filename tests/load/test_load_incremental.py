@@ -224,3 +224,13 @@ def test_replace_where_never_reaches_outside_its_slice(db):
                                    ("--replace-where", "true", *UPDATE)])
 def test_flags_that_cannot_work_together_are_refused(db, flags):
     db.pghaul("load", "-t", "t", db.file("id\n1\n"), *flags).check(2)
+
+
+def test_update_where_keeps_the_order_between_keys_for_another_unique_index(db):
+    db.sql("CREATE TABLE o (id int PRIMARY KEY, s int, e text UNIQUE)")
+    flags = ("--on-conflict", "update", "--update-where", "excluded.s > o.s")
+    db.load("o", "1,1,a\n1,2,b\n2,1,a\n1,0,z\n3,1,c\n", *flags).check()
+    assert db.rows("TABLE o ORDER BY 1") == [(1, 2, "b"), (2, 1, "a"), (3, 1, "c")]
+    db.sql("TRUNCATE o")
+    db.load("o", "1,1,a\n1,2,b\n2,1,b\n", *flags, "--rejects", db.path("bad")).check(3)
+    assert db.rows("TABLE o") == [(1, 2, "b")]

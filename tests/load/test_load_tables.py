@@ -208,9 +208,11 @@ def test_guards_judge_each_table_and_leave_the_old_rows(db, feed):
     assert "only empties public.notes" in load(db, feed, "--truncate").check().stderr
 
 
-def test_a_warning_from_the_server_is_its_table_s(db, feed):
-    db.sql("""CREATE FUNCTION warn() RETURNS trigger LANGUAGE plpgsql AS
+@pytest.mark.parametrize("when", ["", "INITIALLY DEFERRED"])
+def test_a_warning_from_the_server_is_heeded(db, feed, when):
+    db.sql(f"""CREATE FUNCTION warn() RETURNS trigger LANGUAGE plpgsql AS
         $$ BEGIN RAISE WARNING 'odd'; RETURN NEW; END $$;
-        CREATE TRIGGER warn BEFORE INSERT ON notes FOR EACH ROW EXECUTE FUNCTION warn()""")
+        CREATE CONSTRAINT TRIGGER warn AFTER INSERT ON notes {when}
+            FOR EACH ROW EXECUTE FUNCTION warn()""")
     assert "odd" in load(db, feed, "--fail-on-warning", "-1").check(1).stderr
     assert counts(db) == [0] * 4

@@ -6,7 +6,10 @@
  * key's preferred row, the second has its next, and so on, so no round has a key twice. A round is
  * merged in runs, each under a savepoint, which halve on failure until the bad row is alone.
  *
- * With --update-where every round is merged, in the input's order. Otherwise only the first is, and
+ * With --update-where every round is merged, in the input's order. If another unique index makes
+ * the order matter between keys too, a round is instead a stretch of the input that repeats no key.
+ *
+ * Without that flag only the first round is merged, and
  * a key's next row gets its chance when the one before is rejected. All of this depends only on the
  * rows' places in the input, and so not on --jobs.
  */
@@ -21,6 +24,7 @@ typedef struct steps {
     const staging *staging;
     upsert_counts *counts;
     pg_conn *conn;
+    bool is_in_stretches;
     buffer source, sql;
     buffer waiting; /* the turns, as int64_t, of rows whose parent may be later in the input */
 } steps;
@@ -187,9 +191,9 @@ static int create_steps(steps *st, error *err)
                   number);
     write_window(sql, s);
     buffer_printf(sql,
-                  " AS %s_next FROM (SELECT *, pg_catalog.row_number() OVER (ORDER BY %s_round, %s)"
+                  " AS %s_next FROM (SELECT *, pg_catalog.row_number() OVER (ORDER BY %s%s, %s)"
                   " AS %s_turn FROM (SELECT *, pg_catalog.row_number() OVER ",
-                  number, number, number, number);
+                  number, number, st->is_in_stretches ? "" : "_round", number, number);
     write_window(sql, s);
     buffer_printf(sql, " AS %s_round FROM ", number);
     upsert_key_write_staged(sql, s);
@@ -219,6 +223,43 @@ static int merge_rounds(steps *st, error *err)
     return status ? -1 : pg_execute(st->conn, "DROP TABLE " STEPS, err);
 }
 
+/* The last pair stands for the input's end. */
+static int merge_stretches(steps *st, error *err)
+{
+    const char *number = st->staging->number_column;
+    PGresult *repeats;
+    int64_t first = 1;
+    int status = 0;
+
+    if (create_steps(st, err) ||
+        pg_queryf(&repeats, st->conn, err,
+                  "SELECT %s_turn, %s_next FROM " STEPS " WHERE %s_next IS NOT NULL UNION ALL"
+                  " SELECT pg_catalog.count(*), pg_catalog.count(*) + 1 FROM " STEPS " ORDER BY 2",
+                  number, number, number))
+        return -1;
+    for (int i = 0; status == 0 && i < PQntuples(repeats); i++) {
+        if (pg_get_int(repeats, i, 0) < first)
+            continue;
+        status = merge_round(st, first, pg_get_int(repeats, i, 1), err);
+        first = pg_get_int(repeats, i, 1);
+    }
+    PQclear(repeats);
+    return status ? -1 : pg_execute(st->conn, "DROP TABLE " STEPS, err);
+}
+
+/* Where rows refer to each other, a parent may be in a later stretch. */
+static int choose_stretches(steps *st, error *err)
+{
+    const table_info *table = st->staging->table;
+
+    if (table->refers_to_itself)
+        return 0;
+    return pg_askf(&st->is_in_stretches, st->conn, err,
+                   "SELECT pg_catalog.count(*) > 1 FROM pg_catalog.pg_index"
+                   " WHERE indrelid = %" PRIu32 " AND (indisunique OR indisexclusion)",
+                   table->oid);
+}
+
 static int has_repeated_key(bool *out, steps *st, error *err)
 {
     upsert_key_write_staged(&st->sql, st->staging);
@@ -237,7 +278,8 @@ int upsert_in_steps(upsert_counts *counts, const staging *s, pg_conn *conn, erro
     bool has_repeats = false, is_merged = false;
     int status = (s->given->update_where && has_repeated_key(&has_repeats, &st, err)) ||
                  (!has_repeats && try_statement(&is_merged, &st, s->merge, err)) ||
-                 (!is_merged && merge_rounds(&st, err));
+                 (has_repeats && choose_stretches(&st, err)) ||
+                 (!is_merged && (st.is_in_stretches ? merge_stretches : merge_rounds)(&st, err));
 
     buffer_free(&st.source);
     buffer_free(&st.sql);

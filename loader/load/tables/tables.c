@@ -344,6 +344,13 @@ static int commit_outer(tables *all, error *err)
     if (!conn->has_outer_transaction)
         return 0;
     conn->has_outer_transaction = false;
+
+    /* No table's guard has seen what the deferred triggers say. */
+    uint64_t warnings = atomic_load(&all->run->warnings);
+    if (copy_writer_prepare(&all->outer, err))
+        return -1;
+    if (all->run->options->load.fail_on_warning && atomic_load(&all->run->warnings) > warnings)
+        return error_set(err, "--fail-on-warning was given, and a deferred trigger gave one");
     return copy_writer_commit(&all->outer, err) ? -1 : pg_settle(conn, err);
 }
 
