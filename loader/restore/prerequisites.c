@@ -87,8 +87,8 @@ static int find_missing(PGresult **out, prerequisite_kind kind, const text_list 
 static void list_missing(buffer *list, buffer *hints, prerequisite_kind kind, const PGresult *res)
 {
     static const char *const mends[NEED_KINDS] = {
-        "for roles, use --create-roles (in a drill, --globals), --map-role or --no-owner with "
-        "--no-privileges",
+        ("for roles, use --create-roles (in a drill, --globals), --map-role or --no-owner with "
+         "--no-privileges"),
         "install the extensions on the server",
         "create the schemas that the dump's extensions go in",
         "for tablespaces, use --no-tablespaces",

@@ -43,8 +43,9 @@ done
 
 # The first byte chooses the columns' types.
 for file in "$fixtures"/parquet/*.parquet; do
+    stem=$(basename "$file" .parquet)
     for types in 0 3 12 14 17 29 41; do
-        seed parquet "$(basename "$file" .parquet)-$types" "$types" <"$file"
+        seed parquet "$stem-$types" "$types" <"$file"
     done
 done
 

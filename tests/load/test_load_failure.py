@@ -160,6 +160,8 @@ def test_an_outsider_queued_between_workers_on_a_partition_never_hangs_them(db):
     db.sql("CREATE TABLE t (id int, v text) PARTITION BY RANGE (id);"
            "CREATE TABLE low PARTITION OF t FOR VALUES FROM (MINVALUE) TO (1);"
            "CREATE TABLE high PARTITION OF t DEFAULT")
+    # The worker that holds `low` is kept busy, or it might take all the later batches itself.
+    db.sql("ALTER TABLE low ADD CHECK (v <> 'first' OR pg_sleep(2)::text = '')")
     process = db.start_pghaul("load", "-t", "t", "-j", "4", "--batch-size", "5000",
                               stdin=subprocess.PIPE)
     process.write("-1,first\n" + numbered(1, 40000))
