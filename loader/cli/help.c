@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "formats/base/bytes.h"
 #include "pghaul.h"
 
 #define FLAG_WIDTH 20
@@ -53,7 +54,7 @@ static void print_introduction(const introduction *intro)
     const pghaul_option *option;
 
     printf("Examples:\n%s\nMost used:\n", intro->examples);
-    for (size_t i = 0; i < sizeof intro->common / sizeof *intro->common && intro->common[i]; i++)
+    for (size_t i = 0; i < COUNT_OF(intro->common) && intro->common[i]; i++)
         for (size_t j = 0; (option = pghaul_option_at(intro->command, j)); j++)
             if (strcmp(option->name, intro->common[i]) == 0)
                 print_option(option);
@@ -67,7 +68,7 @@ static void print_command(const pghaul_command *command)
 
     printf("pghaul %s: %s\n\nUsage:\n  pghaul %s %s\n\n", command->name, command->help,
            command->name, command->arguments);
-    for (size_t i = 0; i < sizeof introductions / sizeof *introductions; i++)
+    for (size_t i = 0; i < COUNT_OF(introductions); i++)
         if (strcmp(introductions[i].command, command->name) == 0)
             print_introduction(&introductions[i]);
     puts("With no file, or with \"-\", it reads standard input. Input may be compressed with\n"

@@ -12,6 +12,7 @@
 #include "formats/base/buffer.h"
 #include "formats/base/clock.h"
 #include "formats/base/folder.h"
+#include "formats/base/write_all.h"
 
 #define LOCK_WAIT_SECONDS 10
 #define LOCK_RETRY_MS 5
@@ -83,14 +84,8 @@ static int append_line(int fd, const buffer *between_newlines, const char *path)
         folder_flush(path);
 
     size_t done = is_locked && ends_a_line(fd, status.st_size) ? 1 : 0;
-    while (done < between_newlines->length) {
-        /* After a short write, the next one says why. */
-        ssize_t count = write(fd, between_newlines->data + done, between_newlines->length - done);
-
-        if (count < 0 && errno != EINTR)
-            return errno;
-        done += count > 0 ? (size_t)count : 0;
-    }
+    if (!write_all(fd, between_newlines->data + done, between_newlines->length - done))
+        return errno;
     return fsync(fd) < 0 ? errno : 0;
 }
 

@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "formats/base/write_all.h"
+
 /* The collector runs as a user of its own, whatever the umask here. */
 #define READABLE_BY_ALL 0644
 
@@ -65,13 +67,8 @@ int textfile_check(const char *path, error *err)
 /* Returns 0 or an errno value. */
 static int fill(int fd, const buffer *contents)
 {
-    for (size_t done = 0; done < contents->length;) {
-        ssize_t count = write(fd, contents->data + done, contents->length - done);
-
-        if (count < 0 && errno != EINTR)
-            return errno;
-        done += count > 0 ? (size_t)count : 0;
-    }
+    if (!write_all(fd, contents->data, contents->length))
+        return errno;
     return fchmod(fd, READABLE_BY_ALL) < 0 || fsync(fd) < 0 ? errno : 0;
 }
 

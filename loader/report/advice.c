@@ -7,6 +7,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "formats/base/bytes.h"
 #include "loader/report/html/page.h"
 
 #define SHORTEST_SECONDS 1.0
@@ -383,7 +384,7 @@ static advice advise_physical(const result *res, arena *memory)
     };
     const result_phase *critical = result_critical_phase(res);
 
-    for (size_t i = 0; critical && i < sizeof by_phase / sizeof *by_phase; i++)
+    for (size_t i = 0; critical && i < COUNT_OF(by_phase); i++)
         if (strcmp(critical->name, by_phase[i].kind) == 0)
             return (advice){by_phase[i].kind, by_phase[i].change,
                             arena_printf(memory, "That phase took %.0f%% of the recovery time.",

@@ -19,7 +19,7 @@ bool input_list_hides(const char *name)
     return name[0] == '.' || (name[0] == '_' && !strchr(name, '='));
 }
 
-static int add_input(input_list *list, const input *found, error *err)
+int input_list_add(input_list *list, const input *found, error *err)
 {
     input *items = arena_extend(&list->memory, list->items, list->count, sizeof *items);
 
@@ -45,7 +45,7 @@ static int add_entry(input_list *list, run *r, const char *path, size_t root_len
     if (found.type != INPUT_FILE)
         return error_set(err, "\"%s\" is not a regular file", path);
     found.root_length = root_length;
-    return add_input(list, &found, err);
+    return input_list_add(list, &found, err);
 }
 
 static int add_folder(input_list *list, run *r, const char *path, size_t root_length, int depth,
@@ -164,7 +164,7 @@ static int add_members(input_list *list, const input *prefix, error *err)
     size_t first = list->count;
 
     for (size_t i = 0; i < prefix->member_count; i++)
-        if (add_input(list, &prefix->members[i], err))
+        if (input_list_add(list, &prefix->members[i], err))
             return -1;
     return finish_folder(list, first, prefix->name, err);
 }
@@ -177,7 +177,7 @@ static int add_path(input_list *list, run *r, const char *path, error *err)
     if (run_input(&found, r, path, err))
         return -1;
     if (found.type != INPUT_DIRECTORY)
-        return add_input(list, &found, err);
+        return input_list_add(list, &found, err);
     if (found.kind)
         return add_members(list, &found, err);
     if (input_is_stdin(path))

@@ -25,6 +25,9 @@ void input_list_open(input_list *out, run *r);
 /* The same for just one path. */
 void input_list_open_path(input_list *out, run *r, const char *path);
 
+/* Only while the list is being opened. */
+int input_list_add(input_list *list, const input *found, error *err);
+
 /* Fails if a path could not be listed. */
 int input_list_check(const input_list *list, error *err);
 

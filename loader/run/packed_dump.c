@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "formats/base/clock.h"
+#include "formats/base/write_all.h"
 #include "formats/dump/find_packed.h"
 #include "loader/run/run_input.h"
 #include "loader/scratch/cluster.h"
@@ -28,18 +29,6 @@ static int write_failure(const scratch_directory *directory, error *err)
     return error_hint(err, "set TMPDIR to a directory that has room for it");
 }
 
-static int write_block(int fd, const buffer *block, const scratch_directory *directory, error *err)
-{
-    for (size_t done = 0; done < block->length;) {
-        ssize_t count = write(fd, block->data + done, block->length - done);
-
-        if (count < 0 && errno != EINTR)
-            return write_failure(directory, err);
-        done += count < 0 ? 0 : (size_t)count;
-    }
-    return 0;
-}
-
 static int copy_member(int fd, const packed_dump *self, const input *from, run *r, error *err)
 {
     buffer block = {0};
@@ -54,8 +43,8 @@ static int copy_member(int fd, const packed_dump *self, const input *from, run *
             status = error_at(err, from->name, 0);
         else if (block.length == 0)
             break;
-        else
-            status = write_block(fd, &block, &self->directory, err);
+        else if (!write_all(fd, block.data, block.length))
+            status = write_failure(&self->directory, err);
         run_show_progress(r);
     }
     buffer_free(&block);

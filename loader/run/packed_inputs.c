@@ -25,17 +25,6 @@ static bool is_hidden(const char *path, arena *memory)
     return false;
 }
 
-static int append(input_list *list, const input *found, error *err)
-{
-    input *items = arena_extend(&list->memory, list->items, list->count, sizeof *items);
-
-    if (!items)
-        return error_no_memory(err);
-    items[list->count++] = *found;
-    list->items = items;
-    return 0;
-}
-
 static int refuse_dump(const input *whole, error *err)
 {
     error_set(err, "\"%s\" holds a pg_dump archive, which pghaul does not load", whole->name);
@@ -74,7 +63,7 @@ static int add_members(input_list *list, const packed_file *file, const input *w
         if (status == 0 && !is_hidden(members[i].path, &memory))
             status = check_member(&seen, &memory, &members[i], whole, err)
                          ? -1
-                         : append(list, &found, err);
+                         : input_list_add(list, &found, err);
     }
     if (status == 0)
         status = arena_check(&memory, err);
@@ -91,7 +80,7 @@ static int expand(input_list *list, run *r, const input *whole, error *err)
 
     packed_format format = packed_recognize(whole, r->stop_fds[0]);
     if (format == PACKED_NONE)
-        return append(list, whole, err);
+        return input_list_add(list, whole, err);
     if (format == PACKED_DUMP_TAR)
         return refuse_dump(whole, err);
 

@@ -80,12 +80,10 @@ static bool is_data_directory(arena *memory, const char *path)
 
 static bool has_base_tar(arena *memory, const char *path)
 {
-    static const char *const names[] = {"base.tar",     "base.tar.gz", "base.tar.lz4",
-                                        "base.tar.zst", "base.tar.xz", "base.tar.bz2"};
     bool has_one = false;
 
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        has_one |= file_exists(memory, path, names[i]);
+    for (size_t i = 0; i < FILE_SUFFIX_COUNT; i++)
+        has_one |= file_exists(memory, path, arena_printf(memory, "base.tar%s", file_suffixes[i]));
     return has_one;
 }
 
@@ -167,14 +165,11 @@ static int list_plain(void *context, const char *path, const char *end, const st
 static int list_tars(void *context, const char *path, const char *name, const struct stat *status,
                      error *err)
 {
-    static const char *const endings[] = {"", ".gz", ".lz4", ".zst", ".xz", ".bz2"};
     backup_copy *copy = context;
     const char *suffix = strstr(name, ".tar"), *prefix = NULL;
     struct stat followed = *status;
-    bool is_tar = false;
+    bool is_tar = suffix && file_is_suffix(suffix + strlen(".tar"));
 
-    for (size_t i = 0; suffix && i < sizeof endings / sizeof *endings; i++)
-        is_tar |= strcmp(suffix + strlen(".tar"), endings[i]) == 0;
     stat(path, &followed);
 
     backup_file file = {path, MANIFEST, (uint64_t)followed.st_size, is_tar};

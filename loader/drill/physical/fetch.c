@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "formats/base/bytes.h"
 #include "formats/base/clock.h"
 #include "formats/base/text_list.h"
 #include "loader/drill/physical/base_backup.h"
@@ -143,7 +144,7 @@ static int combine(const fetch *f, const text_list *copies, const char *bindir, 
 
     run_enter_phase(f->run, "combine");
     atomic_store(&f->run->total, 0);
-    for (size_t i = 0; i < sizeof first / sizeof *first; i++)
+    for (size_t i = 0; i < COUNT_OF(first); i++)
         text_list_add(&c.arguments, f->memory, first[i]);
     if (tree_walk(file_in(f->memory, c.last, "pg_tblspc"), map_tablespace, &c, err))
         return -1;

@@ -7,7 +7,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "formats/base/write_all.h"
+
 #define BLOCK_BYTES ((size_t)256 * 1024)
+
+const char *const file_suffixes[FILE_SUFFIX_COUNT] = {"", ".gz", ".zst", ".lz4", ".xz", ".bz2"};
+
+bool file_is_suffix(const char *text)
+{
+    for (size_t i = 0; i < FILE_SUFFIX_COUNT; i++)
+        if (strcmp(text, file_suffixes[i]) == 0)
+            return true;
+    return false;
+}
 
 bool file_exists(arena *memory, const char *directory, const char *name)
 {
@@ -29,18 +41,12 @@ int file_read(buffer *out, const char *path, error *err)
     return status;
 }
 
-static int write_all(int fd, const char *data, size_t length, error *err)
+static int write_block(int fd, const char *data, size_t length, error *err)
 {
-    for (size_t done = 0; done < length;) {
-        ssize_t count = write(fd, data + done, length - done);
-
-        if (count < 0 && errno != EINTR) {
-            error_system(err, errno, "could not write in the scratch directory");
-            return error_hint(err, "choose a larger disk with --scratch-dir");
-        }
-        done += count < 0 ? 0 : (size_t)count;
-    }
-    return 0;
+    if (write_all(fd, data, length))
+        return 0;
+    error_system(err, errno, "could not write in the scratch directory");
+    return error_hint(err, "choose a larger disk with --scratch-dir");
 }
 
 int file_replace(const char *path, const char *text, error *err)
@@ -51,7 +57,7 @@ int file_replace(const char *path, const char *text, error *err)
     if (fd < 0)
         return error_system(err, errno, "could not create \"%s\"", path);
 
-    int status = write_all(fd, text, strlen(text), err);
+    int status = write_block(fd, text, strlen(text), err);
     close(fd);
     return status;
 }
@@ -66,7 +72,7 @@ int file_copy(int fd, stream *in, block_observer observe, void *context, error *
         if (observe)
             observe(context, block, got);
         if (fd >= 0)
-            status = write_all(fd, block, got, err);
+            status = write_block(fd, block, got, err);
     }
     free(block);
     return status;

@@ -10,6 +10,11 @@ static inline const char *file_in(arena *memory, const char *directory, const ch
     return arena_printf(memory, "%s/%s", directory, name);
 }
 
+/* What may follow the name of a tar file or a WAL segment: nothing, or its compression's suffix. */
+#define FILE_SUFFIX_COUNT ((size_t)6)
+extern const char *const file_suffixes[FILE_SUFFIX_COUNT];
+bool file_is_suffix(const char *text);
+
 /* A link exists even if it leads nowhere. */
 bool file_exists(arena *memory, const char *directory, const char *name);
 

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "formats/base/bytes.h"
+
 static const char *after(const char *text, const char *words)
 {
     const char *at = strstr(text, words);
@@ -26,7 +28,7 @@ static bool is_complaint(const char *message)
         "invalid ",        "incorrect ", "unexpected ", "record ", "there is no contrecord",
         "WAL file is from"};
 
-    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
         if (strncmp(message, starts[i], strlen(starts[i])) == 0)
             return true;
     return false;

@@ -27,8 +27,6 @@ enum {
     WAIT_MILLISECONDS = 2
 };
 
-static const char *const suffixes[] = {"", ".gz", ".zst", ".lz4", ".xz", ".bz2"};
-
 static uint64_t segments_per_id(const wal_source *source)
 {
     return (UINT64_C(1) << 32) / source->segment_size;
@@ -70,12 +68,11 @@ static bool is_after(wal_segment one, wal_segment other)
 static void note_entry(wal_source *source, const char *name)
 {
     wal_segment segment = parse_name(source, name);
-    bool is_whole = false;
 
     if (!segment.timeline)
         return;
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        is_whole |= strcmp(name + NAME_LENGTH, suffixes[i]) == 0;
+
+    bool is_whole = file_is_suffix(name + NAME_LENGTH);
     if (is_whole ? !is_after(source->newest, segment)
                  : strstr(name + NAME_LENGTH, PARTIAL) && is_after(segment, source->newest)) {
         source->newest = segment;
@@ -175,11 +172,11 @@ static int look_in_archive(bool *is_found, const wal_source *source, const char 
     uint64_t size = 0;
     int status = 0;
 
-    for (size_t i = 0; !*is_found && i < COUNT_OF(suffixes) + may_be_partial; i++) {
-        bool is_partial = i == COUNT_OF(suffixes);
+    for (size_t i = 0; !*is_found && i < FILE_SUFFIX_COUNT + may_be_partial; i++) {
+        bool is_partial = i == FILE_SUFFIX_COUNT;
         const char *path =
             arena_printf(&memory, "%s/%s%s", source->archive, is_partial ? source->partial : name,
-                         is_partial ? "" : suffixes[i]);
+                         is_partial ? "" : file_suffixes[i]);
 
         *is_found = access(path, F_OK) == 0;
         if (!*is_found)
