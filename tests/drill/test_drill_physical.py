@@ -277,7 +277,9 @@ def test_a_fault_in_the_backup_is_named(source):
     assert name in fault(tar)
     (tar / "base.tar").write_bytes(whole[:len(whole) // 2])
     assert "cut off" in fault(tar)
+    (tar / "base.tar").rename(tar / "base.tar.old")
     (tar / "base.tar").write_bytes(whole)
+    assert "cut off" in fault(tar / "base.tar.old")
     next(tar.glob("[0-9]*.tar")).unlink()
     assert 'lacks the file "pg_tblspc/' in fault(tar)
     with tarfile.open(tar / "pg_wal.tar", "a") as packed:

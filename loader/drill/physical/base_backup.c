@@ -198,8 +198,8 @@ static const char *whole_backup(arena *memory, const char *path)
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     const char *directory = slash ? arena_slice(memory, path, (size_t)(name - path)) : ".";
 
-    return strncmp(name, "base.tar", strlen("base.tar")) == 0 && !input_is(path, INPUT_DIRECTORY) &&
-                   has_base_tar(memory, directory)
+    return strncmp(name, "base.tar", strlen("base.tar")) == 0 &&
+                   file_is_suffix(name + strlen("base.tar")) && !input_is(path, INPUT_DIRECTORY)
                ? directory
                : path;
 }
