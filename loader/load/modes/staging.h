@@ -39,6 +39,11 @@ typedef struct staged_file {
     const struct staged_file *earlier;
 } staged_file;
 
+typedef struct merge_counts {
+    result_table rows;
+    uint64_t renumbered; /* rows of an upsert that keep an identity other than the input's */
+} merge_counts;
+
 typedef struct staging {
     run *run;
     const table_info *table;

@@ -326,7 +326,7 @@ static int check_effect(const PGresult *res, const staging *s, pg_conn *conn, er
     return 0;
 }
 
-int upsert_execute(upsert_counts *counts, const staging *s, const char *sql, pg_conn *conn,
+int upsert_execute(merge_counts *counts, const staging *s, const char *sql, pg_conn *conn,
                    error *err)
 {
     PGresult *res;
@@ -350,7 +350,7 @@ int upsert_run(result_table *counts, const staging *s, pg_conn *conn, error *err
 {
     bool may_need_steps = !s->table->is_distributed &&
                           (s->given->rejects || s->given->update_where || is_partial_feed(s));
-    upsert_counts all = {0};
+    merge_counts all = {0};
 
     if (analyze_staging_table(s, conn, err) ||
         (may_need_steps ? upsert_in_steps(&all, s, conn, err)

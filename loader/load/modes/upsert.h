@@ -4,11 +4,6 @@
 
 #include "loader/load/modes/staging.h"
 
-typedef struct upsert_counts {
-    result_table rows;
-    uint64_t renumbered; /* rows that keep an identity other than the input's */
-} upsert_counts;
-
 /* upsert.c */
 
 bool upsert_updates(const staging *s);
@@ -17,11 +12,11 @@ bool upsert_updates(const staging *s);
 void upsert_write_statement(buffer *sql, const staging *s, const char *source);
 
 /* Runs such a statement, checks its effect, and adds to the counts. */
-int upsert_execute(upsert_counts *counts, const staging *s, const char *sql, pg_conn *conn,
+int upsert_execute(merge_counts *counts, const staging *s, const char *sql, pg_conn *conn,
                    error *err);
 
 /* upsert_steps.c: merges in as many statements as repeated keys and bad rows call for. */
-int upsert_in_steps(upsert_counts *counts, const staging *s, pg_conn *conn, error *err);
+int upsert_in_steps(merge_counts *counts, const staging *s, pg_conn *conn, error *err);
 
 /* upsert_key.c. A "keyed" row has a column for each of the key's expressions and its condition. */
 
