@@ -61,13 +61,32 @@ static void name_key_columns(error *err)
     snprintf(err->column, sizeof err->column, "%.*s", (int)(close - open - 1), open + 1);
 }
 
-static void name_table_for_staging_table(error *err, const copy_plan *plan)
+/* The detail ends with the failing row, in parentheses. Our own values have no commas. */
+static void cut_own_values(error *err, const copy_plan *plan)
+{
+    char *end = strrchr(err->detail, ')');
+
+    if (!sqlstate_is(err, SQLSTATE_NOT_NULL) && !sqlstate_is(err, SQLSTATE_CHECK_VIOLATION))
+        return;
+    for (int left = plan->is_numbered + plan->keeps_record; end && left; left--) {
+        char *comma = end;
+
+        while (comma > err->detail && *comma != ',')
+            comma--;
+        if (*comma != ',' || strlen(end) > strlen(")."))
+            return;
+        end = memmove(comma, end, strlen(end) + 1);
+    }
+}
+
+void copy_error_hide_staging_table(error *err, const copy_plan *plan)
 {
     char message[sizeof err->message];
     const char *at = strstr(err->message, plan->staging_bare_name);
 
     if (!at)
         return;
+    cut_own_values(err, plan);
     snprintf(message, sizeof message, "%.*s%s%s", (int)(at - err->message), err->message,
              plan->table->bare_name, at + strlen(plan->staging_bare_name));
     memcpy(err->message, message, sizeof message);
@@ -88,7 +107,7 @@ uint64_t copy_error_row(error *err, const char *context, const copy_plan *plan)
             number = strtoull(at, &end, 10);
     }
     if (plan->staging_bare_name)
-        name_table_for_staging_table(err, plan);
+        copy_error_hide_staging_table(err, plan);
     if (number && !err->column[0])
         name_column(err, end, plan);
     if (!err->column[0])

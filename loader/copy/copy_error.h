@@ -15,4 +15,7 @@ void copy_error_locate(error *err, const char *context, const copy_plan *plan, l
 /* Converts the text of *err, which the server wrote in the data's character set. */
 void copy_error_to_utf8(error *err, const charset *from);
 
+/* Makes an error of the plan's staging table read as one of the table itself. */
+void copy_error_hide_staging_table(error *err, const copy_plan *plan);
+
 #endif

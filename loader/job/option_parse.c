@@ -445,13 +445,23 @@ int value_column_format(const assignment *set, error *err)
     return add_to_list(set, err);
 }
 
-int value_column_text(const assignment *set, error *err)
+static int add_for_column(const assignment *set, const char *form, error *err)
 {
     const char *equals = strchr(set->value, '=');
 
     if (!equals || equals == set->value)
-        return wrong_value(set, "COLUMN=TEXT", err);
+        return wrong_value(set, form, err);
     return add_to_list(set, err);
+}
+
+int value_column_text(const assignment *set, error *err)
+{
+    return add_for_column(set, "COLUMN=TEXT", err);
+}
+
+int value_column_sql(const assignment *set, error *err)
+{
+    return add_for_column(set, "COLUMN=SQL", err);
 }
 
 int value_role_pair(const assignment *set, error *err)

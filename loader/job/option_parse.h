@@ -70,6 +70,7 @@ int value_texts(const assignment *set, error *err); /* may be empty */
 int value_column_pair(const assignment *set, error *err);
 int value_column_format(const assignment *set, error *err);
 int value_column_text(const assignment *set, error *err);
+int value_column_sql(const assignment *set, error *err);
 int value_role_pair(const assignment *set, error *err);
 int value_setting(const assignment *set, error *err);
 int value_report(const assignment *set, error *err);

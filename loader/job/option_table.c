@@ -306,6 +306,10 @@ static const option_row option_rows[] = {
      LOAD, value_single_name, AT(load.file_column)},
     {{"line-column", 0, "COL", "Input", "put each row's line number in this column"},
      LOAD, value_single_name, AT(load.line_column)},
+    {{"expr", 0, "COL=SQL", "Input", "work a column out from fields; may be repeated"},
+     LOAD, value_column_sql, AT(load.expressions)},
+    {{"where", 0, "SQL", "Input", "load only the rows that meet this condition"},
+     LOAD, value_single_name, AT(load.where)},
     {{"max-record-size", 0, "SIZE", "Input", "refuse a longer record (default 256MB, at most 1GiB)"},
      CONNECTING, value_record_size, AT(max_record_size)},
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "loader/load/load_private.h"
+#include "loader/load/modes/compute.h"
 #include "loader/load/modes/truncate.h"
 #include "loader/report/printable.h"
 
@@ -19,14 +20,14 @@ typedef struct grid {
     size_t columns, count;
 } grid;
 
-static void put_method(buffer *out, const load *ld, const copy_plan *plan)
+static void put_method(buffer *out, const load *ld, const copy_plan *plan, const copy_plan *rows)
 {
     const column_info *text_column = plan_text_column(plan);
     bool in_parts =
         !ld->is_staging && (ld->parallel.commit_size.rows || ld->parallel.commit_size.bytes);
 
     buffer_printf(out, "would %sload ", load_truncates(ld) ? "empty and " : "");
-    printable_line(out, plan->target);
+    printable_line(out, rows->target);
     buffer_printf(out, "\non %zu connection%s, committing %s, as %s COPY", ld->jobs,
                   ld->jobs == 1 ? "" : "s", in_parts ? "in parts" : "at the end",
                   plan->wire == WIRE_TEXT ? "text" : "binary");
@@ -55,6 +56,8 @@ static void put_mode(buffer *out, const load_options *given)
                          : given->truncate ? "truncate, and then load"
                                            : "append");
     }
+    buffer_puts(out, given->where ? "; only the input's rows where " : "");
+    printable_line(out, given->where ? given->where : "");
     buffer_printf(out, "%s%s%s\n", given->defer_indexes ? "; defer indexes" : "",
                   given->sync_sequences ? "; sync sequences" : "",
                   given->analyze ? "; analyze" : "");
@@ -87,27 +90,45 @@ static void put_column(buffer *out, const column_info *column)
     printable_line(out, column->type_name);
 }
 
-static void put_mapping(buffer *out, const copy_plan *plan, const added_columns *added)
+static void put_destination(buffer *out, const column_info *column)
+{
+    buffer_puts(out, column->is_field ? "is read by the SQL as " : "-> ");
+    put_column(out, column);
+    buffer_putc(out, '\n');
+}
+
+static void put_sql(buffer *out, const expressions *sql)
+{
+    for (const expression *item = sql->items; item < sql->items + sql->count; item++) {
+        buffer_puts(out, "  ");
+        printable_line(out, item->sql);
+        buffer_putc(out, ' ');
+        put_destination(out, item->column);
+    }
+}
+
+static void put_mapping(buffer *out, const copy_plan *plan, const copy_plan *rows,
+                        const input_context *in)
 {
     buffer_puts(out, "columns:\n");
     for (size_t i = 0; i < plan->field_count; i++) {
-        buffer_printf(out, "  field %zu %s", i + 1, plan->fields[i] ? "-> " : "is ignored");
+        buffer_printf(out, "  field %zu %s", i + 1, plan->fields[i] ? "" : "is ignored\n");
         if (plan->fields[i])
-            put_column(out, plan->fields[i]);
-        buffer_putc(out, '\n');
+            put_destination(out, plan->fields[i]);
     }
     for (size_t i = 0; i < plan->constant_count; i++) {
         const column_info *column = plan->fields[plan->field_count + i];
-        const added_column *item = added_columns_find(added, column);
+        const added_column *item = added_columns_find(&in->added, column);
 
-        buffer_printf(out, "  %s%s -> ", item ? "--" : "", item ? item->flag : "the path");
-        put_column(out, column);
-        buffer_putc(out, '\n');
+        buffer_printf(out, "  %s%s ", item ? "--" : "", item ? item->flag : "the path");
+        put_destination(out, column);
     }
-    for (size_t i = 0; i < plan->table->column_count; i++) {
-        const column_info *column = &plan->table->columns[i];
+    if (in->sql)
+        put_sql(out, in->sql);
+    for (size_t i = 0; i < rows->table->column_count; i++) {
+        const column_info *column = &rows->table->columns[i];
 
-        if (plan_has_column(plan, column))
+        if (plan_has_column(rows, column))
             continue;
         buffer_puts(out, "  ");
         put_column(out, column);
@@ -179,52 +200,79 @@ static void add_sent_rows(grid *g, const encoded_batch *rows)
     buffer_free(&text);
 }
 
-static int add_stored_rows(grid *g, copy_writer *writer, encoded_batch rows, error *err)
+/* The SQL may read the real table, so the stand-in must not hide it; and it may change nothing. */
+static int query_stored_rows(PGresult **out, load *ld, copy_writer *writer, encoded_batch rows,
+                             error *err)
 {
+    const expressions *sql = ld->context.sql;
     copy_plan plan = *rows.plan;
-    buffer name = {0};
-    PGresult *res = NULL;
-    int status = truncate_create_stand_in(&name, writer, &plan, err);
+    table_info table = *plan.table;
+    buffer name = {0}, query = {0};
 
+    table.bare_name = sql ? "pghaul_fields" : table.bare_name;
+    plan.table = &table;
+
+    int status = truncate_create_stand_in(&name, writer, &plan, err);
     plan.target = buffer_text(&name);
     rows.plan = &plan;
-    if (status || copy_writer_send(writer, &rows, err) || copy_writer_end_copy(writer, err) ||
-        pg_query(&res, writer->conn, arena_printf(g->memory, "TABLE %s", plan.target), 0, NULL,
-                 err))
-        status = -1;
-    for (int i = 0; status == 0 && i < PQntuples(res); i++)
-        for (int j = 0; j < PQnfields(res); j++)
-            add_cell(g, PQgetisnull(res, i, j) ? "\\N" : PQgetvalue(res, i, j));
-    PQclear(res);
+    buffer_puts(&query, "SET TRANSACTION READ ONLY; ");
+    if (sql)
+        compute_write_query(&query, sql, ld->staging.plan, &plan, plan.target);
+    else
+        buffer_printf(&query, "TABLE %s", plan.target);
+    status = status || buffer_check(&query, err) || copy_writer_send(writer, &rows, err) ||
+             copy_writer_end_copy(writer, err) ||
+             pg_query(out, writer->conn, buffer_text(&query), 0, NULL, err);
     writer->plan = NULL;
     buffer_free(&name);
-    return status;
+    buffer_free(&query);
+    return status ? -1 : 0;
+}
+
+/* `stored` is NULL for the rows as they are sent. */
+static int put_cells(buffer *out, load *ld, const PGresult *stored, const encoded_batch *rows,
+                     error *err)
+{
+    const copy_plan *plan = stored && ld->context.sql ? ld->staging.plan : rows->plan;
+    size_t columns = plan->column_count;
+    grid g = {.memory = &ld->memory,
+              .cells = arena_alloc(&ld->memory, columns * (SHOWN_ROWS + 1), sizeof(char *)),
+              .widths = arena_alloc(&ld->memory, columns, sizeof(size_t)),
+              .columns = columns};
+
+    if (arena_check(&ld->memory, err))
+        return -1;
+    for (size_t i = 0; i < columns; i++)
+        add_cell(&g, plan->columns[i].info->name);
+    for (int i = 0; stored && i < PQntuples(stored); i++)
+        for (int j = 0; j < PQnfields(stored); j++)
+            add_cell(&g, PQgetisnull(stored, i, j) ? "\\N" : PQgetvalue(stored, i, j));
+    if (!stored)
+        add_sent_rows(&g, rows);
+    buffer_printf(out, "first rows, as they would be %s:\n", stored ? "stored" : "sent");
+    put_grid(out, &g);
+    return arena_check(&ld->memory, err);
 }
 
 /* The server may allow no temporary table, or refuse a row; the check of all rows reports that. */
 static int put_rows(buffer *out, load *ld, const encoded_batch *rows, error *err)
 {
-    size_t columns = rows->plan->column_count;
-    grid g = {.memory = &ld->memory,
-              .cells = arena_alloc(&ld->memory, columns * (SHOWN_ROWS + 1), sizeof(char *)),
-              .widths = arena_alloc(&ld->memory, columns, sizeof(size_t)),
-              .columns = columns};
     copy_writer writer = {.conn = ld->conn};
+    PGresult *stored = NULL;
 
-    if (columns == 0 || ld->memory.broken)
-        return arena_check(&ld->memory, err);
-    for (size_t i = 0; i < columns; i++)
-        add_cell(&g, rows->plan->columns[i].info->name);
+    if (rows->plan->column_count == 0)
+        return 0;
+    if (query_stored_rows(&stored, ld, &writer, *rows, err) && err->kind == ERROR_FAILED &&
+        ld->context.sql)
+        run_note(ld->run, "the SQL could not be run for the first rows: %s", err->message);
 
-    bool is_stored = add_stored_rows(&g, &writer, *rows, err) == 0;
-    int status = is_stored || err->kind == ERROR_FAILED ? copy_writer_rollback(&writer, err) : -1;
+    int status = stored || err->kind == ERROR_FAILED ? copy_writer_rollback(&writer, err) : -1;
     writer.conn = NULL;
     copy_writer_close(&writer);
-    if (!is_stored)
-        add_sent_rows(&g, rows);
-    buffer_printf(out, "first rows, as they would be %s:\n", is_stored ? "stored" : "sent");
-    put_grid(out, &g);
-    return status ? -1 : arena_check(&ld->memory, err);
+    if (status == 0)
+        status = put_cells(out, ld, stored, rows, err);
+    PQclear(stored);
+    return status;
 }
 
 static int pass_over(reject_hooks *self, const row *bad, error *err)
@@ -267,17 +315,46 @@ static int put_first_rows(buffer *out, load *ld, const numbered_batch *first, er
     return status;
 }
 
+/* A real run checks them with its staging table. */
+static int check_conditions(const load *ld, error *err)
+{
+    const load_options *given = &ld->run->options->load;
+    const staging *s = &ld->staging;
+
+    if (!ld->is_staging || ld->created.is_made)
+        return 0;
+    if (given->update_where &&
+        pg_executef(ld->conn, err, "EXPLAIN SELECT FROM %s AS %s, %s AS excluded WHERE (%s\n)",
+                    s->table->name, s->alias, s->table->name, given->update_where))
+        return error_object(err, "--update-where");
+    if (given->replace_where && pg_executef(ld->conn, err, "EXPLAIN DELETE FROM %s WHERE (%s\n)",
+                                            s->table->name, given->replace_where))
+        return error_object(err, "--replace-where");
+    return 0;
+}
+
 int load_dry_run(load *ld, error *err)
 {
     const numbered_batch *first = ld->batches.ahead_count ? &ld->batches.ahead[0] : NULL;
     const copy_plan *plan = first ? first->from->plan : ld->context.last_plan;
+    const expressions *sql = ld->context.sql;
     buffer text = {0};
 
-    put_method(&text, ld, plan);
+    if (check_conditions(ld, err))
+        return -1;
+    if (sql) {
+        if (compute_plan(&ld->staging.plan, &ld->memory, sql, plan, (plan_rules){0}, err))
+            return -1;
+        run_note(ld->run, "a dry run runs the SQL only for the first rows, so it counts every row"
+                          " as loaded");
+    }
+
+    const copy_plan *rows = sql ? ld->staging.plan : plan;
+    put_method(&text, ld, plan, rows);
     put_mode(&text, &ld->run->options->load);
     if (first)
         put_dialect(&text, ld, first->from);
-    put_mapping(&text, plan, &ld->context.added);
+    put_mapping(&text, plan, rows, &ld->context);
 
     int status = first ? put_first_rows(&text, ld, first, err) : 0;
     if (status == 0 && (status = buffer_check(&text, err)) == 0)

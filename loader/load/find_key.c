@@ -27,7 +27,7 @@ static bool find_field(key_search *s, const copy_plan *plan, const char **at)
         const char *name = **at == '"' ? info->quoted : info->name;
         const char *end = *at + strlen(name);
 
-        if (end <= s->names_end && strncmp(*at, name, strlen(name)) == 0 &&
+        if (!info->is_field && end <= s->names_end && strncmp(*at, name, strlen(name)) == 0 &&
             (end == s->names_end || *end == ',')) {
             s->fields[s->field_count++] = plan->columns[i].field;
             *at = end + 2;
@@ -108,7 +108,8 @@ void locate_key(error *failure, input_context *in)
     const char *open = strchr(failure->detail, '(');
     const char *middle = open ? strstr(open, ")=(") : NULL;
 
-    if (failure->line || !middle ||
+    /* Only the server knows which of the rows with the key --where has skipped. */
+    if (failure->line || !middle || (in->sql && in->sql->where) ||
         !(is_duplicate || strcmp(failure->sqlstate, SQLSTATE_FOREIGN_KEY) == 0))
         return;
 

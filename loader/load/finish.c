@@ -40,6 +40,10 @@ static uint64_t hash_merge(const load *ld)
 
     hash = hash_flag("update-where", given->update_where, hash);
     hash = hash_flag("skip-unchanged", given->skip_unchanged ? "on" : NULL, hash);
+    hash = hash_flag("where", given->where, hash);
+    hash = hash_flag("truncate", given->truncate ? "on" : NULL, hash);
+    for (size_t i = 0; i < given->expressions.count; i++)
+        hash = hash_flag("expr", given->expressions.items[i], hash);
     return hash_flag("replace-where", given->replace_where, hash) | 1;
 }
 
@@ -66,17 +70,50 @@ int load_check_merged(load *ld, const ledger_range *merged, error *err)
     return error_hint(err, "finish it with its own input, or load this one with --restart");
 }
 
+/* With no row to show for it, the old rows are deleted only for an input that was read cleanly. */
+static int check_not_only_emptied(const load *ld, result_table rows, error *err)
+{
+    const load_options *given = &ld->run->options->load;
+
+    if (!(given->replace || given->truncate) || rows.rows ||
+        (!rows.rejected && ld->reader.saw_bytes))
+        return 0;
+    return error_set(err, "%s, so %s",
+                     !rows.rejected                 ? "there is no input"
+                     : given->where && rows.skipped ? "every row was rejected or skipped"
+                                                    : "every row was rejected",
+                     given->replace_where ? "--replace-where would only delete rows"
+                     : given->replace     ? "--replace would only empty the table"
+                                          : "--truncate would only empty the table");
+}
+
+/* The TRUNCATE and the deferred indexes of an append belong to the same transaction. */
+static int move_staged_rows(load *ld, result_table staged, error *err)
+{
+    copy_writer *writer = ld->parallel.writers;
+    uint64_t filtered;
+
+    if (copy_writer_begin(writer, err) ||
+        (load_truncates(ld) && truncate_together(writer, &ld->table, 1, err)) ||
+        (ld->run->options->load.defer_indexes && defer_drop(&ld->deferred, writer->conn, err)) ||
+        staging_merge(&filtered, &ld->staging, staged.rows, writer, err) ||
+        check_not_only_emptied(ld, writer->pending, err))
+        return -1;
+    if (ld->table.has_triggers && staging_appends(ld->staging.given))
+        writer->dropped = writer->pending.skipped - staged.skipped;
+    if ((load_has_emptied(ld) && truncate_check_none_diverted(writer, &ld->table, err)) ||
+        defer_build(&ld->deferred, 1, writer->conn, err))
+        return -1;
+    return guards_check_merge(ld, staged.rows + staged.rejected - filtered, err);
+}
+
 static int merge(load *ld, error *err)
 {
     result_table staged = leave_staging_table(ld);
     copy_writer *writer = ld->parallel.writers;
 
-    if (ld->run->options->load.replace && !staged.rows &&
-        (staged.rejected || !ld->reader.saw_bytes))
-        return error_set(
-            err, "%s, so %s", staged.rejected ? "every row was rejected" : "there is no input",
-            ld->run->options->load.replace_where ? "--replace-where would only delete rows"
-                                                 : "--replace would only empty the table");
+    if (check_not_only_emptied(ld, staged, err))
+        return -1;
     run_enter_phase(ld->run, "merge");
     ld->staging.rejects = ld->rejects;
     writer->pending = staged;
@@ -86,14 +123,13 @@ static int merge(load *ld, error *err)
                     (ledger_range){.unit = UNIT_MERGED, .count = 1, .hash = hash_merge(ld)});
 
     span_writer work = span_writer_begin(ld->run, 0);
-    int status = staging_merge(&ld->staging, staged.rows, writer, err) ||
-                 guards_check_merge(ld, staged, err) || copy_writer_commit(writer, err);
+    int status = move_staged_rows(ld, staged, err) || copy_writer_commit(writer, err);
     span_writer_mark(&work, SPAN_SQL, "merge", 1);
     if (status || pg_settle(writer->conn, err))
         return -1;
     return ld->staging.is_shared
                ? 0
-               : pg_executef(writer->conn, err, "DROP TABLE %s", ld->staging.name);
+               : pg_executef(writer->conn, err, "DROP TABLE %s", ld->staging.copy_name);
 }
 
 static int build_or_undo_rows(load *ld, pg_conn *conn, error *err)
@@ -180,7 +216,7 @@ int load_finish(load *ld, pg_conn *conn, error *err)
         return -1;
 
     result_table counts = load_count_committed(ld);
-    if (sequences_review(r, &ld->table, ld->context.last_plan, counts.bytes, conn, err) ||
+    if (sequences_review(r, &ld->table, load_filled_columns(ld), counts.bytes, conn, err) ||
         (r->options->load.sync_sequences && table_check_name(&ld->table, conn, err)) ||
         analyze(ld, conn, err))
         return -1;

@@ -79,7 +79,7 @@ static int review_sequences(load *ld, uint64_t bytes, error *err)
         if (!writer->conn || !writer->in_transaction || writer->is_away)
             continue;
         if (pg_execute(writer->conn, "SAVEPOINT guard", err) ||
-            sequences_review(ld->run, &ld->table, ld->context.last_plan, bytes, writer->conn,
+            sequences_review(ld->run, &ld->table, load_filled_columns(ld), bytes, writer->conn,
                              err) ||
             pg_execute(writer->conn, "ROLLBACK TO guard; RELEASE guard", err))
             return -1;
@@ -118,11 +118,11 @@ int guards_check_copy(load *ld, error *err)
 }
 
 /* An upsert's row counts even if the table had it already: the input was not short of it. */
-int guards_check_merge(load *ld, result_table staged, error *err)
+int guards_check_merge(load *ld, uint64_t offered, error *err)
 {
     result_table all = count_whole(ld);
 
     if (ld->run->options->load.on_conflict)
-        all.rows = staged.rows + staged.rejected - all.rejected;
+        all.rows = offered - all.rejected;
     return check_all(ld, all, err);
 }

@@ -10,7 +10,7 @@
 /* Once the writers have sent every row. Rows in a staging table are left for the merge's check. */
 int guards_check_copy(load *ld, error *err);
 
-/* Before the merge's commit. `staged` has the counts of the staging table. */
-int guards_check_merge(load *ld, result_table staged, error *err);
+/* Before the merge's commit. `offered` counts the rows, good or bad, that --where let through. */
+int guards_check_merge(load *ld, uint64_t offered, error *err);
 
 #endif

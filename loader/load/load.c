@@ -10,6 +10,7 @@
 #include "loader/load/dry_run_check.h"
 #include "loader/load/guards.h"
 #include "loader/load/load_private.h"
+#include "loader/load/modes/compute.h"
 #include "loader/load/modes/exclusion.h"
 #include "loader/load/modes/truncate.h"
 #include "loader/load/tables/tables.h"
@@ -49,7 +50,9 @@ static int describe_target(load *ld, error *err)
     }
     ld->context.run = ld->run;
     ld->context.memory = &ld->memory;
-    if (find_table(ld, err))
+    ld->context.sql = options_row_sql(&opts->load) ? &ld->sql : NULL;
+    if ((ld->context.sql && expressions_parse(&ld->sql, &ld->memory, &opts->load, ld->conn, err)) ||
+        find_table(ld, err))
         return -1;
     if (!strchr("rpf", table->kind) && !(table->kind == 'v' && table->has_triggers))
         return error_set(err, "%s is not a table%s", table->name,
@@ -61,9 +64,11 @@ static int describe_target(load *ld, error *err)
         return error_detail(err, "each of its rows may depend on all the earlier ones");
     }
 
+    if (ld->context.sql && expressions_resolve(&ld->sql, &ld->memory, table, &opts->load, err))
+        return -1;
     ld->context.inferred = ld->created.is_made ? ld->created.inferred.choices : NULL;
     ld->context.rules = (plan_rules){
-        .table = table,
+        .table = ld->context.sql ? &ld->sql.fields : table,
         .wire = opts->wire,
         .zone_is_utc = plan_zone_is_utc(ld->conn),
         .zone = &ld->zone,
@@ -135,10 +140,10 @@ static int prepare_table(load *ld, error *err)
     if (opts->dry_run && ld->created.is_made && (opts->load.key || !opts->load.on_conflict))
         return 0;
     if ((!ld->share && defer_recall(&ld->deferred, ld->conn, err)) ||
-        (opts->load.defer_indexes &&
-         defer_check(&ld->deferred,
-                     opts->single_transaction || opts->load.truncate || opts->dry_run, ld->conn,
-                     err)))
+        (opts->load.defer_indexes && defer_check(&ld->deferred,
+                                                 opts->single_transaction || opts->load.truncate ||
+                                                     opts->dry_run || ld->context.sql,
+                                                 ld->conn, err)))
         return -1;
     if (!staging_is_needed(&opts->load))
         return 0;
@@ -148,15 +153,15 @@ static int prepare_table(load *ld, error *err)
     }
 
     /* A ledger has room for one staging table, so those of --tables are temporary. */
-    if (staging_plan(&ld->staging, &ld->memory, &ld->table, ld->run,
+    if (staging_plan(&ld->staging, &ld->memory, &ld->table, ld->context.sql, ld->run,
                      ld->share ? &ld->no_ledger : &ld->ledger, ld->conn, err) ||
         reader_start_hash(&ld->reader, err))
         return -1;
     ld->is_staging = true;
     ld->reader.ledger = &ld->no_ledger;
     if (!opts->dry_run) {
-        ld->context.rules.staging = ld->staging.name;
-        ld->context.rules.staging_bare_name = ld->staging.bare_name;
+        ld->context.rules.staging = ld->staging.copy_name;
+        ld->context.rules.staging_bare_name = ld->staging.copy_bare_name;
         ld->context.rules.number_column = ld->staging.number_column;
         ld->context.rules.record_column = ld->staging.record_column;
     }
@@ -206,6 +211,27 @@ static int drop_indexes(load *ld, error *err)
     return ld->run->options->load.defer_indexes ? defer_drop(&ld->deferred, first->conn, err) : 0;
 }
 
+/* An input with no bytes has no fields to check it with. */
+static int check_sql(load *ld, error *err)
+{
+    const input_context *in = &ld->context;
+    bool has_table = !(ld->created.is_made && ld->run->options->dry_run);
+
+    return in->sql && in->binding_plan
+               ? compute_check(in->sql, in->binding_plan, has_table, ld->conn, err)
+               : 0;
+}
+
+/* The rows go straight to the table, so it is made ready before the first of them. */
+static int make_table_ready(load *ld, pg_conn *conn, error *err)
+{
+    if ((load_truncates(ld) && empty_table(ld, err)) ||
+        (ld->reader.ledger->state == LEDGER_NEW && (!ld->share || ld->created.is_made) &&
+         ledger_note_storage(&ld->ledger, ld->table.oid, conn, err)))
+        return -1;
+    return drop_indexes(ld, err);
+}
+
 static int start_writers(load *ld, error *err)
 {
     bool is_dry = ld->run->options->dry_run;
@@ -218,12 +244,10 @@ static int start_writers(load *ld, error *err)
     ld->conn = NULL;
     ld->parallel.before_commit = load_before_commit;
     ld->parallel.context = ld;
-    if ((load_truncates(ld) && empty_table(ld, err)) ||
-        (ld->is_staging &&
-         staging_create(&ld->staging, &ld->memory, ld->context.last_plan, conn, err)) ||
-        (ld->reader.ledger->state == LEDGER_NEW && (!ld->share || ld->created.is_made) &&
-         ledger_note_storage(&ld->ledger, ld->table.oid, conn, err)) ||
-        drop_indexes(ld, err) || parallel_copy_grow(&ld->parallel, ld->jobs, err))
+    if ((ld->is_staging
+             ? staging_create(&ld->staging, &ld->memory, ld->context.last_plan, conn, err)
+             : make_table_ready(ld, conn, err)) ||
+        parallel_copy_grow(&ld->parallel, ld->jobs, err))
         return -1;
     ld->jobs = ld->parallel.writer_count;
     return 0;
@@ -246,7 +270,7 @@ static int read_batch(numbered_batch *out, void *context, error *err)
 
 static int check_before_emptying(load *ld, error *err)
 {
-    if (reader_check_inputs(&ld->reader, true, err))
+    if (reader_check_inputs(&ld->reader, true, err) || check_sql(ld, err))
         return -1;
     for (size_t i = 0; i < ld->share->input_count; i++)
         if (ld->share->inputs[i].identity.size)
@@ -277,15 +301,16 @@ static int perform(load *ld, error *err)
     const ledger_range *merged = ledger_find(&count, &ld->ledger, UNIT_MERGED);
     if (merged)
         return load_check_merged(ld, merged, err) ? -1 : load_finish(ld, ld->conn, err);
-    if (opts->dry_run && dry_run_check_open(&ld->check, &ld->table, ld->conn, err))
+    if (opts->dry_run && dry_run_check_open(&ld->check, ld->context.rules.table, ld->conn, err))
         return -1;
     if (exclude_others(ld, err) || prepare_table(ld, err) ||
         reader_check_inputs(&ld->reader, load_truncates(ld) && !ld->context.held.stream, err) ||
         open_rejects(ld, err) || batch_source_look_ahead(&ld->batches, 2, err) ||
+        check_sql(ld, err) ||
         local_time_prepare(&ld->zone, &ld->memory, &ld->batches, ld->conn, err) ||
         load_choose_strategy(ld, err) || start_writers(ld, err))
         return -1;
-    if (ld->jobs > 1 && !opts->load.on_conflict)
+    if (ld->jobs > 1 && !opts->load.on_conflict && !ld->context.sql)
         load_note_serial_order(ld);
     if (ld->table.has_children && (opts->load.replace || load_truncates(ld)))
         run_note(ld->run, "the tables that inherit from %s keep their rows", ld->table.name);

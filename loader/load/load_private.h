@@ -45,6 +45,7 @@ typedef struct load {
     ledger ledger;
     ledger no_ledger; /* for rows that only go to the staging table */
     rejects *rejects;
+    expressions sql;
     input_context context;
     reader reader;
     batch_source batches;
@@ -71,6 +72,12 @@ static inline bool load_truncates(const load *ld)
 static inline bool load_has_emptied(const load *ld)
 {
     return load_truncates(ld) || (ld->share && ld->share->is_emptied);
+}
+
+/* The columns of the table that the rows fill, or NULL if that isn't known. */
+static inline const copy_plan *load_filled_columns(const load *ld)
+{
+    return ld->context.sql ? ld->staging.plan : ld->context.last_plan;
 }
 
 /* load.c: one attempt, as a retry_command has it, with a load_carryover. */

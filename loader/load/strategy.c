@@ -145,6 +145,7 @@ static bool choose_commits(load *ld)
 
     if (ld->is_staging) {
         parallel->commit_size.bytes = UINT64_MAX;
+        ld->is_one_transaction = true;
         return !ld->staging.is_shared && !opts->dry_run;
     }
 

@@ -225,6 +225,22 @@ int table_describe(table_info *out, arena *memory, pg_conn *conn, const char *na
     return status;
 }
 
+int table_describe_type(column_info *column, arena *memory, pg_conn *conn, const char *type,
+                        error *err)
+{
+    PGresult *res;
+
+    if (pg_queryf(&res, conn, err, "SELECT NULL::%s", type))
+        return -1;
+    column->type_name = type;
+    column->type = column->base_type = PQftype(res, 0);
+    column->typmod = column->declared_typmod = PQfmod(res, 0);
+    column->takes_empty = is_built_in_with_empty(column->type);
+    PQclear(res);
+    return type_catalog_describe(&(table_info){.columns = column, .column_count = 1}, memory, conn,
+                                 err);
+}
+
 static int fail_renamed(const table_info *table, error *err)
 {
     return error_set(err, "%s was renamed or dropped while it was being loaded", table->name);
@@ -261,11 +277,13 @@ int table_check(const table_info *table, pg_conn *conn, error *err)
         bool in_place = (size_t)i < table->column_count && !strcmp(table->columns[i].name, name);
         const column_info *column = in_place ? &table->columns[i] : table_find_column(table, name);
 
-        if (column && column->number != pg_get_int(res, i, 4)) {
+        if (!column || column->is_field)
+            continue;
+        if (column->number != pg_get_int(res, i, 4)) {
             error_set(err, "another column took its name while %s was being loaded", table->name);
             status = error_column(err, name);
-        } else if (column && (column->type != pg_get_int(res, i, 1) ||
-                              column->declared_typmod != pg_get_int(res, i, 2))) {
+        } else if (column->type != pg_get_int(res, i, 1) ||
+                   column->declared_typmod != pg_get_int(res, i, 2)) {
             error_set(err, "its type was changed while %s was being loaded", table->name);
             status = error_column(err, name);
         }

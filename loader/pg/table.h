@@ -23,6 +23,10 @@ typedef struct column_info {
     bool generated;
     bool always_identity;
     bool serial; /* its default comes from a sequence */
+
+    /* These are never true of a real table's column. */
+    bool is_field;    /* it holds a field of the input for --expr or --where to read */
+    bool is_optional; /* and is no part of a record unless something names it */
 } column_info;
 
 /* The flags speak of the table and all its partitions. */
@@ -47,6 +51,10 @@ typedef struct table_info {
 
 /* `name` is as SQL would have it. The strings are allocated from `memory`. */
 int table_describe(table_info *out, arena *memory, pg_conn *conn, const char *name, error *err);
+
+/* Gives a column all that depends on its type. That is no domain or enum, and is trusted as SQL. */
+int table_describe_type(column_info *column, arena *memory, pg_conn *conn, const char *type,
+                        error *err);
 
 /* "ONLY " where that leaves out other tables' rows and none of its own, and otherwise "". */
 static inline const char *table_only(const table_info *table)

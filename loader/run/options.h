@@ -71,6 +71,8 @@ typedef struct load_options {
     const char *encoding, *columns;
     text_list values; /* each is COLUMN=TEXT */
     const char *file_column, *line_column;
+    text_list expressions; /* each is COLUMN=SQL */
+    const char *where;
     bool header, no_header;
     bool ignore_unknown_columns, require_all_columns;
     uint64_t skip, skip_footer;
@@ -154,6 +156,12 @@ static inline const char *options_guard(const load_options *given)
            : given->max_rejects.per_million.is_given ? "--max-rejects with a percentage"
            : given->fail_on_warning                  ? "--fail-on-warning"
                                                      : NULL;
+}
+
+/* The flag that has the server run SQL over each row of the input, or NULL if there is none. */
+static inline const char *options_row_sql(const load_options *given)
+{
+    return given->expressions.count ? "expr" : given->where ? "where" : NULL;
 }
 
 static inline double options_retry_seconds(const options *opts)

@@ -25,13 +25,13 @@ static int force(column_rule *rules, column_list *named, const table_info *table
                  const text_list *lists, bool is_null, error *err)
 {
     for (size_t i = 0; i < lists->count; i++) {
-        if (strcmp(lists->items[i], "*") == 0)
-            columns_all(named, table);
-        else if (columns_from_list(named, table, is_null ? "force-null" : "force-not-null",
-                                   lists->items[i], err))
+        bool is_all = strcmp(lists->items[i], "*") == 0;
+
+        if (!is_all && columns_from_list(named, table, is_null ? "force-null" : "force-not-null",
+                                         lists->items[i], err))
             return -1;
-        for (size_t j = 0; j < named->count; j++) {
-            column_rule *rule = &rules[named->items[j] - table->columns];
+        for (size_t j = 0; j < (is_all ? table->column_count : named->count); j++) {
+            column_rule *rule = &rules[is_all ? j : (size_t)(named->items[j] - table->columns)];
 
             *(is_null ? &rule->force_null : &rule->force_not_null) = true;
         }

@@ -9,7 +9,7 @@ void columns_all(column_list *out, const table_info *table)
 {
     out->count = 0;
     for (size_t i = 0; i < table->column_count; i++)
-        if (!table->columns[i].generated)
+        if (!table->columns[i].generated && !table->columns[i].is_optional)
             out->items[out->count++] = &table->columns[i];
 }
 
@@ -44,7 +44,7 @@ int columns_require_all(const column_list *list, const table_info *table, error 
     size_t count = 0;
 
     for (const column_info *c = table->columns; c < table->columns + table->column_count; c++)
-        if (!c->generated && !columns_have(list, list->count, c))
+        if (!c->generated && !c->is_field && !columns_have(list, list->count, c))
             columns_list_name(&names, &count, c->name);
     if (count) {
         error_set(err, "the input has no field for column%s %s", count == 1 ? "" : "s",

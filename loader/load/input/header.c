@@ -66,6 +66,7 @@ int header_start(header_reader *h, arena *memory, const table_info *table,
     h->ignores_unknown = given->ignore_unknown_columns;
     index_columns(h, memory);
     h->rule_count = 0;
+    h->mapping_count = given->map.count;
     h->rules =
         arena_alloc(memory, given->map.count + given->ignored_columns.count + 1, sizeof *h->rules);
     if (!h->rules)
@@ -78,6 +79,16 @@ int header_start(header_reader *h, arena *memory, const table_info *table,
     if (from->iconv_name && strcmp(from->name, "UTF8") != 0)
         converter_open(&h->to_utf8, from->iconv_name);
     return arena_check(memory, err);
+}
+
+void header_keep_ignored(header_reader *h, const expressions *sql)
+{
+    for (header_rule *rule = h->rules; rule < h->rules + h->rule_count; rule++) {
+        const column_info *info = rule->to ? NULL : find_column(h, rule->from);
+
+        if (info && info->is_field && expressions_find_name(sql, info->name))
+            rule->to = info;
+    }
 }
 
 void header_free(header_reader *h)
@@ -244,7 +255,7 @@ static int check_rules_apply(header_reader *h, const row *header, error *err)
 
         if (!count_name(h, header, header->count, rule->from, LIKE_BUT_SPELLING))
             return error_set(err, "%s names \"%s\", which is not in the header",
-                             rule->to ? "--map" : "--ignore-column", rule->from);
+                             i < h->mapping_count ? "--map" : "--ignore-column", rule->from);
     }
     return 0;
 }
@@ -259,7 +270,7 @@ static const column_info *find_closest(const header_reader *h, const column_list
     for (size_t i = 0; i < h->table->column_count; i++) {
         const column_info *column = &h->table->columns[i];
 
-        if (column->generated || columns_have(taken, taken->count, column))
+        if (column->generated || column->is_optional || columns_have(taken, taken->count, column))
             continue;
 
         size_t distance = names_distance(column->name, name);

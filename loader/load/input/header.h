@@ -4,7 +4,7 @@
 
 #include "formats/base/name_map.h"
 #include "formats/stream/transcode.h"
-#include "loader/load/input/columns.h"
+#include "loader/load/input/expressions.h"
 #include "loader/load/input/names.h"
 #include "loader/run/options.h"
 
@@ -22,7 +22,7 @@ typedef struct header_reader {
     bool ignores_unknown;
     bool allows_unused_rules; /* not all of this file's names are in its header */
     header_rule *rules;
-    size_t rule_count;
+    size_t rule_count, mapping_count; /* those of --map come first */
     converter to_utf8;
     buffer name, other, key;
     buffer unknown; /* the names that the last header_read() found no column for */
@@ -34,6 +34,9 @@ typedef struct header_reader {
 int header_start(header_reader *h, arena *memory, const table_info *table,
                  const load_options *given, const charset *from, error *err);
 void header_free(header_reader *h);
+
+/* A field that --ignore-column keeps out of the table is still there for SQL that names it. */
+void header_keep_ignored(header_reader *h, const expressions *sql);
 
 /* Whether the flags speak of names in a header, and so say that there is one. */
 static inline bool header_is_implied(const load_options *given)

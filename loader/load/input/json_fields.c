@@ -110,6 +110,10 @@ static bool is_loaded(const column_info *column, bool has_key, const input_conte
         return false;
     if (listed)
         return columns_have(listed, listed->count, column);
+
+    /* Were it NULL in every row, a slip in the SQL would go unnoticed. */
+    if (column->is_field)
+        return has_key || (in->binding_plan && plan_has_column(in->binding_plan, column));
     return has_key || !(column->has_default || in->run->options->load.on_conflict ||
                         in->run->options->load.require_all_columns);
 }

@@ -64,7 +64,7 @@ static void list_input_columns(input_context *in)
 
 static int check_added_columns(const input_context *in, error *err)
 {
-    if (in->added.count && !in->columns.count)
+    if (in->added.count && !in->columns.count && !in->sql)
         return error_usage(err, "--%s leaves no column of %s for the input", in->added.items->flag,
                            in->rules.table->name);
     for (size_t i = 0; i < in->columns.count; i++) {
@@ -92,6 +92,8 @@ int input_context_start(input_context *in, const charset *session, const charset
     if (input_given_dialect(&in->dialect, given, in->charset, err) ||
         header_start(&in->headers, in->memory, in->rules.table, given, in->charset, err))
         return -1;
+    if (in->sql)
+        header_keep_ignored(&in->headers, in->sql);
     if (added_columns_parse(&in->added, in->memory, given, err) ||
         added_columns_resolve(&in->added, in->rules.table, &in->chosen, err))
         return -1;
@@ -261,7 +263,8 @@ static int add_constants(load_file *file, input_context *in, bool is_named, erro
         }
     }
     if (added_columns_apply(&in->chosen, &file->cutter.dialect, &in->added, file->found.name,
-                            in->charset->name, in->memory, err))
+                            in->charset->name, in->memory, err) ||
+        (in->sql && expressions_check_columns(in->sql, &in->chosen, &in->added, err)))
         return -1;
     if (in->headers.unknown_count)
         file->unknown_names = arena_text(in->memory, buffer_text(&in->headers.unknown));
@@ -437,7 +440,7 @@ static int choose_plan(const copy_plan **out, load_file *file, input_context *in
                        : "");
         return error_at(err, file->found.name, 0);
     }
-    if ((*out)->one_statement || (*out)->staging_bare_name)
+    if ((*out)->one_statement || (*out)->staging_bare_name || in->sql)
         in->binding_plan = *out;
     return 0;
 }

@@ -22,6 +22,7 @@ typedef struct input_context {
     const charset *charset; /* of the data */
     column_list columns;    /* of a file with no header */
     added_columns added;
+    expressions *sql; /* or NULL; with it, rules.table is its `fields` */
     date_order date_order;
     const column_rule *column_rules; /* for each of the table's columns */
     file_format held;                /* the first input, if it is open already */

@@ -133,7 +133,15 @@ likeness names_compare(const char *a, const char *b)
     return how;
 }
 
-static bool is_system_column(const char *name)
+const char *names_find_alike(const text_list *names, const char *name)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (names_compare(names->items[i], name) != LIKE_NOT)
+            return names->items[i];
+    return NULL;
+}
+
+bool name_is_system_column(const char *name)
 {
     static const char *const names[] = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"};
 
@@ -156,7 +164,7 @@ const char *name_make(buffer *out, const char *name, size_t index, size_t turn)
         buffer_printf(out, "column%zu", index + 1);
     if (turn > 1)
         snprintf(suffix, sizeof suffix, "_%zu", turn);
-    else if (is_system_column(buffer_text(out)))
+    else if (name_is_system_column(buffer_text(out)))
         buffer_putc(out, '_');
     if (out->length + strlen(suffix) > LONGEST_NAME)
         for (out->length = LONGEST_NAME - strlen(suffix);

@@ -3,6 +3,7 @@
 #define PGHAUL_LOAD_INPUT_NAMES_H
 
 #include "formats/base/buffer.h"
+#include "formats/base/text_list.h"
 
 /* In bytes. The server cuts longer names. */
 #define LONGEST_NAME 63
@@ -22,6 +23,11 @@ void name_trim(buffer *name);
 const char *name_key(buffer *out, const char *name, likeness how);
 
 likeness names_compare(const char *a, const char *b);
+
+/* The first of the names that is at all like this one, or NULL. */
+const char *names_find_alike(const text_list *names, const char *name);
+
+bool name_is_system_column(const char *name);
 
 /* How many characters must be added, dropped, changed or swapped to make two names alike. */
 size_t names_distance(const char *a, const char *b);

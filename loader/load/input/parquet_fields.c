@@ -62,6 +62,11 @@ int parquet_fields_start(column_list *out, load_file *file, input_context *in, c
             i++;
         if (i == in->named.count)
             continue;
+        if (column->is_field &&
+            expressions_declare_type(in->sql, in->memory, column,
+                                     parquet_type_name(in->memory, &root->children[i]),
+                                     in->binding_plan != NULL, err))
+            return -1;
         if (in->column_rules[column - table->columns].format.text &&
             root->children[i].type >= LOGICAL_DATE && root->children[i].type <= LOGICAL_TIMESTAMP)
             return error_usage(err,

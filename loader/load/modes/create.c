@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "formats/types/infer.h"
+#include "loader/load/modes/infer_computed.h"
 #include "loader/pg/quote.h"
 #include "loader/pg/sqlstate.h"
 #include "loader/report/printable.h"
@@ -161,7 +162,10 @@ int create_table(table_info *out, created_table *made, input_context *in, connec
         return -1;
     if (!name)
         return take_existing(out, memory, r, conn, err);
-    if (infer_table(&made->inferred, in, c->chosen ? c->chosen : session, err))
+
+    const charset *assumed = c->chosen ? c->chosen : session;
+    if (in->sql ? infer_computed_table(&made->inferred, in, assumed, conn, err)
+                : infer_table(&made->inferred, in, given, assumed, err))
         return -1;
 
     int status = write_statement(&sql, name, &made->inferred, given->key, err);

@@ -171,7 +171,8 @@ static int read_input(table_inferrer *inferrer, row_format *format, file_format 
     return status ? -1 : input_rewind(start, err);
 }
 
-int infer_table(inferred_table *out, input_context *in, const charset *assumed, error *err)
+int infer_table(inferred_table *out, input_context *in, const load_options *given,
+                const charset *assumed, error *err)
 {
     arena *memory = in->memory;
     run *r = in->run;
@@ -181,7 +182,7 @@ int infer_table(inferred_table *out, input_context *in, const charset *assumed, 
         return -1;
     *out = (inferred_table){.names = arena_alloc(memory, MOST_COLUMNS, sizeof *out->names),
                             .types = arena_alloc(memory, MOST_COLUMNS, sizeof *out->types),
-                            .choices = arena_alloc(memory, MOST_COLUMNS, sizeof *out->choices)};
+                            .choices = arena_alloc(memory, MAX_FIELDS, sizeof *out->choices)};
     row_format *formats = arena_alloc(memory, inputs->count, sizeof *formats);
     table_inferrer *inferrer = memory->broken ? NULL : calloc(1, sizeof *inferrer);
     if (!inferrer)
@@ -192,7 +193,7 @@ int infer_table(inferred_table *out, input_context *in, const charset *assumed, 
     for (size_t i = 0; i < MOST_COLUMNS; i++)
         inferred_column_init(&inferrer->columns[i]);
     inferrer->run = r;
-    inferrer->given = &r->options->load;
+    inferrer->given = given;
     inferrer->namer =
         (column_namer){.inferred = out, .memory = memory, .run = r, .given = inferrer->given};
 
@@ -202,6 +203,7 @@ int infer_table(inferred_table *out, input_context *in, const charset *assumed, 
     for (size_t i = 0; status == 0 && i < inputs->count; i++)
         status = read_input(inferrer, &formats[i], i ? NULL : &in->held, &inputs->items[i], assumed,
                             err);
+    out->is_from_parquet = inputs->count && formats[0] == ROWS_PARQUET;
     if (status == 0 && out->count == 0)
         status = error_set(err, "the input has no columns to make a table of");
     if (status == 0)

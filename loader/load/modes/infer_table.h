@@ -7,9 +7,10 @@
 
 typedef struct inferred_table {
     const char **names, **types;
-    unsigned *choices; /* as infer_choose() gives them */
+    unsigned *choices; /* as infer_choose() gives them, and then zeros up to MAX_FIELDS */
     size_t count;
-    bool is_from_sample; /* some of the input has not been seen */
+    bool is_from_sample;  /* some of the input has not been seen */
+    bool is_from_parquet; /* the first input is */
 } inferred_table;
 
 /*
@@ -17,6 +18,7 @@ typedef struct inferred_table {
  * input context's `held`, with nothing consumed. The input context needs only its run, memory and
  * date order.
  */
-int infer_table(inferred_table *out, input_context *in, const charset *assumed, error *err);
+int infer_table(inferred_table *out, input_context *in, const load_options *given,
+                const charset *assumed, error *err);
 
 #endif

@@ -4,11 +4,15 @@
 #include <string.h>
 
 #include "formats/sql/quote.h"
+#include "loader/load/modes/compute.h"
 
 #define MOST_COLUMNS 1600
+#define COMPUTED_TABLE "pghaul_computed"
 
 static const char *mode_flag(const load_options *given)
 {
+    if (staging_appends(given))
+        return options_row_sql(given);
     return given->replace_where ? "replace-where" : given->replace ? "replace" : "on-conflict";
 }
 
@@ -23,7 +27,7 @@ static bool starts_a_column(const table_info *table, const char *prefix)
 /* The names of all the columns that the merge adds start with that of the number. */
 static int name_own_columns(staging *s, arena *memory, error *err)
 {
-    const table_info *table = s->table;
+    const table_info *table = s->table, *names = s->sql ? &s->sql->fields : table;
 
     if (table->column_count >= MOST_COLUMNS)
         return error_set(err,
@@ -31,7 +35,7 @@ static int name_own_columns(staging *s, arena *memory, error *err)
                          "that a table can",
                          mode_flag(s->given), table->name, MOST_COLUMNS);
     s->number_column = "pghaul_number";
-    for (int turn = 2; !memory->broken && starts_a_column(table, s->number_column); turn++)
+    for (int turn = 2; !memory->broken && starts_a_column(names, s->number_column); turn++)
         s->number_column = arena_printf(memory, "pghaul_%d_number", turn);
     if (s->given->rejects && table->column_count + 1 < MOST_COLUMNS && !memory->broken)
         s->record_column = arena_printf(memory, "%s_record", s->number_column);
@@ -50,8 +54,8 @@ static const char *quote_alias(arena *memory, const table_info *table)
     return alias;
 }
 
-int staging_plan(staging *out, arena *memory, const table_info *table, run *r, const ledger *lg,
-                 pg_conn *conn, error *err)
+int staging_plan(staging *out, arena *memory, const table_info *table, const expressions *sql,
+                 run *r, const ledger *lg, pg_conn *conn, error *err)
 {
     const load_options *given = &r->options->load;
 
@@ -59,17 +63,21 @@ int staging_plan(staging *out, arena *memory, const table_info *table, run *r, c
     out->table = table;
     out->given = given;
     out->is_shared = ledger_is_kept(lg);
-    out->bare_name =
+    out->sql = sql;
+    out->copy_bare_name =
         arena_printf(memory, LEDGER_STAGING_NAME, out->is_shared ? lg->place->number : 0);
-    out->name = arena_printf(memory, "%s.%s", out->is_shared ? lg->place->schema : "pg_temp",
-                             out->bare_name);
-    if (!strchr("rp", table->kind) || table->has_foreign_part)
+    out->copy_name = arena_printf(memory, "%s.%s", out->is_shared ? lg->place->schema : "pg_temp",
+                                  out->copy_bare_name);
+    out->name = sql ? "pg_temp." COMPUTED_TABLE : out->copy_name;
+    if (!staging_appends(given) && (!strchr("rp", table->kind) || table->has_foreign_part))
         return error_set(err, "--%s needs an ordinary or a partitioned table, with nothing foreign",
                          mode_flag(given));
     out->alias = quote_alias(memory, table);
     if (arena_check(memory, err) ||
-        ((given->on_conflict || given->replace_where) && name_own_columns(out, memory, err)))
+        ((given->on_conflict || given->replace_where || sql) && name_own_columns(out, memory, err)))
         return -1;
+    if (staging_appends(given))
+        return append_plan(out, conn, err);
     return given->replace ? replace_plan(out, conn, err) : upsert_plan(out, memory, conn, err);
 }
 
@@ -79,38 +87,76 @@ static void write_columns(buffer *sql, const copy_plan *plan)
         buffer_printf(sql, "%s%s", i ? ", " : "", plan->columns[i].info->quoted);
 }
 
-void staging_write_insert(buffer *sql, const staging *s)
+void staging_write_into(buffer *sql, const staging *s)
 {
     buffer_printf(sql, "INSERT INTO %s (", s->table->name);
     write_columns(sql, s->plan);
-    buffer_puts(sql, ") OVERRIDING SYSTEM VALUE SELECT ");
+    buffer_puts(sql, ") OVERRIDING SYSTEM VALUE ");
+}
+
+void staging_write_insert(buffer *sql, const staging *s)
+{
+    staging_write_into(sql, s);
+    buffer_puts(sql, "SELECT ");
     write_columns(sql, s->plan);
     buffer_puts(sql, " FROM ");
 }
 
-/* With the target's checks, a bad row fails where its line is known. But a trigger might mend it.
- */
-static void write_creation(buffer *sql, const staging *s)
+/* It keeps the columns' types and collations, and needs no right to read the table. */
+static void write_unchecked_columns(buffer *sql, const copy_plan *plan)
 {
-    const table_info *table = s->table;
+    buffer_puts(sql, "WITH (autovacuum_enabled = off) AS SELECT");
+    for (size_t i = 0; i < plan->column_count; i++) {
+        const column_info *column = plan->columns[i].info;
 
+        buffer_puts(sql, i ? ", " : " ");
+        if (column->is_field)
+            buffer_printf(sql, "NULL::%s AS ", column->type_name);
+        buffer_puts(sql, column->quoted);
+    }
+    buffer_printf(sql, " FROM %s WITH NO DATA;", plan->table->name);
+}
+
+static void write_checked_columns(buffer *sql, const char *name, const copy_plan *plan)
+{
+    const table_info *table = plan->table;
+
+    buffer_printf(sql, "(LIKE %s INCLUDING CONSTRAINTS) WITH (autovacuum_enabled = off);",
+                  table->name);
+    for (size_t i = 0; i < table->column_count; i++)
+        if (!plan_has_column(plan, &table->columns[i]))
+            buffer_printf(sql, "ALTER TABLE %s DROP %s;", name, table->columns[i].quoted);
+}
+
+/*
+ * With the target's checks, a bad row fails where its line is known. But a trigger might mend it,
+ * --where might skip it, and an append finds the line by itself.
+ */
+static void write_creation(buffer *sql, const staging *s, const char *name, const copy_plan *plan)
+{
     buffer_printf(sql,
                   "SET LOCAL client_min_messages = warning; DROP TABLE IF EXISTS %s;"
                   "CREATE %s TABLE %s ",
-                  s->name, s->is_shared ? "UNLOGGED" : "", s->name);
-    if (table->has_triggers)
-        buffer_printf(sql, "WITH (autovacuum_enabled = off) AS TABLE %s WITH NO DATA;",
-                      table->name);
+                  name, s->is_shared && name == s->copy_name ? "UNLOGGED" : "", name);
+    if (s->table->has_triggers || plan == s->fields_plan || staging_appends(s->given))
+        write_unchecked_columns(sql, plan);
     else
-        buffer_printf(sql, "(LIKE %s INCLUDING CONSTRAINTS) WITH (autovacuum_enabled = off);",
-                      table->name);
+        write_checked_columns(sql, name, plan);
     if (s->number_column)
-        buffer_printf(sql, "ALTER TABLE %s ADD %s bigint;", s->name, s->number_column);
+        buffer_printf(sql, "ALTER TABLE %s ADD %s bigint;", name, s->number_column);
     if (s->record_column)
-        buffer_printf(sql, "ALTER TABLE %s ADD %s bytea;", s->name, s->record_column);
-    for (size_t i = 0; i < table->column_count; i++)
-        if (!plan_has_column(s->plan, &table->columns[i]))
-            buffer_printf(sql, "ALTER TABLE %s DROP %s;", s->name, table->columns[i].quoted);
+        buffer_printf(sql, "ALTER TABLE %s ADD %s bytea;", name, s->record_column);
+}
+
+int staging_create_computed(const staging *s, pg_conn *conn, error *err)
+{
+    buffer sql = {0};
+
+    write_creation(&sql, s, s->name, s->plan);
+
+    int status = pg_execute_buffer(conn, &sql, err);
+    buffer_free(&sql);
+    return status;
 }
 
 /* The table's owner can then still dump the database. */
@@ -124,32 +170,53 @@ static int write_grant(buffer *sql, const staging *s, pg_conn *conn, error *err)
             s->table->oid))
         return -1;
     if (PQntuples(res))
-        buffer_printf(sql, "GRANT SELECT ON %s TO %s;", s->name, PQgetvalue(res, 0, 0));
+        buffer_printf(sql, "GRANT SELECT ON %s TO %s;", s->copy_name, PQgetvalue(res, 0, 0));
     PQclear(res);
     return 0;
 }
 
-int staging_create(staging *s, arena *memory, const copy_plan *plan, pg_conn *conn, error *err)
+static int check_merge(staging *s, arena *memory, pg_conn *conn, error *err)
 {
     buffer sql = {0};
     int status = 0;
 
-    s->plan = plan;
     if (s->given->replace)
         replace_write(&sql, s);
-    else
+    else if (s->given->on_conflict)
         status = upsert_write(&sql, s, err);
+    else
+        append_write_check(&sql, s);
     s->merge = arena_text(memory, buffer_text(&sql));
     memory->broken |= sql.broken;
 
     buffer_clear(&sql);
-    write_creation(&sql, s);
-    status = status || (s->is_shared && write_grant(&sql, s, conn, err));
     buffer_printf(&sql, "SET LOCAL row_security = off; EXPLAIN %s", s->merge);
     if (s->given->replace)
         buffer_printf(&sql, "; EXPLAIN DELETE FROM %s", s->table->name);
     status = status || arena_check(memory, err) || pg_execute_buffer(conn, &sql, err) ||
              (s->given->replace_where && replace_check_slice(s, conn, err));
+    buffer_free(&sql);
+    return status ? -1 : 0;
+}
+
+int staging_create(staging *s, arena *memory, const copy_plan *plan, pg_conn *conn, error *err)
+{
+    plan_rules computed = {.staging = s->name,
+                           .staging_bare_name = COMPUTED_TABLE,
+                           .number_column = s->number_column,
+                           .record_column = s->record_column};
+    buffer sql = {0};
+
+    s->plan = plan;
+    s->fields_plan = s->sql ? plan : NULL;
+    if (s->sql && compute_plan(&s->plan, memory, s->sql, plan, computed, err))
+        return -1;
+    write_creation(&sql, s, s->copy_name, plan);
+    if (s->sql && !staging_appends(s->given))
+        write_creation(&sql, s, s->name, s->plan);
+
+    int status = (s->is_shared && write_grant(&sql, s, conn, err)) ||
+                 pg_execute_buffer(conn, &sql, err) || check_merge(s, memory, conn, err);
     buffer_free(&sql);
     return status ? -1 : 0;
 }
@@ -181,7 +248,7 @@ static int check_count(const staging *s, uint64_t staged, pg_conn *conn, error *
 {
     PGresult *res;
 
-    if (pg_queryf(&res, conn, err, "SELECT pg_catalog.count(*) FROM %s", s->name))
+    if (pg_queryf(&res, conn, err, "SELECT pg_catalog.count(*) FROM %s", s->copy_name))
         return -1;
 
     uint64_t found = (uint64_t)pg_get_int(res, 0, 0);
@@ -192,28 +259,54 @@ static int check_count(const staging *s, uint64_t staged, pg_conn *conn, error *
     return 0;
 }
 
+/* Setting a row aside takes an immediate check. */
+const char *staging_check_deferred(const staging *s, const pg_conn *conn)
+{
+    return conn->has_outer_transaction && !s->rejects ? "" : "SET CONSTRAINTS ALL IMMEDIATE";
+}
+
+/* An input with no bytes has no fields, so its SQL can't even be checked. */
+static int move_rows(merge_counts *counts, uint64_t *filtered, const staging *s, uint64_t staged,
+                     pg_conn *conn, error *err)
+{
+    merge_counts computed = {.rows.rows = s->sql ? 0 : staged};
+
+    if (staging_appends(s->given))
+        return staged ? append_run(counts, s, conn, err) : 0;
+    if (s->sql && staged && compute_rows(&computed, s, conn, err))
+        return -1;
+    *filtered = staged - computed.rows.rows - computed.rows.rejected;
+    if (s->given->replace ? replace_run(&counts->rows, s, computed.rows.rows, conn, err)
+                          : upsert_run(&counts->rows, s, conn, err))
+        return -1;
+    counts->rows.rejected += computed.rows.rejected;
+    return s->sql ? pg_executef(conn, err, "DROP TABLE %s", s->name) : 0;
+}
+
 /* With row security off, a policy that would hide rows is an error. */
-int staging_merge(const staging *s, uint64_t staged, copy_writer *writer, error *err)
+int staging_merge(uint64_t *filtered, const staging *s, uint64_t staged, copy_writer *writer,
+                  error *err)
 {
     static const char settings[] =
         "SET LOCAL row_security = off; SELECT pg_catalog.set_config("
         "'work_mem', pg_catalog.current_setting('maintenance_work_mem'), true)";
-    result_table counts = {0};
+    merge_counts all = {0};
+    const result_table *counts = &all.rows;
 
+    *filtered = 0;
     if (copy_writer_begin(writer, err) || check_count(s, staged, writer->conn, err) ||
         pg_execute(writer->conn, settings, err) ||
-        (s->given->replace ? replace_run(&counts, s, staged, writer->conn, err)
-                           : upsert_run(&counts, s, writer->conn, err)) ||
+        move_rows(&all, filtered, s, staged, writer->conn, err) ||
         (s->given->replace &&
          ledger_note_deletion(writer->ledger, s->table->oid, writer->conn, err)) ||
         table_check(s->table, writer->conn, err))
         return -1;
-    writer->pending.rows += counts.rows;
-    writer->pending.updated += counts.updated;
-    writer->pending.unchanged += counts.unchanged;
-    writer->pending.rejected += counts.rejected;
-    writer->pending.skipped += staged - counts.rows - counts.rejected;
+    writer->pending.rows += counts->rows;
+    writer->pending.updated += counts->updated;
+    writer->pending.unchanged += counts->unchanged;
+    writer->pending.rejected += counts->rejected;
+    writer->pending.skipped += staged - counts->rows - counts->rejected;
     if (s->rejects && rejects_sync(s->rejects, err))
         return -1;
-    return pg_execute(writer->conn, "SET CONSTRAINTS ALL IMMEDIATE", err);
+    return pg_execute(writer->conn, staging_check_deferred(s, writer->conn), err);
 }

@@ -1,7 +1,10 @@
 /*
- * --on-conflict and --replace. The rows are loaded, in parallel, into an unlogged table of the
- * run's own, and then go into the target in one transaction. It is in the ledger's schema, and goes
- * with the ledger; with no ledger it is temporary, and so has one connection.
+ * --on-conflict, --replace, --expr and --where. The rows are loaded, in parallel, into an unlogged
+ * table of the run's own, and then go into the target in one transaction. It is in the ledger's
+ * schema, and goes with the ledger; with no ledger it is temporary, and so has one connection.
+ *
+ * With --expr or --where that table holds fields, and the transaction begins by making a second,
+ * temporary one of rows. An append needs the second only if a row is bad.
  *
  * Rules and triggers can make a statement do less than it says. So that transaction checks its own
  * effect before it commits, and a failure leaves the old rows.
@@ -10,7 +13,7 @@
 #define PGHAUL_LOAD_MODES_STAGING_H
 
 #include "loader/copy/copy_writer.h"
-#include "loader/load/input/columns.h"
+#include "loader/load/input/expressions.h"
 #include "loader/load/rejects/reject_file.h"
 
 /* A column or an expression of a unique index. */
@@ -48,10 +51,13 @@ typedef struct staging {
     run *run;
     const table_info *table;
     const load_options *given;
-    const char *name, *bare_name;
-    bool is_shared; /* other connections can see it */
-    const copy_plan *plan;
-    const char *merge; /* the statement that gives the counts */
+    const char *copy_name, *copy_bare_name; /* of the table that the input is copied to */
+    bool is_shared;                         /* other connections can see that */
+    const char *name;             /* of the table of rows: the same, unless there is `sql` */
+    const copy_plan *plan;        /* of those rows */
+    const expressions *sql;       /* or NULL */
+    const copy_plan *fields_plan; /* of what the SQL reads */
+    const char *merge;            /* the statement that gives the counts */
 
     const char *alias; /* the table's own name, quoted, for the user's SQL */
 
@@ -70,12 +76,18 @@ typedef struct staging {
 
 static inline bool staging_is_needed(const load_options *given)
 {
-    return given->on_conflict || given->replace;
+    return given->on_conflict || given->replace || options_row_sql(given);
+}
+
+/* Of a load that needs a staging table: whether it only adds rows. */
+static inline bool staging_appends(const load_options *given)
+{
+    return !given->on_conflict && !given->replace;
 }
 
 /* Finds the key, and refuses a table that can't be replaced safely. Changes nothing. */
-int staging_plan(staging *out, arena *memory, const table_info *table, run *r, const ledger *lg,
-                 pg_conn *conn, error *err);
+int staging_plan(staging *out, arena *memory, const table_info *table, const expressions *sql,
+                 run *r, const ledger *lg, pg_conn *conn, error *err);
 
 /* Creates it with the plan's columns, and has the server check the statement that will empty it. */
 int staging_create(staging *s, arena *memory, const copy_plan *plan, pg_conn *conn, error *err);
@@ -83,9 +95,10 @@ int staging_create(staging *s, arena *memory, const copy_plan *plan, pg_conn *co
 /*
  * Moves its `staged` rows into the target, in the writer's transaction, and adds the outcome to the
  * writer's pending counts. The staging table is not dropped there, as that could wait with the
- * target locked.
+ * target locked. *filtered is how many rows --where kept from an upsert or a replacement.
  */
-int staging_merge(const staging *s, uint64_t staged, copy_writer *writer, error *err);
+int staging_merge(uint64_t *filtered, const staging *s, uint64_t staged, copy_writer *writer,
+                  error *err);
 
 /* staged_rows.c. The reader calls this for each batch. */
 int staged_rows_note_file(staging *s, arena *memory, const input_file *from, error *err);
@@ -99,7 +112,7 @@ const char *staged_rows_record(const staging *s);
  */
 int staged_rows_reject(const staging *s, const PGresult *res, int at, const error *why, error *err);
 
-/* For replace.c and upsert.c. */
+/* For append.c, replace.c and upsert.c. */
 
 /* What, in the table or its partitions, can change a statement's effect. */
 typedef struct interference {
@@ -109,8 +122,19 @@ typedef struct interference {
 
 int staging_find_interference(interference *out, const staging *s, pg_conn *conn, error *err);
 
-/* Appends the INSERT of the plan's columns, as far as its FROM. */
+/* Makes the table of rows, for a load that has `sql`. */
+int staging_create_computed(const staging *s, pg_conn *conn, error *err);
+
+/* SQL that checks the deferred constraints, unless other tables' rows may yet satisfy them. */
+const char *staging_check_deferred(const staging *s, const pg_conn *conn);
+
+/* These append the INSERT of the plan's columns, as far as its SELECT and as far as its FROM. */
+void staging_write_into(buffer *sql, const staging *s);
 void staging_write_insert(buffer *sql, const staging *s);
+
+int append_plan(const staging *s, pg_conn *conn, error *err);
+void append_write_check(buffer *sql, const staging *s);
+int append_run(merge_counts *counts, const staging *s, pg_conn *conn, error *err);
 
 int replace_plan(staging *s, pg_conn *conn, error *err);
 void replace_write(buffer *sql, const staging *s);

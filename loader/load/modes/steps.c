@@ -1,6 +1,7 @@
 #include "loader/load/modes/steps.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "loader/pg/sqlstate.h"
 
@@ -13,7 +14,8 @@ int steps_try(bool *is_done, steps *st, const char *source, error *err)
     if (pg_execute(st->conn, "SAVEPOINT pghaul_step", err))
         return -1;
     *is_done = statement->execute(&counts, st, source, err) == 0 &&
-               pg_execute(st->conn, "SET CONSTRAINTS ALL IMMEDIATE; RELEASE pghaul_step", err) == 0;
+               pg_executef(st->conn, err, "%s; RELEASE pghaul_step",
+                           staging_check_deferred(st->staging, st->conn)) == 0;
     if (*is_done) {
         *st->counts = counts;
         return 0;
@@ -144,7 +146,7 @@ int steps_run(steps *st, int64_t first, int64_t end, error *err)
     return settle_waiting(st, err);
 }
 
-int steps_run_all(steps *st, const char *table, error *err)
+static int run_in_order(steps *st, const char *table, error *err)
 {
     const char *number = st->staging->number_column;
     PGresult *res;
@@ -166,4 +168,30 @@ void steps_free(steps *st)
 {
     buffer_free(&st->source);
     buffer_free(&st->waiting);
+}
+
+int steps_run_table(merge_counts *counts, const step_statement *statement, const staging *s,
+                    const char *table, pg_conn *conn, error *err)
+{
+    steps st = {.statement = statement, .staging = s, .conn = conn, .counts = counts};
+    bool is_done;
+    int status =
+        steps_try(&is_done, &st, table, err) || (!is_done && run_in_order(&st, table, err));
+
+    steps_free(&st);
+    return status ? -1 : 0;
+}
+
+int steps_insert(merge_counts *counts, const steps *st, buffer *sql, error *err)
+{
+    PGresult *res;
+    const char *text = buffer_text(sql);
+    int status = buffer_check(sql, err) || pg_query(&res, st->conn, text, 0, NULL, err);
+
+    buffer_free(sql);
+    if (status)
+        return -1;
+    counts->rows.rows += strtoull(PQcmdTuples(res), NULL, 10);
+    PQclear(res);
+    return 0;
 }

@@ -43,9 +43,13 @@ int steps_try(bool *is_done, steps *st, const char *source, error *err);
 /* Does the turns from `first` to before `end`. A bad row is rejected, or else is the error. */
 int steps_run(steps *st, int64_t first, int64_t end, error *err);
 
-/* Makes the temporary table from another, in the input's order, does every turn, and drops it. */
-int steps_run_all(steps *st, const char *table, error *err);
-
 void steps_free(steps *st);
+
+/* Does all of a table's rows: at once if it can, and otherwise in steps, in the input's order. */
+int steps_run_table(merge_counts *counts, const step_statement *statement, const staging *s,
+                    const char *table, pg_conn *conn, error *err);
+
+/* For a statement that is a plain INSERT: runs it, counts its rows, and frees its text. */
+int steps_insert(merge_counts *counts, const steps *st, buffer *sql, error *err);
 
 #endif

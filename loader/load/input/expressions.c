@@ -1,0 +1,208 @@
+#include "loader/load/input/expressions.h"
+
+#include <string.h>
+
+#include "formats/sql/quote.h"
+#include "formats/sql/token.h"
+#include "loader/load/input/names.h"
+
+/*
+ * Without quotes, these never name a field. So a header's `user` is refused as unknown, where the
+ * server would quietly have read the session's user.
+ */
+static const char reserved_words[] =
+    "all and any array as asc case collate current_catalog current_date current_role "
+    "current_schema current_time current_timestamp current_user default desc distinct else end "
+    "false for from group ilike in is join like limit localtime localtimestamp not null offset on "
+    "or order select session_user system_user then true user when where with";
+
+/* It is put in parentheses inside larger statements, which it must not break out of. */
+static int read_sql(expressions *all, arena *memory, const char *flag, const char *sql, error *err)
+{
+    const char *conforms = pg_parameter(all->conn, "standard_conforming_strings");
+    sql_context context = {.backslash_escapes = strcmp(conforms, "off") == 0};
+    tokenizer from = tokenizer_start(sql, strlen(sql), &context);
+    token before = {TOKEN_END}, tok = token_next(&from);
+    int depth = 0;
+
+    while (tok.kind != TOKEN_END && tok.kind != TOKEN_BROKEN && !token_is_symbol(tok, ';') &&
+           depth >= 0) {
+        token next = token_next(&from);
+
+        depth += token_is_symbol(tok, '(') - token_is_symbol(tok, ')');
+        if (token_is_name(tok) && !token_is_symbol(next, '(') &&
+            !(token_is_symbol(before, ':') && before.text > sql && before.text[-1] == ':') &&
+            (token_is_symbol(before, '.') || !token_is_among(tok, reserved_words))) {
+            const char *name = token_name(memory, tok, &context);
+
+            if (*name && !text_list_has(&all->names, name))
+                text_list_add(&all->names, memory, name);
+        }
+        before = tok;
+        tok = next;
+    }
+    if (tok.kind == TOKEN_END && before.kind != TOKEN_END && depth == 0)
+        return arena_check(memory, err);
+    error_usage(err, "--%s needs one SQL expression", flag);
+    if (tok.kind == TOKEN_END && before.kind == TOKEN_END)
+        return -1;
+    return error_detail(err, "%s: %s",
+                        tok.kind == TOKEN_BROKEN    ? "a quote or a comment is left open"
+                        : token_is_symbol(tok, ';') ? "it has a semicolon"
+                                                    : "its parentheses don't match",
+                        sql);
+}
+
+int expressions_parse(expressions *out, arena *memory, const load_options *given, pg_conn *conn,
+                      error *err)
+{
+    const text_list *pairs = &given->expressions;
+
+    *out = (expressions){.items = arena_alloc(memory, pairs->count + 1, sizeof *out->items),
+                         .where = given->where,
+                         .conn = conn};
+    if (!out->items)
+        return error_no_memory(err);
+    for (size_t i = 0; i < pairs->count; i++) {
+        const char *pair = pairs->items[i];
+        size_t length = strcspn(pair, "=");
+
+        out->items[out->count++] =
+            (expression){.name = arena_slice(memory, pair, length), .sql = pair + length + 1};
+        if (read_sql(out, memory, "expr", pair + length + 1, err))
+            return -1;
+    }
+    return given->where ? read_sql(out, memory, "where", given->where, err) : 0;
+}
+
+const char *expressions_find_name(const expressions *all, const char *name)
+{
+    return names_find_alike(&all->names, name);
+}
+
+const expression *expressions_find(const expressions *all, const column_info *column)
+{
+    for (size_t i = 0; i < all->count; i++)
+        if (all->items[i].column == column)
+            return &all->items[i];
+    return NULL;
+}
+
+static int find_columns(expressions *all, arena *memory, error *err)
+{
+    column_list *named = arena_alloc(memory, 1, sizeof *named);
+
+    if (!named)
+        return error_no_memory(err);
+    for (expression *item = all->items; item < all->items + all->count; item++) {
+        if (columns_from_list(named, all->table, "expr", item->name, err))
+            return -1;
+        if (named->count != 1)
+            return error_usage(err, "--expr takes one column");
+        if (expressions_find(all, named->items[0]))
+            return error_usage(err, "--expr fills column \"%s\" twice", named->items[0]->name);
+        item->column = named->items[0];
+    }
+    return 0;
+}
+
+/* No table can have a column named xmin, but the SQL never sees the staging table's own names. */
+static column_info make_field(const column_info *text, arena *memory, const char *name,
+                              bool is_optional)
+{
+    column_info info = *text;
+    buffer quoted = {0};
+
+    spell_name(&quoted,
+               name_is_system_column(name) ? arena_printf(memory, "%s field", name) : name);
+    info.name = name;
+    info.quoted = arena_text(memory, buffer_text(&quoted));
+    info.is_field = true;
+    info.is_optional = is_optional;
+    memory->broken |= quoted.broken;
+    buffer_free(&quoted);
+    return info;
+}
+
+static column_info stand_for(const column_info *column, const expressions *all,
+                             const column_info *text, arena *memory, const load_options *given)
+{
+    column_info unconstrained = *column;
+
+    if (expressions_find(all, column))
+        return make_field(text, memory, column->name, !expressions_find_name(all, column->name));
+    if ((column->generated || names_find_alike(&given->ignored_columns, column->name)) &&
+        expressions_find_name(all, column->name))
+        return make_field(text, memory, column->name, true);
+    unconstrained.not_null = false;
+    return unconstrained;
+}
+
+/* A field of such a name would take the header's name from the column, and leave that unloaded. */
+static bool is_like_a_column(const table_info *table, const char *name)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (names_compare(table->columns[i].name, name) != LIKE_NOT)
+            return true;
+    return false;
+}
+
+int expressions_resolve(expressions *all, arena *memory, const table_info *table,
+                        const load_options *given, error *err)
+{
+    size_t most = table->column_count + all->names.count;
+    table_info *fields = &all->fields;
+    column_info text = {0};
+
+    if (most > MAX_FIELDS)
+        return error_usage(err, "the SQL has more than %zu names",
+                           MAX_FIELDS - table->column_count);
+    all->table = table;
+    *fields = (table_info){.oid = table->oid,
+                           .name = table->name,
+                           .bare_name = table->bare_name,
+                           .kind = 'r',
+                           .columns = arena_alloc(memory, most + 1, sizeof *fields->columns)};
+    if (arena_check(memory, err) || find_columns(all, memory, err) ||
+        table_describe_type(&text, memory, all->conn, "text", err))
+        return -1;
+    for (size_t i = 0; i < table->column_count; i++)
+        fields->columns[fields->column_count++] =
+            stand_for(&table->columns[i], all, &text, memory, given);
+    for (size_t i = 0; i < all->names.count; i++)
+        if (!is_like_a_column(table, all->names.items[i]))
+            fields->columns[fields->column_count++] =
+                make_field(&text, memory, all->names.items[i], true);
+    return arena_check(memory, err);
+}
+
+int expressions_declare_type(expressions *all, arena *memory, const column_info *info,
+                             const char *type, bool is_settled, error *err)
+{
+    if (!type || strcmp(type, info->type_name) == 0)
+        return 0;
+    if (!is_settled)
+        return table_describe_type(&all->fields.columns[info - all->fields.columns], memory,
+                                   all->conn, type, err);
+    error_set(err, "field \"%s\" is %s here, but %s in the earlier files", info->name, type,
+              info->type_name);
+    return error_hint(err, "the SQL needs one type for it, so load these in separate commands");
+}
+
+int expressions_check_columns(const expressions *all, const column_list *columns,
+                              const added_columns *added, error *err)
+{
+    for (const expression *item = all->items; item < all->items + all->count; item++) {
+        const column_info *info = &all->fields.columns[item->column - all->table->columns];
+        const added_column *other = added_columns_find(added, info);
+
+        if (!info->is_optional || !columns_have(columns, columns->count, info))
+            continue;
+        if (other)
+            return error_usage(err, "column \"%s\" is filled by --%s, and again by --expr",
+                               info->name, other->flag);
+        error_set(err, "column \"%s\" is filled by --expr, but the input has it too", info->name);
+        return error_hint(err, "leave the input's field out with --ignore-column");
+    }
+    return 0;
+}
