@@ -5,6 +5,7 @@
 #include "loader/load/load_private.h"
 #include "loader/load/modes/compute.h"
 #include "loader/load/modes/truncate.h"
+#include "loader/pg/sqlstate.h"
 #include "loader/report/printable.h"
 
 enum {
@@ -262,11 +263,18 @@ static int put_rows(buffer *out, load *ld, const encoded_batch *rows, error *err
 
     if (rows->plan->column_count == 0)
         return 0;
-    if (query_stored_rows(&stored, ld, &writer, *rows, err) && err->kind == ERROR_FAILED &&
-        ld->context.sql)
-        run_note(ld->run, "the SQL could not be run for the first rows: %s", err->message);
+    bool has_failed = query_stored_rows(&stored, ld, &writer, *rows, err) != 0;
+    bool is_bad_row = has_failed && ld->context.sql && !err->line && sqlstate_blames_row(err);
 
-    int status = stored || err->kind == ERROR_FAILED ? copy_writer_rollback(&writer, err) : -1;
+    if (is_bad_row && !ld->rejects) {
+        error_at(err, rows->runs->file, 0);
+        error_detail(err, "the SQL fails for one of the first %d rows", SHOWN_ROWS);
+    } else if (has_failed && ld->context.sql && err->kind == ERROR_FAILED) {
+        run_note(ld->run, "the SQL could not be run for the first rows: %s", err->message);
+    }
+
+    bool goes_on = !has_failed || (err->kind == ERROR_FAILED && (!is_bad_row || ld->rejects));
+    int status = goes_on ? copy_writer_rollback(&writer, err) : -1;
     writer.conn = NULL;
     copy_writer_close(&writer);
     if (status == 0)

@@ -49,7 +49,8 @@ static void warn_if_emptied(const load *ld, result_table all)
     /* A trigger may have sent the rows elsewhere. */
     if (!(given->replace || load_has_emptied(ld)) || all.rows || ld->parallel.writers->dropped)
         return;
-    error_set(&warning, "the input has no rows to load, so --%s only %s %s",
+    error_set(&warning, "%s, so --%s only %s %s",
+              given->where ? "no row meets --where" : "the input has no rows to load",
               given->replace_where ? "replace-where"
               : given->replace     ? "replace"
                                    : "truncate",

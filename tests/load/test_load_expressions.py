@@ -134,7 +134,7 @@ def test_the_condition_follows_the_column_s_type_and_collation_as_in_copy(db):
      ("--map", "Preis (€)=p", "--expr", "cents=p::int", "--value", "name=a")),
     ("id,name,cents\n7,a,2\n", ("--ignore-column", "id", "--expr", "id=id::int - 6")),
     ("id,xmin,xmax\n1,1,3\n", ("--expr", "cents=xmax::int - xmin::int", "--expr", "name='a'")),
-    ("name\na\n", ("--line-column", "line", "--expr", "id=line::int - 1", "--value", "cents=2")),
+    ("name\na\n", ("--line-column", "line", "--expr", "id=line - 1", "--value", "cents=2")),
     ('id,x,y\n1,,2\n',
      ("--force-not-null", "*", "--expr", "name=x || 'a'", "--expr", "cents=y::int")),
     ('{"id": 1, "who": {"name": "a"}, "n": 2}\n',
@@ -170,6 +170,9 @@ def test_the_whole_row_has_only_the_fields(db, rejects):
     ("id\n1\n", ("--where", "id"), 1, "must be type boolean"),
     ("id\n1\n", ("--where", "true) OR (true"), 2, "parentheses don't match"),
     ("id\n1\n", ("--where", "true; SELECT 1"), 2, "semicolon"),
+    ("id,amount\n1,1\n", ("--expr", "v=amont"), 1, 'the SQL names "amont"'),
+    ("id\n1\n", ("--expr", "v=1 / (id - 1)", "--dry-run"), 1, "one of the first 5 rows"),
+    ("id\n1\n", ("--expr", "v=ARRAY[1, 2], id"), 2, "it is a list"),
     ("id\n1\n", ("--expr", "v='a"), 2, "left open"),
     ("id\n1\n", ("--expr", "v= -- nothing"), 2, "needs one SQL expression"),
     ("id\n1\n", ("--expr", "v"), 2, "COLUMN=SQL"),
@@ -299,3 +302,22 @@ def test_shards_and_views_and_someone_who_may_only_insert(db):
         assert failed.report["errors"][0]["line"] == 3
     assert db.rows("TABLE t ORDER BY 1") == [(-1,), (1,), (1,), (2,)]
     db.sql(f"DROP OWNED BY {role}; DROP ROLE {role}")
+
+
+@pytest.mark.parametrize("data, flags, careless, careful, wanted", [
+    ("v;day\n1.250;\n", ("--decimal", ","), "v=CAST(v AS numeric)",
+     "v=translate(v, ',.', '.')::numeric", (1250, None, None)),
+    ("day,d\n25/04/2024,03/04/2024\n", (), "other=d::date", "other=to_date(d, 'DD/MM/YYYY')",
+     (None, datetime.date(2024, 4, 25), datetime.date(2024, 4, 3)))])
+def test_a_cast_that_reads_against_the_file_is_a_warning(db, data, flags, careless, careful,
+                                                         wanted):
+    db.sql("CREATE TABLE t (v numeric, day date, other date)")
+    assert "cast of" in db.load("t", data, *flags, "--expr", careless).check().stderr
+    assert "cast of" not in db.load("t", data, *flags, "--expr", careful, "--replace").stderr
+    assert stored(db) == [wanted]
+
+
+def test_a_replacement_names_the_row_of_a_computed_duplicate(db):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (7)")
+    failed = db.load("t", "a\n1\n2\n3\n", "--expr", "id=a::int % 2", "--replace").check(1)
+    assert failed.report["errors"][0]["line"] == 4 and stored(db) == [(7,)]

@@ -234,3 +234,49 @@ def test_update_where_keeps_the_order_between_keys_for_another_unique_index(db):
     db.sql("TRUNCATE o")
     db.load("o", "1,1,a\n1,2,b\n2,1,b\n", *flags, "--rejects", db.path("bad")).check(3)
     assert db.rows("TABLE o") == [(1, 2, "b")]
+
+
+@pytest.mark.parametrize("flags", [(), ("--update-where", "excluded.low = t.low")])
+def test_a_partial_feed_is_checked_with_the_stored_values(db, rejects, flags):
+    db.sql("CREATE DOMAIN code AS text NOT NULL;"
+           "CREATE TABLE t (id int PRIMARY KEY, low int DEFAULT 100, high int, c code,"
+           " CHECK (low <= high)); INSERT INTO t VALUES (1, 1, 2, 'a'), (2, 7, 8, 'b')")
+    flags = (*UPDATE, *flags, "--rejects", rejects)
+    db.load("t", "id,high\n1,5\n2,5\n3,200\n", *flags).check(3)
+    assert rejects.read_text() == "id,high\n2,5\n3,200\n"
+    db.sql("ALTER TABLE t ALTER c SET DEFAULT 'new'")
+    db.load("t", "id,high\n3,200\n", *flags).check()
+    assert db.rows("TABLE t ORDER BY id") == [(1, 1, 5, "a"), (2, 7, 8, "b"), (3, 100, 200, "new")]
+
+
+@pytest.mark.parametrize("column, index, wanted", [
+    ("nocase", '"C"', [("A", 3), ("a", 2)]), ('"C"', "nocase", [("a", 3)])])
+def test_rows_are_matched_by_the_collation_of_the_index(db, column, index, wanted):
+    db.sql("CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2',"
+           f" deterministic = false); CREATE TABLE t (k text COLLATE {column}, v int);"
+           f"CREATE UNIQUE INDEX ON t (k COLLATE {index}); INSERT INTO t VALUES ('a', 1)")
+    result = db.load("t", "a,2\nA,3\n", *UPDATE, "--key", "k").check()
+    assert sorted(db.rows("TABLE t")) == wanted and result.report["updated"] == 1
+
+
+@pytest.mark.parametrize("change", ["DELETE FROM t WHERE id = 1", "INSERT INTO t VALUES (3, 0)"])
+def test_an_upsert_outlasts_another_session_s_change_of_its_keys(db, change):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 0), (2, 0)")
+    other = db.connect(autocommit=False)
+    other.cursor().execute(change)
+    running = db.start_pghaul("load", "-t", "t", *UPDATE, db.file("1,1\n2,2\n3,3\n"))
+    db.wait_for("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'transactionid'"
+                " AND datname = current_database()")
+    other.commit()
+    running.wait().check()
+    assert db.rows("TABLE t ORDER BY id") == [(1, 1), (2, 2), (3, 3)]
+
+
+@pytest.mark.parametrize("target", ["t", "part"])
+def test_another_unique_index_sees_the_rows_in_the_input_s_order(db, target):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, v int) PARTITION BY RANGE (id);"
+           "CREATE TABLE part PARTITION OF t DEFAULT; CREATE UNIQUE INDEX ON part (v);"
+           "INSERT INTO t VALUES (1, 10)")
+    db.load(target, "2,10\n1,11\n", *UPDATE).check(1)
+    db.load(target, "1,11\n2,10\n", *UPDATE).check()
+    assert db.rows("TABLE t ORDER BY id") == [(1, 11), (2, 10)]

@@ -16,6 +16,20 @@ static const char reserved_words[] =
     "false for from group ilike in is join like limit localtime localtimestamp not null offset on "
     "or order select session_user system_user then true user when where with";
 
+/* `rest` follows a name and the token `next`. Only the plainest ways to write a cast are known. */
+static void note_cast(expressions *all, arena *memory, const char *name, token next, tokenizer rest)
+{
+    if (!token_is_word(next, "as") &&
+        !(token_is_symbol(next, ':') && token_is_symbol(token_next(&rest), ':')))
+        return;
+
+    token type = token_next(&rest);
+    if (token_is_among(type, "numeric decimal real float float4 float8 double"))
+        text_list_add(&all->cast_to_number, memory, name);
+    if (token_is_among(type, "date timestamp timestamptz"))
+        text_list_add(&all->cast_to_date, memory, name);
+}
+
 /* It is put in parentheses inside larger statements, which it must not break out of. */
 static int read_sql(expressions *all, arena *memory, const char *flag, const char *sql, error *err)
 {
@@ -26,10 +40,11 @@ static int read_sql(expressions *all, arena *memory, const char *flag, const cha
     int depth = 0;
 
     while (tok.kind != TOKEN_END && tok.kind != TOKEN_BROKEN && !token_is_symbol(tok, ';') &&
-           depth >= 0) {
+           depth >= (token_is_symbol(tok, ',') ? 1 : 0)) {
         token next = token_next(&from);
 
-        depth += token_is_symbol(tok, '(') - token_is_symbol(tok, ')');
+        depth += (token_is_symbol(tok, '(') || token_is_symbol(tok, '[')) -
+                 (token_is_symbol(tok, ')') || token_is_symbol(tok, ']'));
         if (token_is_name(tok) && !token_is_symbol(next, '(') &&
             !(token_is_symbol(before, ':') && before.text > sql && before.text[-1] == ':') &&
             (token_is_symbol(before, '.') || !token_is_among(tok, reserved_words))) {
@@ -37,6 +52,7 @@ static int read_sql(expressions *all, arena *memory, const char *flag, const cha
 
             if (*name && !text_list_has(&all->names, name))
                 text_list_add(&all->names, memory, name);
+            note_cast(all, memory, name, next, from);
         }
         before = tok;
         tok = next;
@@ -47,9 +63,10 @@ static int read_sql(expressions *all, arena *memory, const char *flag, const cha
     if (tok.kind == TOKEN_END && before.kind == TOKEN_END)
         return -1;
     return error_detail(err, "%s: %s",
-                        tok.kind == TOKEN_BROKEN    ? "a quote or a comment is left open"
-                        : token_is_symbol(tok, ';') ? "it has a semicolon"
-                                                    : "its parentheses don't match",
+                        tok.kind == TOKEN_BROKEN              ? "a quote or a comment is left open"
+                        : token_is_symbol(tok, ';')           ? "it has a semicolon"
+                        : token_is_symbol(tok, ',') && !depth ? "it is a list"
+                                                              : "its parentheses don't match",
                         sql);
 }
 

@@ -22,6 +22,7 @@ typedef struct expressions {
     size_t count;
     const char *where; /* or NULL */
     text_list names;   /* that could be those of fields, as the server reads them */
+    text_list cast_to_number, cast_to_date; /* those of them that it hands to such a type's input */
 
     const table_info *table;
     table_info fields; /* its first columns stand for the table's, in order */

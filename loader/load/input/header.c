@@ -282,6 +282,18 @@ static const column_info *find_closest(const header_reader *h, const column_list
     return closest;
 }
 
+/* A name in the SQL of --expr or --where that is nearly this one, and that the header lacks. */
+static const column_info *find_misspelt(const header_reader *h, const column_list *taken,
+                                        const char *name)
+{
+    for (const column_info *c = h->table->columns; c < h->table->columns + h->table->column_count;
+         c++)
+        if (c->is_optional && !columns_have(taken, taken->count, c) &&
+            names_distance(c->name, name) * 3 < strlen(name))
+            return c;
+    return NULL;
+}
+
 static int fail_at_name(header_reader *h, const column_list *all, const row *header, size_t index,
                         error *err)
 {
@@ -300,6 +312,10 @@ static int fail_at_name(header_reader *h, const column_list *all, const row *hea
     } else {
         error_set(err, "field %zu of the header has no name", index + 1);
     }
+
+    const column_info *misspelt = column ? NULL : find_misspelt(h, all, name);
+    if (misspelt)
+        return error_hint(err, "the SQL names \"%s\", which is not in the header", misspelt->name);
 
     const char *drift = column ? "" : "; --ignore-unknown-columns leaves out all such fields";
     if (!closest)

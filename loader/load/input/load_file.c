@@ -77,6 +77,15 @@ static int check_added_columns(const input_context *in, error *err)
     return 0;
 }
 
+static int type_line_field(input_context *in, error *err)
+{
+    const added_column *last = in->added.count ? &in->added.items[in->added.count - 1] : NULL;
+
+    return last && last->kind == ADDED_LINE && last->column->is_field
+               ? expressions_declare_type(in->sql, in->memory, last->column, "bigint", false, err)
+               : 0;
+}
+
 int input_context_start(input_context *in, const charset *session, const charset *chosen,
                         error *err)
 {
@@ -101,7 +110,7 @@ int input_context_start(input_context *in, const charset *session, const charset
     in->headers.listed = given->columns ? &in->columns : NULL;
     if (given->columns && columns_for_fields(&in->columns, in->rules.table, given->columns, err))
         return -1;
-    if (check_added_columns(in, err))
+    if (check_added_columns(in, err) || type_line_field(in, err))
         return -1;
     return column_rules_resolve(&in->column_rules, in->memory, in->rules.table, given, err);
 }
@@ -432,8 +441,8 @@ static int choose_plan(const copy_plan **out, load_file *file, input_context *in
         return 0;
     if (binding && strcmp(binding->target, (*out)->target) != 0) {
         error_set(err,
-                  "its columns differ from the earlier files', but %s takes a single statement",
-                  binding->table->name);
+                  "its columns differ from the earlier files', but %s takes a single statement%s",
+                  binding->table->name, in->sql ? " for --expr or --where" : "");
         error_hint(err, "load files with different columns in separate commands%s",
                    file->detected.dialect.format == ROWS_JSON_LINES
                        ? "; or, if a missing key means NULL, name the columns with --columns"

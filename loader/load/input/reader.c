@@ -97,6 +97,50 @@ static void compare_headers(reader *rd)
                 "its first line is loaded as a row, though another input has a header");
 }
 
+static bool reads_any(const input_file *from, reading how)
+{
+    for (size_t i = 0; i < from->formats.count; i++)
+        if (from->formats.columns[i].reading == how)
+            return true;
+    return false;
+}
+
+/* A text field reaches the SQL as it was written, and a cast reads it as the server would. */
+static void review_casts(reader *rd)
+{
+    const input_context *in = rd->context;
+    const input_file *from = rd->file.source;
+    const char *decimal = in->run->options->load.decimal;
+    bool has_commas = decimal ? *decimal == ',' : reads_any(from, READ_COMMA);
+    bool has_other_order = reads_any(from, in->date_order.server == READ_DMY ? READ_MDY : READ_DMY);
+    error warning;
+
+    for (size_t i = 0; !rd->told_casts && i < from->plan->field_count; i++) {
+        const column_info *info = from->plan->fields[i];
+
+        if (!info || !info->is_field || dialect_names_fields(&from->dialect))
+            continue;
+        if (has_commas && text_list_has(&in->sql->cast_to_number, info->name)) {
+            error_set(&warning,
+                      "the file has decimal commas, but the SQL's cast of \"%s\" takes a point as "
+                      "the decimal mark",
+                      info->name);
+            error_hint(&warning, "cast translate(%s, ',.', '.') instead", info->quoted);
+        } else if (has_other_order && text_list_has(&in->sql->cast_to_date, info->name)) {
+            error_set(&warning,
+                      "the SQL's cast of \"%s\" follows DateStyle, which is not the order of the "
+                      "file's other dates",
+                      info->name);
+            error_hint(&warning, "--date-order applies to both");
+        } else {
+            continue;
+        }
+        error_at(&warning, from->name, 0);
+        run_report(in->run, "warning", &warning);
+        rd->told_casts = true;
+    }
+}
+
 static int open_next(reader *rd, error *err)
 {
     run *r = rd->context->run;
@@ -120,6 +164,7 @@ static int open_next(reader *rd, error *err)
     rd->unsent.skipped += file->skipped;
     rd->unsent.bytes += file->preamble;
     compare_headers(rd);
+    review_casts(rd);
     if (file->is_reordered)
         warn_at(r, file->found.name, 0,
                 "the header's names are in another order than --columns, which is followed");

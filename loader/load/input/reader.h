@@ -26,6 +26,7 @@ typedef struct reader {
     struct XXH3_state_s *digest; /* of all the records so far, if it is wanted */
     const copy_plan *told_plan;
     const char *told_names;
+    bool told_casts;
 } reader;
 
 /* How many lines of a file there are from `line` on, or 0 if its end has not been read. */

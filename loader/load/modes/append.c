@@ -45,10 +45,16 @@ static int insert_rows(merge_counts *counts, const steps *st, const char *source
     return steps_insert(counts, st, &query, err);
 }
 
+int append_rows(merge_counts *counts, const staging *s, pg_conn *conn, error *err)
+{
+    static const step_statement insert = {.execute = insert_rows};
+
+    return steps_run_table(counts, &insert, s, s->name, conn, err);
+}
+
 int append_run(merge_counts *counts, const staging *s, pg_conn *conn, error *err)
 {
-    static const step_statement direct = {insert_fields, compute_blames_row, NULL},
-                                computed = {.execute = insert_rows};
+    static const step_statement direct = {insert_fields, compute_blames_row, NULL};
     steps st = {.statement = &direct, .staging = s, .conn = conn, .counts = counts};
     merge_counts made = {0};
     bool is_done;
@@ -65,8 +71,7 @@ int append_run(merge_counts *counts, const staging *s, pg_conn *conn, error *err
         *err = why;
         return error_hint(err, "to find the row, pghaul needs the right to make temporary tables");
     }
-    if (compute_rows(&made, s, conn, err) ||
-        steps_run_table(counts, &computed, s, s->name, conn, err))
+    if (compute_rows(&made, s, conn, err) || append_rows(counts, s, conn, err))
         return -1;
     counts->rows.rejected += made.rows.rejected;
     return pg_executef(conn, err, "DROP TABLE %s", s->name);

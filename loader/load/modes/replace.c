@@ -167,12 +167,34 @@ static int check_new_rows(const staging *s, const interference *found, uint64_t 
                : 0;
 }
 
+/* Where the staged rows have their numbers, a bad one can be named. None is set aside this late. */
+static int insert_rows(uint64_t *written, const staging *s, pg_conn *conn, error *err)
+{
+    staging strict = *s;
+    merge_counts counts = {0};
+    PGresult *res;
+
+    strict.rejects = NULL;
+    if (s->number_column && s->deletes_apart) {
+        int status = append_rows(&counts, &strict, conn, err);
+
+        *written = counts.rows.rows;
+        return status && err->line && !err->hint[0]
+                   ? error_hint(err, "a replacement can't set such a row aside")
+                   : status;
+    }
+    if (pg_query(&res, conn, s->merge, 0, NULL, err))
+        return -1;
+    *written = strtoull(PQcmdTuples(res), NULL, 10);
+    PQclear(res);
+    return 0;
+}
+
 int replace_run(result_table *counts, const staging *s, uint64_t staged, pg_conn *conn, error *err)
 {
     const table_info *table = s->table;
     staging checked_again = *s;
     interference found;
-    PGresult *res;
 
     if (s->given->replace_where && reject_outsiders(&counts->rejected, s, conn, err))
         return -1;
@@ -191,10 +213,8 @@ int replace_run(result_table *counts, const staging *s, uint64_t staged, pg_conn
             err, "%s has rules, and another table refers to it, so --replace could not be checked",
             table->name);
     if ((s->deletes_apart && delete_apart(s, is_checked, conn, err)) ||
-        pg_query(&res, conn, s->merge, 0, NULL, err))
+        insert_rows(&counts->rows, s, conn, err))
         return -1;
-    counts->rows = strtoull(PQcmdTuples(res), NULL, 10);
-    PQclear(res);
     return is_checked || s->given->replace_where
                ? check_new_rows(s, &found, staged, counts->rows, conn, err)
                : 0;

@@ -183,7 +183,7 @@ static int check_merge(staging *s, arena *memory, pg_conn *conn, error *err)
     if (s->given->replace)
         replace_write(&sql, s);
     else if (s->given->on_conflict)
-        status = upsert_write(&sql, s, err);
+        status = upsert_prepare(&sql, s, memory, conn, err);
     else
         append_write_check(&sql, s);
     s->merge = arena_text(memory, buffer_text(&sql));

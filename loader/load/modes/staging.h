@@ -20,6 +20,7 @@
 typedef struct key_part {
     const column_info *column; /* or NULL */
     const char *sql, *name;
+    const char *collate; /* a COLLATE clause if the index has its own, and otherwise empty */
 } key_part;
 
 /* A column that the index reads. */
@@ -28,7 +29,13 @@ typedef struct key_input {
     const char *fallback; /* SQL for its value if the input lacks it, or NULL if it is needed */
 } key_input;
 
+typedef struct column_default {
+    const column_info *column;
+    const char *sql;
+} column_default;
+
 typedef struct upsert_key {
+    uint32_t index;
     key_part *parts;
     key_input *inputs;
     size_t part_count, input_count;
@@ -70,8 +77,10 @@ typedef struct staging {
 
     /* For --on-conflict. */
     upsert_key key;
-    column_list without_default;
+    column_default *missing; /* the columns to take from the stored row, which the input lacks */
+    size_t missing_count;
     bool may_cancel_updates;
+    bool is_split; /* into an UPDATE and a plain INSERT */
 } staging;
 
 static inline bool staging_is_needed(const load_options *given)
@@ -136,13 +145,16 @@ int append_plan(const staging *s, pg_conn *conn, error *err);
 void append_write_check(buffer *sql, const staging *s);
 int append_run(merge_counts *counts, const staging *s, pg_conn *conn, error *err);
 
+/* Inserts the table of rows, which have their numbers, and finds any bad ones. */
+int append_rows(merge_counts *counts, const staging *s, pg_conn *conn, error *err);
+
 int replace_plan(staging *s, pg_conn *conn, error *err);
 void replace_write(buffer *sql, const staging *s);
 int replace_check_slice(const staging *s, pg_conn *conn, error *err);
 int replace_run(result_table *counts, const staging *s, uint64_t staged, pg_conn *conn, error *err);
 
 int upsert_plan(staging *s, arena *memory, pg_conn *conn, error *err);
-int upsert_write(buffer *sql, const staging *s, error *err);
+int upsert_prepare(buffer *sql, staging *s, arena *memory, pg_conn *conn, error *err);
 int upsert_run(result_table *counts, const staging *s, pg_conn *conn, error *err);
 
 #endif

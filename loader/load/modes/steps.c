@@ -130,18 +130,31 @@ static int settle_waiting(steps *st, error *err)
     return 0;
 }
 
+/* A failed run is wasted, so after a bad row the runs start from a part of the last good stretch.
+ */
 int steps_run(steps *st, int64_t first, int64_t end, error *err)
 {
-    for (int64_t at = first, stride = end - first; at < end;) {
-        int64_t count = stride < end - at ? stride : end - at;
-        bool is_done;
+    int64_t stride = end - first, good_from = first, failed_end = first;
 
-        if (try_run(&is_done, st, at, count, err) ||
-            (!is_done && count == 1 && settle_failure(st, at, true, err)))
+    for (int64_t at = first; at < end;) {
+        bool is_narrowing = at < failed_end, is_done;
+        int64_t count = is_narrowing        ? (failed_end - at + 1) / 2
+                        : stride < end - at ? stride
+                                            : end - at;
+
+        if (try_run(&is_done, st, at, count, err))
             return -1;
-        if (is_done || count == 1)
+        if (is_done) {
             at += count;
-        stride = is_done ? 2 * count : (count + 1) / 2;
+            stride = is_narrowing ? stride : 2 * count;
+        } else if (count > 1) {
+            failed_end = at + count;
+        } else {
+            if (settle_failure(st, at, true, err))
+                return -1;
+            stride = (at - good_from) / 4 + 1;
+            good_from = failed_end = ++at;
+        }
     }
     return settle_waiting(st, err);
 }

@@ -1,8 +1,19 @@
-/* --on-conflict: inserts one staged row for each key, with ON CONFLICT, in one statement. */
+/*
+ * --on-conflict: inserts one staged row for each key, with ON CONFLICT, in one statement.
+ *
+ * Where nothing could tell the difference, the statement is instead split into an UPDATE of the
+ * keys that are there and a plain INSERT of the others. That spares the server a lock for each old
+ * row and a speculative insertion for each new one. Both parts see one snapshot, so every key is in
+ * just one of them. If another session has meanwhile inserted a key, the INSERT fails, and if it
+ * has deleted one, the counts fall short. Either way the statement is undone, and ON CONFLICT does
+ * the work.
+ */
 #include "loader/load/modes/upsert.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+#include "loader/pg/sqlstate.h"
 
 /* The merge's answer. Each is a count of the input's keys. */
 enum {
@@ -13,30 +24,6 @@ enum {
     KEYS_RENUMBERED, /* whose identity column differs, and can't be updated */
     KEYS_UNCHANGED,  /* that --skip-unchanged left alone */
 };
-
-/* A NULL from an outer join would get past a domain's own NOT NULL, so such a column is left out.
- */
-static const char without_default_sql[] =
-    "SELECT attname FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid"
-    " WHERE attrelid = $1::pg_catalog.regclass AND attnum > 0 AND NOT atthasdef"
-    " AND attidentity = '' AND typdefault IS NULL AND (attnotnull OR typtype <> 'd')"
-    " ORDER BY attnum";
-
-static int find_columns_without_default(staging *s, pg_conn *conn, error *err)
-{
-    PGresult *res;
-
-    if (pg_query(&res, conn, without_default_sql, 1, &s->table->name, err))
-        return -1;
-    for (int i = 0; i < PQntuples(res); i++) {
-        const column_info *column = table_find_column(s->table, PQgetvalue(res, i, 0));
-
-        if (column)
-            s->without_default.items[s->without_default.count++] = column;
-    }
-    PQclear(res);
-    return 0;
-}
 
 static int check_distributed(const staging *s, error *err)
 {
@@ -62,11 +49,13 @@ int upsert_plan(staging *s, arena *memory, pg_conn *conn, error *err)
             err, "%s has rules that run instead of an INSERT, so --on-conflict can't be used",
             s->table->name);
     if (upsert_key_find(s, memory, conn, err) ||
-        (s->given->update_where && staging_find_interference(&found, s, conn, err)))
+        (upsert_updates(s) && staging_find_interference(&found, s, conn, err)))
         return -1;
     s->may_cancel_updates = found.may_cancel_updates;
-    return s->table->is_distributed ? check_distributed(s, err)
-                                    : find_columns_without_default(s, conn, err);
+    s->is_split = upsert_updates(s) && !s->given->update_where && s->key.is_plain &&
+                  !found.has_rules && !found.has_triggers && !s->table->has_deferrable_key &&
+                  !s->table->is_distributed && !s->table->is_hypertable;
+    return s->table->is_distributed ? check_distributed(s, err) : 0;
 }
 
 bool upsert_updates(const staging *s)
@@ -78,16 +67,6 @@ static bool is_in_key(const staging *s, const column_info *column)
 {
     for (size_t i = 0; i < s->key.part_count; i++)
         if (s->key.parts[i].column == column)
-            return true;
-    return false;
-}
-
-/* Whether the input's rows lack a value that a new row needs. */
-static bool is_partial_feed(const staging *s)
-{
-    for (size_t i = 0; i < s->without_default.count; i++)
-        if (s->without_default.items[i]->not_null &&
-            !plan_has_column(s->plan, s->without_default.items[i]))
             return true;
     return false;
 }
@@ -159,13 +138,13 @@ static void write_differing(buffer *sql, const staging *s, const char *rows, boo
     buffer_putc(sql, '0');
 }
 
-static void write_unchanged(buffer *sql, const staging *s)
+static void write_unchanged(buffer *sql, const staging *s, const char *rows)
 {
     if (!s->given->skip_unchanged) {
         buffer_putc(sql, '0');
         return;
     }
-    write_join(sql, s, "unwritten");
+    write_join(sql, s, rows);
     buffer_puts(sql, " WHERE ");
     write_sameness(sql, s, "t", "w");
     buffer_putc(sql, ')');
@@ -191,40 +170,19 @@ static void write_counts(buffer *sql, const staging *s)
     buffer_puts(sql, " END, ");
     write_differing(sql, s, "winner", true);
     buffer_puts(sql, ", ");
-    write_unchanged(sql, s);
+    write_unchanged(sql, s, "unwritten");
     buffer_puts(sql, " FROM (SELECT (SELECT pg_catalog.count(*) FROM written), (SELECT "
                      "pg_catalog.count(*) FROM winner)) AS counts (n, keys)");
 }
 
-static void write_filled_columns(buffer *sql, const staging *s, const char *loaded,
-                                 const char *filled)
-{
-    for (size_t i = 0; i < s->plan->column_count; i++)
-        buffer_printf(sql, "%s%s%s", i ? ", " : "", loaded, s->plan->columns[i].info->quoted);
-    for (size_t i = 0; i < s->without_default.count; i++)
-        if (!plan_has_column(s->plan, s->without_default.items[i]))
-            buffer_printf(sql, ", %s%s", filled, s->without_default.items[i]->quoted);
-}
-
-/*
- * The server checks NOT NULL before it looks for a conflict. So a partial feed's row borrows the
- * missing values from the row that it will meet. The update sets only the loaded columns.
- */
 static void write_insert(buffer *sql, const staging *s)
 {
-    if (!is_partial_feed(s)) {
-        staging_write_insert(sql, s);
-        buffer_puts(sql, "winner");
+    if (s->missing_count) {
+        upsert_missing_write_insert(sql, s);
         return;
     }
-    buffer_printf(sql, "INSERT INTO %s (", s->table->name);
-    write_filled_columns(sql, s, "", "");
-    buffer_puts(sql, ") OVERRIDING SYSTEM VALUE SELECT ");
-    write_filled_columns(sql, s, "w.", "t.");
-    buffer_puts(sql, " FROM winner w LEFT JOIN ");
-    upsert_key_write_table(sql, s);
-    buffer_puts(sql, " t ON ");
-    upsert_key_write_match(sql, s);
+    staging_write_insert(sql, s);
+    buffer_puts(sql, "winner");
 }
 
 /* Returns whether it updates anything. */
@@ -245,15 +203,23 @@ static bool write_action(buffer *sql, const staging *s)
     return true;
 }
 
-/* Citus runs the parts of a WITH in turn, so there the rows to update are counted before the
- * INSERT. */
-void upsert_write_statement(buffer *sql, const staging *s, const char *source)
+static void write_winner(buffer *sql, const staging *s, const char *source, bool has_repeats)
 {
+    if (!has_repeats) {
+        buffer_printf(sql, "WITH winner AS NOT MATERIALIZED (SELECT * FROM %s), ", source);
+        return;
+    }
     buffer_puts(sql, "WITH winner AS (SELECT DISTINCT ON (");
     upsert_key_write_grouping(sql, s);
     buffer_printf(sql, ") * FROM %s ORDER BY ", source);
     upsert_key_write_grouping(sql, s);
     buffer_printf(sql, ", %s %s), ", s->number_column, upsert_updates(s) ? "DESC" : "");
+}
+
+/* Citus runs the parts of a WITH in turn, so there the rows to update are counted before the
+ * INSERT. */
+static void write_on_conflict(buffer *sql, const staging *s)
+{
     if (s->table->is_distributed && upsert_updates(s)) {
         buffer_puts(sql, "present AS MATERIALIZED ");
         write_join(sql, s, "winner");
@@ -275,14 +241,84 @@ void upsert_write_statement(buffer *sql, const staging *s, const char *source)
         write_counts(sql, s);
 }
 
-int upsert_write(buffer *sql, const staging *s, error *err)
+/* The OFFSET has the join finish before the first new row is there for it to step over. */
+static void write_split(buffer *sql, const staging *s)
+{
+    static const char *const assignment[] = {" SET ", ", ", " = w.", ""};
+    const char *only = table_only(s->table), *name = s->table->name;
+
+    buffer_printf(sql, "updated AS (UPDATE %s%s t", only, name);
+    write_others(sql, s, false, assignment);
+    buffer_puts(sql, " FROM winner w WHERE ");
+    upsert_key_write_match(sql, s);
+    if (s->given->skip_unchanged) {
+        buffer_puts(sql, " AND NOT ");
+        write_sameness(sql, s, "t", "w");
+    }
+    buffer_puts(sql, " RETURNING 0), inserted AS (");
+    staging_write_insert(sql, s);
+    buffer_printf(sql, "(SELECT * FROM winner w WHERE NOT EXISTS (SELECT FROM %s%s t WHERE ", only,
+                  name);
+    upsert_key_write_match(sql, s);
+    buffer_printf(sql,
+                  ") OFFSET 0) w ORDER BY %s RETURNING 0)"
+                  " SELECT old + new, old, keys - old - new - unchanged, 0, ",
+                  s->number_column);
+    write_differing(sql, s, "winner", true);
+    buffer_puts(sql, ", unchanged FROM (SELECT (SELECT pg_catalog.count(*) FROM updated),"
+                     " (SELECT pg_catalog.count(*) FROM inserted),"
+                     " (SELECT pg_catalog.count(*) FROM winner), ");
+    write_unchanged(sql, s, "winner");
+    buffer_puts(sql, " OFFSET 0) AS counts (old, new, keys, unchanged)");
+}
+
+/*
+ * The UPDATE takes its rows in no order, which matters if it could change a value of another unique
+ * index. And it finds them by the columns' own equality, which must be that of the key's index.
+ */
+static int check_split(staging *s, pg_conn *conn, error *err)
+{
+    buffer numbers = {0};
+
+    for (size_t i = 0; i < s->plan->column_count; i++) {
+        const column_info *column = s->plan->columns[i].info;
+
+        if (!is_in_key(s, column) && !column->always_identity)
+            buffer_printf(&numbers, ", %d", column->number);
+    }
+    s->is_split = numbers.length > 0;
+    for (size_t i = 0; i < s->table->column_count; i++)
+        if (s->table->columns[i].generated)
+            buffer_printf(&numbers, ", %d", s->table->columns[i].number);
+
+    int status =
+        buffer_check(&numbers, err) ||
+        (s->is_split &&
+         pg_askf(
+             &s->is_split, conn, err,
+             "SELECT pg_catalog.bool_and(CASE WHEN indexrelid = %" PRIu32 " THEN NOT EXISTS ("
+             "  SELECT FROM pg_catalog.pg_opclass WHERE oid = ANY (indclass) AND NOT opcdefault)"
+             " ELSE indrelid = %" PRIu32 " AND indpred IS NULL"
+             " AND NOT indkey::smallint[] && ARRAY[0%s]::smallint[] END)"
+             " FROM pg_catalog.pg_index JOIN pg_catalog.pg_class c ON c.oid = indexrelid"
+             " WHERE (indisunique OR indisexclusion) AND (indrelid = %" PRIu32
+             " OR (indrelid IN (SELECT relid FROM pg_catalog.pg_partition_tree(%" PRIu32 "))"
+             "  AND NOT relispartition))",
+             s->key.index, s->table->oid, buffer_text(&numbers), s->table->oid, s->table->oid));
+    buffer_free(&numbers);
+    return status ? -1 : 0;
+}
+
+int upsert_prepare(buffer *sql, staging *s, arena *memory, pg_conn *conn, error *err)
 {
     buffer source = {0};
 
-    if (upsert_key_check_loaded(s, err))
+    if (upsert_key_check_loaded(s, err) || upsert_missing_find(s, memory, conn, err) ||
+        (s->is_split && check_split(s, conn, err)))
         return -1;
     upsert_key_write_staged(&source, s);
-    upsert_write_statement(sql, s, buffer_text(&source));
+    write_winner(sql, s, buffer_text(&source), true);
+    write_on_conflict(sql, s);
 
     int status = buffer_check(&source, err);
     buffer_free(&source);
@@ -326,35 +362,111 @@ static int check_effect(const PGresult *res, const staging *s, pg_conn *conn, er
     return 0;
 }
 
-int upsert_execute(merge_counts *counts, const staging *s, const char *sql, pg_conn *conn,
-                   error *err)
+static void add_counts(merge_counts *counts, const PGresult *res)
 {
-    PGresult *res;
-
-    if (pg_query(&res, conn, sql, 0, NULL, err))
-        return -1;
-
     uint64_t written = (uint64_t)pg_get_int(res, 0, KEYS_WRITTEN);
     uint64_t updated = (uint64_t)pg_get_int(res, 0, KEYS_UPDATED);
+
     counts->rows.rows += written;
     counts->rows.updated += updated < written ? updated : written;
     counts->rows.unchanged += (uint64_t)pg_get_int(res, 0, KEYS_UNCHANGED);
     counts->renumbered += (uint64_t)pg_get_int(res, 0, KEYS_RENUMBERED);
+}
+
+static int query_merge(PGresult **out, const staging *s, const char *source, bool has_repeats,
+                       bool is_split, pg_conn *conn, error *err)
+{
+    buffer sql = {0};
+
+    buffer_puts(&sql, is_split ? "SAVEPOINT pghaul_split; " : "");
+    write_winner(&sql, s, source, has_repeats);
+    (is_split ? write_split : write_on_conflict)(&sql, s);
+
+    const char *text = buffer_text(&sql);
+    int status = buffer_check(&sql, err) || pg_query(out, conn, text, 0, NULL, err);
+    buffer_free(&sql);
+    return status ? -1 : 0;
+}
+
+static int try_split(bool *is_done, merge_counts *counts, const staging *s, const char *source,
+                     bool has_repeats, pg_conn *conn, error *err)
+{
+    PGresult *res;
+
+    if (query_merge(&res, s, source, has_repeats, true, conn, err) == 0) {
+        *is_done = pg_get_int(res, 0, KEYS_LOST) == 0;
+        if (*is_done)
+            add_counts(counts, res);
+        PQclear(res);
+    } else if (!sqlstate_is(err, SQLSTATE_DUPLICATE_KEY)) {
+        return -1;
+    }
+    return pg_executef(conn, err, "%sRELEASE pghaul_split",
+                       *is_done ? "" : "ROLLBACK TO pghaul_split; ");
+}
+
+int upsert_execute(merge_counts *counts, const staging *s, const char *source, bool has_repeats,
+                   pg_conn *conn, error *err)
+{
+    bool is_done = false;
+    PGresult *res;
+
+    if (s->is_split && try_split(&is_done, counts, s, source, has_repeats, conn, err))
+        return -1;
+    if (is_done)
+        return 0;
+    if (query_merge(&res, s, source, has_repeats, false, conn, err))
+        return -1;
+    add_counts(counts, res);
 
     int status = check_effect(res, s, conn, err);
     PQclear(res);
     return status;
 }
 
+/* This takes much less than the sort that picks one row for each key. */
+static int find_repeats(bool *out, const staging *s, const char *source, pg_conn *conn, error *err)
+{
+    buffer grouping = {0};
+
+    upsert_key_write_grouping(&grouping, s);
+
+    int status = buffer_check(&grouping, err) ||
+                 pg_askf(out, conn, err,
+                         "SELECT pg_catalog.count(*) > 0 FROM (SELECT FROM %s GROUP BY %s"
+                         " HAVING pg_catalog.count(*) > 1) AS repeated",
+                         source, buffer_text(&grouping));
+    buffer_free(&grouping);
+    return status ? -1 : 0;
+}
+
+static int merge_source(merge_counts *counts, const staging *s, const char *source, pg_conn *conn,
+                        error *err)
+{
+    bool has_repeats = true;
+
+    if (analyze_staging_table(s, conn, err))
+        return -1;
+    if (s->table->is_distributed)
+        return upsert_execute(counts, s, source, true, conn, err);
+    if (find_repeats(&has_repeats, s, source, conn, err))
+        return -1;
+    if (s->given->rejects || s->given->update_where || s->missing_count || s->sql)
+        return upsert_in_steps(counts, s, source, has_repeats, conn, err);
+    return upsert_execute(counts, s, source, has_repeats, conn, err);
+}
+
 int upsert_run(result_table *counts, const staging *s, pg_conn *conn, error *err)
 {
-    bool may_need_steps = !s->table->is_distributed &&
-                          (s->given->rejects || s->given->update_where || is_partial_feed(s));
     merge_counts all = {0};
+    buffer staged = {0};
 
-    if (analyze_staging_table(s, conn, err) ||
-        (may_need_steps ? upsert_in_steps(&all, s, conn, err)
-                        : upsert_execute(&all, s, s->merge, conn, err)))
+    upsert_key_write_staged(&staged, s);
+
+    const char *source = buffer_text(&staged);
+    int status = buffer_check(&staged, err) || merge_source(&all, s, source, conn, err);
+    buffer_free(&staged);
+    if (status)
         return -1;
     if (all.renumbered)
         run_warn(s->run,

@@ -8,15 +8,20 @@
 
 bool upsert_updates(const staging *s);
 
-/* Appends the statement for the keyed rows of `source`, which is what follows a FROM. */
-void upsert_write_statement(buffer *sql, const staging *s, const char *source);
-
-/* Runs such a statement, checks its effect, and adds to the counts. */
-int upsert_execute(merge_counts *counts, const staging *s, const char *sql, pg_conn *conn,
-                   error *err);
+/*
+ * Merges the keyed rows of `source`, which is what follows a FROM, checks the effect, and adds to
+ * the counts. Without `has_repeats`, no two of the rows may have one key.
+ */
+int upsert_execute(merge_counts *counts, const staging *s, const char *source, bool has_repeats,
+                   pg_conn *conn, error *err);
 
 /* upsert_steps.c: merges in as many statements as repeated keys and bad rows call for. */
-int upsert_in_steps(merge_counts *counts, const staging *s, pg_conn *conn, error *err);
+int upsert_in_steps(merge_counts *counts, const staging *s, const char *source, bool has_repeats,
+                    pg_conn *conn, error *err);
+
+/* upsert_missing.c. The INSERT is of the rows of `winner`, as far as its ORDER BY. */
+int upsert_missing_find(staging *s, arena *memory, pg_conn *conn, error *err);
+void upsert_missing_write_insert(buffer *sql, const staging *s);
 
 /* upsert_key.c. A "keyed" row has a column for each of the key's expressions and its condition. */
 

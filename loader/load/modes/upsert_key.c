@@ -34,7 +34,9 @@ static const char conditions_sql[] =
 
 static const char parts_sql[] =
     "SELECT a.attname, pg_catalog.pg_get_indexdef(indexrelid, n, false),"
-    " NOT coalesce(pg_catalog.to_jsonb(i) ->> 'indnullsnotdistinct', 'f')::boolean"
+    " NOT coalesce(pg_catalog.to_jsonb(i) ->> 'indnullsnotdistinct', 'f')::boolean,"
+    " CASE WHEN indcollation[n - 1] NOT IN (0, coalesce(attcollation, 0)) THEN"
+    "  ' COLLATE ' || indcollation[n - 1]::pg_catalog.regcollation END"
     " FROM pg_catalog.pg_index i CROSS JOIN pg_catalog.generate_series(1, indnkeyatts) n"
     " LEFT JOIN pg_catalog.pg_attribute a ON (attrelid, attnum) = (indrelid, indkey[n - 1])"
     " WHERE indexrelid = $1::pg_catalog.oid ORDER BY attnum, n";
@@ -176,6 +178,7 @@ static int read_parts(staging *s, arena *memory, const char *oid, pg_conn *conn,
         part->name = part->column ? part->column->quoted
                                   : arena_printf(memory, "%s_key%d", s->number_column, i);
         part->sql = part->column ? part->name : arena_printf(memory, "(%s)", PQgetvalue(res, i, 1));
+        part->collate = arena_text(memory, PQgetvalue(res, i, 3));
         key->is_plain &= part->column != NULL;
         key->has_distinct_nulls = pg_get_bool(res, i, 2);
     }
@@ -216,6 +219,7 @@ int upsert_key_find(staging *s, arena *memory, pg_conn *conn, error *err)
         return fail_keyless(s, err);
     if (!PQgetisnull(found, 0, 2))
         s->key.condition = arena_text(memory, PQgetvalue(found, 0, 2));
+    s->key.index = (uint32_t)pg_get_int(found, 0, 0);
 
     const char *oid = PQgetvalue(found, 0, 0);
     int status = check_one_condition(found, s, err) || read_parts(s, memory, oid, conn, err) ||
@@ -235,7 +239,7 @@ int upsert_key_check_loaded(const staging *s, error *err)
 static void write_names(buffer *sql, const staging *s)
 {
     for (size_t i = 0; i < s->key.part_count; i++)
-        buffer_printf(sql, "%s%s", i ? ", " : "", s->key.parts[i].name);
+        buffer_printf(sql, "%s%s%s", i ? ", " : "", s->key.parts[i].name, s->key.parts[i].collate);
 }
 
 void upsert_key_write_target(buffer *sql, const staging *s)
@@ -301,9 +305,10 @@ void upsert_key_write_match(buffer *sql, const staging *s)
         buffer_puts(sql, i ? " AND " : "");
         if (s->key.has_distinct_nulls || (part->column && part->column->not_null) ||
             s->table->is_distributed)
-            buffer_printf(sql, "t.%s = w.%s", part->name, part->name);
+            buffer_printf(sql, "t.%s = w.%s%s", part->name, part->name, part->collate);
         else
-            buffer_printf(sql, "ARRAY[t.%s] = ARRAY[w.%s]", part->name, part->name);
+            buffer_printf(sql, "ARRAY[t.%s] = ARRAY[w.%s]%s", part->name, part->name,
+                          part->collate);
     }
     if (s->key.condition)
         buffer_printf(sql, " AND t.%s_indexed AND w.%s_indexed", s->number_column,

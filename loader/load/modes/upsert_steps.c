@@ -20,14 +20,13 @@
 
 static int execute(merge_counts *counts, const steps *st, const char *source, error *err)
 {
-    buffer sql = {0};
+    return upsert_execute(counts, st->staging, source, false, st->conn, err);
+}
 
-    upsert_write_statement(&sql, st->staging, source);
-
-    int status = buffer_check(&sql, err) ||
-                 upsert_execute(counts, st->staging, buffer_text(&sql), st->conn, err);
-    buffer_free(&sql);
-    return status ? -1 : 0;
+static int execute_with_repeats(merge_counts *counts, const steps *st, const char *source,
+                                error *err)
+{
+    return upsert_execute(counts, st->staging, source, true, st->conn, err);
 }
 
 static void write_window(buffer *sql, const staging *s)
@@ -120,37 +119,21 @@ static int choose_stretches(bool *out, const steps *st, error *err)
                    table->oid);
 }
 
-static int has_repeated_key(bool *out, const steps *st, const char *staged, error *err)
+int upsert_in_steps(merge_counts *counts, const staging *s, const char *source, bool has_repeats,
+                    pg_conn *conn, error *err)
 {
-    buffer grouping = {0};
+    static const step_statement plain = {.execute = execute},
+                                with_repeats = {.execute = execute_with_repeats};
+    steps st = {has_repeats ? &with_repeats : &plain, s, conn, counts,
+                .has_next = !s->given->update_where};
+    bool is_merged = false, is_in_stretches = false;
+    int status = has_repeats && s->given->update_where
+                     ? choose_stretches(&is_in_stretches, &st, err)
+                     : steps_try(&is_merged, &st, source, err);
 
-    upsert_key_write_grouping(&grouping, st->staging);
-
-    int status =
-        buffer_check(&grouping, err) ||
-        pg_askf(out, st->conn, err,
-                "SELECT EXISTS (SELECT FROM %s GROUP BY %s HAVING pg_catalog.count(*) > 1)", staged,
-                buffer_text(&grouping));
-    buffer_free(&grouping);
-    return status ? -1 : 0;
-}
-
-int upsert_in_steps(merge_counts *counts, const staging *s, pg_conn *conn, error *err)
-{
-    static const step_statement upsert = {.execute = execute};
-    steps st = {&upsert, s, conn, counts, .has_next = !s->given->update_where};
-    bool has_repeats = false, is_merged = false, is_in_stretches = false;
-    buffer source = {0};
-
-    upsert_key_write_staged(&source, s);
-
-    const char *staged = buffer_text(&source);
-    int status = buffer_check(&source, err) ||
-                 (s->given->update_where && has_repeated_key(&has_repeats, &st, staged, err)) ||
-                 (!has_repeats && steps_try(&is_merged, &st, staged, err)) ||
-                 (has_repeats && choose_stretches(&is_in_stretches, &st, err)) ||
-                 (!is_merged && (is_in_stretches ? merge_stretches : merge_rounds)(&st, err));
-    buffer_free(&source);
+    st.statement = &plain;
+    if (status == 0 && !is_merged)
+        status = is_in_stretches ? merge_stretches(&st, err) : merge_rounds(&st, err);
     steps_free(&st);
-    return status ? -1 : 0;
+    return status;
 }
