@@ -18,6 +18,9 @@
  * 3. A live run holds an advisory lock (see run/liveness_lock.h). No other process takes it over
  *    while that is held.
  *
+ * A load of many tables meets every load that has one of its tables. It can go on only from a run
+ * with just the same tables. Any other that is unfinished holds it up, and is held up by it.
+ *
  * Runs are looked up, added and removed under one more advisory lock, STORE_LOCK, so two that start
  * at once see each other. part.c writes and reads the parts, close.c ends a run, and retry.c starts
  * the next attempt after a transient error.
@@ -83,7 +86,7 @@ static int choose_own(ledger_lookup *lookup, error *err)
                                           !is_ours(lookup, lookup->own));
 
         if (is_ours(lookup, &lookup->runs[i]) ||
-            (is_better && is_same_run(lookup, &lookup->runs[i])))
+            (is_better && !lookup->runs[i].shared_table && is_same_run(lookup, &lookup->runs[i])))
             lookup->own = &lookup->runs[i];
     }
     if (lookup->own || !lookup->run->options->resume)
@@ -91,7 +94,8 @@ static int choose_own(ledger_lookup *lookup, error *err)
     for (size_t i = 0; i < lookup->count; i++) {
         stored_run *found = &lookup->runs[i];
 
-        if (!is_state(found, "running") || (lookup->id && found->id) || !found->has_work)
+        if (!is_state(found, "running") || (lookup->id && found->id) || !found->has_work ||
+            found->shared_table)
             continue;
         if (lookup->own) {
             error_set(err, "several runs are unfinished, so --resume can't tell which is meant");
@@ -119,8 +123,25 @@ static int fail_alive(ledger_lookup *lookup, const stored_run *found, error *err
     return error_hint(err, "wait for it to end; runs that belong side by side each need an --id");
 }
 
+static int fail_other_tables(ledger_lookup *lookup, const stored_run *found, error *err)
+{
+    bool is_finished = is_state(found, "finished");
+
+    error_set(err, "an earlier load of %s %s, and had %s too", describe(lookup, found),
+              is_finished ? "has finished" : "is unfinished", found->shared_table);
+    error_detail(err, "it had other tables than this run, or differed in --tables, so this run "
+                      "can't take its place");
+    if (is_finished)
+        return error_hint(err, "to load this all the same, use another --id, or add --restart");
+    return error_hint(err, "run it again as it was, with --resume%s",
+                      found->has_saved ? ", which builds its deferred indexes"
+                                       : "; or forget it, for all its tables, with --restart");
+}
+
 static int fail_unfinished(ledger_lookup *lookup, const stored_run *found, error *err)
 {
+    if (found->shared_table)
+        return fail_other_tables(lookup, found, err);
     error_set(err, "an earlier %s of %s is unfinished", lookup->run->result.command,
               describe(lookup, found));
     error_detail(err,
@@ -372,24 +393,34 @@ static int handle_own(ledger_lookup *lookup, stored_run *found, error *err)
     return restart(lookup, found, err);
 }
 
-/* Two pipes can't be told apart, so a second one may well be the first one again. */
+/* Names don't tell two pipes apart, nor a feed from the same one with a file more or less. */
+static bool may_be_same_run(const ledger_lookup *lookup, const stored_run *found)
+{
+    if (lookup->id || found->id)
+        return found->shared_table && is_same_run(lookup, found);
+    return found->shared_table || strcmp(found->inputs, "-") == 0 ||
+           strcmp(lookup->request.inputs, "-") == 0;
+}
+
 static int handle_other(ledger_lookup *lookup, stored_run *found, error *err)
 {
-    bool may_be_same =
-        !lookup->id && !found->id &&
-        (strcmp(found->inputs, "-") == 0 || strcmp(lookup->request.inputs, "-") == 0);
     bool forgets = (lookup->run->options->restart && !lookup->own) || !is_state(found, "running");
     bool is_alive;
 
     if (check_usable(found, err) ||
         liveness_lock_is_alive(&is_alive, found->process, false, lookup->conn, err))
         return -1;
+    if (found->shared_table && found->id && is_state(found, "finished"))
+        return lookup->run->options->restart ? forget(lookup, found, err)
+                                             : fail_other_tables(lookup, found, err);
     if (is_alive)
-        return may_be_same ? fail_alive(lookup, found, err) : 0;
+        return may_be_same_run(lookup, found) ? fail_alive(lookup, found, err) : 0;
     if (found->owner)
         return lookup->own ? 0 : handle_foreign(lookup, found, err);
     if ((forgets || !found->has_work) && store_take_over(found, lookup->run, lookup->conn, err))
         return -1;
+    if (found->shared_table && found->has_saved)
+        return fail_other_tables(lookup, found, err);
     if (forgets || !found->has_work)
         return restart(lookup, found, err);
     return lookup->own ? 0 : fail_unfinished(lookup, found, err);
@@ -428,7 +459,7 @@ static int handle_other_division(ledger_lookup *lookup, stored_run *found, error
                       is_alive || found->has_saved ? "" : ", or forget that run with --restart");
 }
 
-/* Leaves only the runs of this same shard. */
+/* Leaves only the runs of this same shard, and those with other tables. */
 static int handle_other_shards(ledger_lookup *lookup, bool is_retry, error *err)
 {
     shard_option own = lookup->request.shard;
@@ -437,7 +468,8 @@ static int handle_other_shards(ledger_lookup *lookup, bool is_retry, error *err)
     for (size_t i = 0; i < lookup->count; i++) {
         stored_run *found = &lookup->runs[i];
 
-        if (found->shard.count == own.count && found->shard.index == own.index)
+        if (found->shared_table ||
+            (found->shard.count == own.count && found->shard.index == own.index))
             lookup->runs[kept++] = *found;
         else if (found->shard.count != own.count && !is_retry &&
                  handle_other_division(lookup, found, err))
@@ -520,7 +552,7 @@ int ledger_open(ledger *out, run *r, pg_conn *conn, const ledger_request *reques
 
     assert(r->retry);
     *out = (ledger){.run = r, .is_load = request->is_load};
-    lookup.request.target = store_escape(&lookup.memory, request->target);
+    lookup.request.target = store_name_request(&lookup.memory, request);
     lookup.request.inputs = store_escape(&lookup.memory, request->inputs);
     lookup.request.is_wanted = request->is_wanted && !r->options->no_ledger;
     lookup.id = store_escape(&lookup.memory, r->options->id);

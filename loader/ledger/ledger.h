@@ -46,12 +46,19 @@ typedef struct ledger_range {
 /* The name of a table that a run may create in its ledger's schema. It goes with the run. */
 #define LEDGER_STAGING_NAME "pghaul_stage_%" PRIu64
 
+/* What a load of many tables has in place of a target. It meets every load of any one of them. */
+typedef struct ledger_tables {
+    text_list names;  /* as SQL has them, sorted; with none, only a finished --id is looked for */
+    const char *oids; /* with commas between them; 0 for a table that is still to be created */
+} ledger_tables;
+
 typedef struct ledger_request {
     const char *target; /* runs with different targets never meet */
+    const ledger_tables *tables;
     const char *inputs; /* tells one run from another where there is no --id; "-" is a pipe */
     shard_option shard; /* nor do different shards of the same count */
     uint64_t mark;      /* a load's table; or an OID below those of all that a restore creates */
-    bool is_load;       /* the target is that table's name */
+    bool is_load;       /* the target is that table's name, unless there are `tables` */
     bool has_index;     /* that table has one */
     bool has_staging_table; /* the run will create a table in the ledger's schema */
     bool is_wanted;      /* otherwise none is created, though an unfinished one is still heeded */

@@ -161,9 +161,11 @@ int ledger_note_deletion(const ledger *lg, uint32_t table, pg_conn *conn, error 
     return pg_executef(
         conn, err,
         "INSERT INTO %s.pghaul_part (run, ranges, storage) SELECT number, '{}',"
-        " '{{%" PRIu32 ",0}}' FROM %s.pghaul_run WHERE command = 'load' AND mark = %" PRIu32
+        " '{{%" PRIu32 ",0}}' FROM %s.pghaul_run WHERE command = 'load' AND (mark = %" PRIu32
+        " OR number <> %" PRIu64 " AND '%" PRIu32 "' = ANY (pg_catalog.string_to_array("
+        "pg_catalog.split_part(target, '%s', 2), ',')))"
         " AND EXISTS (SELECT FROM %s.pghaul_part WHERE run = number AND ranges[1][1] > 0)",
-        s, table, s, table, s);
+        s, table, s, table, lg->place->number, table, BEFORE_OIDS, s);
 }
 
 int ledger_forget_storage(const ledger *lg, pg_conn *conn, error *err)

@@ -1,6 +1,7 @@
 #include "loader/ledger/retry.h"
 
 #include <assert.h>
+#include <libgen.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,6 +38,20 @@ bool retry_can_reread(run *r)
     return true;
 }
 
+/* The path that it had is all that tells one feed's finished --id from another's. */
+static const char *name_missing(arena *memory, const char *path)
+{
+    char *above = strdup(path), *last = strdup(path);
+    char *real = above && last ? realpath(dirname(above), NULL) : NULL;
+    const char *name =
+        real ? arena_printf(memory, "%s/%s", real[1] ? real : "", basename(last)) : path;
+
+    free(real);
+    free(last);
+    free(above);
+    return name;
+}
+
 static const char *name_input(arena *memory, run *r, const char *path)
 {
     if (input_is_stdin(path) || run_input_is_pipe(r, path))
@@ -45,6 +60,9 @@ static const char *name_input(arena *memory, run *r, const char *path)
         return url_name(memory, path);
 
     char *real = realpath(path, NULL);
+    if (!real && r->options->load.tables)
+        return name_missing(memory, path);
+
     const char *name = arena_text(memory, real ? real : "-");
 
     free(real);

@@ -30,6 +30,24 @@ const char *store_escape(arena *memory, const char *text)
     return escaped;
 }
 
+const char *store_name_request(arena *memory, const ledger_request *request)
+{
+    const ledger_tables *tables = request->tables;
+    buffer out = {0};
+
+    if (!tables)
+        return store_escape(memory, request->target);
+    for (size_t i = 0; i < tables->names.count; i++)
+        buffer_printf(&out, "%s%s", i ? BETWEEN_NAMES : "",
+                      store_escape(memory, tables->names.items[i]));
+    buffer_printf(&out, "%s%s", BEFORE_OIDS, tables->oids);
+
+    const char *target = arena_text(memory, buffer_text(&out));
+    memory->broken |= out.broken;
+    buffer_free(&out);
+    return target;
+}
+
 void store_begin(buffer *sql, const pg_conn *conn)
 {
     buffer_puts(sql, "BEGIN READ WRITE;");
@@ -127,6 +145,8 @@ static stored_run read_run(arena *memory, const stored_schema *schema, const PGr
     return (stored_run){
         .schema = schema->name,
         .came_in_dump = schema->came_in_dump,
+        .shared_table =
+            PQgetisnull(res, at, 16) ? NULL : arena_text(memory, PQgetvalue(res, at, 16)),
         .is_renamed = pg_get_bool(res, at, 15),
         .owner = schema->is_writable ? NULL : schema->owner,
         .number = (uint64_t)pg_get_int(res, at, 0),
@@ -146,6 +166,37 @@ static stored_run read_run(arena *memory, const stored_schema *schema, const PGr
     };
 }
 
+/*
+ * Which runs a request meets, and for a run with other tables, one that the two share. $2 is the
+ * request's target, $4 its OIDs, and $5 its inputs. OIDs that came in a dump mean nothing here, and
+ * $4 is then NULL.
+ */
+static const char meeting_sql[] =
+    " pg_catalog.regexp_match(target, " SHARD_PATTERN ") AS shard,"
+    " pg_catalog.regexp_replace(target, " SHARD_PATTERN ", '') AS name,"
+    " pg_catalog.split_part(name, '" BEFORE_OIDS "', 1) AS names,"
+    " pg_catalog.split_part($2, '" BEFORE_OIDS "', 1) AS own_names,"
+    " LATERAL (SELECT name <> names, $2 <> own_names) AS kinds (is_many, is_own_many),"
+    " LATERAL (SELECT COALESCE((SELECT pg_catalog.min(one) FROM ("
+    "  SELECT pg_catalog.unnest(pg_catalog.string_to_array(names, '" BETWEEN_NAMES "')) INTERSECT"
+    "  SELECT pg_catalog.unnest(pg_catalog.string_to_array(own_names, '" BETWEEN_NAMES "'))"
+    "  ) AS by_name (one)), (SELECT pg_catalog.min(one::pg_catalog.regclass::text) FROM ("
+    "  SELECT pg_catalog.unnest(pg_catalog.string_to_array(CASE WHEN is_many THEN"
+    "   pg_catalog.split_part(name, '" BEFORE_OIDS "', 2) ELSE mark::text END, ',')::bigint[])"
+    "  INTERSECT SELECT pg_catalog.unnest(pg_catalog.string_to_array($4, ',')::bigint[])"
+    "  ) AS by_oid (one) WHERE one <> 0)) OFFSET 0) AS met (shared)"
+    " WHERE command = $1 AND (state <> 'finished' OR id = $3 OR id IS NULL)"
+    " AND (name = $2 OR shared IS NOT NULL"
+    "  OR own_names = '' AND is_many AND state = 'finished' AND id = $3"
+    "  AND pg_catalog.split_part(inputs, ' % ', 1) = $5) ORDER BY changed";
+
+static const char *list_oids(arena *memory, const ledger_request *request)
+{
+    if (request->tables)
+        return request->tables->oids;
+    return arena_printf(memory, "%" PRIu64, request->mark);
+}
+
 int store_find_runs(stored_run **out, size_t *count, arena *memory, const schema_list *schemas,
                     const ledger_request *request, run *r, pg_conn *conn, error *err)
 {
@@ -153,27 +204,27 @@ int store_find_runs(stored_run **out, size_t *count, arena *memory, const schema
     *count = 0;
     for (size_t i = 0; i < schemas->count; i++) {
         const stored_schema *schema = &schemas->items[i];
-        const char *values[] = {r->result.command, name_target(memory, schema, request),
-                                store_escape(memory, r->options->id)};
-        uint64_t renamed = request->is_load && !schema->came_in_dump ? request->mark : 0;
+        const char *values[] = {
+            r->result.command, name_target(memory, schema, request),
+            store_escape(memory, r->options->id),
+            request->is_load && !schema->came_in_dump ? list_oids(memory, request) : NULL,
+            request->inputs};
         const char *sql = arena_printf(
             memory,
             "SELECT number, format, process, mark, rows, id, inputs, state,"
             " pg_catalog.to_char(changed AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS \"UTC\"'),"
             " EXISTS (SELECT FROM %s.pghaul_part WHERE run = number AND ranges <> '{}'),"
             " rejected, skipped, saved IS NOT NULL, COALESCE(shard[1], '0'),"
-            " COALESCE(shard[2], '0'), name <> $2"
-            " FROM %s.pghaul_run, pg_catalog.regexp_match(target, " SHARD_PATTERN ") AS shard,"
-            " pg_catalog.regexp_replace(target, " SHARD_PATTERN ", '') AS name"
-            " WHERE command = $1 AND (name = $2 OR mark = %" PRIu64 ")"
-            " AND (state <> 'finished' OR id = $3 OR id IS NULL) ORDER BY changed",
-            schema->name, schema->name, renamed);
+            " COALESCE(shard[2], '0'), name <> $2 AND NOT is_own_many,"
+            " CASE WHEN is_many <> is_own_many OR is_many AND names <> own_names THEN shared END"
+            " FROM %s.pghaul_run,%s",
+            schema->name, schema->name, meeting_sql);
         PGresult *res;
 
         if (arena_check(memory, err) ||
             (schema->is_unlogged && schema->is_writable && !schema->came_in_dump &&
              !request->is_load && store_refill(schema->name, conn, err)) ||
-            pg_query(&res, conn, sql, 3, values, err))
+            pg_query(&res, conn, sql, 5, values, err))
             return -1;
         for (int at = 0; at < PQntuples(res); at++)
             if ((*out = arena_extend(memory, *out, *count, sizeof **out)))
@@ -231,16 +282,17 @@ static void write_tables(buffer *sql, const char *s)
  * Whoever could dump the database before still can, and every role's runs can see the others'. Only
  * rejected rows are not for everyone.
  */
-static int write_grants(buffer *sql, const char *s, const ledger_request *request, pg_conn *conn,
-                        error *err)
+static int write_grants(buffer *sql, const char *s, arena *memory, const ledger_request *request,
+                        pg_conn *conn, error *err)
 {
     PGresult *res;
 
     if (pg_queryf(&res, conn, err,
                   "SELECT pg_catalog.concat_ws(', ', datdba::pg_catalog.regrole, (SELECT"
-                  " relowner::pg_catalog.regrole FROM pg_catalog.pg_class WHERE oid = %" PRIu64 "))"
+                  " pg_catalog.string_agg(DISTINCT relowner::pg_catalog.regrole::text, ', ')"
+                  " FROM pg_catalog.pg_class WHERE oid = ANY ('{%s}'::pg_catalog.oid[])))"
                   " FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database()",
-                  request->mark))
+                  list_oids(memory, request)))
         return -1;
 
     const char *readers = request->is_load ? PQgetvalue(res, 0, 0) : "PUBLIC";
@@ -340,7 +392,7 @@ int store_add_run(stored_run *out, arena *memory, const schema_list *schemas,
         buffer_printf(&sql, "CREATE SCHEMA %s; COMMENT ON SCHEMA %s IS " SCHEMA_COMMENT ";", s, s);
     if (!found)
         write_tables(&sql, s);
-    if (!exists && write_grants(&sql, s, request, conn, err)) {
+    if (!exists && write_grants(&sql, s, memory, request, conn, err)) {
         buffer_free(&sql);
         return -1;
     }

@@ -9,6 +9,14 @@
 /* Held while runs are added or removed, and so while the tables are created or dropped. */
 #define STORE_LOCK "1885825121, 1970012161"
 
+/*
+ * The target of a load of many tables is "public.a % public.b %% 16384,16390": their names, and
+ * then their OIDs, by which a renamed one is found. Names are escaped, so none has either
+ * separator.
+ */
+#define BETWEEN_NAMES " % "
+#define BEFORE_OIDS " %% "
+
 #define SCHEMA_COMMENT "'Created by pghaul, which drops it with its last run.'"
 
 /* A schema that has a ledger's tables, which this user can read. */
@@ -35,6 +43,7 @@ typedef struct stored_run {
     shard_option shard;
     int format;
     const char *id, *inputs, *state, *changed;
+    const char *shared_table; /* one that this run has too, if its tables are not just this run's */
     bool came_in_dump;
     bool is_renamed; /* its table had another name then */
     bool has_saved;  /* definitions of indexes that it dropped */
@@ -44,10 +53,16 @@ typedef struct stored_run {
 /* Makes any text ASCII, so that it is the same in every encoding. NULL for NULL. */
 const char *store_escape(arena *memory, const char *text);
 
+/* The escaped target of a request. */
+const char *store_name_request(arena *memory, const ledger_request *request);
+
 int store_find_schemas(schema_list *out, arena *memory, const ledger_request *request, run *r,
                        pg_conn *conn, error *err);
 
-/* The unfinished runs of any shard on a target, and the finished with this run's --id or none. */
+/*
+ * The runs of any shard on a target, or on any table of it: the unfinished, and the finished with
+ * this run's --id or none.
+ */
 int store_find_runs(stored_run **out, size_t *count, arena *memory, const schema_list *schemas,
                     const ledger_request *request, run *r, pg_conn *conn, error *err);
 

@@ -165,6 +165,90 @@ def test_a_failure_says_which_tables_are_in_and_resumes(db, feed, flags):
     assert counts(db) == [2, 500, 3, 0]
 
 
+@pytest.fixture
+def stuck(db):
+    """A folder whose load has committed the table a, and has failed on b."""
+    db.sql("""CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int REFERENCES a);
+        CREATE TABLE c (id int); CREATE TABLE d (id int)""")
+    folder = write(db.path("feed"), {"a.csv": "1\n", "b.csv": "2\n"})
+    write(folder.parent / "other", {"c.csv": "1\n", "d.csv": "1\n"})
+    load(db, folder).check(1)
+    return write(folder, {"b.csv": "1\n"})
+
+
+def load_one(db, table, *args):
+    return run(PGHAUL, "load", "-t", table, *args, env=db.env)
+
+
+def sizes(db):
+    return [db.value(f"SELECT count(*) FROM {table}") for table in "abcd"]
+
+
+def test_feeds_with_no_table_in_common_are_independent(db, stuck):
+    other = stuck.parent / "other"
+    for flags in ((), ("--resume",), ("--restart",), ("--id", "night")):
+        load(db, other, *flags).check()
+    assert load(db, stuck, "--resume", "--id", "night").check().report["resumed"] == 1
+    assert "nothing to do" in load(db, other, "--id", "night").check().stderr
+    assert sizes(db) == [1, 1, 4, 4]
+
+
+def test_an_unfinished_feed_holds_up_every_load_of_its_tables(db, stuck):
+    a, b, c = stuck / "a.csv", stuck / "b.csv", stuck.parent / "other/c.csv"
+    for flags in ((), ("--resume",), ("--id", "night")):
+        for result in (load(db, a, *flags), load(db, a, b, c, *flags),
+                       load_one(db, "a", a, *flags)):
+            assert "is unfinished" in result.check(1).stderr and "public.a" in result.stderr
+    db.sql("ALTER TABLE b RENAME TO e")
+    assert "is unfinished" in load_one(db, "e", b).check(1).stderr
+    db.sql("ALTER TABLE e RENAME TO b")
+    assert sizes(db) == [1, 0, 0, 0]
+    assert "forgotten" in load(db, b, c, "--restart").check().stderr
+    assert db.value("SELECT to_regnamespace('pghaul')") is None
+
+
+def test_a_load_of_one_table_holds_up_a_feed(db):
+    db.sql("CREATE TABLE a (id int); CREATE TABLE b (id int)")
+    good = "".join(f"{n}\n" for n in range(50_000))
+    folder = write(db.path("feed"), {"a.csv": good + "x\n", "b.csv": "1\n"})
+    flags = (folder / "a.csv", "-j1", "--commit-size", "1000", "--id", "night")
+    load_one(db, "a", *flags).check(1)
+    write(folder, {"a.csv": good})
+    for more in ((), ("--resume",), ("--id", "night")):
+        assert "is unfinished" in load(db, folder, *more).check(1).stderr
+    load_one(db, "a", *flags).check()
+    assert "had other tables" in load(db, folder, "--id", "night").check(1).stderr
+    assert db.rows("SELECT count(*), (SELECT count(*) FROM b) FROM a") == [(50_000, 0)]
+
+
+def test_a_live_feed_holds_up_only_its_own_tables(db):
+    db.sql("".join(f"CREATE TABLE {name} (id int);" for name in "abcd"))
+    a, b, c, d = sorted(write(db.path("feed"), {f"{t}.csv": "1\n" for t in "abcd"}).iterdir())
+    holder = db.connect(autocommit=False)
+    holder.cursor().execute("LOCK b IN SHARE MODE")
+    with db.start_pghaul("load", "--tables", a, b, "--id", "night") as process:
+        db.wait_for("SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted)")
+        load(db, c, d, "--id", "night").check()
+        assert "still running" in load(db, a, "--id", "night").check(1).stderr
+        holder.close()
+        process.wait().check()
+    assert sizes(db) == [1] * 4
+
+
+def test_a_finished_id_needs_no_input_but_is_not_another_feeds(db):
+    db.sql("CREATE TABLE a (id int)")
+    path = write(db.path("feed"), {"a.csv": "1\n"}) / "a.csv"
+    load(db, path, "--id", "night").check()
+    path.unlink()
+    assert load(db, path, "--id", "night").check().report["resumed"] == 1
+    assert "b.csv" in load(db, path.with_name("b.csv"), "--id", "night").check(1).stderr
+
+
+def test_rejected_rows_in_the_ledger_are_not_public(db, stuck):
+    assert not db.value(
+        "SELECT has_column_privilege('public', 'pghaul.pghaul_part', 'rejects', 'SELECT')")
+
+
 @pytest.mark.parametrize("flags", [(), ("-1",)])
 def test_each_table_has_its_own_rejects(db, feed, flags):
     write(feed, {"zones.csv": FEED["zones.csv"] + "x,y\n",

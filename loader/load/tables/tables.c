@@ -25,9 +25,6 @@
 #include "loader/run/scheduler.h"
 #include "loader/run/threads.h"
 
-/* No table's name is this, so such runs meet only each other in a ledger. */
-#define LEDGER_TARGET "many tables"
-
 /* Below this, more connections would take longer to open than they would save. */
 #define SMALLEST_SPLIT ((uint64_t)4 * 1024 * 1024)
 
@@ -354,17 +351,41 @@ static int commit_outer(tables *all, error *err)
     return copy_writer_commit(&all->outer, err) ? -1 : pg_settle(conn, err);
 }
 
-static int open_ledger(tables *all, error *err)
+static int open_ledger(tables *all, const ledger_tables *which, error *err)
 {
-    const options *opts = all->run->options;
-    ledger_request request = {.target = LEDGER_TARGET,
+    ledger_request request = {.tables = which,
                               .inputs = retry_name_inputs(&all->memory, all->run),
-                              .is_wanted = !opts->dry_run && !opts->no_ledger &&
-                                           (!opts->single_transaction || ledger_is_required(opts))};
+                              .is_load = true,
+                              .is_wanted = all->run->recovery.is_wanted && which->names.count};
 
-    all->run->recovery.is_wanted = request.is_wanted;
-    return opts->dry_run ? 0
-                         : ledger_open(&all->ledger, all->run, all->workers->conn, &request, err);
+    if (arena_check(&all->memory, err))
+        return -1;
+    return all->run->options->dry_run
+               ? 0
+               : ledger_open(&all->ledger, all->run, all->workers->conn, &request, err);
+}
+
+/* A finished --id needs neither its inputs nor its tables, which may both be gone. */
+static bool has_finished(tables *all, const error *failure)
+{
+    const run *r = all->run;
+    error ignored;
+
+    return failure->kind == ERROR_FAILED && r->options->id && !r->options->restart &&
+           !r->retry->places && open_ledger(all, &(ledger_tables){.oids = ""}, &ignored) == 0 &&
+           all->ledger.state == LEDGER_FINISHED;
+}
+
+static int find_work(tables *all, error *err)
+{
+    input_list_open(&all->inputs, all->run);
+    if (targets_find(&all->targets, &all->memory, all->run, &all->inputs, all->workers->conn, err))
+        return has_finished(all, err) ? 0 : -1;
+
+    ledger_tables which = {.oids = all->targets.oids};
+    for (size_t i = 0; i < all->targets.count; i++)
+        text_list_add(&which.names, &all->memory, all->targets.items[i].name);
+    return open_ledger(all, &which, err);
 }
 
 static int perform(tables *all, error *err)
@@ -378,13 +399,15 @@ static int perform(tables *all, error *err)
     if (!all->workers)
         return error_no_memory(err);
     all->worker_count = 1;
-    if (connector_open(&all->workers->conn, &all->connector, NULL, err) || open_ledger(all, err))
+    if (connector_open(&all->workers->conn, &all->connector, NULL, err))
+        return -1;
+    r->recovery.is_wanted = !opts->dry_run && !opts->no_ledger &&
+                            (!opts->single_transaction || ledger_is_required(opts));
+    if (find_work(all, err))
         return -1;
     if (all->ledger.state == LEDGER_FINISHED)
         return 0;
-    input_list_open(&all->inputs, r);
-    if (targets_find(&all->targets, &all->memory, r, &all->inputs, all->workers->conn, err) ||
-        connector_fit_jobs(&all->jobs, &all->connector, all->workers->conn, 0, err) ||
+    if (connector_fit_jobs(&all->jobs, &all->connector, all->workers->conn, 0, err) ||
         check_cycle(all, err) || make_tasks(all, err) ||
         (!opts->dry_run && prepare_tables(all, err)) || schedule(all, err))
         return -1;
