@@ -200,17 +200,28 @@ static int member_open(stream **out, const input *in, uint64_t offset, uint64_t 
 
 /* Listing */
 
+static const char *without_root(const char *path)
+{
+    while (path[0] == '/' || (path[0] == '.' && path[1] == '/'))
+        path++;
+    return path;
+}
+
+int packed_add_folder(packed_file *file, const char *path, error *err)
+{
+    text_list_add(&file->folders, &file->memory, arena_text(&file->memory, without_root(path)));
+    return arena_check(&file->memory, err);
+}
+
 int packed_add(packed_file *file, const packed_member *found, uint64_t size, error *err)
 {
     static const input_kind kind = {.open = member_open};
     packed_member *members =
         arena_extend(&file->memory, file->members, file->count, sizeof *members);
-    const char *path = found->path;
+    const char *path = without_root(found->path);
 
     if (!members)
         return error_no_memory(err);
-    while (path[0] == '/' || (path[0] == '.' && path[1] == '/'))
-        path++;
 
     const char *name = arena_printf(&file->memory, "%s/%s", file->source.name, path);
     size_t root_length = strlen(file->source.name);
@@ -256,6 +267,11 @@ const packed_member *packed_members(size_t *count, const packed_file *file)
 {
     *count = file->count;
     return file->members;
+}
+
+const text_list *packed_folders(const packed_file *file)
+{
+    return &file->folders;
 }
 
 void packed_close(packed_file *file)

@@ -5,6 +5,7 @@
 #ifndef PGHAUL_STREAM_PACKED_H
 #define PGHAUL_STREAM_PACKED_H
 
+#include "formats/base/text_list.h"
 #include "formats/stream/input.h"
 
 typedef struct packed_file packed_file;
@@ -53,6 +54,9 @@ int packed_open(packed_file **out, const input *in, packed_format format, int st
 
 /* All but the directories, in the file's order, which is the only cheap one to read them in. */
 const packed_member *packed_members(size_t *count, const packed_file *file);
+
+/* The paths of the directories that have an entry of their own, as an empty one must. */
+const text_list *packed_folders(const packed_file *file);
 
 /* Fails for a member that is not a MEMBER_FILE, as opening it would. */
 int packed_check_member(const packed_member *member, error *err);

@@ -18,6 +18,7 @@ struct packed_file {
     arena memory;
     packed_member *members;
     size_t count;
+    text_list folders;
 
     /* Of a compressed tar file: streams of it that earlier members left, the oldest first. */
     bool is_compressed;
@@ -28,6 +29,8 @@ struct packed_file {
 
 /* Adds a copy of `found`, whose `path` needn't last. The members move until all are added. */
 int packed_add(packed_file *file, const packed_member *found, uint64_t size, error *err);
+
+int packed_add_folder(packed_file *file, const char *path, error *err);
 
 int packed_zip_list(packed_file *file, int stop_fd, error *err);
 int packed_tar_list(packed_file *file, int stop_fd, error *err);

@@ -30,7 +30,7 @@ static int add_entry(packed_file *file, libarchive_reader *reader, struct archiv
     la_int64_t size = reader->call.archive_entry_size(entry);
 
     if (type == AE_IFDIR)
-        return 0;
+        return found.path ? packed_add_folder(file, found.path, err) : 0;
     if (!found.path || size < 0)
         return libarchive_damaged(err, LIBARCHIVE_TAR, "a member has no valid name or size");
     found.stored_name = arena_text(&file->memory, found.path);

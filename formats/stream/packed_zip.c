@@ -205,7 +205,8 @@ static int add_entry(packed_file *file, const char *entry, uint64_t directory_of
     for (char *at = path; entry[5] == SYSTEM_DOS && (at = strchr(at, '\\'));)
         *at = '/';
     found.path = path;
-    return path[name_length - 1] == '/' && size == 0 ? 0 : packed_add(file, &found, size, err);
+    return path[name_length - 1] == '/' && size == 0 ? packed_add_folder(file, path, err)
+                                                     : packed_add(file, &found, size, err);
 }
 
 static int add_entries(packed_file *file, stream *in, const zip_directory *directory, error *err)

@@ -230,6 +230,15 @@ result_table result_total(const result *res)
     return total;
 }
 
+size_t result_count_incomplete(const result *res)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < res->table_count; i++)
+        count += res->tables[i].incomplete;
+    return count;
+}
+
 double result_work_seconds(const result *res)
 {
     if (res->restore_seconds > 0)

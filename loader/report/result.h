@@ -37,7 +37,7 @@ typedef struct result_table {
     bool has_module; /* the server module stored some of its rows */
     char
         module_obstacle[64]; /* why a session's module left a binary COPY to the server, or empty */
-    bool incomplete;         /* some of a dump's data for it is not there */
+    bool incomplete;         /* some of the input's data for it is not there */
 } result_table;
 
 typedef struct result_input {
@@ -243,6 +243,7 @@ void result_table_add(result_table *to, const result_table *from);
 
 /* The sums over all tables, with no name. */
 result_table result_total(const result *res);
+size_t result_count_incomplete(const result *res);
 
 /* The time that a drill's RTO is judged by. */
 double result_outage_seconds(const result *res);

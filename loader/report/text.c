@@ -51,7 +51,13 @@ static void put_count(buffer *out, uint64_t count, const char *noun)
 static void put_figures(buffer *out, const result *res, const result_table *total)
 {
     double seconds = result_work_seconds(res);
+    size_t incomplete = result_count_incomplete(res);
 
+    /* A restore says what is missing on a line of its own. */
+    if (incomplete && !res->is_restore && res->table_count > 1) {
+        put_grouped(out, res->table_count - incomplete);
+        buffer_puts(out, " of ");
+    }
     if (res->table_count == 1 && res->tables[0].name)
         printable_line(out, res->tables[0].name);
     else
@@ -208,10 +214,8 @@ static void put_slowest(buffer *out, const result *res)
 
 static void put_errors(buffer *out, const result *res)
 {
-    size_t incomplete = 0;
+    size_t incomplete = result_count_incomplete(res);
 
-    for (size_t i = 0; i < res->table_count; i++)
-        incomplete += res->tables[i].incomplete;
     if (res->data_errors || incomplete) {
         buffer_puts(out, "data is missing: ");
         put_count(out, res->data_errors, "error");

@@ -70,10 +70,13 @@ static int add_folder(input_list *list, run *r, const char *path, size_t root_le
             break;
         }
         status = foreign_refuse_table_log(entry->d_name, path, err);
+
+        const char *name = arena_printf(&list->memory, "%s%s%s", path, slash, entry->d_name);
+        size_t before = list->count;
         if (status == 0 && !input_list_hides(entry->d_name))
-            status = add_entry(list, r,
-                               arena_printf(&list->memory, "%s%s%s", path, slash, entry->d_name),
-                               root_length, depth, err);
+            status = add_entry(list, r, name, root_length, depth, err);
+        if (list->count == before && r->options->load.tables)
+            text_list_add(&list->unloaded, &list->memory, name);
     }
     closedir(folder);
     return status;

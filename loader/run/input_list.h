@@ -12,6 +12,7 @@
 typedef struct input_list {
     input *items; /* in the order of the paths, and within a folder in that of their names' bytes */
     size_t count;
+    text_list unloaded; /* for --tables: folders and hidden files that may have given no item */
     arena memory;
     struct opened_packed *packed; /* the zip and tar files whose members are among the items */
     bool has_failed;

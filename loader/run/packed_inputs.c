@@ -73,6 +73,28 @@ static int add_members(input_list *list, const packed_file *file, const input *w
     return status;
 }
 
+/* A folder that holds only hidden files needn't have an entry of its own. */
+static void note_unloaded(input_list *list, const packed_file *file, const input *whole)
+{
+    const text_list *folders = packed_folders(file);
+    arena *memory = &list->memory;
+    size_t count;
+    const packed_member *members = packed_members(&count, file);
+
+    for (size_t i = 0; i < folders->count; i++)
+        text_list_add(&list->unloaded, memory,
+                      arena_printf(memory, "%s/%s", whole->name, folders->items[i]));
+    for (size_t i = 0; i < count; i++) {
+        const char *name = members[i].input.name;
+
+        if (!is_hidden(members[i].path, memory))
+            continue;
+        text_list_add(&list->unloaded, memory, name);
+        text_list_add(&list->unloaded, memory,
+                      arena_slice(memory, name, (size_t)(strrchr(name, '/') - name)));
+    }
+}
+
 static int expand(input_list *list, run *r, const input *whole, error *err)
 {
     if (run_is_stopping(r))
@@ -89,9 +111,11 @@ static int expand(input_list *list, run *r, const input *whole, error *err)
         return error_no_memory(err);
     opened->next = list->packed;
     list->packed = opened;
-    return packed_open(&opened->file, whole, format, r->stop_fds[0], err)
-               ? -1
-               : add_members(list, opened->file, whole, err);
+    if (packed_open(&opened->file, whole, format, r->stop_fds[0], err))
+        return -1;
+    if (r->options->load.tables)
+        note_unloaded(list, opened->file, whole);
+    return add_members(list, opened->file, whole, err);
 }
 
 int packed_inputs_expand(input_list *list, run *r, error *err)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import signal
 
 import pytest
@@ -149,6 +150,7 @@ def test_a_failure_says_which_tables_are_in_and_resumes(db, feed, flags):
     assert 'loaded: public.zones; not loaded: plan."Arrivals", public.stops' in \
         result.report["outcome"]
     assert result.report["status"] == "partial" and counts(db) == [2, 0, 0, 0]
+    assert "1 of 3 tables  2 rows" in result.stderr
     assert "unfinished" in load(db, feed, *flags).check(1).stderr
 
     write(feed, {**FEED, "zones.csv": "id,name\n1,north\n2,east\n"})
@@ -163,6 +165,23 @@ def test_a_failure_says_which_tables_are_in_and_resumes(db, feed, flags):
     assert (result.report["rows"], result.report["resumed"]) == (503, 2)
     assert load(db, feed, "--id", "night", *flags).check().report["resumed"] == 505
     assert counts(db) == [2, 500, 3, 0]
+
+
+@pytest.mark.parametrize("form", [None, "zip", "gztar"])
+def test_a_table_whose_files_are_lost_gets_a_warning(db, form):
+    db.sql("".join(f"CREATE TABLE {name} (id int);" for name in ("a", "b", "c", "d", "_e")))
+    feed = write(db.path("export") / "feed", dict.fromkeys(
+        ["a/0.csv", "a/d/_SUCCESS", "c/_SUCCESS", "_e.csv", "_SUCCESS", ".d.csv.crc"], "1\n"))
+    for name in ("b", "notes"):
+        (feed / name).mkdir()
+    if form:
+        feed = shutil.make_archive(feed, form, feed.parent, feed.name)
+    assert "has no input" in load(db, feed, "--fail-on-warning").check(1).stderr
+    assert sizes(db) == [0] * 4
+    said = load(db, feed).check().stderr
+    assert said.count("warning:") == 3 and "is hidden, so public._e" in said
+    assert all(f"has no file to load, so public.{name}" in said for name in "bc")
+    assert sizes(db) == [1, 0, 0, 0]
 
 
 @pytest.fixture

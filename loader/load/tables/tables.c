@@ -58,7 +58,7 @@ typedef struct table_worker {
 typedef struct tables_carryover {
     load_carryover *tables;
     size_t count;
-    bool has_emptied;
+    bool has_emptied, has_warned;
 } tables_carryover;
 
 typedef struct tables {
@@ -388,6 +388,20 @@ static int find_work(tables *all, error *err)
     return open_ledger(all, &which, err);
 }
 
+/* Each table's guard sees only its own warnings, so these are judged here, before any is written.
+ */
+static int warn_of_left_out(tables *all, error *err)
+{
+    const text_list *warnings = &all->targets.left_out;
+
+    for (size_t i = 0; !all->carryover->has_warned && i < warnings->count; i++)
+        run_warn(all->run, "%s", warnings->items[i]);
+    all->carryover->has_warned = true;
+    if (warnings->count && all->run->options->load.fail_on_warning)
+        return error_set(err, "--fail-on-warning was given, and a table has no input");
+    return 0;
+}
+
 static int perform(tables *all, error *err)
 {
     run *r = all->run;
@@ -407,7 +421,8 @@ static int perform(tables *all, error *err)
         return -1;
     if (all->ledger.state == LEDGER_FINISHED)
         return 0;
-    if (connector_fit_jobs(&all->jobs, &all->connector, all->workers->conn, 0, err) ||
+    if (warn_of_left_out(all, err) ||
+        connector_fit_jobs(&all->jobs, &all->connector, all->workers->conn, 0, err) ||
         check_cycle(all, err) || make_tasks(all, err) ||
         (!opts->dry_run && prepare_tables(all, err)) || schedule(all, err))
         return -1;

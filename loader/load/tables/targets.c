@@ -25,15 +25,17 @@ typedef struct candidate {
 } candidate;
 
 typedef struct named_input {
-    size_t path;                   /* among the user's */
-    candidate *names[LEVEL_COUNT]; /* NULL where there is no such part */
+    size_t path;                    /* among the user's */
+    candidate *names[LEVEL_COUNT];  /* NULL where there is no such part */
+    const char *parts[LEVEL_COUNT]; /* where those below the path begin in the input's name */
 } named_input;
 
 typedef struct target_search {
     arena *memory;
     const input_list *inputs;
     named_input *named;
-    name_map by_stem, by_place;
+    name_map by_stem, by_place, by_table;
+    name_map feeds; /* the folders whose entries name tables */
     candidate **candidates;
     size_t candidate_count;
     buffer stems; /* an array of them, for the server */
@@ -127,6 +129,8 @@ static void name_input(named_input *out, target_search *s, const input *in, cons
 
     const char *below = in->name + length + strspn(in->name + length, "/");
     const char *slash = strchr(below, '/');
+    out->parts[LEVEL_FIRST] = below;
+    out->parts[LEVEL_SECOND] = slash ? slash + 1 : NULL;
     out->names[LEVEL_PATH] = add_candidate(s, last_part(in->name, length));
     if (*below && !(slash && memchr(below, '=', (size_t)(slash - below))))
         out->names[LEVEL_FIRST] = add_candidate(s, below);
@@ -198,8 +202,8 @@ static int check_not_repeated(target_search *s, const candidate *name, const inp
     return error_hint(err, "leave one out, or put the parts of a table in a subfolder of its name");
 }
 
-static int add_input(table_targets *all, name_map *by_table, target_search *s, size_t index,
-                     name_level level, error *err)
+static int add_input(table_targets *all, target_search *s, size_t index, name_level level,
+                     error *err)
 {
     const named_input *named = &s->named[index];
     const input *in = &s->inputs->items[index];
@@ -214,12 +218,16 @@ static int add_input(table_targets *all, name_map *by_table, target_search *s, s
     if (check_not_repeated(s, name, in, err))
         return -1;
 
-    table_target *target = name_map_get(by_table, NULL, name->table);
+    if (is_below)
+        name_map_put(&s->feeds, memory, NULL,
+                     arena_slice(memory, in->name, (size_t)(named->parts[level] - in->name)), s);
+
+    table_target *target = name_map_get(&s->by_table, NULL, name->table);
     if (!target) {
         target = &all->items[all->count++];
         *target = (table_target){
             .name = name->table, .stem = name->stem, .oid = name->oid, .path = named->path};
-        name_map_put(by_table, memory, NULL, name->table, target);
+        name_map_put(&s->by_table, memory, NULL, name->table, target);
     }
     if (!target->oid && is_below && target->path != named->path) {
         error_set(err, "\"%s\" and \"%s\" would both go to the new table %s", target->inputs->name,
@@ -241,13 +249,39 @@ static int by_name(const void *one, const void *other)
 
 static int group_inputs(table_targets *out, target_search *s, error *err)
 {
-    name_map by_table = {0};
-
     for (size_t at = 0, end; at < s->inputs->count;)
         for (name_level level = choose_level(&end, s, at); at < end; at++)
-            if (add_input(out, &by_table, s, at, level, err))
+            if (add_input(out, s, at, level, err))
                 return -1;
     qsort(out->items, out->count, sizeof *out->items, by_name);
+    return arena_check(s->memory, err);
+}
+
+/* A name that begins with a dot is a tool's own, and there may be one for each file. */
+static const candidate *name_unloaded(target_search *s, const char *path)
+{
+    const char *name = last_part(path, strlen(path));
+
+    return *name == '.' || strchr(name, '=') ? NULL : add_candidate(s, name);
+}
+
+static int find_left_out(table_targets *all, target_search *s, error *err)
+{
+    const text_list *paths = &s->inputs->unloaded;
+
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *path = paths->items[i], *bare = last_part(path, strlen(path));
+        const candidate *name = name_unloaded(s, path);
+
+        if (!name || !name->oid || name_map_get(&s->by_table, NULL, name->table) ||
+            !name_map_get(&s->feeds, NULL, arena_slice(s->memory, path, (size_t)(bare - path))))
+            continue;
+        name_map_put(&s->by_table, s->memory, NULL, name->table, s);
+        text_list_add(&all->left_out, s->memory,
+                      arena_printf(s->memory, "\"%s\" %s, so %s is left as it is", path,
+                                   input_list_hides(bare) ? "is hidden" : "has no file to load",
+                                   name->table));
+    }
     return arena_check(s->memory, err);
 }
 
@@ -350,12 +384,16 @@ int targets_find(table_targets *out, arena *memory, run *r, const input_list *in
                            .order = arena_alloc(memory, inputs->count + 1, sizeof *out->order)};
     for (size_t i = 0; i < r->options->inputs.count; i++)
         text_list_add(&paths, memory, run_input_name(memory, r->options->inputs.items[i]));
-    if (arena_check(memory, err) || input_list_check(inputs, err))
+    if (arena_check(memory, err) || input_list_check(inputs, err) ||
+        arena_check(&inputs->memory, err))
         return -1;
     for (size_t i = 0; i < inputs->count; i++)
         name_input(&s.named[i], &s, &inputs->items[i], &paths);
+    for (size_t i = 0; i < inputs->unloaded.count; i++)
+        name_unloaded(&s, inputs->unloaded.items[i]);
 
     int status = look_up(&s, conn, err) || group_inputs(out, &s, err) ||
+                 find_left_out(out, &s, err) ||
                  (!r->options->load.create && check_all_exist(out, memory, err)) ||
                  find_parents(out, memory, conn, err) ||
                  (r->options->load.replace && check_no_overlap(out, conn, err));

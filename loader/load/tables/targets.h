@@ -24,6 +24,8 @@ typedef struct table_targets {
     size_t count;
     const table_target *in_cycle; /* one that foreign keys lead back to, or NULL */
     const char *oids;             /* with commas between them */
+    text_list
+        left_out; /* a warning for each table that only an empty folder or hidden file names */
 } table_targets;
 
 /* Without --create, a name that has no table is an error. */

@@ -275,8 +275,12 @@ static void put_tiles(view *v)
                   res->retries ? counted(v, res->retries + 1, "attempt") : NULL);
     if (res->verifies)
         put_checks_tile(v);
-    page_tile(v->out, "Rows", page_count(v->total.rows).text,
-              arena_printf(&v->memory, "in %s", counted(v, res->table_count, "table")));
+
+    size_t incomplete = result_count_incomplete(res);
+    page_tile(
+        v->out, "Rows", page_count(v->total.rows).text,
+        arena_printf(&v->memory, "in %s%s", counted(v, res->table_count, "table"),
+                     incomplete ? arena_printf(&v->memory, ", %zu incomplete", incomplete) : ""));
     if (res->drill.is_physical) {
         put_physical_tiles(v);
         return;
