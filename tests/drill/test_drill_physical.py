@@ -287,6 +287,19 @@ def test_a_fault_in_the_backup_is_named(source):
     assert "not within a data directory" in fault(tar)
 
 
+def test_a_fetch_with_a_rewritten_label_is_checked_but_not_by_an_old_manifest(source):
+    name = source.value("SELECT pg_relation_filepath('orders')")
+    old, backup = source.backup("old"), source.backup("new")
+    label = backup / "backup_label"
+    label.write_text(label.read_text().replace("LABEL: pg_basebackup", "LABEL: a tool's"))
+    flip(backup / name, 8000)
+    result = source.drill("--fetch", copy_command(backup))
+    assert name in failures(result)["restore"] and "backup_label differs" in result.stderr
+    flip(backup / name, 8000)
+    shutil.copy(old / "backup_manifest", backup)
+    assert "another backup's" in source.drill("--fetch", copy_command(backup)).check().stderr
+
+
 def test_one_tar_file_with_its_manifest_inside_and_another_superuser():
     with Source(user="admin") as source:
         source.shop.execute("DROP TABLE far")

@@ -431,15 +431,46 @@ int base_backup_copy(run *r, const char *path, const char *into, error *err)
     return status ? -1 : 0;
 }
 
-/* A cluster that was itself restored from a base backup may still hold that one's manifest. */
+/*
+ * A cluster that was itself restored from a base backup may still hold that one's manifest, and its
+ * own backups then have it too. A tool may also rewrite the label of the right one. Where the
+ * backup starts in the WAL tells the two apart, since a primary makes a checkpoint for each; a
+ * standby need not. pg_control can't tell: it ends with its own CRC, so every copy has the same
+ * CRC32C.
+ */
+static bool has_own_manifest(backup_copy *copy)
+{
+    backup_file label = {.source = file_in(&copy->memory, copy->into, "backup_label"),
+                         .name = "backup_label"};
+    const char *start = copy->manifest.start_lsn;
+    buffer text = {0};
+    error ignored;
+
+    if (copy_file(copy, &label, &ignored) == 0)
+        return true;
+
+    bool is_own =
+        start && file_read(&text, label.source, &ignored) == 0 &&
+        strstr(buffer_text(&text), "BACKUP FROM: standby") == NULL &&
+        strstr(buffer_text(&text), arena_printf(&copy->memory, "START WAL LOCATION: %s ", start));
+    buffer_free(&text);
+    copy->manifest.allows_other_label = is_own;
+    if (is_own)
+        run_warn(copy->run, "the fetched backup_label differs from its manifest, so only the other "
+                            "files are checked");
+    else
+        run_warn(copy->run, "the fetched backup_manifest seems to be another backup's, so the "
+                            "files are not checked");
+    return is_own;
+}
+
 int base_backup_check(run *r, const char *data, error *err)
 {
     backup_copy copy = {.run = r, .into = data, .into_fd = -1, .prefix = "", .only_checks = true};
     arena *memory = &copy.memory;
-    backup_file label = {.source = file_in(memory, data, "backup_label"), .name = "backup_label"};
     int status = 0;
 
-    if (!file_exists(memory, data, label.name))
+    if (!file_exists(memory, data, "backup_label"))
         run_warn(
             r,
             "the fetched directory has no backup_label, so it is sound only if it is a copy of a "
@@ -447,12 +478,9 @@ int base_backup_check(run *r, const char *data, error *err)
     else if (file_exists(memory, data, MANIFEST))
         status = manifest_read(&copy.manifest, file_in(memory, data, MANIFEST), err);
     copy.manifest.allows_editing = true;
-    if (status == 0 && copy.manifest.count && copy_file(&copy, &label, err))
-        run_warn(r,
-                 "the fetched backup_manifest is another backup's, so the files are not checked");
-    else if (status == 0 && copy.manifest.count &&
-             !(status = tree_walk(data, list_plain, &copy, err) || run_workers(&copy, err) ||
-                        manifest_check_complete(&copy.manifest, err)))
+    if (status == 0 && copy.manifest.count && has_own_manifest(&copy) &&
+        !(status = tree_walk(data, list_plain, &copy, err) || run_workers(&copy, err) ||
+                   manifest_check_complete(&copy.manifest, err)))
         add_check(&copy);
     manifest_free(&copy.manifest);
     arena_free(memory);

@@ -79,6 +79,8 @@ int manifest_read(manifest *out, const char *path, error *err)
     bool is_valid =
         root && has_own_checksum(&text, root) && read_files(out, json_object_get(root, "Files"));
 
+    out->start_lsn = arena_text(
+        &out->memory, text_at(json_array_get(json_object_get(root, "WAL-Ranges"), 0), "Start-LSN"));
     json_decref(root);
     buffer_free(&text);
     if (status || arena_check(&out->memory, err))
@@ -96,6 +98,8 @@ void manifest_free(manifest *m)
 static bool is_exempt(const manifest *m, const char *path)
 {
     if (m->allows_editing && (strstr(path, ".conf") || strcmp(path, "tablespace_map") == 0))
+        return true;
+    if (m->allows_other_label && strcmp(path, "backup_label") == 0)
         return true;
     return strcmp(path, "postgresql.auto.conf") == 0 || strcmp(path, "standby.signal") == 0 ||
            strcmp(path, "recovery.signal") == 0 || strncmp(path, "pg_wal/", strlen("pg_wal/")) == 0;

@@ -20,8 +20,10 @@ typedef struct manifest {
     name_map by_path;
     manifest_file *files;
     size_t count, unsummed;
-    uint64_t size;       /* of all its files */
-    bool allows_editing; /* of the configuration files and tablespace_map */
+    const char *start_lsn; /* of its first range of WAL, or NULL */
+    uint64_t size;         /* of all its files */
+    bool allows_editing;   /* of the configuration files and tablespace_map */
+    bool allows_other_label;
 } manifest;
 
 /* Also checks the manifest's own checksum. */
