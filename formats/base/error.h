@@ -23,6 +23,7 @@ typedef enum error_kind {
 typedef struct error {
     error_kind kind;
     bool is_damage; /* compressed data failed a check, which also covered the bytes before it */
+    bool is_refused_resume; /* so the command that resumes is no help */
     uint64_t line;
     char file[1024];
     char object[256]; /* such as `INDEX public.orders_day` */

@@ -81,19 +81,6 @@ static int take_failure(bool *has_ended, drill *d, error *err)
     return 0;
 }
 
-/* The application waits for --after too, so its time also counts until the database is ready. */
-static int run_after(drill *d, error *err)
-{
-    double started = clock_now();
-    bool has_passed;
-
-    if (sql_file_run(&has_passed, &d->after, d->run, &d->connection, err))
-        return -1;
-    if (d->after.path && d->run->result.ready_seconds > 0)
-        d->run->result.ready_seconds += clock_now() - started;
-    return 0;
-}
-
 static int recover(bool *has_ended, drill *d, error *err)
 {
     run *r = d->run;
@@ -128,7 +115,7 @@ static int recover(bool *has_ended, drill *d, error *err)
                    "%" PRIu64 " statements ran with no error", r->result.statements);
     if (!*has_ended)
         return 0;
-    if (run_after(d, err))
+    if (sql_file_run_after(&d->after, r, &d->connection, err))
         return -1;
     r->result.drill.recovery_seconds = clock_now() - started;
     checks_recovery_time(r);

@@ -155,3 +155,15 @@ int sql_file_run(bool *has_passed, const sql_file *file, run *r, const connectio
         checks_add(r, check, "%s ran with no error", file->path);
     return 0;
 }
+
+int sql_file_run_after(const sql_file *file, run *r, const connection_options *target, error *err)
+{
+    double started = clock_now();
+    bool has_passed;
+
+    if (sql_file_run(&has_passed, file, r, target, err))
+        return -1;
+    if (file->path && r->result.ready_seconds > 0)
+        r->result.ready_seconds += clock_now() - started;
+    return 0;
+}

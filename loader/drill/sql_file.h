@@ -30,6 +30,9 @@ int sql_file_read(sql_file *out, const char *flag, const char *path, run *r, err
 int sql_file_run(bool *has_passed, const sql_file *file, run *r, const connection_options *target,
                  error *err);
 
+/* The same for --after. The application waits for it too, so its time counts until "ready". */
+int sql_file_run_after(const sql_file *file, run *r, const connection_options *target, error *err);
+
 void sql_file_free(sql_file *file);
 
 /* For a file that isn't run as it stands: `take` sees every step, and adds what it wants. */

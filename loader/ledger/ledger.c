@@ -57,6 +57,7 @@ int ledger_refuse(error *err)
 
     memcpy(file, err->file, sizeof file);
     error_set(err, "can't resume: %s", err->message);
+    err->is_refused_resume = true;
     error_hint(err, "remove what the earlier run committed, and start again with --restart");
     return error_at(err, file, line);
 }

@@ -361,7 +361,7 @@ static void conclude_failure(run *r, result *res)
     send_message(r, "error", &r->failure, res->outcome);
     if (res->can_resume && r->resume_command) {
         res->resume_command = r->resume_command;
-        if (strstr(r->failure.message, "can't resume") != r->failure.message)
+        if (!r->failure.is_refused_resume)
             send_text(r, "hint",
                       arena_printf(&res->memory, "to continue, run: %s", r->resume_command));
     }

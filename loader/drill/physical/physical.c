@@ -150,22 +150,6 @@ static int describe_server(physical *p, error *err)
     return status ? -1 : 0;
 }
 
-/* The application would wait for it too. */
-static int run_after(physical *p, error *err)
-{
-    result *res = &p->run->result;
-    double started = clock_now();
-    bool has_passed;
-
-    if (!p->after->path)
-        return 0;
-    if (sql_file_run(&has_passed, p->after, p->run, &p->connection, err))
-        return -1;
-    res->ready_seconds = res->drill.recovery_seconds += clock_now() - started;
-    run_enter_phase(p->run, "verify");
-    return 0;
-}
-
 static int examine(physical *p, const check_queries *queries, error *err)
 {
     run *r = p->run;
@@ -175,8 +159,10 @@ static int examine(physical *p, const check_queries *queries, error *err)
 
     atomic_store(&r->total, 0);
     if (login_find(&p->connection, p->target, &p->server, err) || describe_server(p, err) ||
-        check_wal(p, err) || run_after(p, err))
+        check_wal(p, err) || sql_file_run_after(p->after, r, &p->connection, err))
         return -1;
+    r->result.drill.recovery_seconds = r->result.ready_seconds;
+    run_enter_phase(r, "verify");
     checks_data_loss(r);
     checks_recovery_time(r);
     if (verify_cluster(r, &request, err) || queries_run(queries, r, &p->connection, err))
