@@ -62,7 +62,9 @@ static int prepare_variant(method_entry *out, const method *who, const workload_
                             ? own_file(who, race, "csv")
                             : race->input;
     command_spec run = {
-        .argv = {race->pghaul, "load", "-d", race->conninfo, "-t", race->rows.work->name, input},
+        .argv = {race->pghaul, "load", "-d", race->conninfo, "-t", race->rows.work->name,
+                 load->is_on_stdin ? "-" : input},
+        .input = load->is_on_stdin ? input : NULL,
         .status = load->status,
     };
     const char **next = run.argv;
@@ -303,7 +305,7 @@ static int prepare_staged(method_entry *out, const workload_run *race, error *er
 #define ANY_LOAD                                                                                   \
     (WORKLOAD_LOAD | WORKLOAD_REJECTS | WORKLOAD_VENDOR | WORKLOAD_INDEXED |                       \
      WORKLOAD_PARTITIONED | WORKLOAD_SHAPE | WORKLOAD_TINY | WORKLOAD_COMPRESSED |                 \
-     WORKLOAD_FORMATS)
+     WORKLOAD_FORMATS | WORKLOAD_LINEAGE)
 #define ANY_RESTORE (WORKLOAD_RESTORE | WORKLOAD_DISTANT_RESTORE)
 
 static const method methods[] = {
@@ -336,6 +338,16 @@ static const method methods[] = {
      .load = {.write_row = lineitem_write_json}},
     {"parquet", "Parquet", "pghaul load, of Parquet, if python3 has pyarrow to write it",
      WORKLOAD_FORMATS, true, "pghaul", .load = {.is_parquet = true}},
+    {"added", "column flags", "pghaul load --value --file-column --line-column", WORKLOAD_LINEAGE,
+     true, "pghaul",
+     .load = {etl_write_plain,
+              .flags = {"--value=batch=17", "--file-column=source", "--line-column=line"},
+              .is_on_stdin = true}},
+    {"computed", "--expr", "the same, with --expr in place of --value", WORKLOAD_LINEAGE, true,
+     "pghaul",
+     .load = {etl_write_plain,
+              .flags = {"--expr=batch=17", "--file-column=source", "--line-column=line"},
+              .is_on_stdin = true}},
     {"upsert", "pghaul upsert", "pghaul load --on-conflict update", WORKLOAD_UPSERT, true, "staged",
      .load = {.flags = {"--on-conflict", "update"}}},
     {"staged", "\\copy + INSERT", "\\copy into a temporary table, and INSERT ... ON CONFLICT",

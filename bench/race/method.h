@@ -27,6 +27,7 @@ typedef struct variant {
     int status;          /* its exit status */
     compression packing;
     bool is_parquet;
+    bool is_on_stdin;
 } variant;
 
 /* Another project's loader. It may be missing, and its failure doesn't end the race. */

@@ -1,6 +1,8 @@
-/* The workloads `vendor`, `indexed`, `upsert` and `partitioned`: lineitem, as a warehouse meets it.
+/* Workloads of lineitem as a warehouse meets it: from vendors, and into tables with more to them.
  */
 #include "bench/workloads/etl.h"
+
+#include <inttypes.h>
 
 #include "bench/workloads/lineitem.h"
 #include "bench/workloads/workload.h"
@@ -8,7 +10,7 @@
 /* The last field, a comment, may hold commas and points of its own. It has no semicolon. */
 #define PLAIN_FIELDS 15
 
-static void write_row(buffer *out, uint64_t seed, uint64_t index)
+void etl_write_plain(buffer *out, uint64_t seed, uint64_t index)
 {
     lineitem_workload.write_row(out, seed, index);
 }
@@ -17,7 +19,7 @@ void etl_write_european(buffer *out, uint64_t seed, uint64_t index)
 {
     size_t at = out->length;
 
-    write_row(out, seed, index);
+    etl_write_plain(out, seed, index);
     for (int fields = 0; fields < PLAIN_FIELDS && at < out->length; at++) {
         fields += out->data[at] == ',';
         if (out->data[at] == ',' || out->data[at] == '.')
@@ -31,7 +33,7 @@ const workload vendor_workload = {
     .kind = WORKLOAD_VENDOR,
     .schema = LINEITEM_SCHEMA("vendor"),
     .rows = 3000000,
-    .write_row = write_row,
+    .write_row = etl_write_plain,
 };
 
 const workload indexed_workload = {
@@ -43,7 +45,7 @@ const workload indexed_workload = {
                    "CREATE INDEX ON indexed (l_partkey, l_suppkey);\n"
                    "CREATE INDEX ON indexed (l_shipdate);\n",
     .rows = 3000000,
-    .write_row = write_row,
+    .write_row = etl_write_plain,
 };
 
 const workload upsert_workload = {
@@ -53,7 +55,25 @@ const workload upsert_workload = {
     .schema = LINEITEM_SCHEMA(
         "upsert") "ALTER TABLE upsert ADD PRIMARY KEY (l_orderkey, l_linenumber);\n",
     .rows = 1000000,
-    .write_row = write_row,
+    .write_row = etl_write_plain,
+};
+
+/* The values are those that pghaul gives to the rows of its standard input. */
+static void write_with_lineage(buffer *out, uint64_t seed, uint64_t index)
+{
+    etl_write_plain(out, seed, index);
+    out->length -= out->length > 0;
+    buffer_printf(out, ",17,stdin,%" PRIu64 "\n", index + 1);
+}
+
+const workload lineage_workload = {
+    .name = "lineage",
+    .summary = "lineitem, with a batch number, a file's name and a line number",
+    .kind = WORKLOAD_LINEAGE,
+    .schema = LINEITEM_SCHEMA(
+        "lineage") "ALTER TABLE lineage ADD batch integer, ADD source text, ADD line bigint;\n",
+    .rows = 3000000,
+    .write_row = write_with_lineage,
 };
 
 const workload partitioned_workload = {
@@ -69,5 +89,5 @@ const workload partitioned_workload = {
                  "    n, date '1992-01-01' + 26 * n, date '1992-01-01' + 26 * (n + 1));\n"
                  "END LOOP; END $$;\n",
     .rows = 3000000,
-    .write_row = write_row,
+    .write_row = etl_write_plain,
 };

@@ -8,4 +8,7 @@
 
 void etl_write_european(buffer *out, uint64_t seed, uint64_t index);
 
+/* A row of lineitem, as it is. */
+void etl_write_plain(buffer *out, uint64_t seed, uint64_t index);
+
 #endif

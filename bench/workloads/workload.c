@@ -8,7 +8,8 @@ static const workload *const workloads[] = {
     &formats_workload,     &rejects_workload,     &vendor_workload,      &indexed_workload,
     &partitioned_workload, &warehouse_workload,   &many_workload,        &latency_workload,
     &waiting_workloads[0], &waiting_workloads[1], &waiting_workloads[2], &waiting_workloads[3],
-    &waiting_workloads[4], &upsert_workload,      &tpch_files_workload,  &many_files_workload,
+    &waiting_workloads[4], &upsert_workload,      &lineage_workload,     &tpch_files_workload,
+    &many_files_workload,
 };
 
 const workload *workload_at(size_t index)

@@ -22,8 +22,9 @@ typedef enum workload_kind {
     WORKLOAD_TINY = 1 << 8,
     WORKLOAD_COMPRESSED = 1 << 9,
     WORKLOAD_FORMATS = 1 << 10,
-    WORKLOAD_TABLES = 1 << 11, /* a database, loaded from a CSV file for each table */
-    WORKLOAD_UPSERT = 1 << 12, /* a load into a table that has half of the keys */
+    WORKLOAD_TABLES = 1 << 11,  /* a database, loaded from a CSV file for each table */
+    WORKLOAD_UPSERT = 1 << 12,  /* a load into a table that has half of the keys */
+    WORKLOAD_LINEAGE = 1 << 13, /* a load whose last three columns flags could fill */
 } workload_kind;
 
 typedef struct workload workload;
@@ -56,7 +57,7 @@ struct workload {
 extern const workload lineitem_workload, metrics_workload, warehouse_workload, many_workload,
     latency_workload, rejects_workload, vendor_workload, indexed_workload, partitioned_workload,
     documents_workload, sparse_workload, visits_workload, embeddings_workload, tiny_workload,
-    compressed_workload, formats_workload, upsert_workload, tpch_files_workload,
+    compressed_workload, formats_workload, upsert_workload, lineage_workload, tpch_files_workload,
     many_files_workload, waiting_workloads[5];
 
 /* NULL past the last one. */

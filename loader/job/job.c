@@ -14,7 +14,7 @@
 #include "loader/run/source_name.h"
 #include "pghaul.h"
 
-#define VERSION "0.1.0"
+#define VERSION "0.2.0"
 
 struct pghaul_job {
     run run; /* lives as long as the job, which makes cancelling safe at any time */

@@ -492,6 +492,8 @@ def test_race_works_as_an_ordinary_user(scratch):
 
 
 def test_race_loads_many_files_and_upserts(scratch):
-    result = race(scratch, "--workload=upsert,tpch-files,many-files", "--rows=101", "--rounds=1")
-    assert result.check().stdout.count("every run stored the same rows") == 3
-    assert labels(result) == ["pghaul upsert", "\\copy + INSERT", *["--tables", "in turn"] * 2]
+    result = race(scratch, "--workload=upsert,lineage,tpch-files,many-files", "--rows=101",
+                  "--rounds=1")
+    assert result.check().stdout.count("every run stored the same rows") == 4
+    assert labels(result) == ["pghaul upsert", "\\copy + INSERT", "pghaul", "column flags",
+                              "--expr", *["--tables", "in turn"] * 2]

@@ -3,8 +3,8 @@
  * inputs, its worker's connection and a share of the one ledger. So every mode keeps its promises
  * for each table, and a resume checks and skips what is in, as for one table.
  *
- * The scheduler starts a table once its parents are committed. A table that is much of the whole
- * input runs alone, on all the jobs, and the others run side by side on one connection each. With
+ * The scheduler starts a table once its parents are committed. A table that dwarfs the smaller
+ * ones runs alone, on all the jobs, and the others run side by side on one connection each. With
  * --single-transaction there is one worker, whose connection has an outer transaction.
  *
  * A failure stops every table. Each has then committed what its own load says, and no more.
@@ -210,6 +210,19 @@ static bool is_never_batched(const task *t)
     return false;
 }
 
+/* On one connection it would outlast the tables that could run beside it: those no larger. */
+static bool needs_all_jobs(const tables *all, const table_target *target)
+{
+    uint64_t beside = 0;
+
+    if (target->size < SMALLEST_SPLIT || staging_is_needed(&all->run->options->load))
+        return false;
+    for (size_t i = 0; i < all->targets.count; i++)
+        if (all->targets.items[i].size <= target->size)
+            beside += all->targets.items[i].size;
+    return target->size > beside / all->jobs * 2 / 3;
+}
+
 /* The units depend on --truncate and all the tables' names, so another run's ledger has none of
  * them. */
 static int make_tasks(tables *all, error *err)
@@ -240,8 +253,7 @@ static int make_tasks(tables *all, error *err)
         all->tasks[i] = (table_task){.task = {.cost = (double)target->size + 1,
                                               .is_small = is_never_batched,
                                               .uses = {&all->all_jobs},
-                                              .owns = target->size >= SMALLEST_SPLIT &&
-                                                      target->size > total / all->jobs * 2 / 3},
+                                              .owns = needs_all_jobs(all, target)},
                                      .target = target,
                                      .carryover = &kept->tables[i],
                                      .first_unit = first_unit,
