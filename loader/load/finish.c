@@ -116,6 +116,7 @@ static int merge(load *ld, error *err)
         return -1;
     run_enter_phase(ld->run, "merge");
     ld->staging.rejects = ld->rejects;
+    ld->staging.is_parallel = ld->parallel.writer_count > 1;
     writer->pending = staged;
     writer->pending.rows = 0;
     writer->ledger = &ld->ledger;

@@ -280,3 +280,14 @@ def test_another_unique_index_sees_the_rows_in_the_input_s_order(db, target):
     db.load(target, "2,10\n1,11\n", *UPDATE).check(1)
     db.load(target, "1,11\n2,10\n", *UPDATE).check()
     assert db.rows("TABLE t ORDER BY id") == [(1, 11), (2, 10)]
+
+
+@pytest.mark.parametrize("flags", [(), ("--skip-unchanged",)])
+def test_an_upsert_numbers_its_new_rows_in_the_input_s_order(db, flags):
+    db.sql("CREATE TABLE t (id serial PRIMARY KEY, k int UNIQUE, v int);"
+           "INSERT INTO t SELECT -g, g, 0 FROM generate_series(1, 1000, 2) g")
+    keys = random.Random(3).sample(range(1, 1001), 1000)
+    result = db.load("t", "k,v\n" + lines((k, 1) for k in keys), *UPDATE, "--key", "k", *flags,
+                     *PARALLEL).check()
+    assert counts(result, "inserted", "updated") == (500, 500)
+    assert db.rows("SELECT k FROM t WHERE id > 0 ORDER BY id") == [(k,) for k in keys if k % 2 == 0]

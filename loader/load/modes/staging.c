@@ -277,7 +277,7 @@ static int move_rows(merge_counts *counts, uint64_t *filtered, const staging *s,
         return -1;
     *filtered = staged - computed.rows.rows - computed.rows.rejected;
     if (s->given->replace ? replace_run(&counts->rows, s, computed.rows.rows, conn, err)
-                          : upsert_run(&counts->rows, s, conn, err))
+                          : upsert_run(&counts->rows, s, computed.rows.rows, conn, err))
         return -1;
     counts->rows.rejected += computed.rows.rejected;
     return s->sql ? pg_executef(conn, err, "DROP TABLE %s", s->name) : 0;

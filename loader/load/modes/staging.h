@@ -80,7 +80,8 @@ typedef struct staging {
     column_default *missing; /* the columns to take from the stored row, which the input lacks */
     size_t missing_count;
     bool may_cancel_updates;
-    bool is_split; /* into an UPDATE and a plain INSERT */
+    bool is_parallel; /* several connections have filled the staging table */
+    bool is_split;    /* into an UPDATE and a plain INSERT */
 } staging;
 
 static inline bool staging_is_needed(const load_options *given)
@@ -155,6 +156,6 @@ int replace_run(result_table *counts, const staging *s, uint64_t staged, pg_conn
 
 int upsert_plan(staging *s, arena *memory, pg_conn *conn, error *err);
 int upsert_prepare(buffer *sql, staging *s, arena *memory, pg_conn *conn, error *err);
-int upsert_run(result_table *counts, const staging *s, pg_conn *conn, error *err);
+int upsert_run(result_table *counts, const staging *s, uint64_t staged, pg_conn *conn, error *err);
 
 #endif

@@ -1,12 +1,11 @@
 /*
  * --on-conflict: inserts one staged row for each key, with ON CONFLICT, in one statement.
  *
- * Where nothing could tell the difference, the statement is instead split into an UPDATE of the
- * keys that are there and a plain INSERT of the others. That spares the server a lock for each old
- * row and a speculative insertion for each new one. Both parts see one snapshot, so every key is in
- * just one of them. If another session has meanwhile inserted a key, the INSERT fails, and if it
- * has deleted one, the counts fall short. Either way the statement is undone, and ON CONFLICT does
- * the work.
+ * Where nothing could tell the difference, the statement is instead split into an UPDATE and a
+ * plain INSERT of the rows that found nothing to update. That spares the server a lock for each old
+ * row and a speculative insertion for each new one. If another session has meanwhile inserted a
+ * key, the INSERT fails. If it has changed a row that --skip-unchanged compares, the counts may
+ * fall short. Either way the statement is undone, and ON CONFLICT does the work.
  */
 #include "loader/load/modes/upsert.h"
 
@@ -241,13 +240,39 @@ static void write_on_conflict(buffer *sql, const staging *s)
         write_counts(sql, s);
 }
 
-/* The OFFSET has the join finish before the first new row is there for it to step over. */
+/* A default may number the new rows. And one connection is promised to keep the input's order. */
+static bool needs_order(const staging *s)
+{
+    for (const column_info *c = s->table->columns; c < s->table->columns + s->table->column_count;
+         c++)
+        if ((c->has_default || c->type != c->base_type) && !plan_has_column(s->plan, c))
+            return true;
+    return !s->is_parallel;
+}
+
+/* The OFFSET and the sort have a join with the table finish before it has new rows to step over. */
+static void write_new_rows(buffer *sql, const staging *s)
+{
+    const char *number = s->number_column;
+
+    buffer_puts(sql, "(SELECT * FROM winner w WHERE NOT EXISTS (SELECT FROM ");
+    if (s->given->skip_unchanged) {
+        upsert_key_write_table(sql, s);
+        buffer_puts(sql, " t WHERE ");
+        upsert_key_write_match(sql, s);
+    } else {
+        buffer_printf(sql, "updated t WHERE t.%s = w.%s", number, number);
+    }
+    buffer_puts(sql, ") OFFSET 0) w");
+    if (s->given->skip_unchanged || needs_order(s))
+        buffer_printf(sql, " ORDER BY %s", number);
+}
+
 static void write_split(buffer *sql, const staging *s)
 {
     static const char *const assignment[] = {" SET ", ", ", " = w.", ""};
-    const char *only = table_only(s->table), *name = s->table->name;
 
-    buffer_printf(sql, "updated AS (UPDATE %s%s t", only, name);
+    buffer_printf(sql, "updated AS (UPDATE %s%s t", table_only(s->table), s->table->name);
     write_others(sql, s, false, assignment);
     buffer_puts(sql, " FROM winner w WHERE ");
     upsert_key_write_match(sql, s);
@@ -255,21 +280,18 @@ static void write_split(buffer *sql, const staging *s)
         buffer_puts(sql, " AND NOT ");
         write_sameness(sql, s, "t", "w");
     }
-    buffer_puts(sql, " RETURNING 0), inserted AS (");
+    buffer_printf(sql, " RETURNING w.%s), inserted AS (", s->number_column);
     staging_write_insert(sql, s);
-    buffer_printf(sql, "(SELECT * FROM winner w WHERE NOT EXISTS (SELECT FROM %s%s t WHERE ", only,
-                  name);
-    upsert_key_write_match(sql, s);
-    buffer_printf(sql,
-                  ") OFFSET 0) w ORDER BY %s RETURNING 0)"
-                  " SELECT old + new, old, keys - old - new - unchanged, 0, ",
-                  s->number_column);
+    write_new_rows(sql, s);
+    buffer_printf(sql, " RETURNING 0) SELECT old + new, old, %s, 0, ",
+                  s->given->skip_unchanged
+                      ? "(SELECT pg_catalog.count(*) FROM winner) - old - new - unchanged"
+                      : "0");
     write_differing(sql, s, "winner", true);
     buffer_puts(sql, ", unchanged FROM (SELECT (SELECT pg_catalog.count(*) FROM updated),"
-                     " (SELECT pg_catalog.count(*) FROM inserted),"
-                     " (SELECT pg_catalog.count(*) FROM winner), ");
+                     " (SELECT pg_catalog.count(*) FROM inserted), ");
     write_unchanged(sql, s, "winner");
-    buffer_puts(sql, " OFFSET 0) AS counts (old, new, keys, unchanged)");
+    buffer_puts(sql, " OFFSET 0) AS counts (old, new, unchanged)");
 }
 
 /*
@@ -325,15 +347,18 @@ int upsert_prepare(buffer *sql, staging *s, arena *memory, pg_conn *conn, error 
     return status;
 }
 
+/* A small sample does for a key. Compiling the statement would take longer than it saves. */
 static int analyze_staging_table(const staging *s, pg_conn *conn, error *err)
 {
     buffer sql = {0};
 
-    buffer_printf(&sql, "ANALYZE %s (%s", s->name, s->number_column);
+    buffer_printf(&sql,
+                  "SET LOCAL jit = off; SET LOCAL default_statistics_target = 10; ANALYZE %s (%s",
+                  s->name, s->number_column);
     for (size_t i = 0; i < s->key.input_count; i++)
         if (plan_has_column(s->plan, s->key.inputs[i].column))
             buffer_printf(&sql, ", %s", s->key.inputs[i].column->quoted);
-    buffer_putc(&sql, ')');
+    buffer_puts(&sql, "); SET LOCAL default_statistics_target TO DEFAULT");
 
     int status = pg_execute_buffer(conn, &sql, err);
     buffer_free(&sql);
@@ -424,8 +449,9 @@ int upsert_execute(merge_counts *counts, const staging *s, const char *source, b
     return status;
 }
 
-/* This takes much less than the sort that picks one row for each key. */
-static int find_repeats(bool *out, const staging *s, const char *source, pg_conn *conn, error *err)
+/* Sorting the keys alone takes much less than picking one whole row for each. */
+static int find_repeats(bool *out, const staging *s, const char *source, uint64_t staged,
+                        pg_conn *conn, error *err)
 {
     buffer grouping = {0};
 
@@ -433,15 +459,15 @@ static int find_repeats(bool *out, const staging *s, const char *source, pg_conn
 
     int status = buffer_check(&grouping, err) ||
                  pg_askf(out, conn, err,
-                         "SELECT pg_catalog.count(*) > 0 FROM (SELECT FROM %s GROUP BY %s"
-                         " HAVING pg_catalog.count(*) > 1) AS repeated",
-                         source, buffer_text(&grouping));
+                         "SELECT pg_catalog.count(*) < %" PRIu64
+                         " FROM (SELECT DISTINCT %s FROM %s ORDER BY %s) AS keys",
+                         staged, buffer_text(&grouping), source, buffer_text(&grouping));
     buffer_free(&grouping);
     return status ? -1 : 0;
 }
 
-static int merge_source(merge_counts *counts, const staging *s, const char *source, pg_conn *conn,
-                        error *err)
+static int merge_source(merge_counts *counts, const staging *s, const char *source, uint64_t staged,
+                        pg_conn *conn, error *err)
 {
     bool has_repeats = true;
 
@@ -449,23 +475,23 @@ static int merge_source(merge_counts *counts, const staging *s, const char *sour
         return -1;
     if (s->table->is_distributed)
         return upsert_execute(counts, s, source, true, conn, err);
-    if (find_repeats(&has_repeats, s, source, conn, err))
+    if (find_repeats(&has_repeats, s, source, staged, conn, err))
         return -1;
     if (s->given->rejects || s->given->update_where || s->missing_count || s->sql)
         return upsert_in_steps(counts, s, source, has_repeats, conn, err);
     return upsert_execute(counts, s, source, has_repeats, conn, err);
 }
 
-int upsert_run(result_table *counts, const staging *s, pg_conn *conn, error *err)
+int upsert_run(result_table *counts, const staging *s, uint64_t staged, pg_conn *conn, error *err)
 {
     merge_counts all = {0};
-    buffer staged = {0};
+    buffer keyed = {0};
 
-    upsert_key_write_staged(&staged, s);
+    upsert_key_write_staged(&keyed, s);
 
-    const char *source = buffer_text(&staged);
-    int status = buffer_check(&staged, err) || merge_source(&all, s, source, conn, err);
-    buffer_free(&staged);
+    const char *source = buffer_text(&keyed);
+    int status = buffer_check(&keyed, err) || merge_source(&all, s, source, staged, conn, err);
+    buffer_free(&keyed);
     if (status)
         return -1;
     if (all.renumbered)
