@@ -18,13 +18,11 @@ static const char table_sql[] =
     " pg_catalog.to_regnamespace('_timescaledb_catalog') IS NOT NULL FROM pg_catalog.pg_class "
     "WHERE oid = pg_catalog.to_regclass($1)";
 
-/* No type below OID 10000 is a domain or an enum. */
 static const char plain_columns_sql[] =
     "SELECT attname, pg_catalog.quote_ident(attname), pg_catalog.format_type(atttypid, atttypmod),"
     " atttypid, atttypmod, false, attgenerated, attidentity, atttypid, atttypmod, attnotnull,"
     " atthasdef, false, false, attnum FROM pg_catalog.pg_attribute"
     " WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
-#define FIRST_UNLISTED_TYPE 10000
 
 /*
  * Citus gives each of its tables a trigger, whose catalog can be named on any server. TimescaleDB's

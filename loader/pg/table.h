@@ -6,6 +6,9 @@
 #include "formats/types/compound.h"
 #include "loader/pg/connection.h"
 
+/* The types below this OID are built in, and none is a domain or an enum. */
+#define FIRST_UNLISTED_TYPE 10000
+
 typedef struct column_info {
     const char *name;
     const char *quoted; /* as SQL needs it */

@@ -291,3 +291,12 @@ def test_an_upsert_numbers_its_new_rows_in_the_input_s_order(db, flags):
                      *PARALLEL).check()
     assert counts(result, "inserted", "updated") == (500, 500)
     assert db.rows("SELECT k FROM t WHERE id > 0 ORDER BY id") == [(k,) for k in keys if k % 2 == 0]
+
+
+@pytest.mark.parametrize("kind, one, same", [
+    ("numeric", "1.0", "1.00"), ("money", "1", "$1.00"), ("varbit", "01", "b01"),
+    ("timestamptz", "2024-01-01 01:00+01", "2024-01-01 00:00Z"), ("char(3)", "a", "a ")])
+def test_two_spellings_of_one_key_are_a_repeat(db, kind, one, same):
+    db.sql(f"CREATE TABLE t (k {kind} PRIMARY KEY, v int)")
+    db.load("t", f"{one},1\n{same},2\n", *UPDATE).check()
+    assert db.rows("SELECT v FROM t") == [(2,)]

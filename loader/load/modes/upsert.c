@@ -449,23 +449,6 @@ int upsert_execute(merge_counts *counts, const staging *s, const char *source, b
     return status;
 }
 
-/* Sorting the keys alone takes much less than picking one whole row for each. */
-static int find_repeats(bool *out, const staging *s, const char *source, uint64_t staged,
-                        pg_conn *conn, error *err)
-{
-    buffer grouping = {0};
-
-    upsert_key_write_grouping(&grouping, s);
-
-    int status = buffer_check(&grouping, err) ||
-                 pg_askf(out, conn, err,
-                         "SELECT pg_catalog.count(*) < %" PRIu64
-                         " FROM (SELECT DISTINCT %s FROM %s ORDER BY %s) AS keys",
-                         staged, buffer_text(&grouping), source, buffer_text(&grouping));
-    buffer_free(&grouping);
-    return status ? -1 : 0;
-}
-
 static int merge_source(merge_counts *counts, const staging *s, const char *source, uint64_t staged,
                         pg_conn *conn, error *err)
 {
@@ -475,7 +458,7 @@ static int merge_source(merge_counts *counts, const staging *s, const char *sour
         return -1;
     if (s->table->is_distributed)
         return upsert_execute(counts, s, source, true, conn, err);
-    if (find_repeats(&has_repeats, s, source, staged, conn, err))
+    if (upsert_key_may_repeat(&has_repeats, s, source, staged, conn, err))
         return -1;
     if (s->given->rejects || s->given->update_where || s->missing_count || s->sql)
         return upsert_in_steps(counts, s, source, has_repeats, conn, err);

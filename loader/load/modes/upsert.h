@@ -42,4 +42,8 @@ void upsert_key_write_match(buffer *sql, const staging *s);
 /* Values that are the same for just those staged rows that conflict with each other. */
 void upsert_key_write_grouping(buffer *sql, const staging *s);
 
+/* Whether two of the source's `count` keyed rows may conflict with each other. A no is certain. */
+int upsert_key_may_repeat(bool *out, const staging *s, const char *source, uint64_t count,
+                          pg_conn *conn, error *err);
+
 #endif

@@ -1,6 +1,8 @@
 /* The unique index by which --on-conflict matches rows, and the SQL that compares rows by it. */
+#include <inttypes.h>
 #include <string.h>
 
+#include "formats/types/encoders.h"
 #include "loader/load/modes/upsert.h"
 #include "loader/pg/sqlstate.h"
 
@@ -327,4 +329,45 @@ void upsert_key_write_grouping(buffer *sql, const staging *s)
     buffer_puts(sql, ", CASE WHEN pg_catalog.num_nulls(");
     write_names(sql, s);
     buffer_printf(sql, ") > 0 THEN %s END", s->number_column);
+}
+
+/* Not every type can be hashed, and a row can only from PostgreSQL 14. */
+static bool can_hash(const upsert_key *key, const pg_conn *conn)
+{
+    for (const key_part *part = key->parts; part < key->parts + key->part_count; part++) {
+        const column_info *column = part->column;
+        type_encoder type =
+            column && column->base_type < FIRST_UNLISTED_TYPE ? column->shape.encode : NULL;
+
+        if (type != encode_int2 && type != encode_int4 && type != encode_int8 &&
+            type != encode_text && type != encode_uuid && type != encode_date &&
+            type != encode_timestamptz)
+            return false;
+    }
+    return pg_version(conn) >= 140000;
+}
+
+/* This takes much less than picking one whole row for each key, and half that again with hashes. */
+int upsert_key_may_repeat(bool *out, const staging *s, const char *source, uint64_t count,
+                          pg_conn *conn, error *err)
+{
+    buffer grouping = {0};
+
+    upsert_key_write_grouping(&grouping, s);
+
+    const char *keys = buffer_text(&grouping);
+    int status = buffer_check(&grouping, err);
+
+    if (status == 0 && can_hash(&s->key, conn))
+        status = pg_askf(out, conn, err,
+                         "SELECT pg_catalog.count(DISTINCT "
+                         "pg_catalog.hash_record_extended(ROW(%s), 0)) < %" PRIu64 " FROM %s",
+                         keys, count, source);
+    else if (status == 0)
+        status = pg_askf(out, conn, err,
+                         "SELECT pg_catalog.count(*) < %" PRIu64
+                         " FROM (SELECT DISTINCT ON (%s) 0 FROM %s) AS keys",
+                         count, keys, source);
+    buffer_free(&grouping);
+    return status;
 }
