@@ -36,7 +36,7 @@ static int read_sql(expressions *all, arena *memory, const char *flag, const cha
     const char *conforms = pg_parameter(all->conn, "standard_conforming_strings");
     sql_context context = {.backslash_escapes = strcmp(conforms, "off") == 0};
     tokenizer from = tokenizer_start(sql, strlen(sql), &context);
-    token before = {TOKEN_END}, tok = token_next(&from);
+    token before = {.kind = TOKEN_END}, tok = token_next(&from);
     int depth = 0;
 
     while (tok.kind != TOKEN_END && tok.kind != TOKEN_BROKEN && !token_is_symbol(tok, ';') &&

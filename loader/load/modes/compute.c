@@ -189,7 +189,7 @@ static void write_input(buffer *out, const staging *s, const char *source)
     for (size_t i = 0; i < fields->column_count; i++)
         buffer_printf(out, ", %s AS %s_%zu", fields->columns[i].info->quoted, own, i);
     buffer_printf(out, " FROM %s%s) AS %s_row, LATERAL (SELECT", source,
-                  source == s->copy_name ? "" : " OFFSET 0", own);
+                  strcmp(source, s->copy_name) == 0 ? "" : " OFFSET 0", own);
     for (size_t i = 0; i < fields->column_count; i++) {
         buffer_printf(out, "%s %s_%zu AS ", i ? "," : "", own, i);
         quote_name(out, fields->columns[i].info->name);

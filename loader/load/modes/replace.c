@@ -167,15 +167,19 @@ static int check_new_rows(const staging *s, const interference *found, uint64_t 
                : 0;
 }
 
-/* Where the staged rows have their numbers, a bad one can be named. None is set aside this late. */
-static int insert_rows(uint64_t *written, const staging *s, pg_conn *conn, error *err)
+/*
+ * Where the staged rows have their numbers, a bad one can be named, though none is set aside this
+ * late. That would fire the deferred triggers before check_new_rows() has counted what they do.
+ */
+static int insert_rows(uint64_t *written, const staging *s, bool is_checked, pg_conn *conn,
+                       error *err)
 {
     staging strict = *s;
     merge_counts counts = {0};
     PGresult *res;
 
     strict.rejects = NULL;
-    if (s->number_column && s->deletes_apart) {
+    if (s->number_column && s->deletes_apart && !is_checked) {
         int status = append_rows(&counts, &strict, conn, err);
 
         *written = counts.rows.rows;
@@ -213,7 +217,7 @@ int replace_run(result_table *counts, const staging *s, uint64_t staged, pg_conn
             err, "%s has rules, and another table refers to it, so --replace could not be checked",
             table->name);
     if ((s->deletes_apart && delete_apart(s, is_checked, conn, err)) ||
-        insert_rows(&counts->rows, s, conn, err))
+        insert_rows(&counts->rows, s, is_checked, conn, err))
         return -1;
     return is_checked || s->given->replace_where
                ? check_new_rows(s, &found, staged, counts->rows, conn, err)

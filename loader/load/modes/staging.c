@@ -132,13 +132,17 @@ static void write_checked_columns(buffer *sql, const char *name, const copy_plan
  * With the target's checks, a bad row fails where its line is known. But a trigger might mend it,
  * --where might skip it, and an append finds the line by itself.
  */
-static void write_creation(buffer *sql, const staging *s, const char *name, const copy_plan *plan)
+static void write_creation(buffer *sql, const staging *s, bool is_computed)
 {
+    bool has_fields = s->sql && !is_computed;
+    const char *name = is_computed ? s->name : s->copy_name;
+    const copy_plan *plan = has_fields ? s->fields_plan : s->plan;
+
     buffer_printf(sql,
                   "SET LOCAL client_min_messages = warning; DROP TABLE IF EXISTS %s;"
                   "CREATE %s TABLE %s ",
-                  name, s->is_shared && name == s->copy_name ? "UNLOGGED" : "", name);
-    if (s->table->has_triggers || plan == s->fields_plan || staging_appends(s->given))
+                  name, s->is_shared && !is_computed ? "UNLOGGED" : "", name);
+    if (s->table->has_triggers || has_fields || staging_appends(s->given))
         write_unchecked_columns(sql, plan);
     else
         write_checked_columns(sql, name, plan);
@@ -152,7 +156,7 @@ int staging_create_computed(const staging *s, pg_conn *conn, error *err)
 {
     buffer sql = {0};
 
-    write_creation(&sql, s, s->name, s->plan);
+    write_creation(&sql, s, true);
 
     int status = pg_execute_buffer(conn, &sql, err);
     buffer_free(&sql);
@@ -211,9 +215,9 @@ int staging_create(staging *s, arena *memory, const copy_plan *plan, pg_conn *co
     s->fields_plan = s->sql ? plan : NULL;
     if (s->sql && compute_plan(&s->plan, memory, s->sql, plan, computed, err))
         return -1;
-    write_creation(&sql, s, s->copy_name, plan);
+    write_creation(&sql, s, false);
     if (s->sql && !staging_appends(s->given))
-        write_creation(&sql, s, s->name, s->plan);
+        write_creation(&sql, s, true);
 
     int status = (s->is_shared && write_grant(&sql, s, conn, err)) ||
                  pg_execute_buffer(conn, &sql, err) || check_merge(s, memory, conn, err);
