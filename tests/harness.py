@@ -409,6 +409,15 @@ class Database:
         [(value,)] = self.rows(query, parameters)
         return value
 
+    def skip_before(self, version):
+        """Skips the test on a server older than that major version."""
+        if self.value("SELECT current_setting('server_version_num')::int") < version * 10000:
+            pytest.skip(f"needs PostgreSQL {version}")
+
+    def skip_without_icu(self):
+        if not self.value("SELECT count(*) FROM pg_collation WHERE collprovider = 'i'"):
+            pytest.skip("the server was built without ICU")
+
     def wait_for(self, query, parameters=None):
         """Polls until the query's one value is true, and returns it."""
         return wait_until(lambda: self.value(query, parameters), query)

@@ -41,7 +41,8 @@ static const introduction introductions[] = {
      {"dbname", "table", "tables", "create", "truncate", "on-conflict", "rejects", "dry-run"}},
     {"restore",
      "  pghaul restore -d shop shop.dump\n"
-     "  pghaul restore -d shop --clean --if-exists --no-owner shop.sql.gz\n",
+     "  pghaul restore -d shop --clean --if-exists --no-owner shop.dump\n"
+     "  pg_dump -h old shop | pghaul restore -d shop\n",
      {"dbname", "jobs", "clean", "no-owner", "resume", "verify"}},
     {"drill",
      "  pghaul drill shop.dump --rto 30m --report drill.html\n"
@@ -71,8 +72,11 @@ static void print_command(const pghaul_command *command)
     for (size_t i = 0; i < COUNT_OF(introductions); i++)
         if (strcmp(introductions[i].command, command->name) == 0)
             print_introduction(&introductions[i]);
-    puts("With no file, or with \"-\", it reads standard input. Input may be compressed with\n"
-         "zstd, gzip, lz4, xz or bzip2, in a zip or tar file, or at an s3 or https URL.");
+    fputs("With no file, or with \"-\", it reads standard input.", stdout);
+    puts(strcmp(command->name, "history") == 0
+             ? ""
+             : " Input may be compressed with\n"
+               "zstd, gzip, lz4, xz or bzip2, in a zip or tar file, or at an s3 or https URL.");
     for (size_t i = 0; (option = pghaul_option_at(command->name, i)); i++) {
         if (strcmp(group, option->group) != 0)
             printf("\n%s:\n", option->group);

@@ -112,7 +112,8 @@ static int recover(bool *has_ended, drill *d, error *err)
         return -1;
     if (status == 0)
         checks_add(r, (result_check){.kind = "restore", .name = "the restore", .seconds = seconds},
-                   "%" PRIu64 " statements ran with no error", r->result.statements);
+                   "%" PRIu64 " statement%s ran with no error", r->result.statements,
+                   r->result.statements == 1 ? "" : "s");
     if (!*has_ended)
         return 0;
     if (sql_file_run_after(&d->after, r, &d->connection, err))

@@ -121,7 +121,8 @@ static int restore(verify_command *c, error *err)
     int status = restore_into_server(r, &request, err);
     check.seconds = r->result.restore_seconds = clock_now() - started + packed_dump_seconds(r);
     if (status == 0) {
-        checks_add(r, check, "%" PRIu64 " statements ran with no error", r->result.statements);
+        checks_add(r, check, "%" PRIu64 " statement%s ran with no error", r->result.statements,
+                   r->result.statements == 1 ? "" : "s");
         return 0;
     }
     if (!r->failure_is_a_count || !run_reset(r))

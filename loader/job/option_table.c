@@ -22,7 +22,7 @@ enum {
 };
 
 static const command_row commands[] = {
-    {{"load", "-t TABLE [OPTION...] [FILE|FOLDER|URL...]",
+    {{"load", "{-t TABLE|--tables} [OPTION...] [FILE|FOLDER|URL...]",
       "load CSV, TSV, JSON Lines or Parquet into a table"},
      LOAD,
      check_load,
@@ -74,7 +74,7 @@ static const option_row option_rows[] = {
      LOAD, value_slice, AT(load.replace_where)},
     {{"on-conflict", 0, "ACTION", "Target", "ignore or update rows whose key is there"},
      LOAD, value_conflict, AT(load.on_conflict)},
-    {{"key", 0, "LIST", "Target", "its columns or index (default: the primary key)"},
+    {{"key", 0, "LIST", "Target", "the unique key for that (default: the primary key)"},
      LOAD, value_single_name, AT(load.key)},
     {{"update-where", 0, "SQL", "Target", "update a row only if this condition holds"},
      LOAD, value_single_name, AT(load.update_where)},

@@ -316,38 +316,80 @@ static int restart(ledger_lookup *lookup, stored_run *found, error *err)
 }
 
 /* A table whose rows can't all be seen is taken to have some. */
-static int find_emptiness(bool *is_empty, ledger_lookup *lookup, error *err)
+static int find_emptiness(bool *is_empty, ledger_lookup *lookup, const char *table, error *err)
 {
     int status = pg_askf(is_empty, lookup->conn, err,
                          "SELECT pg_catalog.set_config('row_security', 'off', true); SELECT NOT "
                          "EXISTS (SELECT FROM %s)",
-                         lookup->table);
+                         table);
 
     return status && err->kind != ERROR_FAILED ? -1 : 0;
+}
+
+/* The tables of a finished load that are no longer those that it loaded. */
+typedef struct remade_tables {
+    const char *filled, *empty; /* one of each kind, or NULL; a table that is gone is empty */
+    bool are_all_empty;
+} remade_tables;
+
+static int note_remade(remade_tables *all, ledger_lookup *lookup, const char *table,
+                       uint64_t before, uint64_t now, error *err)
+{
+    bool is_remade = !now || (before && before != now), is_empty = !now;
+
+    if (is_remade && now && find_emptiness(&is_empty, lookup, table, err))
+        return -1;
+    if (is_remade)
+        *(is_empty ? &all->empty : &all->filled) = table;
+    all->are_all_empty &= is_empty;
+    return 0;
+}
+
+static int find_remade(remade_tables *out, ledger_lookup *lookup, const stored_run *found,
+                       error *err)
+{
+    const ledger_tables *tables = lookup->request.tables;
+
+    *out = (remade_tables){.are_all_empty = true};
+    if (lookup->table)
+        return note_remade(out, lookup, lookup->table, found->mark, lookup->request.mark, err);
+
+    const char *before = found->oids, *now = tables ? tables->oids : "";
+    for (size_t i = 0; *before && *now && tables && i < tables->names.count; i++) {
+        if (note_remade(out, lookup, tables->names.items[i], strtoull(before, NULL, 10),
+                        strtoull(now, NULL, 10), err))
+            return -1;
+        before += strcspn(before, ",") + (strchr(before, ',') != NULL);
+        now += strcspn(now, ",") + (strchr(now, ',') != NULL);
+    }
+    return 0;
 }
 
 static int handle_finished(ledger_lookup *lookup, stored_run *found, error *err)
 {
     const char *command = lookup->run->result.command;
-    bool is_other_table = lookup->table && found->mark != lookup->request.mark;
-    bool is_empty = false;
+    remade_tables remade;
 
-    if (is_other_table && find_emptiness(&is_empty, lookup, err))
+    if (find_remade(&remade, lookup, found, err))
         return -1;
-    if (is_empty) {
-        run_note(lookup->run,
-                 "the load of %s finished at %s, but %s has since been made anew, and is empty",
-                 describe(lookup, found), found->changed, lookup->table);
+    if (remade.empty) {
+        error_set(err,
+                  "the load of %s finished at %s, but %s has since been made anew, and is empty",
+                  describe(lookup, found), found->changed, remade.empty);
+        if (!remade.are_all_empty)
+            return error_hint(err, "to load all the tables again, add --restart and --truncate");
+        run_note(lookup->run, "%s", err->message);
         return forget(lookup, found, err);
     }
 
+    bool is_other_table = remade.filled != NULL;
     bool is_other_input = !fingerprints_agree(found->inputs, lookup->finished_inputs);
     error said;
     error_set(&said, "the %s of %s finished at %s, so there is nothing to do", command,
               describe(lookup, found), found->changed);
     if (is_other_table)
         error_detail(&said, "%s has been made anew since then, and has rows, as after a restore",
-                     lookup->table);
+                     remade.filled);
     else if (is_other_input)
         error_detail(&said, "this run was given a different input, which has not been loaded");
     if (is_other_table || is_other_input)
@@ -552,7 +594,9 @@ int ledger_open(ledger *out, run *r, pg_conn *conn, const ledger_request *reques
     ledger_lookup lookup = {.ledger = out, .run = r, .conn = conn, .request = *request};
 
     assert(r->retry);
-    *out = (ledger){.run = r, .is_load = request->is_load};
+    *out = (ledger){.run = r,
+                    .oids = request->tables ? request->tables->oids : NULL,
+                    .is_load = request->is_load};
     lookup.request.target = store_name_request(&lookup.memory, request);
     lookup.request.inputs = store_escape(&lookup.memory, request->inputs);
     lookup.request.is_wanted = request->is_wanted && !r->options->no_ledger;

@@ -77,7 +77,8 @@ typedef struct ledger {
     ledger_state state;
     run *run;
     ledger_location *place;
-    uint64_t mark; /* as the first attempt gave it */
+    uint64_t mark;    /* as the first attempt gave it */
+    const char *oids; /* the request's, for a load of many tables; or NULL */
     bool is_load;
     bool has_same_inputs; /* by their names, as the run that it resumes */
 

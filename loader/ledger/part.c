@@ -208,23 +208,29 @@ int ledger_review_storage(const ledger *lg, pg_conn *conn, error *err)
 int ledger_check_storage(const ledger *lg, pg_conn *conn, error *err)
 {
     const ledger_location *place = lg->place;
+    char mark[24];
     PGresult *res;
 
+    snprintf(mark, sizeof mark, "%" PRIu64, lg->is_load ? lg->mark : 0);
     if (pg_queryf(
             &res, conn, err,
             "SELECT c.oid::pg_catalog.regclass, c.relfilenode = node, is_detached" RECORDED_STORAGE
-            ", LATERAL (SELECT %" PRIu64 " NOT IN (SELECT 0 UNION ALL SELECT id::bigint UNION ALL"
+            ", LATERAL (SELECT NOT '{%s}'::bigint[] && ARRAY(SELECT %s id::bigint UNION ALL"
             "  SELECT relid::pg_catalog.oid::bigint FROM "
             "pg_catalog.pg_partition_ancestors(c.oid))) AS d (is_detached)"
             " WHERE is_detached OR c.relfilenode IS DISTINCT FROM node OR c.relpersistence = 'u' "
             "AND NOT EXISTS ("
             " SELECT FROM %s.pghaul_witness WHERE run = %" PRIu64 ") LIMIT 1",
-            place->schema, place->number, lg->is_load ? lg->mark : 0, place->schema, place->number))
+            place->schema, place->number, lg->oids ? lg->oids : mark,
+            lg->oids ? "" : "0 UNION ALL SELECT", place->schema, place->number))
         return -1;
 
     bool is_lost = PQntuples(res) > 0;
     if (is_lost && PQgetisnull(res, 0, 0))
         error_set(err, "a table that it had loaded has been dropped or recreated");
+    else if (is_lost && pg_get_bool(res, 0, 2) && lg->oids)
+        error_set(err, "it was loading %s, which has been renamed or detached",
+                  PQgetvalue(res, 0, 0));
     else if (is_lost && pg_get_bool(res, 0, 2))
         error_set(err, "partition %s has been detached", PQgetvalue(res, 0, 0));
     else if (is_lost && pg_get_bool(res, 0, 1))

@@ -147,6 +147,7 @@ static stored_run read_run(arena *memory, const stored_schema *schema, const PGr
         .came_in_dump = schema->came_in_dump,
         .shared_table =
             PQgetisnull(res, at, 16) ? NULL : arena_text(memory, PQgetvalue(res, at, 16)),
+        .oids = arena_text(memory, PQgetvalue(res, at, 17)),
         .is_renamed = pg_get_bool(res, at, 15),
         .owner = schema->is_writable ? NULL : schema->owner,
         .number = (uint64_t)pg_get_int(res, at, 0),
@@ -216,7 +217,8 @@ int store_find_runs(stored_run **out, size_t *count, arena *memory, const schema
             " EXISTS (SELECT FROM %s.pghaul_part WHERE run = number AND ranges <> '{}'),"
             " rejected, skipped, saved IS NOT NULL, COALESCE(shard[1], '0'),"
             " COALESCE(shard[2], '0'), name <> $2 AND NOT is_own_many,"
-            " CASE WHEN is_many <> is_own_many OR is_many AND names <> own_names THEN shared END"
+            " CASE WHEN is_many <> is_own_many OR is_many AND names <> own_names THEN shared END,"
+            " pg_catalog.split_part(name, '" BEFORE_OIDS "', 2)"
             " FROM %s.pghaul_run,%s",
             schema->name, schema->name, meeting_sql);
         PGresult *res;

@@ -44,6 +44,7 @@ typedef struct stored_run {
     int format;
     const char *id, *inputs, *state, *changed;
     const char *shared_table; /* one that this run has too, if its tables are not just this run's */
+    const char *oids;         /* as in its ledger_tables, or empty */
     bool came_in_dump;
     bool is_renamed; /* its table had another name then */
     bool has_saved;  /* definitions of indexes that it dropped */

@@ -154,7 +154,8 @@ int amcheck_run(verifier *v, const expected_database *db, error *err)
     else if (!pg_get_bool(res, 0, 1))
         status = skip(v, db, "amcheck is not installed on the server");
     else if (v->request->is_read_only)
-        status = skip(v, db, "the database lacks the extension amcheck, and is not to be changed");
+        status =
+            skip(v, db, "the database lacks the extension amcheck; create it to have them checked");
     else if (pg_get_bool(res, 0, 2))
         status = skip(v, db, "creating the extension would fire the dump's event triggers");
     else

@@ -35,7 +35,7 @@ static int conclude_rows(verifier *v, buffer *text, error *err)
 }
 
 /* A backup job that is aimed at the wrong database makes a dump that passes every comparison. */
-static void warn_of_emptiness(verifier *v)
+static void warn_of_emptiness(verifier *v, bool is_sure)
 {
     result_add_check(
         run_lock(v->run),
@@ -44,21 +44,25 @@ static void warn_of_emptiness(verifier *v)
             .name = "objects",
             .outcome = CHECK_WARNING,
             .detail =
-                "the dump has no objects and no rows; check that it is of the right database"});
+                is_sure
+                    ? "the dump has no objects and no rows; check that it is of the right database"
+                    : "the script has no objects and no rows that pghaul knows of, so nothing was "
+                      "compared"});
     run_unlock(v->run);
 }
 
 static int conclude_objects(verifier *v, buffer *text, error *err)
 {
     bool is_empty = !v->objects.checked && !v->counts.blobs;
-    uint64_t unnamed = 0;
+    uint64_t unnamed = 0, unfollowed = 0;
 
     for (const expected_database *db = v->expected.first; db; db = db->next) {
         unnamed += db->unnamed;
-        is_empty &= !db->unnamed && !db->unfollowed && !db->first_table && !db->first_sequence;
+        unfollowed += db->unfollowed;
+        is_empty &= !db->unnamed && !db->first_table && !db->first_sequence;
     }
     if (is_empty) {
-        warn_of_emptiness(v);
+        warn_of_emptiness(v, !unfollowed);
         return 0;
     }
     add_count(text, "", v->objects.checked, "object", "objects");

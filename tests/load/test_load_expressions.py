@@ -119,6 +119,7 @@ def test_an_error_in_the_condition_names_its_line(db):
 
 
 def test_the_condition_follows_the_column_s_type_and_collation_as_in_copy(db):
+    db.skip_without_icu()
     db.sql("CREATE TABLE t (day date, word text COLLATE \"und-x-icu\"); CREATE TABLE s (LIKE t)")
     data = "2024-01-31,a\n2024-02-01,B\n2024-02-02,c\n"
     condition = "day > '2024-1-31' AND word > 'b'"
@@ -258,6 +259,7 @@ def test_a_dry_run_checks_the_sql_and_shows_its_first_rows(db):
 
 
 def test_an_id_loads_once_and_a_resume_needs_the_same_sql(db):
+    db.skip_before(14)
     db.sql("CREATE TABLE t (id serial, v int); CREATE TABLE down AS SELECT true AS is_down;"
            "CREATE FUNCTION fails(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS"
            " 'BEGIN RETURN 1 / (SELECT (NOT is_down)::int FROM public.down); END';"

@@ -173,6 +173,7 @@ def test_a_parquet_row_is_set_aside_as_json(db, rejects, flags):
 
 
 def test_a_resume_after_the_merge_needs_the_same_conditions(db):
+    db.skip_before(14)
     db.sql("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 0);"
            "CREATE TABLE down AS SELECT true AS is_down;"
            "CREATE FUNCTION fails(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS"
@@ -252,6 +253,7 @@ def test_a_partial_feed_is_checked_with_the_stored_values(db, rejects, flags):
 @pytest.mark.parametrize("column, index, wanted", [
     ("nocase", '"C"', [("A", 3), ("a", 2)]), ('"C"', "nocase", [("a", 3)])])
 def test_rows_are_matched_by_the_collation_of_the_index(db, column, index, wanted):
+    db.skip_without_icu()
     db.sql("CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2',"
            f" deterministic = false); CREATE TABLE t (k text COLLATE {column}, v int);"
            f"CREATE UNIQUE INDEX ON t (k COLLATE {index}); INSERT INTO t VALUES ('a', 1)")
@@ -300,3 +302,42 @@ def test_two_spellings_of_one_key_are_a_repeat(db, kind, one, same):
     db.sql(f"CREATE TABLE t (k {kind} PRIMARY KEY, v int)")
     db.load("t", f"{one},1\n{same},2\n", *UPDATE).check()
     assert db.rows("SELECT v FROM t") == [(2,)]
+
+
+@pytest.mark.parametrize("action, v", [("update", 3), ("ignore", 2)])
+def test_rows_are_matched_by_the_operator_class_of_the_index(db, action, v):
+    db.sql("CREATE EXTENSION citext; CREATE TABLE t (k citext, v int);"
+           "CREATE UNIQUE INDEX ON t (k text_ops); INSERT INTO t VALUES ('Ab', 0)")
+    db.load("t", "aB,1\nc,2\nc,3\nC,4\n", "--on-conflict", action, "--key", "k").check()
+    assert db.rows("TABLE t ORDER BY v") == [("Ab", 0), ("aB", 1), ("c", v), ("C", 4)]
+
+
+def test_a_null_array_and_an_empty_one_are_two_keys(db):
+    db.skip_before(15)
+    db.sql("CREATE TABLE t (k int[] UNIQUE NULLS NOT DISTINCT, v int);"
+           "INSERT INTO t VALUES (NULL, 1)")
+    for line, updated in [("{},2\n", 0), (",3\n", 1)]:
+        assert db.load("t", line, *UPDATE, "--key", "k").check().report["updated"] == updated
+    assert db.rows("TABLE t ORDER BY v") == [([], 2), (None, 3)]
+
+
+def test_a_partial_feed_does_not_bring_a_deleted_row_s_values_back(db):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, v int, kept text DEFAULT 'new');"
+           "INSERT INTO t VALUES (1, 1, 'old')")
+    other = db.connect(autocommit=False)
+    other.cursor().execute("DELETE FROM t")
+    running = db.start_pghaul("load", "-t", "t", *UPDATE, "--update-where", "excluded.v > t.v",
+                              db.file("id,v\n1,2\n"))
+    db.wait_for("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'transactionid'"
+                " AND datname = current_database()")
+    other.commit()
+    running.wait().check()
+    assert db.rows("TABLE t") == [(1, 2, "new")]
+
+
+def test_a_partial_row_that_is_ignored_is_not_checked_against_the_stored_one(db):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, low int, high int DEFAULT 100, CHECK (low < high));"
+           "INSERT INTO t VALUES (1, 1, 5)")
+    result = db.load("t", "id,low\n1,10\n2,10\n", "--on-conflict", "ignore").check()
+    assert db.rows("TABLE t ORDER BY id") == [(1, 1, 5), (2, 10, 100)]
+    assert counts(result, "rows", "skipped") == (1, 1)

@@ -29,6 +29,8 @@ MODES = {
     "replace-1": (("--replace", "-1"), NEW, NEW),
     "ignore": ((*PARALLEL, "--on-conflict", "ignore"), NEW, OLD + ADDED),
     "update": ((*PARALLEL, "--on-conflict", "update"), NEW, KEPT + NEW),
+    "where": ((*PARALLEL, "--where", "id > 5"), NEW, OLD + ADDED),
+    "expr": ((*PARALLEL, "--truncate", "--expr", "v=lower(v)"), NEW, NEW),
 }
 ALL = " ".join(MODES)
 PLAIN = f"CREATE TABLE t ({COLUMNS})"
@@ -49,27 +51,27 @@ KINDS = {
     "parent that routes": (
         f"{PLAIN}; CREATE TABLE child () INHERITS (t)",
         trigger("BEFORE INSERT", "INSERT INTO child VALUES (NEW.*); RETURN NULL"),
-        {"defer": "has triggers", "truncate replace ignore update": "a trigger kept"}),
+        {"defer": "has triggers", "truncate expr replace ignore update": "a trigger kept"}),
     "parent that moves": (
         f"{PLAIN}; CREATE TABLE child () INHERITS (t)",
         trigger("AFTER INSERT", "INSERT INTO child VALUES (NEW.*);"
                 "DELETE FROM ONLY t WHERE id = NEW.id; RETURN NULL"),
-        {"defer": "has triggers", "truncate replace ignore update": "a trigger kept"}),
+        {"defer": "has triggers", "truncate expr replace ignore update": "a trigger kept"}),
     "parent with rules": (
         f"{PLAIN}; CREATE TABLE child () INHERITS (t)",
         "CREATE RULE r AS ON INSERT TO t WHERE NEW.id > 9 DO INSTEAD"
         " INSERT INTO child VALUES (NEW.*)",
-        {"replace": "a rule or a trigger kept", "truncate ignore update": "rules"}),
+        {"replace": "a rule or a trigger kept", "truncate where expr ignore update": "rules"}),
     "deferred trigger that refills": (
         PLAIN, trigger("AFTER DELETE", "INSERT INTO t VALUES (-OLD.id); RETURN NULL")
         .replace("CREATE TRIGGER", "CREATE CONSTRAINT TRIGGER")
         .replace("FOR EACH", "INITIALLY DEFERRED FOR EACH"), {"replace": "keeps old rows"}),
     "insert rule": (PLAIN, "CREATE RULE r AS ON INSERT TO t DO INSTEAD NOTHING",
-                    {"replace": "a rule or a trigger kept", "ignore update": "rules"}),
+                    {"replace": "a rule or a trigger kept", "where expr ignore update": "rules"}),
     "insert rule that diverts": (
         PLAIN, "CREATE TABLE u (LIKE t);"
         "CREATE RULE r AS ON INSERT TO t DO INSTEAD INSERT INTO u VALUES (NEW.*)",
-        {"replace": "a rule or a trigger kept", "ignore update": "rules"}),
+        {"replace": "a rule or a trigger kept", "where expr ignore update": "rules"}),
     "delete rule": (PLAIN, "CREATE RULE r AS ON DELETE TO t DO INSTEAD NOTHING",
                     {"replace": "keeps old rows"}),
     "trigger that cancels deletes": (
@@ -78,12 +80,12 @@ KINDS = {
     "the same, and referred to": (
         f"{PLAIN}; CREATE TABLE u (id int REFERENCES t)",
         trigger("BEFORE DELETE", "RETURN CASE WHEN OLD.id > 1 THEN OLD END"),
-        {"replace": "keeps old rows", "truncate": "foreign key"}),
+        {"replace": "keeps old rows", "truncate expr": "foreign key"}),
     "trigger that cancels updates": (PLAIN, trigger("BEFORE UPDATE", "RETURN NULL"),
                                      {"update": "cancelled the update of 2 rows"}),
     "trigger that refills": (
         PLAIN, trigger("AFTER TRUNCATE", "INSERT INTO t VALUES (0); RETURN NULL", "STATEMENT"),
-        {"truncate": "put rows back"}),
+        {"truncate expr": "put rows back"}),
     "harmless trigger": (PLAIN, trigger("BEFORE INSERT OR UPDATE", "RETURN NEW"),
                          {"defer": "has triggers"}),
     "policy": (PLAIN, "ALTER TABLE t OWNER TO pg_monitor, ENABLE ROW LEVEL SECURITY,"
@@ -91,7 +93,7 @@ KINDS = {
                {ALL: "row-level security"}),
     "view": (f"CREATE TABLE base ({COLUMNS}); CREATE VIEW t AS TABLE base",
              trigger("INSTEAD OF INSERT", "INSERT INTO base VALUES (NEW.*); RETURN NEW"),
-             {"defer replace ignore update": "ordinary", "truncate": "not a table"}),
+             {"defer replace ignore update": "ordinary", "truncate expr": "not a table"}),
     "hypertable": (f"{PLAIN}; SELECT create_hypertable('t', 'id', chunk_time_interval => 30)", "",
                    {"defer": "hypertable"}),
 }

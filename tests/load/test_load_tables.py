@@ -319,3 +319,32 @@ def test_a_warning_from_the_server_is_heeded(db, feed, when):
             FOR EACH ROW EXECUTE FUNCTION warn()""")
     assert "odd" in load(db, feed, "--fail-on-warning", "-1").check(1).stderr
     assert counts(db) == [0] * 4
+
+
+@pytest.mark.parametrize("before", ["", "CREATE TABLE a (id int)"])
+def test_a_resume_notices_that_a_loaded_table_s_name_is_now_another_s(db, before):
+    db.sql("CREATE TABLE b (id int CHECK (id > 0));" + before)
+    folder = write(db.path("feed"), {"a.csv": "id\n1\n2\n", "b.csv": "id\n0\n"})
+    load(db, folder, "-j1", "--create").check(1)
+    write(folder, {"b.csv": "id\n1\n"})
+    db.sql("ALTER TABLE a RENAME TO old; CREATE TABLE a (id int)")
+    assert "renamed" in load(db, folder, "--resume").check(1).stderr
+    db.sql("DROP TABLE a; ALTER TABLE old RENAME TO a")
+    load(db, folder, "--resume").check()
+    assert db.rows("SELECT count(*) FROM a, b") == [(2,)]
+
+
+def test_a_finished_id_notices_tables_that_were_made_anew(db):
+    db.sql("CREATE TABLE a (id int); CREATE TABLE b (id int)")
+    flags = (write(db.path("feed"), {"a.csv": "id\n1\n", "b.csv": "id\n2\n"}), "--id", "night")
+    load(db, *flags).check()
+    db.sql("DROP TABLE b")
+    load(db, *flags).check(1)
+    db.sql("CREATE TABLE b (id int)")
+    assert "public.b has since been made anew" in load(db, *flags).check(1).stderr
+    db.sql("INSERT INTO b VALUES (3)")
+    assert "warning" in load(db, *flags).check().stderr
+    db.sql("DROP TABLE a, b")
+    for _ in range(2):
+        load(db, *flags, "--create").check()
+    assert db.rows("SELECT * FROM a, b") == [(1, 2)]

@@ -220,7 +220,8 @@ def test_the_man_pages_say_all_that_the_help_says(prefix):
     page = render("man1/pghaul.1")
     for command in "load", "restore", "drill", "verify", "history":
         section = re.search(rf"^{command.upper()}\n(.*?)^\S", page, re.M | re.S)[1]
-        options = run(PGHAUL, command, "--help").stdout.split("https URL.\n\n")[1]
+        options = run(PGHAUL, command, "--help").stdout.split("standard input.", 1)[1]
+        options = options.split("\n\n", 1)[1]
         assert " ".join(options.replace(":\n", "\n").split()) in (
             " ".join(section.split()))
     assert flags_in(render("man1/pghaul-bench.1")) == (

@@ -327,3 +327,7 @@ def test_a_drill_compares_sequences_too(db, other):
     last = b"ALTER SEQUENCE public.unused RESTART 6;\n--\n-- PostgreSQL database dump complete"
     script = other.dump().read_bytes().replace(b"--\n-- PostgreSQL database dump complete", last)
     assert not_passed(db.drill(script, "-d", db.name).check(1)) == {"sequences": "failed"}
+
+
+def test_a_script_with_nothing_to_compare_is_a_warning(db):
+    assert "nothing was compared" in db.verify("SELECT 1;\n", "-q").check().stderr

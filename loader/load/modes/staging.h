@@ -20,7 +20,8 @@
 typedef struct key_part {
     const column_info *column; /* or NULL */
     const char *sql, *name;
-    const char *collate; /* a COLLATE clause if the index has its own, and otherwise empty */
+    const char
+        *as_indexed; /* a cast and a COLLATE, as far as the index compares it in its own way */
 } key_part;
 
 /* A column that the index reads. */

@@ -70,6 +70,14 @@ static bool is_in_key(const staging *s, const column_info *column)
     return false;
 }
 
+bool upsert_assigns(const staging *s)
+{
+    for (size_t i = 0; upsert_updates(s) && i < s->plan->column_count; i++)
+        if (!is_in_key(s, s->plan->columns[i].info) && !s->plan->columns[i].info->always_identity)
+            return true;
+    return false;
+}
+
 /*
  * Names each loaded column outside the key twice. The parts come before the first, before each
  * later one, between the two names, and after them. Returns how many there are.
@@ -308,25 +316,22 @@ static int check_split(staging *s, pg_conn *conn, error *err)
         if (!is_in_key(s, column) && !column->always_identity)
             buffer_printf(&numbers, ", %d", column->number);
     }
-    s->is_split = numbers.length > 0;
     for (size_t i = 0; i < s->table->column_count; i++)
         if (s->table->columns[i].generated)
             buffer_printf(&numbers, ", %d", s->table->columns[i].number);
 
     int status =
         buffer_check(&numbers, err) ||
-        (s->is_split &&
-         pg_askf(
-             &s->is_split, conn, err,
-             "SELECT pg_catalog.bool_and(CASE WHEN indexrelid = %" PRIu32 " THEN NOT EXISTS ("
-             "  SELECT FROM pg_catalog.pg_opclass WHERE oid = ANY (indclass) AND NOT opcdefault)"
-             " ELSE indrelid = %" PRIu32 " AND indpred IS NULL"
-             " AND NOT indkey::smallint[] && ARRAY[0%s]::smallint[] END)"
-             " FROM pg_catalog.pg_index JOIN pg_catalog.pg_class c ON c.oid = indexrelid"
-             " WHERE (indisunique OR indisexclusion) AND (indrelid = %" PRIu32
-             " OR (indrelid IN (SELECT relid FROM pg_catalog.pg_partition_tree(%" PRIu32 "))"
-             "  AND NOT relispartition))",
-             s->key.index, s->table->oid, buffer_text(&numbers), s->table->oid, s->table->oid));
+        pg_askf(&s->is_split, conn, err,
+                "SELECT pg_catalog.bool_and(CASE WHEN indexrelid = %" PRIu32 " THEN NOT EXISTS ("
+                "  SELECT FROM pg_catalog.pg_opclass WHERE oid = ANY (indclass) AND NOT opcdefault)"
+                " ELSE indrelid = %" PRIu32 " AND indpred IS NULL"
+                " AND NOT indkey::smallint[] && ARRAY[0%s]::smallint[] END)"
+                " FROM pg_catalog.pg_index JOIN pg_catalog.pg_class c ON c.oid = indexrelid"
+                " WHERE (indisunique OR indisexclusion) AND (indrelid = %" PRIu32
+                " OR (indrelid IN (SELECT relid FROM pg_catalog.pg_partition_tree(%" PRIu32 "))"
+                "  AND NOT relispartition))",
+                s->key.index, s->table->oid, buffer_text(&numbers), s->table->oid, s->table->oid);
     buffer_free(&numbers);
     return status ? -1 : 0;
 }
@@ -335,6 +340,7 @@ int upsert_prepare(buffer *sql, staging *s, arena *memory, pg_conn *conn, error 
 {
     buffer source = {0};
 
+    s->is_split &= upsert_assigns(s);
     if (upsert_key_check_loaded(s, err) || upsert_missing_find(s, memory, conn, err) ||
         (s->is_split && check_split(s, conn, err)))
         return -1;

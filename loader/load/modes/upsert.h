@@ -8,6 +8,9 @@
 
 bool upsert_updates(const staging *s);
 
+/* Whether it updates, and has a column to set. */
+bool upsert_assigns(const staging *s);
+
 /*
  * Merges the keyed rows of `source`, which is what follows a FROM, checks the effect, and adds to
  * the counts. Without `has_repeats`, no two of the rows may have one key.

@@ -37,8 +37,11 @@ static const char conditions_sql[] =
 static const char parts_sql[] =
     "SELECT a.attname, pg_catalog.pg_get_indexdef(indexrelid, n, false),"
     " NOT coalesce(pg_catalog.to_jsonb(i) ->> 'indnullsnotdistinct', 'f')::boolean,"
-    " CASE WHEN indcollation[n - 1] NOT IN (0, coalesce(attcollation, 0)) THEN"
-    "  ' COLLATE ' || indcollation[n - 1]::pg_catalog.regcollation END"
+    " pg_catalog.concat((SELECT '::' || pg_catalog.format_type(opcintype, -1)"
+    "   FROM pg_catalog.pg_opclass c JOIN pg_catalog.pg_type t ON t.oid = opcintype"
+    "   WHERE c.oid = indclass[n - 1] AND typtype <> 'p' AND opcintype IS DISTINCT FROM atttypid),"
+    "  CASE WHEN indcollation[n - 1] NOT IN (0, coalesce(attcollation, 0))"
+    "   THEN ' COLLATE ' || indcollation[n - 1]::pg_catalog.regcollation END)"
     " FROM pg_catalog.pg_index i CROSS JOIN pg_catalog.generate_series(1, indnkeyatts) n"
     " LEFT JOIN pg_catalog.pg_attribute a ON (attrelid, attnum) = (indrelid, indkey[n - 1])"
     " WHERE indexrelid = $1::pg_catalog.oid ORDER BY attnum, n";
@@ -180,7 +183,7 @@ static int read_parts(staging *s, arena *memory, const char *oid, pg_conn *conn,
         part->name = part->column ? part->column->quoted
                                   : arena_printf(memory, "%s_key%d", s->number_column, i);
         part->sql = part->column ? part->name : arena_printf(memory, "(%s)", PQgetvalue(res, i, 1));
-        part->collate = arena_text(memory, PQgetvalue(res, i, 3));
+        part->as_indexed = arena_text(memory, PQgetvalue(res, i, 3));
         key->is_plain &= part->column != NULL;
         key->has_distinct_nulls = pg_get_bool(res, i, 2);
     }
@@ -241,7 +244,8 @@ int upsert_key_check_loaded(const staging *s, error *err)
 static void write_names(buffer *sql, const staging *s)
 {
     for (size_t i = 0; i < s->key.part_count; i++)
-        buffer_printf(sql, "%s%s%s", i ? ", " : "", s->key.parts[i].name, s->key.parts[i].collate);
+        buffer_printf(sql, "%s%s%s", i ? ", " : "", s->key.parts[i].name,
+                      s->key.parts[i].as_indexed);
 }
 
 void upsert_key_write_target(buffer *sql, const staging *s)
@@ -298,19 +302,25 @@ void upsert_key_write_table(buffer *sql, const staging *s)
         buffer_printf(sql, " WHERE %s)", s->key.condition ? s->key.condition : "true");
 }
 
-/* Arrays take NULLs as equal, and unlike IS NOT DISTINCT FROM they can be hashed. */
+/*
+ * Arrays take NULLs as equal, and unlike IS NOT DISTINCT FROM they can be hashed. But an array of
+ * one NULL array is the same as one of an empty array.
+ */
 void upsert_key_write_match(buffer *sql, const staging *s)
 {
     for (size_t i = 0; i < s->key.part_count; i++) {
         const key_part *part = &s->key.parts[i];
+        const char *name = part->name, *as = part->as_indexed;
 
         buffer_puts(sql, i ? " AND " : "");
         if (s->key.has_distinct_nulls || (part->column && part->column->not_null) ||
             s->table->is_distributed)
-            buffer_printf(sql, "t.%s = w.%s%s", part->name, part->name, part->collate);
+            buffer_printf(sql, "t.%s%s = w.%s%s", name, as, name, as);
         else
-            buffer_printf(sql, "ARRAY[t.%s] = ARRAY[w.%s]%s", part->name, part->name,
-                          part->collate);
+            buffer_printf(sql,
+                          "ARRAY[t.%s%s] = ARRAY[w.%s%s] AND pg_catalog.num_nulls(t.%s) = "
+                          "pg_catalog.num_nulls(w.%s)",
+                          name, as, name, as, name, name);
     }
     if (s->key.condition)
         buffer_printf(sql, " AND t.%s_indexed AND w.%s_indexed", s->number_column,

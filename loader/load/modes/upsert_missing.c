@@ -2,7 +2,8 @@
  * An upsert whose input lacks some columns. The server checks a row's NOT NULLs, CHECKs and domains
  * before it looks for a conflict. So where a missing column has a say in those, a row takes its
  * missing values from the row that it will meet, and a new row takes the defaults. The update still
- * sets only the loaded columns.
+ * sets only the loaded columns. If conflicts are ignored, a row that has one is left out
+ * beforehand.
  */
 #include "loader/load/modes/upsert.h"
 
@@ -44,10 +45,38 @@ int upsert_missing_find(staging *s, arena *memory, pg_conn *conn, error *err)
     return arena_check(memory, err);
 }
 
+/* The OFFSET, and the caller's sort, have the join finish before the first row goes in. */
+static void write_insert_of_new_keys(buffer *sql, const staging *s)
+{
+    staging_write_insert(sql, s);
+    buffer_puts(sql, "(SELECT * FROM winner w WHERE NOT EXISTS (SELECT FROM ");
+    upsert_key_write_table(sql, s);
+    buffer_puts(sql, " t WHERE ");
+    upsert_key_write_match(sql, s);
+    buffer_puts(sql, ") OFFSET 0) w");
+}
+
+/*
+ * Without the lock, the values of a row that another session is deleting would come back in a new
+ * one. TimescaleDB can't lock a compressed row.
+ */
+static void write_stored_rows(buffer *sql, const staging *s)
+{
+    buffer_printf(sql, "(SELECT t.*, true AS %s_found FROM winner w JOIN ", s->number_column);
+    upsert_key_write_table(sql, s);
+    buffer_puts(sql, " t ON ");
+    upsert_key_write_match(sql, s);
+    buffer_puts(sql, s->table->is_hypertable ? ")" : " FOR NO KEY UPDATE OF t)");
+}
+
 void upsert_missing_write_insert(buffer *sql, const staging *s)
 {
     const column_default *end = s->missing + s->missing_count;
 
+    if (!upsert_assigns(s)) {
+        write_insert_of_new_keys(sql, s);
+        return;
+    }
     buffer_printf(sql, "INSERT INTO %s (", s->table->name);
     for (size_t i = 0; i < s->plan->column_count; i++)
         buffer_printf(sql, "%s%s", i ? ", " : "", s->plan->columns[i].info->quoted);
@@ -59,8 +88,8 @@ void upsert_missing_write_insert(buffer *sql, const staging *s)
     for (const column_default *m = s->missing; m < end; m++)
         buffer_printf(sql, ", CASE WHEN %s_found THEN t.%s ELSE %s END", s->number_column,
                       m->column->quoted, m->sql);
-    buffer_puts(sql, " FROM winner w LEFT JOIN (");
-    upsert_key_write_table(sql, s);
-    buffer_printf(sql, " t CROSS JOIN (SELECT true) AS found (%s_found)) ON ", s->number_column);
+    buffer_puts(sql, " FROM winner w LEFT JOIN ");
+    write_stored_rows(sql, s);
+    buffer_puts(sql, " t ON ");
     upsert_key_write_match(sql, s);
 }

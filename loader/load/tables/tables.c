@@ -377,7 +377,7 @@ static int open_ledger(tables *all, const ledger_tables *which, error *err)
                : ledger_open(&all->ledger, all->run, all->workers->conn, &request, err);
 }
 
-/* A finished --id needs neither its inputs nor its tables, which may both be gone. */
+/* A finished --id needs no inputs, which may be gone. Its tables are then not known. */
 static bool has_finished(tables *all, const error *failure)
 {
     const run *r = all->run;
@@ -391,8 +391,10 @@ static bool has_finished(tables *all, const error *failure)
 static int find_work(tables *all, error *err)
 {
     input_list_open(&all->inputs, all->run);
-    if (targets_find(&all->targets, &all->memory, all->run, &all->inputs, all->workers->conn, err))
+    if (input_list_check(&all->inputs, err))
         return has_finished(all, err) ? 0 : -1;
+    if (targets_find(&all->targets, &all->memory, all->run, &all->inputs, all->workers->conn, err))
+        return -1;
 
     ledger_tables which = {.oids = all->targets.oids};
     for (size_t i = 0; i < all->targets.count; i++)

@@ -384,8 +384,7 @@ int targets_find(table_targets *out, arena *memory, run *r, const input_list *in
                            .order = arena_alloc(memory, inputs->count + 1, sizeof *out->order)};
     for (size_t i = 0; i < r->options->inputs.count; i++)
         text_list_add(&paths, memory, run_input_name(memory, r->options->inputs.items[i]));
-    if (arena_check(memory, err) || input_list_check(inputs, err) ||
-        arena_check(&inputs->memory, err))
+    if (arena_check(memory, err) || arena_check(&inputs->memory, err))
         return -1;
     for (size_t i = 0; i < inputs->count; i++)
         name_input(&s.named[i], &s, &inputs->items[i], &paths);
