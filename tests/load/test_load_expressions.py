@@ -165,6 +165,7 @@ def test_the_whole_row_has_only_the_fields(db, rejects):
     ("id,user\n1,a\n", ("--where", "user = 'a'"), 1, 'has no column "user"'),
     ('{"id": 1}\n', ("--format", "jsonl", "--where", "knd IS NULL"), 1, '"knd" does not exist'),
     ('{"id": 1}\n', ("--format", "jsonl", "--expr", "v='a'", "--where", "v = 'a'"), 1, "not exist"),
+    ('[{"a": 1}]\n', ("--format", "jsonl", "--expr", "v=a"), 1, "each line is one object"),
     ("id\n1\n", ("--expr", "v=row_number() OVER ()"), 1, "one value for each row"),
     ("id\n1\n", ("--expr", "v=generate_series(1, id)"), 1, "one value for each row"),
     ("id\n1\n", ("--expr", "v=sum(id)"), 1, "one value for each row"),

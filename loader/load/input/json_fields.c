@@ -153,6 +153,10 @@ static int lay_out(column_list *out, json_fields *all, const text_list *keys, lo
         out->items[out->count++] = column;
     }
     all->layout = (json_layout){targets, out->count, find_field, has_fallbacks};
+    if (in->sql && in->first.records && !keys->count && !in->binding_plan && !in->headers.listed) {
+        error_set(err, "the first lines have no keys for the SQL to read");
+        return error_hint(err, "in JSON Lines, each line is one object, and ends with a line feed");
+    }
     if (in->first.records && (!out->count || (keys->count && !has_any_key)))
         return error_set(err, "the first lines have no key for a column to load");
     return arena_check(in->memory, err);
