@@ -335,10 +335,7 @@ static int check_conditions(const load *ld, error *err)
         pg_executef(ld->conn, err, "EXPLAIN SELECT FROM %s AS %s, %s AS excluded WHERE (%s\n)",
                     s->table->name, s->alias, s->table->name, given->update_where))
         return error_object(err, "--update-where");
-    if (given->replace_where && pg_executef(ld->conn, err, "EXPLAIN DELETE FROM %s WHERE (%s\n)",
-                                            s->table->name, given->replace_where))
-        return error_object(err, "--replace-where");
-    return 0;
+    return given->replace_where ? replace_check_delete(s, ld->conn, err) : 0;
 }
 
 int load_dry_run(load *ld, error *err)

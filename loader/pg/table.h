@@ -6,6 +6,8 @@
 #include "formats/types/compound.h"
 #include "loader/pg/connection.h"
 
+#define MOST_COLUMNS 1600
+
 /* The types below this OID are built in, and none is a domain or an enum. */
 #define FIRST_UNLISTED_TYPE 10000
 

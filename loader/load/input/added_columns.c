@@ -40,10 +40,8 @@ int added_columns_resolve(added_columns *all, const table_info *table, column_li
                           error *err)
 {
     for (added_column *item = all->items; item < all->items + all->count; item++) {
-        if (columns_from_list(scratch, table, item->flag, item->name, err))
+        if (columns_from_name(scratch, table, item->flag, item->name, err))
             return -1;
-        if (scratch->count != 1)
-            return error_usage(err, "--%s takes one column", item->flag);
 
         const added_column *other = added_columns_find(all, scratch->items[0]);
         if (other)

@@ -145,6 +145,14 @@ int columns_from_list(column_list *out, const table_info *table, const char *fla
     return read_list(out, table, flag, text, false, err);
 }
 
+int columns_from_name(column_list *out, const table_info *table, const char *flag, const char *text,
+                      error *err)
+{
+    if (columns_from_list(out, table, flag, text, err))
+        return -1;
+    return out->count == 1 ? 0 : error_usage(err, "--%s takes one column", flag);
+}
+
 int columns_for_fields(column_list *out, const table_info *table, const char *text, error *err)
 {
     if (read_list(out, table, "columns", text, true, err))

@@ -20,6 +20,10 @@ const char *columns_read_name(buffer *name, const char *at);
 int columns_from_list(column_list *out, const table_info *table, const char *flag, const char *text,
                       error *err);
 
+/* The same for a flag that takes just one. */
+int columns_from_name(column_list *out, const table_info *table, const char *flag, const char *text,
+                      error *err);
+
 /* The same for --columns, where `-` is a field that goes to no column, and gives NULL. */
 int columns_for_fields(column_list *out, const table_info *table, const char *text, error *err);
 

@@ -112,10 +112,8 @@ static int find_columns(expressions *all, arena *memory, error *err)
     if (!named)
         return error_no_memory(err);
     for (expression *item = all->items; item < all->items + all->count; item++) {
-        if (columns_from_list(named, all->table, "expr", item->name, err))
+        if (columns_from_name(named, all->table, "expr", item->name, err))
             return -1;
-        if (named->count != 1)
-            return error_usage(err, "--expr takes one column");
         if (expressions_find(all, named->items[0]))
             return error_usage(err, "--expr fills column \"%s\" twice", named->items[0]->name);
         item->column = named->items[0];

@@ -208,7 +208,5 @@ int json_fields_start(column_list *out, load_file *file, input_context *in, erro
     out->count = 0;
     if (!whole)
         return match_keys(out, all, file, in, err);
-    if (columns_from_list(out, in->rules.table, "json-column", whole, err))
-        return -1;
-    return out->count == 1 ? 0 : error_usage(err, "--json-column takes one column");
+    return columns_from_name(out, in->rules.table, "json-column", whole, err);
 }

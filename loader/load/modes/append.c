@@ -8,18 +8,6 @@
 #include "loader/load/modes/compute.h"
 #include "loader/pg/sqlstate.h"
 
-int append_plan(const staging *s, pg_conn *conn, error *err)
-{
-    bool has_rules;
-
-    if (table_has_insert_rule(&has_rules, s->table, conn, err))
-        return -1;
-    return has_rules
-               ? error_set(err, "%s has rules that run instead of an INSERT, so --%s can't be used",
-                           s->table->name, options_row_sql(s->given))
-               : 0;
-}
-
 /* It needs the same rights as the real INSERT. */
 void append_write_check(buffer *sql, const staging *s)
 {

@@ -1,7 +1,6 @@
 #include "loader/load/modes/compute.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "formats/sql/quote.h"

@@ -5,7 +5,6 @@
 #include "formats/base/name_map.h"
 #include "loader/load/modes/infer_table.h"
 
-#define MOST_COLUMNS 1600
 #define NO_COLUMN SIZE_MAX
 
 /* A zeroed namer, given its first four members, is ready. Keep it off the stack. */

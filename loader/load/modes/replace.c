@@ -51,10 +51,17 @@ static const char *slice(const staging *s)
     return s->given->replace_where ? s->given->replace_where : "true";
 }
 
-int replace_check_slice(const staging *s, pg_conn *conn, error *err)
+int replace_check_delete(const staging *s, pg_conn *conn, error *err)
 {
     if (pg_executef(conn, err, "EXPLAIN DELETE FROM %s WHERE (%s\n)", s->table->name, slice(s)))
         return error_object(err, "--replace-where");
+    return 0;
+}
+
+int replace_check_slice(const staging *s, pg_conn *conn, error *err)
+{
+    if (replace_check_delete(s, conn, err))
+        return -1;
     if (pg_executef(conn, err, "EXPLAIN SELECT FROM %s AS %s WHERE (%s\n)", s->name, s->alias,
                     slice(s)) == 0)
         return 0;

@@ -6,7 +6,6 @@
 #include "formats/sql/quote.h"
 #include "loader/load/modes/compute.h"
 
-#define MOST_COLUMNS 1600
 #define COMPUTED_TABLE "pghaul_computed"
 
 static const char *mode_flag(const load_options *given)
@@ -54,6 +53,19 @@ static const char *quote_alias(arena *memory, const table_info *table)
     return alias;
 }
 
+/* A replacement instead checks what such rules have done. */
+static int check_no_insert_rule(const staging *s, pg_conn *conn, error *err)
+{
+    bool has_rules;
+
+    if (table_has_insert_rule(&has_rules, s->table, conn, err))
+        return -1;
+    return has_rules
+               ? error_set(err, "%s has rules that run instead of an INSERT, so --%s can't be used",
+                           s->table->name, mode_flag(s->given))
+               : 0;
+}
+
 int staging_plan(staging *out, arena *memory, const table_info *table, const expressions *sql,
                  run *r, const ledger *lg, pg_conn *conn, error *err)
 {
@@ -76,9 +88,11 @@ int staging_plan(staging *out, arena *memory, const table_info *table, const exp
     if (arena_check(memory, err) ||
         ((given->on_conflict || given->replace_where || sql) && name_own_columns(out, memory, err)))
         return -1;
-    if (staging_appends(given))
-        return append_plan(out, conn, err);
-    return given->replace ? replace_plan(out, conn, err) : upsert_plan(out, memory, conn, err);
+    if (given->replace)
+        return replace_plan(out, conn, err);
+    if (check_no_insert_rule(out, conn, err))
+        return -1;
+    return given->on_conflict ? upsert_plan(out, memory, conn, err) : 0;
 }
 
 static void write_columns(buffer *sql, const copy_plan *plan)

@@ -143,7 +143,6 @@ const char *staging_check_deferred(const staging *s, const pg_conn *conn);
 void staging_write_into(buffer *sql, const staging *s);
 void staging_write_insert(buffer *sql, const staging *s);
 
-int append_plan(const staging *s, pg_conn *conn, error *err);
 void append_write_check(buffer *sql, const staging *s);
 int append_run(merge_counts *counts, const staging *s, pg_conn *conn, error *err);
 
@@ -152,6 +151,7 @@ int append_rows(merge_counts *counts, const staging *s, pg_conn *conn, error *er
 
 int replace_plan(staging *s, pg_conn *conn, error *err);
 void replace_write(buffer *sql, const staging *s);
+int replace_check_delete(const staging *s, pg_conn *conn, error *err);
 int replace_check_slice(const staging *s, pg_conn *conn, error *err);
 int replace_run(result_table *counts, const staging *s, uint64_t staged, pg_conn *conn, error *err);
 

@@ -39,14 +39,7 @@ static int check_distributed(const staging *s, error *err)
 int upsert_plan(staging *s, arena *memory, pg_conn *conn, error *err)
 {
     interference found = {0};
-    bool has_rules;
 
-    if (table_has_insert_rule(&has_rules, s->table, conn, err))
-        return -1;
-    if (has_rules)
-        return error_set(
-            err, "%s has rules that run instead of an INSERT, so --on-conflict can't be used",
-            s->table->name);
     if (upsert_key_find(s, memory, conn, err) ||
         (upsert_updates(s) && staging_find_interference(&found, s, conn, err)))
         return -1;
@@ -258,20 +251,17 @@ static bool needs_order(const staging *s)
     return !s->is_parallel;
 }
 
-/* The OFFSET and the sort have a join with the table finish before it has new rows to step over. */
 static void write_new_rows(buffer *sql, const staging *s)
 {
     const char *number = s->number_column;
 
-    buffer_puts(sql, "(SELECT * FROM winner w WHERE NOT EXISTS (SELECT FROM ");
-    if (s->given->skip_unchanged) {
-        upsert_key_write_table(sql, s);
-        buffer_puts(sql, " t WHERE ");
-        upsert_key_write_match(sql, s);
-    } else {
-        buffer_printf(sql, "updated t WHERE t.%s = w.%s", number, number);
-    }
-    buffer_puts(sql, ") OFFSET 0) w");
+    if (s->given->skip_unchanged)
+        upsert_key_write_absent(sql, s);
+    else
+        buffer_printf(sql,
+                      "(SELECT * FROM winner w WHERE NOT EXISTS (SELECT FROM updated t WHERE t.%s "
+                      "= w.%s) OFFSET 0) w",
+                      number, number);
     if (s->given->skip_unchanged || needs_order(s))
         buffer_printf(sql, " ORDER BY %s", number);
 }

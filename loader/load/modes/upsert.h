@@ -42,6 +42,12 @@ void upsert_key_write_table(buffer *sql, const staging *s);
 /* The condition that the keyed rows `t` and `w` conflict. */
 void upsert_key_write_match(buffer *sql, const staging *s);
 
+/*
+ * For a FROM: the rows of `winner` whose key the target lacks. An INSERT must sort them, so that
+ * the join has finished before the target has new rows for it to step over.
+ */
+void upsert_key_write_absent(buffer *sql, const staging *s);
+
 /* Values that are the same for just those staged rows that conflict with each other. */
 void upsert_key_write_grouping(buffer *sql, const staging *s);
 

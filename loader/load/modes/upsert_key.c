@@ -327,6 +327,15 @@ void upsert_key_write_match(buffer *sql, const staging *s)
                       s->number_column);
 }
 
+void upsert_key_write_absent(buffer *sql, const staging *s)
+{
+    buffer_puts(sql, "(SELECT * FROM winner w WHERE NOT EXISTS (SELECT FROM ");
+    upsert_key_write_table(sql, s);
+    buffer_puts(sql, " t WHERE ");
+    upsert_key_write_match(sql, s);
+    buffer_puts(sql, ") OFFSET 0) w");
+}
+
 /* A row with a NULL in its key, or outside a partial index, is a group of its own. */
 void upsert_key_write_grouping(buffer *sql, const staging *s)
 {

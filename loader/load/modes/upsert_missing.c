@@ -45,17 +45,6 @@ int upsert_missing_find(staging *s, arena *memory, pg_conn *conn, error *err)
     return arena_check(memory, err);
 }
 
-/* The OFFSET, and the caller's sort, have the join finish before the first row goes in. */
-static void write_insert_of_new_keys(buffer *sql, const staging *s)
-{
-    staging_write_insert(sql, s);
-    buffer_puts(sql, "(SELECT * FROM winner w WHERE NOT EXISTS (SELECT FROM ");
-    upsert_key_write_table(sql, s);
-    buffer_puts(sql, " t WHERE ");
-    upsert_key_write_match(sql, s);
-    buffer_puts(sql, ") OFFSET 0) w");
-}
-
 /*
  * Without the lock, the values of a row that another session is deleting would come back in a new
  * one. TimescaleDB can't lock a compressed row.
@@ -74,7 +63,8 @@ void upsert_missing_write_insert(buffer *sql, const staging *s)
     const column_default *end = s->missing + s->missing_count;
 
     if (!upsert_assigns(s)) {
-        write_insert_of_new_keys(sql, s);
+        staging_write_insert(sql, s);
+        upsert_key_write_absent(sql, s);
         return;
     }
     buffer_printf(sql, "INSERT INTO %s (", s->table->name);

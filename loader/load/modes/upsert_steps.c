@@ -41,25 +41,25 @@ static int create_steps(steps *st, bool is_in_stretches, error *err)
 {
     const staging *s = st->staging;
     const char *number = s->number_column;
-    buffer text = {0}, *sql = &text;
+    buffer sql = {0};
 
-    buffer_printf(sql, "CREATE TABLE " STEPS_TABLE " AS SELECT *, pg_catalog.lead(%s_turn) OVER ",
+    buffer_printf(&sql, "CREATE TABLE " STEPS_TABLE " AS SELECT *, pg_catalog.lead(%s_turn) OVER ",
                   number);
-    write_window(sql, s);
-    buffer_printf(sql,
+    write_window(&sql, s);
+    buffer_printf(&sql,
                   " AS %s_next FROM (SELECT *, pg_catalog.row_number() OVER (ORDER BY %s%s, %s)"
                   " AS %s_turn FROM (SELECT *, pg_catalog.row_number() OVER ",
                   number, number, is_in_stretches ? "" : "_round", number, number);
-    write_window(sql, s);
-    buffer_printf(sql, " AS %s_round FROM ", number);
-    upsert_key_write_staged(sql, s);
-    buffer_printf(sql,
+    write_window(&sql, s);
+    buffer_printf(&sql, " AS %s_round FROM ", number);
+    upsert_key_write_staged(&sql, s);
+    buffer_printf(&sql,
                   ") rounds) turns; CREATE INDEX ON " STEPS_TABLE " (%s_turn);"
                   "ANALYZE " STEPS_TABLE " (%s_turn)",
                   number, number);
 
-    int status = pg_execute_buffer(st->conn, sql, err);
-    buffer_free(sql);
+    int status = pg_execute_buffer(st->conn, &sql, err);
+    buffer_free(&sql);
     return status;
 }
 
