@@ -64,7 +64,7 @@ static int describe_target(load *ld, error *err)
         return error_detail(err, "each of its rows may depend on all the earlier ones");
     }
 
-    if (ld->context.sql && expressions_resolve(&ld->sql, &ld->memory, table, &opts->load, err))
+    if (ld->context.sql && expressions_resolve(&ld->sql, &ld->memory, table, err))
         return -1;
     ld->context.inferred = ld->created.is_made ? ld->created.inferred.choices : NULL;
     ld->context.rules = (plan_rules){

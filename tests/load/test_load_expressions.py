@@ -324,3 +324,18 @@ def test_a_replacement_names_the_row_of_a_computed_duplicate(db):
     db.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (7)")
     failed = db.load("t", "a\n1\n2\n3\n", "--expr", "id=a::int % 2", "--replace").check(1)
     assert failed.report["errors"][0]["line"] == 4 and stored(db) == [(7,)]
+
+
+@pytest.mark.parametrize("creates", [False, True])
+@pytest.mark.parametrize("data, flags, wanted", [
+    ("id,price,cost\n1,9,5\n", ("--map", "cost=price"), 5),
+    ('{"id": 1, "cost": 5}\n', ("--format", "jsonl", "--map", "cost=price"), 5),
+    ('{"id": 1}\n', ("--format", "jsonl", "--value", "price=5"), 5),
+    ("id,price\n1,9\n", ("--line-column", "price"), 2)])
+def test_a_column_that_a_flag_fills_is_loaded_though_its_field_is_ignored(db, creates, data, flags,
+                                                                          wanted):
+    if not creates:
+        db.sql("CREATE TABLE t (id int, price int)")
+    db.load("t", data, "--create", "--ignore-column", "price", *flags, "--where",
+            "price IS NOT NULL").check()
+    assert stored(db) == [(1, wanted)]

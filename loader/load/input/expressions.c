@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "formats/base/bytes.h"
 #include "formats/sql/quote.h"
 #include "formats/sql/token.h"
 #include "loader/load/input/names.h"
@@ -75,7 +76,8 @@ int expressions_parse(expressions *out, arena *memory, const load_options *given
 {
     const text_list *pairs = &given->expressions;
 
-    *out = (expressions){.items = arena_alloc(memory, pairs->count + 1, sizeof *out->items),
+    *out = (expressions){.given = given,
+                         .items = arena_alloc(memory, pairs->count + 1, sizeof *out->items),
                          .where = given->where,
                          .conn = conn};
     if (!out->items)
@@ -95,6 +97,25 @@ int expressions_parse(expressions *out, arena *memory, const load_options *given
 const char *expressions_find_name(const expressions *all, const char *name)
 {
     return names_find_alike(&all->names, name);
+}
+
+bool expressions_read_ignored(const expressions *all, arena *memory, const char *name)
+{
+    const load_options *given = all->given;
+    const char *const single[] = {given->file_column, given->line_column, given->json_column};
+    text_list filled = {0};
+
+    for (size_t i = 0; i < COUNT_OF(single); i++)
+        if (single[i])
+            text_list_add(&filled, memory, single[i]);
+    for (size_t i = 0; i < given->map.count; i++)
+        text_list_add(&filled, memory, strrchr(given->map.items[i], '=') + 1);
+    for (size_t i = 0; i < given->values.count; i++) {
+        const char *pair = given->values.items[i];
+
+        text_list_add(&filled, memory, arena_slice(memory, pair, strcspn(pair, "=")));
+    }
+    return expressions_find_name(all, name) && !names_find_alike(&filled, name);
 }
 
 const expression *expressions_find(const expressions *all, const column_info *column)
@@ -140,14 +161,15 @@ static column_info make_field(const column_info *text, arena *memory, const char
 }
 
 static column_info stand_for(const column_info *column, const expressions *all,
-                             const column_info *text, arena *memory, const load_options *given)
+                             const column_info *text, arena *memory)
 {
     column_info unconstrained = *column;
 
     if (expressions_find(all, column))
         return make_field(text, memory, column->name, !expressions_find_name(all, column->name));
-    if ((column->generated || names_find_alike(&given->ignored_columns, column->name)) &&
-        expressions_find_name(all, column->name))
+    if (column->generated ? expressions_find_name(all, column->name) != NULL
+                          : names_find_alike(&all->given->ignored_columns, column->name) &&
+                                expressions_read_ignored(all, memory, column->name))
         return make_field(text, memory, column->name, true);
     unconstrained.not_null = false;
     return unconstrained;
@@ -162,8 +184,7 @@ static bool is_like_a_column(const table_info *table, const char *name)
     return false;
 }
 
-int expressions_resolve(expressions *all, arena *memory, const table_info *table,
-                        const load_options *given, error *err)
+int expressions_resolve(expressions *all, arena *memory, const table_info *table, error *err)
 {
     size_t most = table->column_count + all->names.count;
     table_info *fields = &all->fields;
@@ -182,8 +203,7 @@ int expressions_resolve(expressions *all, arena *memory, const table_info *table
         table_describe_type(&text, memory, all->conn, "text", err))
         return -1;
     for (size_t i = 0; i < table->column_count; i++)
-        fields->columns[fields->column_count++] =
-            stand_for(&table->columns[i], all, &text, memory, given);
+        fields->columns[fields->column_count++] = stand_for(&table->columns[i], all, &text, memory);
     for (size_t i = 0; i < all->names.count; i++)
         if (!is_like_a_column(table, all->names.items[i]))
             fields->columns[fields->column_count++] =

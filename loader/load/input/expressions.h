@@ -18,6 +18,7 @@ typedef struct expression {
 } expression;
 
 typedef struct expressions {
+    const load_options *given;
     expression *items;
     size_t count;
     const char *where; /* or NULL */
@@ -34,11 +35,14 @@ int expressions_parse(expressions *out, arena *memory, const load_options *given
                       error *err);
 
 /* Gives each item its column, and makes `fields`. */
-int expressions_resolve(expressions *all, arena *memory, const table_info *table,
-                        const load_options *given, error *err);
+int expressions_resolve(expressions *all, arena *memory, const table_info *table, error *err);
 
 /* The SQL's own spelling of a name, or NULL if it has none like it. */
 const char *expressions_find_name(const expressions *all, const char *name);
+
+/* Whether the SQL reads a field that --ignore-column names, and not a value that a flag puts there.
+ */
+bool expressions_read_ignored(const expressions *all, arena *memory, const char *name);
 
 /* The item that fills a column of the table, or NULL. */
 const expression *expressions_find(const expressions *all, const column_info *column);

@@ -81,12 +81,12 @@ int header_start(header_reader *h, arena *memory, const table_info *table,
     return arena_check(memory, err);
 }
 
-void header_keep_ignored(header_reader *h, const expressions *sql)
+void header_keep_ignored(header_reader *h, arena *memory, const expressions *sql)
 {
     for (header_rule *rule = h->rules; rule < h->rules + h->rule_count; rule++) {
         const column_info *info = rule->to ? NULL : find_column(h, rule->from);
 
-        if (info && info->is_field && expressions_find_name(sql, info->name))
+        if (info && info->is_field && expressions_read_ignored(sql, memory, info->name))
             rule->to = info;
     }
 }

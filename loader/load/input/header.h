@@ -36,7 +36,7 @@ int header_start(header_reader *h, arena *memory, const table_info *table,
 void header_free(header_reader *h);
 
 /* A field that --ignore-column keeps out of the table is still there for SQL that names it. */
-void header_keep_ignored(header_reader *h, const expressions *sql);
+void header_keep_ignored(header_reader *h, arena *memory, const expressions *sql);
 
 /* Whether the flags speak of names in a header, and so say that there is one. */
 static inline bool header_is_implied(const load_options *given)

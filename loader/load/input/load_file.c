@@ -102,7 +102,7 @@ int input_context_start(input_context *in, const charset *session, const charset
         header_start(&in->headers, in->memory, in->rules.table, given, in->charset, err))
         return -1;
     if (in->sql)
-        header_keep_ignored(&in->headers, in->sql);
+        header_keep_ignored(&in->headers, in->memory, in->sql);
     if (added_columns_parse(&in->added, in->memory, given, err) ||
         added_columns_resolve(&in->added, in->rules.table, &in->chosen, err))
         return -1;

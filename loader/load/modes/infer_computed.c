@@ -11,8 +11,9 @@ static void split_ignored(text_list *unread, text_list *read, const input_contex
     const text_list *ignored = &in->run->options->load.ignored_columns;
 
     for (size_t i = 0; i < ignored->count; i++)
-        text_list_add(expressions_find_name(in->sql, ignored->items[i]) ? read : unread, in->memory,
-                      ignored->items[i]);
+        text_list_add(expressions_read_ignored(in->sql, in->memory, ignored->items[i]) ? read
+                                                                                       : unread,
+                      in->memory, ignored->items[i]);
 }
 
 /* *out is the table's count of columns if there is none of that name. */
