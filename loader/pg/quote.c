@@ -28,3 +28,16 @@ void quote_parameter(buffer *out, const char *keyword, const char *value)
     }
     buffer_putc(out, '\'');
 }
+
+void quote_array_element(buffer *out, bool is_first, const char *text, lead_rule leads)
+{
+    buffer_puts(out, is_first ? "{\"" : ",\"");
+    for (const char *at = text; *at; at++) {
+        if (is_lead_byte(leads, *at) && at[1])
+            buffer_putc(out, *at++);
+        else if (*at == '"' || *at == '\\')
+            buffer_putc(out, '\\');
+        buffer_putc(out, *at);
+    }
+    buffer_putc(out, '"');
+}

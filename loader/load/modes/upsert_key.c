@@ -4,6 +4,7 @@
 
 #include "formats/types/encoders.h"
 #include "loader/load/modes/upsert.h"
+#include "loader/pg/quote.h"
 #include "loader/pg/sqlstate.h"
 
 #define UNIQUE_INDEXES                                                                             \
@@ -62,12 +63,8 @@ static const char inputs_sql[] =
 
 static void write_name_array(buffer *out, const column_list *columns)
 {
-    for (size_t i = 0; i < columns->count; i++) {
-        buffer_puts(out, i ? ",\"" : "{\"");
-        for (const char *at = columns->items[i]->name; *at; at++)
-            buffer_printf(out, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
-        buffer_putc(out, '"');
-    }
+    for (size_t i = 0; i < columns->count; i++)
+        quote_array_element(out, i == 0, columns->items[i]->name, LEADS_NONE);
     buffer_putc(out, '}');
 }
 

@@ -7,6 +7,7 @@
 
 #include "formats/base/bytes.h"
 #include "formats/base/name_map.h"
+#include "loader/pg/quote.h"
 #include "loader/run/run_input.h"
 
 #define NAMED_LIMIT 10
@@ -92,10 +93,7 @@ static candidate *add_candidate(target_search *s, const char *part)
     s->candidates = all;
     all[s->candidate_count++] = found;
     name_map_put(&s->by_stem, s->memory, NULL, stem, found);
-    buffer_puts(&s->stems, s->stems.length ? ",\"" : "{\"");
-    for (; *stem; stem++)
-        buffer_printf(&s->stems, "%s%c", strchr("\"\\", *stem) ? "\\" : "", *stem);
-    buffer_putc(&s->stems, '"');
+    quote_array_element(&s->stems, !s->stems.length, stem, LEADS_NONE);
     return found;
 }
 

@@ -1,4 +1,5 @@
 #include "loader/restore/plan/catalog.h"
+#include "loader/pg/quote.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -69,17 +70,8 @@ static void write_array(buffer *out, table_state *const *tables, size_t count,
 {
     lead_rule leads = encoding ? encoding->leads : LEADS_NONE;
 
-    for (size_t i = 0; i < count; i++) {
-        buffer_puts(out, i ? ",\"" : "{\"");
-        for (const char *at = tables[i]->quoted; *at; at++) {
-            if (is_lead_byte(leads, *at) && at[1])
-                buffer_putc(out, *at++);
-            else if (*at == '"' || *at == '\\')
-                buffer_putc(out, '\\');
-            buffer_putc(out, *at);
-        }
-        buffer_putc(out, '"');
-    }
+    for (size_t i = 0; i < count; i++)
+        quote_array_element(out, i == 0, tables[i]->quoted, leads);
     buffer_putc(out, '}');
 }
 
